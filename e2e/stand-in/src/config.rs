@@ -1,0 +1,260 @@
+//! The parts of M3's config file that the stand-in obeys, and the mistakes that are fatal to M3.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::host_id::HostId;
+
+const DB_KEYS: &str = "index transforms logging metrics listenAddress clusterListenAddress \
+    httpNodeListenAddress httpClusterListenAddress debugListenAddress hostID client gcPercentage \
+    tick bootstrap blockRetrieve cache filesystem commitlog repair replication pooling discovery \
+    hashing writeNewSeriesAsync writeNewSeriesBackoffDuration proto tracing limits tchannel debug \
+    forceColdWritesEnabled";
+const COORDINATOR_KEYS: &str = "metrics logging tracing clusters local clusterManagement \
+    prometheusRemoteBackend listenAddress filter rpc http backend tagOptions readWorkerPoolPolicy \
+    writeWorkerPoolPolicy writeForwarding downsample ingest carbon middleware query limits \
+    lookbackDuration resultOptions experimental storeMetricsType multiProcess debug";
+
+type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+#[derive(Debug)]
+pub struct Config {
+    pub service: Service,
+    pub db: Option<Db>,
+    pub coordinator: Option<CoordinatorSettings>,
+}
+
+#[derive(Debug)]
+pub struct Db {
+    pub host_id: HostId,
+    pub peer_address: String,
+    pub http_address: String,
+    pub data_dir: PathBuf,
+}
+
+#[derive(Clone, Debug)]
+pub struct CoordinatorSettings {
+    pub embedded: bool,
+    pub address: String,
+    pub carbon_address: Option<String>,
+    pub add_all_candidates: bool,
+    pub allow_partial_replace: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Service {
+    pub env: String,
+    pub zone: String,
+    etcd_clusters: Vec<EtcdCluster>,
+}
+
+#[derive(Debug, Deserialize)]
+struct EtcdCluster {
+    zone: String,
+    endpoints: Vec<String>,
+    #[serde(default)]
+    tls: Value,
+}
+
+impl Service {
+    pub fn endpoints(&self) -> Result<&[String]> {
+        let cluster = self
+            .etcd_clusters
+            .iter()
+            .find(|cluster| cluster.zone == self.zone);
+        let cluster =
+            cluster.with_context(|| format!("no etcd cluster found for zone: {}", self.zone))?;
+        ensure!(
+            cluster.tls["crtPath"].is_null(),
+            "the stand-in has no TLS for etcd"
+        );
+        Ok(&cluster.endpoints)
+    }
+}
+
+impl Config {
+    /// Later files override earlier ones, key by key.
+    pub fn parse(files: &[String], environment: Environment) -> Result<Self> {
+        let mut root = Value::Null;
+        for file in files {
+            merge(
+                &mut root,
+                serde_saphyr::from_str(file).context("unable to load config")?,
+            );
+        }
+        expand_strings(&mut root, environment)?;
+
+        let (db, embedded) = (&root["db"], &root["coordinator"]);
+        if db.is_null() {
+            return Ok(Self {
+                coordinator: Some(coordinator_settings(&root, false)?),
+                service: required(&root, "/clusters/0/client/config/service")?,
+                db: None,
+            });
+        }
+        check_keys(&root, "db coordinator", "config.Configuration")?;
+        check_keys(db, DB_KEYS, "config.DBConfiguration")?;
+        let coordinator = (!embedded.is_null()).then(|| coordinator_settings(embedded, true));
+        Ok(Self {
+            service: required(db, "/discovery/config/service")?,
+            coordinator: coordinator.transpose()?,
+            db: Some(Db {
+                host_id: optional(db, "/hostID")?.unwrap_or_default(),
+                peer_address: text_or(db, "/listenAddress", "0.0.0.0:9000")?,
+                http_address: text_or(db, "/httpNodeListenAddress", "0.0.0.0:9002")?,
+                data_dir: text_or(db, "/filesystem/filePathPrefix", "/var/lib/m3db")?.into(),
+            }),
+        })
+    }
+}
+
+fn coordinator_settings(section: &Value, embedded: bool) -> Result<CoordinatorSettings> {
+    check_keys(section, COORDINATOR_KEYS, "config.Configuration")?;
+    let placement = |key| optional(section, &format!("/clusterManagement/placement/{key}"));
+    let carbon_address = optional::<Value>(section, "/carbon/ingester")?
+        .map(|ingester| text_or(&ingester, "/listenAddress", "0.0.0.0:7204"));
+    Ok(CoordinatorSettings {
+        embedded,
+        address: text_or(section, "/listenAddress", "0.0.0.0:7201")?,
+        carbon_address: carbon_address.transpose()?,
+        add_all_candidates: placement("addAllCandidates")?.unwrap_or(false),
+        allow_partial_replace: placement("allowPartialReplace")?.unwrap_or(true),
+    })
+}
+
+fn check_keys(section: &Value, known: &str, go_type: &str) -> Result<()> {
+    let section = section
+        .as_object()
+        .with_context(|| format!("{go_type} must be a mapping"))?;
+    match section
+        .keys()
+        .find(|key| !known.split(' ').any(|name| name == *key))
+    {
+        Some(key) => bail!("unable to load config: field {key} not found in type {go_type}"),
+        None => Ok(()),
+    }
+}
+
+fn optional<T: DeserializeOwned>(section: &Value, pointer: &str) -> Result<Option<T>> {
+    Option::deserialize(section.pointer(pointer).unwrap_or(&Value::Null))
+        .with_context(|| format!("unable to load config: {pointer}"))
+}
+
+fn required<T: DeserializeOwned>(section: &Value, pointer: &str) -> Result<T> {
+    optional(section, pointer)?.with_context(|| format!("the config has no {pointer}"))
+}
+
+fn text_or(section: &Value, pointer: &str, default: &str) -> Result<String> {
+    Ok(optional(section, pointer)?.unwrap_or_else(|| default.to_owned()))
+}
+
+fn merge(base: &mut Value, overlay: Value) {
+    match (base, overlay) {
+        (Value::Object(base), Value::Object(overlay)) => {
+            for (key, value) in overlay {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (base, overlay) => *base = overlay,
+    }
+}
+
+fn expand_strings(value: &mut Value, environment: Environment) -> Result<()> {
+    match value {
+        Value::String(text) => expand(text, environment).map(|expanded| *text = expanded),
+        Value::Array(items) => items
+            .iter_mut()
+            .try_for_each(|item| expand_strings(item, environment)),
+        Value::Object(map) => map
+            .values_mut()
+            .try_for_each(|item| expand_strings(item, environment)),
+        _ => Ok(()),
+    }
+}
+
+fn expand(mut text: &str, environment: Environment) -> Result<String> {
+    let mut expanded = String::new();
+    while let Some((before, rest)) = text.split_once("${")
+        && let Some((reference, after)) = rest.split_once('}')
+    {
+        let (name, default) = reference.split_once(':').unwrap_or((reference, ""));
+        let default = (!default.is_empty()).then(|| default.trim_matches('"').to_owned());
+        let value = environment(name).or(default);
+        expanded += before;
+        expanded += &value.with_context(|| format!("{name} is not set and has no default"))?;
+        text = after;
+    }
+    Ok(expanded + text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SERVICE: &str = r#"{service: {env: "${CLUSTER}", zone: "${ZONE:embedded}",
+        etcdClusters: [{zone: embedded, endpoints: ["http://etcd:2379"]}]}}"#;
+
+    fn parse(files: &[&str]) -> Result<Config> {
+        let files: Vec<_> = files
+            .iter()
+            .map(|file| file.replace("SERVICE", SERVICE))
+            .collect();
+        Config::parse(&files, &|name| {
+            (name == "CLUSTER").then(|| "ns/m3".to_owned())
+        })
+    }
+
+    fn node_with(extra: &str) -> Result<Config> {
+        parse(&["db: {discovery: {config: SERVICE}}", extra])
+    }
+
+    #[test]
+    fn variables_are_expanded() {
+        let service = node_with("{}").unwrap().service;
+        assert_eq!(
+            (service.env.as_str(), service.zone.as_str()),
+            ("ns/m3", "embedded")
+        );
+    }
+
+    #[test]
+    fn mistakes_are_fatal() {
+        for (mistake, text) in [
+            ("bogus: 1", "field bogus not found"),
+            ("db: {bogus: 1}", "field bogus not found"),
+            ("coordinator: {bogus: 1}", "field bogus not found"),
+            ("db: {listenAddress: '${UNSET}'}", "UNSET is not set"),
+        ] {
+            let error = node_with(mistake).unwrap_err().to_string();
+            assert!(error.contains(text), "{mistake}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_coordinator_and_its_ingester_run_only_when_configured() {
+        assert!(node_with("{}").unwrap().coordinator.is_none());
+        let carbon = |extra| {
+            node_with(extra)
+                .unwrap()
+                .coordinator
+                .unwrap()
+                .carbon_address
+        };
+        assert_eq!(carbon("coordinator: {}"), None);
+        assert_eq!(
+            carbon("coordinator: {carbon: {ingester: {}}}").unwrap(),
+            "0.0.0.0:7204"
+        );
+    }
+
+    #[test]
+    fn a_config_without_db_is_a_standalone_coordinator() {
+        let config = parse(&["clusters: [{client: {config: SERVICE}}]"]).unwrap();
+        assert!(config.db.is_none());
+        assert!(!config.coordinator.unwrap().embedded);
+    }
+}

@@ -1,0 +1,151 @@
+//! A coordinator's health, JSON writes and range queries.
+
+use std::{collections::HashMap, sync::Arc};
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{Query, State},
+    http::HeaderMap,
+    routing::{get, post},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    Coordinator,
+    error::{ApiError, Reply, parse},
+};
+use crate::model::{
+    consistency::Level,
+    duration,
+    series::{Selection, Series, Tags, json_number, parse_selector, parse_time},
+};
+
+const LOOKBACK_MILLIS: i64 = 5 * 60 * 1000;
+const MAX_STEPS: i64 = 11_000;
+
+pub fn routes() -> Router<Arc<Coordinator>> {
+    Router::new()
+        .route("/health", get(health))
+        .route("/ready", get(ready))
+        .route("/api/v1/json/write", post(write))
+        .route("/api/v1/query_range", get(query_range))
+}
+
+async fn health(State(coordinator): State<Arc<Coordinator>>) -> Json<Value> {
+    let uptime = format!("{}s", coordinator.started.elapsed().as_secs_f64());
+    Json(json!({"uptime": uptime, "now": jiff::Timestamp::now().to_string()}))
+}
+
+/// Looks only at READY namespaces, so it passes when there are none.
+async fn ready(State(coordinator): State<Arc<Coordinator>>) -> Reply {
+    let registry = coordinator.session.registry();
+    let mut ready = Vec::new();
+    for (name, options) in registry
+        .namespaces
+        .iter()
+        .filter(|(_, options)| options.is_ready())
+    {
+        ready.extend(options.resolutions().map(|resolution| {
+            json!({"id": name, "attributes": {
+                "metricsType": if resolution.is_some() { "aggregated" } else { "unaggregated" },
+                "retention": duration::format(options.retention().retention_period_nanos),
+                "resolution": duration::format(resolution.unwrap_or(0)),
+            }})
+        }));
+    }
+    if ready.is_empty() {
+        return Ok(Json(json!({})));
+    }
+    coordinator.session.placement()?;
+    Ok(Json(json!({"readyReads": ready, "readyWrites": ready})))
+}
+
+#[derive(Deserialize)]
+struct WriteRequest {
+    tags: Tags,
+    timestamp: Value,
+    #[serde(default)]
+    value: f64,
+}
+
+async fn write(State(coordinator): State<Arc<Coordinator>>, body: Bytes) -> Result<(), ApiError> {
+    let WriteRequest {
+        tags,
+        timestamp,
+        value,
+    } = parse(&body)?;
+    if timestamp.is_number() {
+        return Err(ApiError::invalid(
+            "json: cannot unmarshal number into Go struct field WriteQuery.timestamp of type string",
+        ));
+    }
+    let time = timestamp.as_str().and_then(parse_time);
+    let time =
+        time.ok_or_else(|| ApiError::invalid(format!("invalid timestamp for {timestamp}")))?;
+    coordinator
+        .session
+        .write(Series::with_point(tags, time, value))
+        .await
+}
+
+async fn query_range(
+    State(coordinator): State<Arc<Coordinator>>,
+    Query(parameters): Query<HashMap<String, String>>,
+    headers: HeaderMap,
+) -> Reply {
+    let text = |name: &str| parameters.get(name).map_or("", String::as_str);
+    let bad =
+        |name: &str| ApiError::invalid(format!("the stand-in cannot use {name}={}", text(name)));
+    let equal = parse_selector(text("query")).ok_or_else(|| bad("query"))?;
+    let start = parse_time(text("start")).ok_or_else(|| bad("start"))?;
+    let end = parse_time(text("end"))
+        .filter(|end| *end >= start)
+        .ok_or_else(|| bad("end"))?;
+    let step = parse_time(text("step"))
+        .or_else(|| Some(duration::parse(text("step")).ok()? / 1_000_000))
+        .filter(|step| *step > 0 && (end - start) / step <= MAX_STEPS)
+        .ok_or_else(|| bad("step"))?;
+    let level = match headers.get("M3-Read-Consistency-Level") {
+        Some(name) => name
+            .to_str()
+            .ok()
+            .and_then(Level::parse)
+            .ok_or_else(|| ApiError::invalid("unknown read consistency level"))?,
+        None => Level::UnstrictMajority,
+    };
+
+    let session = &coordinator.session;
+    let selection = Selection {
+        equal,
+        start: start - LOOKBACK_MILLIS,
+        end: end + 1,
+    };
+    let mut result = Vec::new();
+    for series in session
+        .read(&session.unaggregated()?, selection, level)
+        .await?
+    {
+        let sample = |time: i64| {
+            let (_, value) = series
+                .points
+                .range(time - LOOKBACK_MILLIS..=time)
+                .next_back()?;
+            Some(json!([
+                json_number(time as f64 / 1000.0),
+                value.to_string()
+            ]))
+        };
+        let values: Vec<_> = (start..=end)
+            .step_by(step as usize)
+            .filter_map(sample)
+            .collect();
+        if !values.is_empty() {
+            result.push(json!({"metric": series.tags, "values": values}));
+        }
+    }
+    Ok(Json(
+        json!({"status": "success", "data": {"resultType": "matrix", "result": result}}),
+    ))
+}

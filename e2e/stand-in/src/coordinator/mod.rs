@@ -1,0 +1,74 @@
+//! The coordinator: the admin API, and writes and reads across the cluster.
+
+mod admin;
+mod carbon;
+mod data_routes;
+mod error;
+mod namespace_routes;
+mod placement_routes;
+mod session;
+
+use std::{collections::HashMap, sync::Arc, time::Instant};
+
+use anyhow::Result;
+use axum::Router;
+use parking_lot::Mutex;
+
+pub use self::carbon::ingest_carbon;
+use self::session::Session;
+use crate::{
+    config::{CoordinatorSettings, Service},
+    kv::{self, Entry, Kv},
+    peer::Peers,
+    topology::Topology,
+};
+
+pub struct Coordinator {
+    settings: CoordinatorSettings,
+    env: String,
+    zone: String,
+    kv: Arc<dyn Kv>,
+    /// What admin calls fall back on when etcd does not answer.
+    last_read: Mutex<HashMap<String, Entry>>,
+    session: Session,
+    started: Instant,
+}
+
+impl Coordinator {
+    pub async fn start(
+        settings: &CoordinatorSettings,
+        service: &Service,
+        kv: &Arc<dyn Kv>,
+        topology: &Topology,
+        peers: Peers,
+    ) -> Result<Arc<Self>> {
+        // M3's downsampler leaves this key behind, so a clean-up has to know about it.
+        kv.put_if(&kv::rule_namespaces_key(&service.env), 0, Vec::new())
+            .await?;
+        Ok(Arc::new(Self {
+            settings: settings.clone(),
+            env: service.env.clone(),
+            zone: service.zone.clone(),
+            kv: kv.clone(),
+            last_read: Mutex::default(),
+            session: Session {
+                topology: topology.clone(),
+                peers,
+            },
+            started: Instant::now(),
+        }))
+    }
+}
+
+pub fn routes(coordinator: &Arc<Coordinator>) -> Router {
+    data_routes::routes()
+        .nest(
+            "/api/v1/services/m3db/placement",
+            placement_routes::routes(),
+        )
+        .nest(
+            "/api/v1/services/m3db/namespace",
+            namespace_routes::routes(),
+        )
+        .with_state(coordinator.clone())
+}

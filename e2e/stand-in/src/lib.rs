@@ -1,0 +1,11 @@
+//! A stand-in for `m3dbnode` and `m3coordinator` v1.5.0, for tests only. See README.md.
+
+pub mod config;
+pub mod coordinator;
+pub mod etcd;
+pub mod host_id;
+pub mod kv;
+pub mod model;
+pub mod node;
+pub mod peer;
+pub mod topology;

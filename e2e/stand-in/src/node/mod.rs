@@ -1,0 +1,231 @@
+//! The database node. It believes the placement: an AVAILABLE shard is whole, whatever the disk holds.
+
+mod bootstrap;
+mod disk;
+mod http;
+mod peer_server;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep};
+
+use self::disk::Disk;
+pub use self::{http::http_routes, peer_server::peer_routes};
+use crate::{
+    kv::{self, Kv},
+    model::{
+        namespace::Options,
+        placement::{Placement, State},
+        series::{self, Selection, Series},
+    },
+    peer::{PeerError, Peers},
+    topology::Topology,
+};
+
+const NAMESPACE_BOOTSTRAP: Duration = Duration::from_millis(300);
+const CLEANUP_DELAY: Duration = Duration::from_secs(3);
+
+pub struct Node {
+    id: String,
+    placement_key: String,
+    kv: Arc<dyn Kv>,
+    topology: Topology,
+    disk: Mutex<Disk>,
+    /// As first seen: M3 needs a restart to take up a change or a deletion.
+    namespaces: Mutex<BTreeMap<String, Options>>,
+    unready_until: Mutex<Instant>,
+    /// INITIALIZING shards whose data has arrived.
+    streamed: Mutex<BTreeSet<u32>>,
+}
+
+impl Node {
+    pub fn open(
+        id: String,
+        env: &str,
+        data_dir: &Path,
+        kv: &Arc<dyn Kv>,
+        topology: &Topology,
+    ) -> Result<Arc<Self>> {
+        let disk =
+            Disk::open(data_dir).with_context(|| format!("opening {}", data_dir.display()))?;
+        let node = Self {
+            id,
+            placement_key: kv::placement_key(env),
+            kv: kv.clone(),
+            topology: topology.clone(),
+            disk: Mutex::new(disk),
+            namespaces: Mutex::default(),
+            unready_until: Mutex::new(Instant::now()),
+            streamed: Mutex::default(),
+        };
+        node.take_up_namespaces();
+        Ok(Arc::new(node))
+    }
+
+    /// The background work. It ends only on a fatal error.
+    pub async fn run(self: Arc<Self>, peers: Peers, mark_delay: Duration) -> Result<()> {
+        tokio::try_join!(
+            self.follow_registry(),
+            self.clean_up(),
+            bootstrap::run(&self, &peers, mark_delay)
+        )?;
+        Ok(())
+    }
+
+    async fn follow_registry(&self) -> Result<()> {
+        let mut topology = self.topology.clone();
+        loop {
+            topology.changed().await?;
+            self.take_up_namespaces();
+        }
+    }
+
+    fn take_up_namespaces(&self) {
+        let registry = self.topology.borrow().registry.clone();
+        for (name, options) in &registry.namespaces {
+            self.namespaces
+                .lock()
+                .entry(name.clone())
+                .or_insert_with(|| {
+                    *self.unready_until.lock() = Instant::now() + NAMESPACE_BOOTSTRAP;
+                    options.clone()
+                });
+        }
+    }
+
+    async fn clean_up(&self) -> Result<()> {
+        let mut topology = self.topology.clone();
+        loop {
+            sleep(CLEANUP_DELAY).await;
+            if let Ok(placement) = self.placement() {
+                let namespaces = self.namespaces.lock();
+                self.disk.lock().retain(|namespace, shard| {
+                    namespaces.contains_key(namespace)
+                        && placement.state_on(&self.id, shard).is_some()
+                })?;
+            }
+            topology.changed().await?;
+        }
+    }
+
+    /// Fails until the database is open, which takes a placement and a namespace.
+    fn placement(&self) -> Result<Arc<Placement>, PeerError> {
+        let placement = self.topology.borrow().placement.clone();
+        placement
+            .filter(|_| !self.namespaces.lock().is_empty())
+            .ok_or_else(|| PeerError::Internal("database is not yet initialized".to_owned()))
+    }
+
+    fn initializing(&self, placement: &Placement) -> BTreeSet<u32> {
+        let own = placement.instances.get(&self.id).into_iter();
+        own.flat_map(|instance| instance.shards_in(State::Initializing))
+            .collect()
+    }
+
+    fn check_bootstrapped(&self) -> Result<(), PeerError> {
+        let placement = self.placement()?;
+        if !self.initializing(&placement).is_empty() || Instant::now() < *self.unready_until.lock()
+        {
+            return Err(PeerError::Internal("node is not bootstrapped".to_owned()));
+        }
+        Ok(())
+    }
+
+    fn namespace(&self, name: &str) -> Result<Options, PeerError> {
+        let options = self.namespaces.lock().get(name).cloned();
+        options.ok_or_else(|| PeerError::BadRequest(format!("unknown namespace: {name}")))
+    }
+
+    fn own_shard(&self, placement: &Placement, series_id: &str) -> Result<u32, PeerError> {
+        let shard = placement.shard_of(series_id);
+        match placement.state_on(&self.id, shard) {
+            Some(_) => Ok(shard),
+            None => Err(PeerError::Internal(format!(
+                "not responsible for shard {shard}"
+            ))),
+        }
+    }
+
+    fn can_read(&self, placement: &Placement, shard: u32) -> bool {
+        let state = placement.state_on(&self.id, shard);
+        state.is_some_and(|state| {
+            state != State::Initializing || self.streamed.lock().contains(&shard)
+        })
+    }
+
+    /// Returns the endpoints of the shard's copies.
+    fn write(&self, namespace: &str, mut series: Series) -> Result<BTreeSet<String>, PeerError> {
+        let placement = self.placement()?;
+        let options = self.namespace(namespace)?;
+        let shard = self.own_shard(&placement, &series.id)?;
+        let mut disk = self.disk.lock();
+        if let Some(side) = series
+            .points
+            .keys()
+            .find_map(|time| out_of_range(&options, *time))
+        {
+            if disk.get(namespace, shard, &series.id).is_some() {
+                return Err(PeerError::BadRequest(format!(
+                    "datapoint too far in {side}: id={}",
+                    series.id
+                )));
+            }
+            // M3 inserts a new series after it has answered, so this point is lost in silence.
+            series.points.clear();
+        }
+        disk.insert(namespace, shard, series, options.writes_to_commit_log)?;
+        Ok(placement
+            .copies(shard)
+            .map(|(holder, _)| holder.endpoint.clone())
+            .collect())
+    }
+
+    fn fetch(&self, namespace: &str, id: &str) -> Result<Option<Series>, PeerError> {
+        let placement = self.placement()?;
+        self.namespace(namespace)?;
+        let shard = self.own_shard(&placement, id)?;
+        if !self.can_read(&placement, shard) {
+            return Err(PeerError::Internal(
+                "shard is not yet bootstrapped to read".to_owned(),
+            ));
+        }
+        Ok(self.disk.lock().get(namespace, shard, id).cloned())
+    }
+
+    fn select(&self, namespace: &str, selection: &Selection) -> Result<Vec<Series>, PeerError> {
+        let placement = self.placement()?;
+        if !self.namespace(namespace)?.is_indexed() {
+            return Err(PeerError::Internal(
+                "namespace indexing is disabled".to_owned(),
+            ));
+        }
+        let disk = self.disk.lock();
+        let shards = disk
+            .shards(namespace)
+            .filter(|shard| self.can_read(&placement, *shard));
+        let stored = shards.flat_map(|shard| disk.series(namespace, shard));
+        Ok(stored
+            .filter_map(|series| selection.apply(series))
+            .collect())
+    }
+}
+
+fn out_of_range(options: &Options, time: i64) -> Option<&'static str> {
+    let retention = options.retention();
+    let (mut past, mut future) = (retention.buffer_past_nanos, retention.buffer_future_nanos);
+    if options.cold_writes_enabled {
+        past = retention.retention_period_nanos;
+        future = future.max(retention.future_retention_period_nanos);
+    }
+    let ahead = time.saturating_sub(series::now()).saturating_mul(1_000_000);
+    (ahead > future)
+        .then_some("future")
+        .or((ahead.saturating_neg() > past).then_some("past"))
+}

@@ -1,0 +1,53 @@
+//! Port 9000: answers coordinators and bootstrapping peers.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{Json, Router, extract::State, routing::post};
+use tokio::time::timeout;
+
+use super::Node;
+use crate::peer::{Call, PeerError, Read, ShardData, Stream, Write};
+
+type Reply<C> = Json<Result<<C as Call>::Reply, PeerError>>;
+
+pub fn peer_routes(node: &Arc<Node>) -> Router {
+    Router::new()
+        .route(Write::PATH, post(write))
+        .route(Read::PATH, post(read))
+        .route(Stream::PATH, post(stream))
+        .with_state(node.clone())
+}
+
+async fn write(State(node): State<Arc<Node>>, Json(call): Json<Write>) -> Reply<Write> {
+    Json(node.write(&call.namespace, call.series))
+}
+
+async fn read(State(node): State<Arc<Node>>, Json(call): Json<Read>) -> Reply<Read> {
+    Json(node.select(&call.namespace, &call.selection))
+}
+
+async fn stream(State(node): State<Arc<Node>>, Json(call): Json<Stream>) -> Reply<Stream> {
+    // Any write that this reply misses must learn from us that the receiver exists.
+    let mut topology = node.topology.clone();
+    let caught_up = topology.wait_for(|view| view.placement_revision >= call.placement_revision);
+    if timeout(Duration::from_secs(2), caught_up).await.is_err() {
+        return Json(Err(PeerError::Unreachable(
+            "the peer's placement is behind".to_owned(),
+        )));
+    }
+    Json(node.placement().map(|placement| {
+        let (namespaces, disk) = (node.namespaces.lock(), node.disk.lock());
+        let data = |shard| {
+            let copy = |name: &String| (name.clone(), disk.series(name, shard).cloned().collect());
+            ShardData {
+                shard,
+                namespaces: namespaces.keys().map(copy).collect(),
+            }
+        };
+        call.shards
+            .into_iter()
+            .filter(|shard| node.can_read(&placement, *shard))
+            .map(data)
+            .collect()
+    }))
+}
