@@ -58,11 +58,11 @@ pub fn complete(mut options: Options) -> Result<Options> {
             "index block size must be a multiple of data block size"
         );
     }
-    for entry in &mut options
+    options
         .aggregation_options
-        .get_or_insert_default()
-        .aggregations
-    {
+        .take_if(|options| options.aggregations.is_empty());
+    let aggregations = options.aggregation_options.iter_mut();
+    for entry in aggregations.flat_map(|options| &mut options.aggregations) {
         if !entry.aggregated {
             entry.attributes = None;
             continue;
