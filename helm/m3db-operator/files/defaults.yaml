@@ -1,0 +1,35 @@
+# Written by scripts/generate from values.yaml. Do not edit.
+operator:
+  name: m3db-operator
+image:
+  repository: m3db-operator
+  tag: ""
+  pullPolicy: ""
+imagePullSecrets: []
+environment: production
+replicas: 2
+watchNamespace: ""
+extraArgs: []
+extraEnv: []
+resources:
+  requests:
+    cpu: 10m
+    memory: 64Mi
+podLabels: {}
+podAnnotations: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65534
+  runAsGroup: 65534
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+topologySpreadConstraints: []

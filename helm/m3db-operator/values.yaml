@@ -1,0 +1,64 @@
+operator:
+  # Names the Deployment, its service account, its roles and its Lease.
+  name: m3db-operator
+
+image:
+  # No image is published: build and push your own, as docs/install.md shows.
+  repository: m3db-operator
+  # Empty means the chart's appVersion.
+  tag: ""
+  # Empty follows Kubernetes' default.
+  pullPolicy: ""
+
+# Secrets for pulling the image, as in [{name: my-registry}].
+imagePullSecrets: []
+
+# A label on the operator's metrics.
+environment: production
+
+# One replica leads and the others stand by.
+replicas: 2
+
+# Manage clusters in this Kubernetes namespace alone, under a Role in place of the ClusterRole.
+# Empty means every namespace.
+watchNamespace: ""
+
+# More flags for the operator, as in [-debug].
+extraArgs: []
+
+# More environment variables, as in a container's `env`.
+extraEnv: []
+
+# The operator's requests and limits.
+resources:
+  requests:
+    cpu: 10m
+    memory: 64Mi
+
+# More labels and annotations on the operator's pods.
+podLabels: {}
+podAnnotations: {}
+
+# The pod's security context. Where the platform assigns IDs, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65534
+  runAsGroup: 65534
+  seccompProfile:
+    type: RuntimeDefault
+
+# The container's security context.
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# Scheduling, as in a pod's spec.
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+
+# Empty prefers, but does not require, a different zone and a different node for each replica.
+topologySpreadConstraints: []
