@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# What scripts/demo, scripts/test and scripts/generate share. Sourcing it moves to the repository's root.
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+export LAB_STATE=${LAB_STATE:-/var/tmp/m3-lab} LAB_TOOLS=${LAB_TOOLS:-/var/tmp/m3-lab-tools}
+PATH=$PATH:$LAB_TOOLS/bin
+CHART=helm/m3db-operator
+
+fail() { echo "${0##*/}: $*" >&2; exit 1; }
+step() { printf '\n== [%d:%02d] %s\n' $((SECONDS / 60)) $((SECONDS % 60)) "$*"; }
+usage() { sed -n '2,/^set /s/^# \?//p' "scripts/${0##*/}"; }
+
+install_tools() {
+    command -v cargo >/dev/null || fail "needs Rust: see https://rustup.rs"
+    scripts/lab install
+}
+
+# Relative to where the caller stood, not to the repository.
+resolve_m3dbnode() {
+    [ -n "${M3DBNODE:-}" ] || return 0
+    M3DBNODE=$(cd "$OLDPWD" && realpath -m "$M3DBNODE")
+    [ -x "$M3DBNODE" ] || fail "M3DBNODE=$M3DBNODE is not an executable file"
+    export M3DBNODE
+}
+
+# build CARGO_ARGUMENT...: builds, and fills BUILT with each program's path by name.
+declare -A BUILT
+build() {
+    local artifacts name path
+    artifacts=$(cargo build --workspace --message-format json-render-diagnostics "$@" |
+        jq -r 'select(.executable) | "\(.target.name) \(.executable)"')
+    while read -r name path; do BUILT[$name]=$path; done <<<"$artifacts"
+}
+
+# Starts a lab unless one is up. One that we start ends with the script, unless KEEP_LAB is set.
+start_lab() {
+    scripts/lab status && return
+    scripts/lab down
+    [ -n "${KEEP_LAB:-}" ] || trap 'scripts/lab down' EXIT
+    scripts/lab up
+}
+
+# publish_images DATABASE_TAG...: the operator, the database and etcd, under the names that the
+# chart and docs/examples use. Every database tag holds the same program.
+publish_images() {
+    local refs programs=("m3dbnode=${BUILT[stand-in]}" "m3coordinator=${BUILT[stand-in]}")
+    [ -z "${M3DBNODE:-}" ] || programs=("m3dbnode=$M3DBNODE")
+    refs=$(printf 'quay.io/m3db/m3dbnode:%s,' "$@")
+    scripts/lab image "m3db-operator:$(sed -n 's/^appVersion: //p' $CHART/Chart.yaml)" "${BUILT[m3db-operator]}"
+    scripts/lab image "${refs%,}" "${programs[@]}"
+    scripts/lab image "$(sed -n 's/^ *image: //p' docs/examples/etcd.yaml)" "$LAB_TOOLS/bin/etcd"
+}
