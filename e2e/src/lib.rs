@@ -1,0 +1,83 @@
+//! The harness for end-to-end scenarios. It sees the operator only as a user does, and shares no code with it.
+//!
+//! ```ignore
+//! #[test]
+//! #[ignore = "needs the lab"]
+//! fn grows() {
+//!     scenario(async |lab| {
+//!         let cluster = lab.create(&Manifest::new("metrics")).await?;
+//!         let monitor = cluster.monitor().await?;
+//!         cluster.resize(&[2, 2, 2]).await?;
+//!         cluster.wait_ready().await?;
+//!         assert_eq!(monitor.finish().await?.changes.len(), 3);
+//!         Ok(())
+//!     });
+//! }
+//! ```
+//!
+//! `scripts/test` runs scenarios side by side under one operator, each in its own Kubernetes namespace.
+//! One that disturbs the operator, a node, the API server or the lab's etcd belongs in the module
+//! `exclusive`: those run alone, and the operator is reinstalled after each.
+
+mod audit;
+mod cluster;
+mod command;
+mod database;
+mod etcd;
+mod lab;
+mod manifest;
+mod monitor;
+mod operator;
+mod placement;
+mod pod;
+mod report;
+mod scenario;
+mod timeline;
+mod wait;
+mod watcher;
+mod writer;
+
+pub use cluster::Cluster;
+pub use command::{repository, run};
+pub use database::{Database, Series};
+pub use etcd::Etcd;
+pub use lab::{Kind, Lab, on_real_m3};
+pub use manifest::{IMAGE, LAB_ETCD, Manifest, NEXT_IMAGE, key};
+pub use monitor::Monitor;
+pub use operator::Operator;
+pub use placement::{Change, Instance, Placement, Shard, ShardState};
+pub use pod::Pod;
+pub use scenario::scenario;
+pub use timeline::Phase;
+pub use wait::{eventually, within};
+pub use watcher::Watcher;
+pub use writer::Writer;
+
+/// The elements of a JSON list; none if it is absent.
+pub fn items(list: &serde_json::Value) -> &[serde_json::Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A JSON string; empty if it is absent.
+pub fn text(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The element of a JSON list whose `field` is `value`; null if there is none.
+pub fn find<'a>(list: &'a serde_json::Value, field: &str, value: &str) -> &'a serde_json::Value {
+    items(list)
+        .iter()
+        .find(|item| item[field] == value)
+        .unwrap_or(&serde_json::Value::Null)
+}
+
+/// What a scenario's module needs.
+pub mod prelude {
+    pub use anyhow::{Context, Result, ensure};
+    pub use serde_json::{Value, json};
+
+    pub use crate::{
+        Change, Cluster, IMAGE, Kind, LAB_ETCD, Lab, Manifest, NEXT_IMAGE, Pod, eventually, find,
+        items, key, scenario, text,
+    };
+}
