@@ -25,9 +25,7 @@ fn after_outage() -> Duration {
 pub(crate) fn during_outage(stored: &Stored, outages: &[Outage]) -> bool {
     outages.iter().any(|outage| {
         outage.began <= stored.ended + BEFORE_OUTAGE
-            && outage
-                .ended
-                .is_none_or(|ended| stored.began <= ended + after_outage())
+            && outage.ended.is_none_or(|ended| stored.began <= ended + after_outage())
     })
 }
 
@@ -54,10 +52,7 @@ pub(crate) async fn audit(cluster: &Cluster, owed: &mut [Owed]) -> Result<()> {
         pods: cluster.pods().await?,
     };
     let disturbed = nodes.placement.disturbed_groups(&nodes.pods);
-    ensure!(
-        disturbed.is_empty(),
-        "an audit needs a healthy cluster, but {disturbed:?}"
-    );
+    ensure!(disturbed.is_empty(), "an audit needs a healthy cluster, but {disturbed:?}");
     let (replicas, total) = (nodes.placement.replicas as usize, owed.len());
 
     let mut open: Vec<usize> = (0..total).collect();
@@ -72,17 +67,11 @@ pub(crate) async fn audit(cluster: &Cluster, owed: &mut [Owed]) -> Result<()> {
             if replicas - lacking.len() < needed {
                 open.push(index);
                 let shard = series.shard(nodes.placement.shards);
-                faults.push(format!(
-                    "{series:?} of shard {shard} needs {needed} copies and is not on {lacking:?}"
-                ));
+                faults.push(format!("{series:?} of shard {shard} needs {needed} copies and is not on {lacking:?}"));
             }
         }
         let some = faults[..faults.len().min(10)].join("\n  ");
-        ensure!(
-            faults.is_empty(),
-            "{} of {total} series lack copies:\n  {some}",
-            faults.len()
-        );
+        ensure!(faults.is_empty(), "{} of {total} series lack copies:\n  {some}", faults.len());
         Ok(())
     })
     .await
@@ -92,22 +81,11 @@ impl Nodes {
     /// The pods that own the series' shard and do not hold it.
     async fn lacking(&self, series: Series) -> Result<Vec<&str>> {
         let shard = series.shard(self.placement.shards);
-        let owners: Vec<&str> = self
-            .placement
-            .owners(shard)
-            .map(|owner| owner.pod())
-            .collect();
-        ensure!(
-            owners.len() == self.placement.replicas as usize,
-            "shard {shard} is on {owners:?}"
-        );
+        let owners: Vec<&str> = self.placement.owners(shard).map(|owner| owner.pod()).collect();
+        ensure!(owners.len() == self.placement.replicas as usize, "shard {shard} is on {owners:?}");
         let mut lacking = Vec::new();
         for owner in owners {
-            let ip = self
-                .pods
-                .get(owner)
-                .with_context(|| format!("no pod {owner}"))?
-                .ip();
+            let ip = self.pods.get(owner).with_context(|| format!("no pod {owner}"))?.ip();
             if !self
                 .database
                 .node_holds(ip, &self.namespace, series)
@@ -131,25 +109,9 @@ mod tests {
     fn only_writes_near_an_outage_are_excused() {
         let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
-        let outages = [
-            Outage {
-                began: at(100),
-                ended: Some(at(120)),
-            },
-            Outage {
-                began: at(200),
-                ended: None,
-            },
-        ];
+        let outages = [Outage { began: at(100), ended: Some(at(120)) }, Outage { began: at(200), ended: None }];
         let excused = |began, ended| {
-            during_outage(
-                &Stored {
-                    series: Series::fresh(),
-                    began: at(began),
-                    ended: at(ended),
-                },
-                &outages,
-            )
+            during_outage(&Stored { series: Series::fresh(), began: at(began), ended: at(ended) }, &outages)
         };
         assert!(!excused(90, 90) && !excused(140, 140));
         assert!(excused(90, 99) && excused(110, 110) && excused(122, 122) && excused(900, 900));

@@ -6,10 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::wait::patience;
-use crate::{
-    Database, Etcd, Kind, LAB_ETCD, Lab, Monitor, Placement, Pod, eventually, find, items, key,
-    text,
-};
+use crate::{Database, Etcd, Kind, LAB_ETCD, Lab, Monitor, Placement, Pod, eventually, find, items, key, text};
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -19,10 +16,7 @@ pub struct Cluster {
 
 impl Cluster {
     pub(crate) fn new(lab: &Lab, name: &str) -> Self {
-        Self {
-            lab: lab.clone(),
-            name: name.to_owned(),
-        }
+        Self { lab: lab.clone(), name: name.to_owned() }
     }
 
     pub fn lab(&self) -> &Lab {
@@ -40,12 +34,7 @@ impl Cluster {
 
     /// Selects its pods, and their claims.
     pub fn pod_selector(&self) -> String {
-        format!(
-            "{}={},{}=m3dbnode",
-            key("cluster"),
-            self.name,
-            key("component")
-        )
+        format!("{}={},{}=m3dbnode", key("cluster"), self.name, key("component"))
     }
 
     pub async fn get(&self) -> Result<Value> {
@@ -55,21 +44,12 @@ impl Cluster {
     /// By name.
     pub async fn pods(&self) -> Result<BTreeMap<String, Pod>> {
         let pods = self.lab.list(Kind::Pod, &self.pod_selector()).await?;
-        Ok(pods
-            .into_iter()
-            .map(Pod)
-            .map(|pod| (pod.name().to_owned(), pod))
-            .collect())
+        Ok(pods.into_iter().map(Pod).map(|pod| (pod.name().to_owned(), pod)).collect())
     }
 
     /// Something about each pod, in the order of their names: `cluster.each_pod(Pod::image)`.
     pub async fn each_pod(&self, read: impl Fn(&Pod) -> &str) -> Result<Vec<String>> {
-        Ok(self
-            .pods()
-            .await?
-            .values()
-            .map(|pod| read(pod).to_owned())
-            .collect())
+        Ok(self.pods().await?.values().map(|pod| read(pod).to_owned()).collect())
     }
 
     /// The events about the resource itself.
@@ -84,9 +64,7 @@ impl Cluster {
     pub async fn etcd(&self) -> Result<Etcd> {
         let cluster = self.get().await?;
         let listed = items(&cluster["spec"]["etcdEndpoints"]).iter();
-        let mut endpoints: Vec<String> = listed
-            .map(|url| qualify(text(url), self.lab.namespace()))
-            .collect();
+        let mut endpoints: Vec<String> = listed.map(|url| qualify(text(url), self.lab.namespace())).collect();
         if endpoints.is_empty() {
             endpoints.push(LAB_ETCD.to_owned());
         }
@@ -94,13 +72,7 @@ impl Cluster {
     }
 
     pub async fn placement(&self) -> Result<Placement> {
-        Ok(self
-            .etcd()
-            .await?
-            .placement(&self.environment())
-            .await?
-            .context("there is no placement")?
-            .0)
+        Ok(self.etcd().await?.placement(&self.environment()).await?.context("there is no placement")?.0)
     }
 
     pub fn database(&self) -> Result<Database> {
@@ -114,36 +86,26 @@ impl Cluster {
 
     /// A merge patch of the spec.
     pub async fn patch(&self, spec: Value) -> Result<()> {
-        self.edit(&[
-            "patch",
-            "--type=merge",
-            "-p",
-            &json!({"spec": spec}).to_string(),
-        ])
-        .await
+        self.edit(&["patch", "--type=merge", "-p", &json!({"spec": spec}).to_string()]).await
     }
 
     /// Sets `numInstances` of the groups, in their order.
     pub async fn resize(&self, sizes: &[u32]) -> Result<()> {
         let replace = |(index, size)| json!({"op": "replace", "path": format!("/spec/isolationGroups/{index}/numInstances"), "value": size});
         let patch: Value = sizes.iter().enumerate().map(replace).collect();
-        self.edit(&["patch", "--type=json", "-p", &patch.to_string()])
-            .await
+        self.edit(&["patch", "--type=json", "-p", &patch.to_string()]).await
     }
 
     /// Sets one of the operator's annotations, as in `annotate("parallel-update=3")`.
     pub async fn annotate(&self, annotation: &str) -> Result<()> {
-        self.edit(&["annotate", "--overwrite", &key(annotation)])
-            .await
+        self.edit(&["annotate", "--overwrite", &key(annotation)]).await
     }
 
     /// Likewise, on the StatefulSet of the group at `index`.
     pub async fn annotate_set(&self, index: usize, annotation: &str) -> Result<()> {
         let set = format!("statefulset/{}-rep{index}", self.name);
         self.lab.note(&format!("annotate {set} {annotation}"));
-        self.lab
-            .kubectl(&["annotate", "--overwrite", &set, &key(annotation)])
-            .await?;
+        self.lab.kubectl(&["annotate", "--overwrite", &set, &key(annotation)]).await?;
         Ok(())
     }
 
@@ -158,55 +120,32 @@ impl Cluster {
     }
 
     async fn edit(&self, arguments: &[&str]) -> Result<()> {
-        self.lab
-            .note(&format!("{}: {}", self.name, arguments.join(" ")));
-        self.lab
-            .kubectl(&[&[arguments[0], "m3dbcluster", &self.name], &arguments[1..]].concat())
-            .await?;
+        self.lab.note(&format!("{}: {}", self.name, arguments.join(" ")));
+        self.lab.kubectl(&[&[arguments[0], "m3dbcluster", &self.name], &arguments[1..]].concat()).await?;
         Ok(())
     }
 
     /// Waits until the resource and its pods are gone.
     pub async fn wait_gone(&self) -> Result<()> {
         eventually(&format!("{} to go", self.name), async || {
-            ensure!(
-                self.lab
-                    .api(Kind::Cluster)
-                    .get_opt(&self.name)
-                    .await?
-                    .is_none(),
-                "it is still there"
-            );
+            ensure!(self.lab.api(Kind::Cluster).get_opt(&self.name).await?.is_none(), "it is still there");
             Ok(())
         })
         .await?;
-        self.lab
-            .wait_for_none(Kind::Pod, &self.pod_selector())
-            .await
+        self.lab.wait_for_none(Kind::Pod, &self.pod_selector()).await
     }
 
     /// Waits for a status of the current generation that `pick` finds something in, and returns that.
-    pub async fn wait_status<T>(
-        &self,
-        what: &str,
-        pick: impl Fn(&Value) -> Option<T>,
-    ) -> Result<T> {
+    pub async fn wait_status<T>(&self, what: &str, pick: impl Fn(&Value) -> Option<T>) -> Result<T> {
         let what = format!("{}: {what}", self.name);
         let picked = eventually(&what, async || {
             let cluster = self.get().await?;
             let (status, generation) = (&cluster["status"], &cluster["metadata"]["generation"]);
             let observed = &status["observedGeneration"];
-            ensure!(
-                observed == generation,
-                "status is of generation {observed}, not {generation}"
-            );
+            ensure!(observed == generation, "status is of generation {observed}, not {generation}");
             let ready = find(&status["conditions"], "type", "Ready");
-            pick(status).with_context(|| {
-                format!(
-                    "Ready is {}, {}: {}",
-                    ready["status"], ready["reason"], ready["message"]
-                )
-            })
+            pick(status)
+                .with_context(|| format!("Ready is {}, {}: {}", ready["status"], ready["reason"], ready["message"]))
         })
         .await?;
         self.lab.note(&what);
@@ -222,8 +161,7 @@ impl Cluster {
     pub async fn wait_condition(&self, condition: &str, holds: bool) -> Result<Value> {
         let wanted = if holds { "True" } else { "False" };
         self.wait_status(&format!("{condition}={wanted}"), |status| {
-            (find(&status["conditions"], "type", condition)["status"] == wanted)
-                .then(|| status.clone())
+            (find(&status["conditions"], "type", condition)["status"] == wanted).then(|| status.clone())
         })
         .await
     }
@@ -231,9 +169,7 @@ impl Cluster {
     /// Waits for a condition to give this reason, and returns the condition.
     pub async fn wait_reason(&self, condition: &str, reason: &str) -> Result<Value> {
         self.wait_status(&format!("{condition} has the reason {reason}"), |status| {
-            Some(find(&status["conditions"], "type", condition))
-                .filter(|found| found["reason"] == reason)
-                .cloned()
+            Some(find(&status["conditions"], "type", condition)).filter(|found| found["reason"] == reason).cloned()
         })
         .await
     }
@@ -241,9 +177,7 @@ impl Cluster {
     /// Waits for a blocker at this gate, and returns it.
     pub async fn wait_blocker(&self, gate: &str) -> Result<Value> {
         self.wait_status(&format!("blocked at {gate}"), |status| {
-            Some(find(&status["blockers"], "gate", gate))
-                .filter(|found| !found.is_null())
-                .cloned()
+            Some(find(&status["blockers"], "gate", gate)).filter(|found| !found.is_null()).cloned()
         })
         .await
     }
@@ -251,8 +185,7 @@ impl Cluster {
     /// As a user's script waits, which returns sooner after the change than `wait_ready` does.
     pub async fn kubectl_wait_ready(&self) -> Result<()> {
         let timeout = format!("--timeout={}s", patience().as_secs());
-        self.edit(&["wait", "--for=condition=Ready", &timeout])
-            .await
+        self.edit(&["wait", "--for=condition=Ready", &timeout]).await
     }
 }
 

@@ -23,14 +23,8 @@ impl Series {
     /// One that nobody has written.
     pub fn fresh() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        let timestamp = SystemTime::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .as_secs();
-        Self {
-            number: NEXT.fetch_add(1, Ordering::Relaxed),
-            timestamp,
-        }
+        let timestamp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        Self { number: NEXT.fetch_add(1, Ordering::Relaxed), timestamp }
     }
 
     pub fn id(&self) -> String {
@@ -58,17 +52,9 @@ pub struct Database {
 impl Database {
     pub(crate) fn new(namespace: &str, cluster: &str) -> Result<Self> {
         let limit = Duration::from_secs(if on_real_m3() { 30 } else { 10 });
-        let client = || {
-            Client::builder()
-                .no_proxy()
-                .tls_certs_only([])
-                .connect_timeout(limit / 3)
-                .timeout(limit)
-        };
+        let client = || Client::builder().no_proxy().tls_certs_only([]).connect_timeout(limit / 3).timeout(limit);
         Ok(Self {
-            coordinator: format!(
-                "http://m3coordinator-{cluster}.{namespace}.svc.cluster.local.:7201/api/v1"
-            ),
+            coordinator: format!("http://m3coordinator-{cluster}.{namespace}.svc.cluster.local.:7201/api/v1"),
             environment: format!("{namespace}/{cluster}"),
             unpooled: client().pool_max_idle_per_host(0).build()?,
             pooled: client().build()?,
@@ -82,12 +68,7 @@ impl Database {
             "timestamp": series.timestamp.to_string(),
             "value": series.number,
         });
-        send(
-            self.unpooled
-                .post(format!("{}/json/write", self.coordinator))
-                .json(&point),
-        )
-        .await?;
+        send(self.unpooled.post(format!("{}/json/write", self.coordinator)).json(&point)).await?;
         Ok(())
     }
 
@@ -95,9 +76,7 @@ impl Database {
     pub async fn finds(&self, series: Series) -> Result<bool> {
         let Series { number, timestamp } = series;
         let end = timestamp + 10;
-        let path = format!(
-            "query_range?query=e2e%7Bn%3D%22{number}%22%7D&start={timestamp}&end={end}&step=10"
-        );
+        let path = format!("query_range?query=e2e%7Bn%3D%22{number}%22%7D&start={timestamp}&end={end}&step=10");
         let reply = self.get(&path).await?;
         Ok(text(&reply["data"]["result"][0]["values"][0][1]).parse() == Ok(number))
     }
@@ -110,22 +89,14 @@ impl Database {
     /// A path under the coordinator's `/api/v1/`.
     pub async fn get(&self, path: &str) -> Result<Value> {
         let request = self.unpooled.get(format!("{}/{path}", self.coordinator));
-        Ok(serde_json::from_str(
-            &send(request.header("Cluster-Environment-Name", &self.environment)).await?,
-        )?)
+        Ok(serde_json::from_str(&send(request.header("Cluster-Environment-Name", &self.environment)).await?)?)
     }
 
     /// Whether the node at `ip` itself holds the series.
     pub async fn node_holds(&self, ip: &str, namespace: &str, series: Series) -> Result<bool> {
         let (start, end) = (series.timestamp - 60, series.timestamp + 60);
         let query = json!({"nameSpace": namespace, "id": series.id(), "rangeStart": start, "rangeEnd": end});
-        let fetch = || {
-            send(
-                self.pooled
-                    .post(format!("http://{ip}:9002/fetch"))
-                    .json(&query),
-            )
-        };
+        let fetch = || send(self.pooled.post(format!("http://{ip}:9002/fetch")).json(&query));
         let reply = match fetch().await {
             // M3 drops the connection when a read of a flushed block draws a pooled context that was never used.
             Err(error) if on_real_m3() && error.is::<reqwest::Error>() => {
@@ -137,9 +108,7 @@ impl Database {
             other => other?,
         };
         let reply: Value = serde_json::from_str(&reply)?;
-        Ok(items(&reply["datapoints"])
-            .iter()
-            .any(|point| point["value"].as_f64() == Some(series.number as f64)))
+        Ok(items(&reply["datapoints"]).iter().any(|point| point["value"].as_f64() == Some(series.number as f64)))
     }
 }
 
@@ -147,11 +116,7 @@ async fn send(request: RequestBuilder) -> Result<String> {
     let response = request.send().await?;
     let (status, url) = (response.status(), response.url().clone());
     let body = response.text().await?;
-    ensure!(
-        status.is_success(),
-        "{url} answered {status}: {}",
-        body.trim()
-    );
+    ensure!(status.is_success(), "{url} answered {status}: {}", body.trim());
     Ok(body)
 }
 

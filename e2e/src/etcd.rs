@@ -32,19 +32,10 @@ impl Etcd {
 
     /// Every key of an M3 environment, with the revision of its last write.
     pub async fn keys(&self, environment: &str) -> Result<BTreeMap<String, i64>> {
-        let reply = self
-            .client()
-            .get("", Some(GetOptions::new().with_all_keys().with_keys_only()))
-            .await?;
-        let all = reply.kvs().iter().map(|pair| {
-            (
-                String::from_utf8_lossy(pair.key()).into_owned(),
-                pair.mod_revision(),
-            )
-        });
-        Ok(all
-            .filter(|(key, _)| key.contains(&format!("/{environment}/")))
-            .collect())
+        let reply = self.client().get("", Some(GetOptions::new().with_all_keys().with_keys_only())).await?;
+        let all =
+            reply.kvs().iter().map(|pair| (String::from_utf8_lossy(pair.key()).into_owned(), pair.mod_revision()));
+        Ok(all.filter(|(key, _)| key.contains(&format!("/{environment}/"))).collect())
     }
 
     /// The placement, and the revision of its last write.
@@ -53,9 +44,6 @@ impl Etcd {
         let Some(pair) = reply.kvs().first() else {
             return Ok(None);
         };
-        Ok(Some((
-            Placement::decode(pair.value())?,
-            pair.mod_revision(),
-        )))
+        Ok(Some((Placement::decode(pair.value())?, pair.mod_revision())))
     }
 }

@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use kube::api::{
-    Api, ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams,
-};
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
 use kube::config::Kubeconfig;
 use serde_json::{Value, json};
 
@@ -61,29 +59,15 @@ impl Lab {
         let outside = "scenarios run only inside the lab: use scripts/test";
         let state = PathBuf::from(std::env::var_os("LAB_STATE").context(outside)?);
         let kubeconfig = state.join("kubeconfig");
-        ensure!(
-            std::env::var_os("KUBECONFIG").is_some_and(|path| path == kubeconfig),
-            outside
-        );
+        ensure!(std::env::var_os("KUBECONFIG").is_some_and(|path| path == kubeconfig), outside);
 
         // Fails only when another scenario has installed it.
         #[allow(deprecated, reason = "it is the provider that kube is built with")]
-        rustls::crypto::ring::default_provider()
-            .install_default()
-            .ok();
+        rustls::crypto::ring::default_provider().install_default().ok();
         let config = Kubeconfig::read_from(kubeconfig)?;
-        let client = kube::Config::from_custom_kubeconfig(config, &Default::default())
-            .await?
-            .try_into()?;
-        let lab = Self {
-            client,
-            namespace: namespace_for(test),
-            state,
-            started: Instant::now(),
-            exclusive,
-        };
-        lab.kubectl(&["create", "namespace", &lab.namespace])
-            .await?;
+        let client = kube::Config::from_custom_kubeconfig(config, &Default::default()).await?.try_into()?;
+        let lab = Self { client, namespace: namespace_for(test), state, started: Instant::now(), exclusive };
+        lab.kubectl(&["create", "namespace", &lab.namespace]).await?;
         Ok(lab)
     }
 
@@ -94,13 +78,9 @@ impl Lab {
             let name = text(&cluster["metadata"]["name"]);
             let release = Patch::Merge(json!({"metadata": {"finalizers": null}}));
             clusters.delete(name, &Default::default()).await.ok();
-            clusters
-                .patch(name, &PatchParams::default(), &release)
-                .await
-                .ok();
+            clusters.patch(name, &PatchParams::default(), &release).await.ok();
         }
-        self.kubectl(&["delete", "namespace", &self.namespace, "--wait=false"])
-            .await?;
+        self.kubectl(&["delete", "namespace", &self.namespace, "--wait=false"]).await?;
         if wait_for_pods {
             self.wait_for_none(Kind::Pod, "").await?;
         }
@@ -113,10 +93,7 @@ impl Lab {
 
     /// The same tools, for another Kubernetes namespace.
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self {
-            namespace: namespace.to_owned(),
-            ..self.clone()
-        }
+        Self { namespace: namespace.to_owned(), ..self.clone() }
     }
 
     /// The lab's folder: `logs/audit.log`, and each volume under `node-N/lib/volumes`.
@@ -161,8 +138,7 @@ impl Lab {
     }
 
     pub async fn apply_object(&self, object: &Value) -> Result<String> {
-        self.kubectl_with(&["apply", "-f", "-"], &object.to_string())
-            .await
+        self.kubectl_with(&["apply", "-f", "-"], &object.to_string()).await
     }
 
     /// Runs kubectl in this namespace. Paths are relative to the repository.
@@ -171,21 +147,11 @@ impl Lab {
     }
 
     pub async fn kubectl_with(&self, arguments: &[&str], input: &str) -> Result<String> {
-        run(
-            "kubectl",
-            &[&["--namespace", &self.namespace], arguments].concat(),
-            input,
-        )
-        .await
+        run("kubectl", &[&["--namespace", &self.namespace], arguments].concat(), input).await
     }
 
     pub async fn helm(&self, arguments: &[&str]) -> Result<String> {
-        run(
-            "helm",
-            &[&["--namespace", &self.namespace], arguments].concat(),
-            "",
-        )
-        .await
+        run("helm", &[&["--namespace", &self.namespace], arguments].concat(), "").await
     }
 
     pub fn api(&self, kind: Kind) -> Api<DynamicObject> {
@@ -193,30 +159,17 @@ impl Lab {
     }
 
     pub async fn get(&self, kind: Kind, name: &str) -> Result<Value> {
-        Ok(json!(
-            self.api(kind)
-                .get(name)
-                .await
-                .with_context(|| format!("reading {kind:?} {name}"))?
-        ))
+        Ok(json!(self.api(kind).get(name).await.with_context(|| format!("reading {kind:?} {name}"))?))
     }
 
     /// The objects that match a label selector, which may be empty, ordered by name.
     pub async fn list(&self, kind: Kind, selector: &str) -> Result<Vec<Value>> {
-        let list = self
-            .api(kind)
-            .list(&ListParams::default().labels(selector))
-            .await?;
+        let list = self.api(kind).list(&ListParams::default().labels(selector)).await?;
         Ok(list.into_iter().map(|object| json!(object)).collect())
     }
 
     pub async fn names(&self, kind: Kind, selector: &str) -> Result<Vec<String>> {
-        Ok(self
-            .list(kind, selector)
-            .await?
-            .iter()
-            .map(|object| text(&object["metadata"]["name"]).to_owned())
-            .collect())
+        Ok(self.list(kind, selector).await?.iter().map(|object| text(&object["metadata"]["name"]).to_owned()).collect())
     }
 
     pub async fn wait_for_none(&self, kind: Kind, selector: &str) -> Result<()> {
@@ -231,16 +184,7 @@ impl Lab {
 
 /// Differs from run to run, since a lab that is kept has the keys of earlier runs in its etcd.
 fn namespace_for(test: &str) -> String {
-    let name: String = test
-        .replace("::", "-")
-        .replace('_', "-")
-        .chars()
-        .take(48)
-        .collect();
+    let name: String = test.replace("::", "-").replace('_', "-").chars().take(48).collect();
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    format!(
-        "{}-{:06x}",
-        name.trim_end_matches('-'),
-        now.as_micros() % (1 << 24)
-    )
+    format!("{}-{:06x}", name.trim_end_matches('-'), now.as_micros() % (1 << 24))
 }

@@ -65,10 +65,7 @@ pub fn text(value: &serde_json::Value) -> &str {
 
 /// The element of a JSON list whose `field` is `value`; null if there is none.
 pub fn find<'a>(list: &'a serde_json::Value, field: &str, value: &str) -> &'a serde_json::Value {
-    items(list)
-        .iter()
-        .find(|item| item[field] == value)
-        .unwrap_or(&serde_json::Value::Null)
+    items(list).iter().find(|item| item[field] == value).unwrap_or(&serde_json::Value::Null)
 }
 
 /// What a scenario's module needs.
@@ -77,7 +74,7 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::{
-        Change, Cluster, IMAGE, Kind, LAB_ETCD, Lab, Manifest, NEXT_IMAGE, Pod, eventually, find,
-        items, key, scenario, text,
+        Change, Cluster, IMAGE, Kind, LAB_ETCD, Lab, Manifest, NEXT_IMAGE, Pod, eventually, find, items, key, scenario,
+        text,
     };
 }

@@ -48,16 +48,14 @@ impl Manifest {
 
     /// From a YAML file, by its path in the repository.
     pub fn from_file(path: &str) -> Result<Self> {
-        let yaml = std::fs::read_to_string(repository().join(path))
-            .with_context(|| format!("reading {path}"))?;
+        let yaml = std::fs::read_to_string(repository().join(path)).with_context(|| format!("reading {path}"))?;
         Ok(Self(serde_saphyr::from_str(&yaml)?))
     }
 
     /// Up to three groups with these numbers of nodes, and a replica for each group.
     pub fn sizes(self, sizes: &[u32]) -> Self {
         let group = |(name, size)| {
-            let zone =
-                json!({"key": "topology.kubernetes.io/zone", "values": [format!("zone-{name}")]});
+            let zone = json!({"key": "topology.kubernetes.io/zone", "values": [format!("zone-{name}")]});
             json!({"name": name, "numInstances": size, "nodeAffinityTerms": [zone]})
         };
         let groups: Vec<Value> = GROUPS.iter().zip(sizes).map(group).collect();

@@ -18,12 +18,7 @@ impl Monitor {
     pub(crate) async fn start(cluster: &Cluster) -> Result<Self> {
         let watcher = Watcher::start(cluster).await?;
         let writer = Writer::start(cluster).await?;
-        let mut monitor = Self {
-            cluster: cluster.clone(),
-            writer,
-            watcher,
-            owed: Vec::new(),
-        };
+        let mut monitor = Self { cluster: cluster.clone(), writer, watcher, owed: Vec::new() };
         // Pins the first series to all replicas, however soon an outage follows.
         monitor.audit().await?;
         Ok(monitor)
@@ -35,10 +30,7 @@ impl Monitor {
         let before = self.writer.stored().len();
         let stored = eventually("one more write", async || {
             let stored = self.writer.stored();
-            ensure!(
-                stored.len() > before || self.writer.check().is_err(),
-                "the writer is stuck"
-            );
+            ensure!(stored.len() > before || self.writer.check().is_err(), "the writer is stuck");
             Ok(stored)
         })
         .await?;
@@ -48,16 +40,12 @@ impl Monitor {
 
         let outages = self.watcher.outages();
         let new = stored[self.owed.len()..].iter();
-        self.owed.extend(new.map(|stored| Owed {
-            series: stored.series,
-            to_all: !during_outage(stored, &outages),
-        }));
+        self.owed.extend(new.map(|stored| Owed { series: stored.series, to_all: !during_outage(stored, &outages) }));
         audit(&self.cluster, &mut self.owed).await?;
         let whole = self.owed.iter().filter(|owed| owed.to_all).count();
         let rest = self.owed.len() - whole;
-        let line = format!(
-            "audit: {whole} series on all replicas; {rest}, written while a pod was down, on a majority"
-        );
+        let line =
+            format!("audit: {whole} series on all replicas; {rest}, written while a pod was down, on a majority");
         self.cluster.lab().note(&line);
         Ok(phase)
     }

@@ -15,9 +15,7 @@ pub struct Operator {
 
 impl Operator {
     pub(crate) fn new(lab: &Lab) -> Self {
-        Self {
-            lab: lab.in_namespace(NAMESPACE),
-        }
+        Self { lab: lab.in_namespace(NAMESPACE) }
     }
 
     /// The tools, in the operator's own namespace.
@@ -27,25 +25,14 @@ impl Operator {
 
     /// Those that are not on their way out.
     pub async fn pods(&self) -> Result<Vec<Pod>> {
-        Ok(self
-            .lab
-            .list(Kind::Pod, PODS)
-            .await?
-            .into_iter()
-            .map(Pod)
-            .filter(|pod| !pod.is_terminating())
-            .collect())
+        Ok(self.lab.list(Kind::Pod, PODS).await?.into_iter().map(Pod).filter(|pod| !pod.is_terminating()).collect())
     }
 
     pub async fn leader(&self) -> Result<Pod> {
         eventually("a leader", async || {
             let lease = self.lab.get(Kind::Lease, NAME).await?;
             let holder = text(&lease["spec"]["holderIdentity"]);
-            let leader = self
-                .pods()
-                .await?
-                .into_iter()
-                .find(|pod| holder.starts_with(pod.name()));
+            let leader = self.pods().await?.into_iter().find(|pod| holder.starts_with(pod.name()));
             leader.with_context(|| format!("the Lease is held by {holder:?}"))
         })
         .await
@@ -53,43 +40,20 @@ impl Operator {
 
     /// Every replica's log, one after another.
     pub async fn logs(&self) -> Result<String> {
-        self.lab
-            .kubectl(&["logs", "--selector", PODS, "--tail=-1"])
-            .await
+        self.lab.kubectl(&["logs", "--selector", PODS, "--tail=-1"]).await
     }
 
     /// `/metrics`, `/healthz` or `/readyz` of one replica.
     pub async fn get(&self, pod: &Pod, path: &str) -> Result<String> {
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .build()?;
-        Ok(client
-            .get(format!("http://{}:8080{path}", pod.ip()))
-            .send()
-            .await?
-            .error_for_status()?
-            .text()
-            .await?)
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
+        Ok(client.get(format!("http://{}:8080{path}", pod.ip())).send().await?.error_for_status()?.text().await?)
     }
 
     /// Installs or upgrades the release, with more arguments for Helm. For exclusive scenarios.
     pub async fn install(&self, arguments: &[&str]) -> Result<()> {
         self.require_exclusive()?;
-        let values = format!(
-            "--values={}",
-            self.lab.state().join("operator-values.yaml").display()
-        );
-        let upgrade = [
-            "upgrade",
-            "--install",
-            NAME,
-            CHART,
-            &values,
-            "--take-ownership",
-            "--force-conflicts",
-            "--wait",
-        ];
+        let values = format!("--values={}", self.lab.state().join("operator-values.yaml").display());
+        let upgrade = ["upgrade", "--install", NAME, CHART, &values, "--take-ownership", "--force-conflicts", "--wait"];
         self.lab.helm(&[&upgrade, arguments].concat()).await?;
         Ok(())
     }
@@ -105,19 +69,8 @@ impl Operator {
     pub(crate) async fn restore(&self) -> Result<()> {
         let ours = format!("--selector=app.kubernetes.io/name={NAME}");
         let elsewhere = format!("--field-selector=metadata.namespace!={NAMESPACE}");
-        self.lab
-            .kubectl(&[
-                "delete",
-                "deployments",
-                "-A",
-                &ours,
-                &elsewhere,
-                "--cascade=foreground",
-            ])
-            .await?;
-        self.lab
-            .kubectl(&["uncordon", "--selector=kubernetes.io/hostname"])
-            .await?;
+        self.lab.kubectl(&["delete", "deployments", "-A", &ours, &elsewhere, "--cascade=foreground"]).await?;
+        self.lab.kubectl(&["uncordon", "--selector=kubernetes.io/hostname"]).await?;
         self.install(&[]).await
     }
 

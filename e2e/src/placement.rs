@@ -62,10 +62,7 @@ pub struct Change {
 impl Change {
     pub fn of(joining: &[&str], leaving: &[&str]) -> Self {
         let set = |pods: &[&str]| pods.iter().map(ToString::to_string).collect();
-        Self {
-            joining: set(joining),
-            leaving: set(leaving),
-        }
+        Self { joining: set(joining), leaving: set(leaving) }
     }
 }
 
@@ -84,9 +81,7 @@ impl Instance {
             None => Some("is missing"),
             Some(pod) if pod.is_terminating() => Some("is terminating"),
             Some(pod) if pod.host_id() != self.id => Some("has another host ID"),
-            Some(_) if !self.all(ShardState::Available) => {
-                Some("has a shard that is not AVAILABLE")
-            }
+            Some(_) if !self.all(ShardState::Available) => Some("has a shard that is not AVAILABLE"),
             Some(pod) if !pod.is_ready() => Some("is not ready"),
             Some(_) => None,
         }
@@ -95,9 +90,7 @@ impl Instance {
 
 impl Placement {
     pub fn is_settled(&self) -> bool {
-        self.instances
-            .values()
-            .all(|instance| instance.all(ShardState::Available))
+        self.instances.values().all(|instance| instance.all(ShardState::Available))
     }
 
     pub fn pods(&self) -> BTreeSet<&str> {
@@ -105,9 +98,7 @@ impl Placement {
     }
 
     pub fn owners(&self, shard: u32) -> impl Iterator<Item = &Instance> {
-        self.instances
-            .values()
-            .filter(move |instance| instance.shards.iter().any(|owned| owned.id == shard))
+        self.instances.values().filter(move |instance| instance.shards.iter().any(|owned| owned.id == shard))
     }
 
     /// The groups with a disturbed member, each with a reason.
@@ -138,22 +129,9 @@ impl Placement {
 impl fmt::Display for Placement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for instance in self.instances.values() {
-            write!(
-                f,
-                "{} {} at {}:",
-                instance.group, instance.id, instance.endpoint
-            )?;
-            for state in [
-                ShardState::Available,
-                ShardState::Initializing,
-                ShardState::Leaving,
-            ] {
-                let shards: Vec<u32> = instance
-                    .shards
-                    .iter()
-                    .filter(|s| s.state() == state)
-                    .map(|s| s.id)
-                    .collect();
+            write!(f, "{} {} at {}:", instance.group, instance.id, instance.endpoint)?;
+            for state in [ShardState::Available, ShardState::Initializing, ShardState::Leaving] {
+                let shards: Vec<u32> = instance.shards.iter().filter(|s| s.state() == state).map(|s| s.id).collect();
                 if !shards.is_empty() {
                     write!(f, " {state:?} {shards:?}")?;
                 }

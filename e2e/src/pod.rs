@@ -43,11 +43,7 @@ impl Pod {
 
     /// The database's container, which is named after the StatefulSet.
     pub fn database(&self) -> &Value {
-        find(
-            &self["spec"]["containers"],
-            "name",
-            self.label("stateful-set"),
-        )
+        find(&self["spec"]["containers"], "name", self.label("stateful-set"))
     }
 
     pub fn image(&self) -> &str {
@@ -55,8 +51,7 @@ impl Pod {
     }
 
     pub fn is_ready(&self) -> bool {
-        !self.is_terminating()
-            && find(&self["status"]["conditions"], "type", "Ready")["status"] == "True"
+        !self.is_terminating() && find(&self["status"]["conditions"], "type", "Ready")["status"] == "True"
     }
 
     pub fn is_terminating(&self) -> bool {
@@ -65,18 +60,11 @@ impl Pod {
 
     /// Whether the database's process runs, ready or not.
     pub fn is_running(&self) -> bool {
-        let status = find(
-            &self["status"]["containerStatuses"],
-            "name",
-            self.label("stateful-set"),
-        );
+        let status = find(&self["status"]["containerStatuses"], "name", self.label("stateful-set"));
         !self.is_terminating() && status["state"]["running"].is_object()
     }
 
     pub fn restarts(&self) -> u64 {
-        items(&self["status"]["containerStatuses"])
-            .iter()
-            .filter_map(|status| status["restartCount"].as_u64())
-            .sum()
+        items(&self["status"]["containerStatuses"]).iter().filter_map(|status| status["restartCount"].as_u64()).sum()
     }
 }

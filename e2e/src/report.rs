@@ -15,39 +15,18 @@ pub(crate) async fn describe(lab: &Lab) -> String {
         let cluster = lab.cluster(&name);
         let status = async { Ok(serde_saphyr::to_string(&cluster.get().await?["status"])?) };
         report += &section(&format!("status of {name}"), status).await;
-        report += &section(&format!("placement of {name}"), async {
-            Ok(cluster.placement().await?.to_string())
-        })
-        .await;
+        report += &section(&format!("placement of {name}"), async { Ok(cluster.placement().await?.to_string()) }).await;
     }
-    report += &section(
-        "objects",
-        lab.kubectl(&["get", "statefulsets,pods,pvc,pdb", "-o", "wide"]),
-    )
-    .await;
+    report += &section("objects", lab.kubectl(&["get", "statefulsets,pods,pvc,pdb", "-o", "wide"])).await;
     let events = async { Ok(last(25, lab.kubectl(&["events"]).await?.lines())) };
     report += &section("last events", events).await;
 
-    let pods = lab
-        .list(Kind::Pod, "")
-        .await
-        .unwrap_or_default()
-        .into_iter()
-        .map(Pod);
-    for pod in pods
-        .filter(|pod| !pod.is_ready() || pod.restarts() > 0)
-        .take(3)
-    {
-        let containers = ["initContainers", "containers"]
-            .iter()
-            .flat_map(|list| items(&pod["spec"][list]));
+    let pods = lab.list(Kind::Pod, "").await.unwrap_or_default().into_iter().map(Pod);
+    for pod in pods.filter(|pod| !pod.is_ready() || pod.restarts() > 0).take(3) {
+        let containers = ["initContainers", "containers"].iter().flat_map(|list| items(&pod["spec"][list]));
         for container in containers.map(|container| text(&container["name"])) {
             let logs = ["logs", pod.name(), "-c", container, "--tail=15"];
-            report += &section(
-                &format!("log of {}, {container}", pod.name()),
-                lab.kubectl(&logs),
-            )
-            .await;
+            report += &section(&format!("log of {}, {container}", pod.name()), lab.kubectl(&logs)).await;
         }
     }
     let logs = async {
@@ -56,12 +35,7 @@ pub(crate) async fn describe(lab: &Lab) -> String {
         Ok(last(40, logs.lines().filter(relevant)))
     };
     report += &section("the operator's last lines about this namespace", logs).await;
-    report
-        + &section(
-            "the operator's pods",
-            lab.operator().lab().kubectl(&["get", "pods"]),
-        )
-        .await
+    report + &section("the operator's pods", lab.operator().lab().kubectl(&["get", "pods"])).await
 }
 
 async fn section(title: &str, body: impl Future<Output = Result<String>>) -> String {

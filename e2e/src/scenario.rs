@@ -9,15 +9,9 @@ use crate::{Lab, on_real_m3, report};
 
 /// Runs `body` in a Kubernetes namespace of its own, named after the calling test.
 pub fn scenario(body: impl AsyncFnOnce(&Lab) -> Result<()>) {
-    let test = std::thread::current()
-        .name()
-        .unwrap_or("scenario")
-        .to_owned();
+    let test = std::thread::current().name().unwrap_or("scenario").to_owned();
     // One thread, so that libtest attributes what background tasks print to this test.
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .expect("a runtime");
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
     if let Err(error) = runtime.block_on(run(&test, body)) {
         panic!("{error:#}");
     }

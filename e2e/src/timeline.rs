@@ -43,18 +43,13 @@ pub(crate) struct Timeline {
 
 impl Timeline {
     pub fn new(placement: Placement, pods: BTreeMap<String, Pod>) -> Self {
-        let mut timeline = Self {
-            placement,
-            ..Self::default()
-        };
+        let mut timeline = Self { placement, ..Self::default() };
         timeline.see_pods(pods);
         timeline
     }
 
     pub fn see_placement(&mut self, placement: Placement) {
-        self.phase
-            .changes
-            .extend(placement.change_since(&self.placement));
+        self.phase.changes.extend(placement.change_since(&self.placement));
         self.phase.placements.push(placement.clone());
         self.placement = placement;
         self.update(&BTreeSet::new());
@@ -63,15 +58,9 @@ impl Timeline {
     pub fn see_pods(&mut self, pods: BTreeMap<String, Pod>) {
         // A quick restart can come and go between two reports from the kubelet.
         let restarted = |pod: &&Pod| {
-            self.pods
-                .get(pod.name())
-                .is_some_and(|was| (was.uid(), was.restarts()) != (pod.uid(), pod.restarts()))
+            self.pods.get(pod.name()).is_some_and(|was| (was.uid(), was.restarts()) != (pod.uid(), pod.restarts()))
         };
-        let restarted = pods
-            .values()
-            .filter(restarted)
-            .map(|pod| pod.name().to_owned())
-            .collect();
+        let restarted = pods.values().filter(restarted).map(|pod| pod.name().to_owned()).collect();
         self.pods = pods;
         self.update(&restarted);
     }
@@ -80,33 +69,19 @@ impl Timeline {
         let now = Instant::now();
         let members = self.placement.pods();
         for &name in &members {
-            let runs =
-                self.pods.get(name).is_some_and(Pod::is_running) && !restarted.contains(name);
+            let runs = self.pods.get(name).is_some_and(Pod::is_running) && !restarted.contains(name);
             if !runs && self.down.insert(name.to_owned()) {
                 self.phase.went_down.push(name.to_owned());
             }
         }
         self.phase.most_down_at_once = self.phase.most_down_at_once.max(self.down.len());
-        if !self.down.is_empty()
-            && self
-                .outages
-                .last()
-                .is_none_or(|outage| outage.ended.is_some())
-        {
-            self.outages.push(Outage {
-                began: now,
-                ended: None,
-            });
+        if !self.down.is_empty() && self.outages.last().is_none_or(|outage| outage.ended.is_some()) {
+            self.outages.push(Outage { began: now, ended: None });
         }
 
-        let serves = |pod: &Pod| {
-            pod.is_running()
-                && pod.is_ready()
-                && self.placement.instances.contains_key(pod.host_id())
-        };
-        self.down.retain(|name| {
-            members.contains(name.as_str()) && !self.pods.get(name).is_some_and(serves)
-        });
+        let serves =
+            |pod: &Pod| pod.is_running() && pod.is_ready() && self.placement.instances.contains_key(pod.host_id());
+        self.down.retain(|name| members.contains(name.as_str()) && !self.pods.get(name).is_some_and(serves));
         if let Some(outage) = self.outages.last_mut().filter(|_| self.down.is_empty()) {
             outage.ended.get_or_insert(now);
         }
@@ -127,21 +102,11 @@ mod tests {
             id: name.into(),
             group: name[..1].into(),
             hostname: format!("{name}.m3dbnode-test"),
-            shards: vec![Shard {
-                state: state.into(),
-                ..Shard::default()
-            }],
+            shards: vec![Shard { state: state.into(), ..Shard::default() }],
             ..Instance::default()
         };
-        let instances = members
-            .iter()
-            .map(|member| (member.0.into(), instance(member)))
-            .collect();
-        Placement {
-            instances,
-            replicas: 2,
-            shards: 1,
-        }
+        let instances = members.iter().map(|member| (member.0.into(), instance(member))).collect();
+        Placement { instances, replicas: 2, shards: 1 }
     }
 
     fn healthy(names: &[&str]) -> BTreeMap<String, Pod> {
@@ -158,10 +123,7 @@ mod tests {
                 },
             })
         };
-        names
-            .iter()
-            .map(|&name| (name.into(), Pod(pod(name))))
-            .collect()
+        names.iter().map(|&name| (name.into(), Pod(pod(name)))).collect()
     }
 
     fn with_a0(edit: impl FnOnce(&mut serde_json::Value)) -> BTreeMap<String, Pod> {
@@ -180,12 +142,7 @@ mod tests {
 
     #[test]
     fn each_kind_of_disturbance_marks_its_group() {
-        let groups = |placement: Placement, pods| {
-            placement
-                .disturbed_groups(&pods)
-                .into_keys()
-                .collect::<String>()
-        };
+        let groups = |placement: Placement, pods| placement.disturbed_groups(&pods).into_keys().collect::<String>();
         assert_eq!(groups(settled(), healthy(&["a0", "b0", "c0"])), "");
         for pods in [
             healthy(&["b0"]),
@@ -194,10 +151,7 @@ mod tests {
             with_a0(|pod| pod["metadata"]["annotations"][key("pod-identity")] = json!("stranger")),
         ] {
             assert_eq!(groups(settled(), pods.clone()), "a");
-            assert_eq!(
-                groups(placement(&[("a0", Available), ("b0", Leaving)]), pods),
-                "ab"
-            );
+            assert_eq!(groups(placement(&[("a0", Available), ("b0", Leaving)]), pods), "ab");
         }
     }
 
@@ -217,20 +171,14 @@ mod tests {
     #[test]
     fn a_restart_between_two_reports_is_an_outage() {
         let mut timeline = Timeline::new(settled(), healthy(&["a0", "b0"]));
-        timeline.see_pods(with_a0(|pod| {
-            pod["status"]["containerStatuses"][0]["restartCount"] = json!(1)
-        }));
+        timeline.see_pods(with_a0(|pod| pod["status"]["containerStatuses"][0]["restartCount"] = json!(1)));
         assert_eq!(timeline.outages.len(), 1);
     }
 
     #[test]
     fn a_move_is_one_change_and_no_outage() {
         let mut timeline = Timeline::new(settled(), healthy(&["a0", "a1", "b0"]));
-        timeline.see_placement(placement(&[
-            ("a0", Leaving),
-            ("a1", Initializing),
-            ("b0", Available),
-        ]));
+        timeline.see_placement(placement(&[("a0", Leaving), ("a1", Initializing), ("b0", Available)]));
         let mut receiving = healthy(&["a0", "a1", "b0"]);
         receiving.get_mut("a1").unwrap().0["status"]["conditions"][0]["status"] = json!("False");
         timeline.see_pods(receiving);

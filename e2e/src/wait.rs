@@ -12,9 +12,7 @@ const LONGEST_ATTEMPT: Duration = Duration::from_secs(120);
 
 /// How long any one wait may take; `E2E_TIMEOUT` gives other seconds.
 pub(crate) fn patience() -> Duration {
-    let chosen = std::env::var("E2E_TIMEOUT")
-        .ok()
-        .and_then(|seconds| seconds.parse().ok());
+    let chosen = std::env::var("E2E_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok());
     Duration::from_secs(chosen.unwrap_or(if on_real_m3() { 1200 } else { 300 }))
 }
 
@@ -23,17 +21,10 @@ pub async fn eventually<T>(what: &str, attempt: impl AsyncFnMut() -> Result<T>) 
     within(patience(), what, attempt).await
 }
 
-pub async fn within<T>(
-    limit: Duration,
-    what: &str,
-    mut attempt: impl AsyncFnMut() -> Result<T>,
-) -> Result<T> {
+pub async fn within<T>(limit: Duration, what: &str, mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + limit;
     loop {
-        match timeout(LONGEST_ATTEMPT, attempt())
-            .await
-            .unwrap_or_else(|_| Err(anyhow!("no answer")))
-        {
+        match timeout(LONGEST_ATTEMPT, attempt()).await.unwrap_or_else(|_| Err(anyhow!("no answer"))) {
             Ok(value) => return Ok(value),
             Err(error) if Instant::now() >= deadline => {
                 return Err(error.context(format!("waited {limit:?} for {what}")));

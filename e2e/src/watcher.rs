@@ -42,62 +42,33 @@ pub struct Watcher {
 impl Watcher {
     pub async fn start(cluster: &Cluster) -> Result<Self> {
         let etcd = cluster.etcd().await?;
-        let (placement, revision) = etcd
-            .placement(&cluster.environment())
-            .await?
-            .context("no placement to watch")?;
+        let (placement, revision) = etcd.placement(&cluster.environment()).await?.context("no placement to watch")?;
         let timeline = Timeline::new(placement, cluster.pods().await?);
-        let state = Arc::new(Mutex::new(State {
-            timeline,
-            revision,
-            violation: None,
-        }));
-        let shared = Shared {
-            cluster: cluster.clone(),
-            etcd,
-            state,
-        };
-        let tasks = [
-            tokio::spawn(shared.clone().follow_pods()),
-            tokio::spawn(shared.clone().follow_placement()),
-        ];
+        let state = Arc::new(Mutex::new(State { timeline, revision, violation: None }));
+        let shared = Shared { cluster: cluster.clone(), etcd, state };
+        let tasks = [tokio::spawn(shared.clone().follow_pods()), tokio::spawn(shared.clone().follow_placement())];
         Ok(Self { shared, tasks })
     }
 
     /// Fails if two groups have ever been disturbed at once.
     pub fn check(&self) -> Result<()> {
-        ensure!(
-            !self.tasks.iter().any(JoinHandle::is_finished),
-            "the watcher died"
-        );
+        ensure!(!self.tasks.iter().any(JoinHandle::is_finished), "the watcher died");
         let violation = self.shared.state.lock().violation.clone();
         violation.map_or(Ok(()), |violation| Err(anyhow::Error::msg(violation)))
     }
 
     /// Waits until it has seen all that has happened so far, and returns what did since the last call.
     pub async fn phase(&self) -> Result<Phase> {
-        let Shared {
-            cluster,
-            etcd,
-            state,
-        } = &self.shared;
+        let Shared { cluster, etcd, state } = &self.shared;
         let versions = |pods: &BTreeMap<String, Pod>| -> Vec<_> {
-            pods.values()
-                .map(|pod| pod["metadata"]["resourceVersion"].clone())
-                .collect()
+            pods.values().map(|pod| pod["metadata"]["resourceVersion"].clone()).collect()
         };
         eventually("the watcher to catch up", async || {
-            let revision = etcd
-                .placement(&cluster.environment())
-                .await?
-                .map_or(0, |(_, revision)| revision);
+            let revision = etcd.placement(&cluster.environment()).await?.map_or(0, |(_, revision)| revision);
             let pods = cluster.pods().await?;
             let mut state = state.lock();
             ensure!(state.revision >= revision, "it is behind on the placement");
-            ensure!(
-                versions(&state.timeline.pods) == versions(&pods),
-                "it is behind on the pods"
-            );
+            ensure!(versions(&state.timeline.pods) == versions(&pods), "it is behind on the pods");
             Ok(std::mem::take(&mut state.timeline.phase))
         })
         .await
@@ -117,9 +88,7 @@ impl Drop for Watcher {
 impl Shared {
     async fn follow_pods(self) {
         let config = watcher::Config::default().labels(&self.cluster.pod_selector());
-        let mut events = watcher::watcher(self.cluster.lab().api(Kind::Pod), config)
-            .default_backoff()
-            .boxed();
+        let mut events = watcher::watcher(self.cluster.lab().api(Kind::Pod), config).default_backoff().boxed();
         let mut pods = BTreeMap::new();
         while let Some(event) = events.next().await {
             // The stream recovers from its own errors.
@@ -143,9 +112,7 @@ impl Shared {
     async fn follow_placement(self) {
         loop {
             if let Err(error) = self.stream_placements().await {
-                self.cluster
-                    .lab()
-                    .note(&format!("resuming the watch on the placement: {error:#}"));
+                self.cluster.lab().note(&format!("resuming the watch on the placement: {error:#}"));
             }
             sleep(Duration::from_secs(1)).await;
         }
@@ -153,11 +120,7 @@ impl Shared {
 
     async fn stream_placements(&self) -> Result<()> {
         let options = WatchOptions::new().with_start_revision(self.state.lock().revision + 1);
-        let mut stream = self
-            .etcd
-            .client()
-            .watch(placement_key(&self.cluster.environment()), Some(options))
-            .await?;
+        let mut stream = self.etcd.client().watch(placement_key(&self.cluster.environment()), Some(options)).await?;
         while let Some(reply) = stream.message().await? {
             if reply.compact_revision() > 0 {
                 // The versions in between are gone, so go on from the present one.
@@ -172,10 +135,7 @@ impl Shared {
                 return Ok(());
             }
             // M3 ignores a deletion and keeps the last placement, and so do we.
-            let puts = reply
-                .events()
-                .iter()
-                .filter(|event| event.event_type() == EventType::Put);
+            let puts = reply.events().iter().filter(|event| event.event_type() == EventType::Put);
             for pair in puts.filter_map(|event| event.kv()) {
                 let placement = Placement::decode(pair.value())?;
                 self.state.lock().revision = pair.mod_revision();
@@ -187,19 +147,11 @@ impl Shared {
 
     async fn see(&self, event: impl FnOnce(&mut Timeline)) {
         let suspicious = {
-            let State {
-                timeline,
-                violation,
-                ..
-            } = &mut *self.state.lock();
-            let (changes, went_down) =
-                (timeline.phase.changes.len(), timeline.phase.went_down.len());
+            let State { timeline, violation, .. } = &mut *self.state.lock();
+            let (changes, went_down) = (timeline.phase.changes.len(), timeline.phase.went_down.len());
             event(timeline);
             for change in &timeline.phase.changes[changes..] {
-                self.cluster.lab().note(&format!(
-                    "placement: {:?} join, {:?} leave",
-                    change.joining, change.leaving
-                ));
+                self.cluster.lab().note(&format!("placement: {:?} join, {:?} leave", change.joining, change.leaving));
             }
             for pod in &timeline.phase.went_down[went_down..] {
                 self.cluster.lab().note(&format!("{pod} went down"));
@@ -212,9 +164,7 @@ impl Shared {
         let violation = match self.disturbed_now().await {
             Ok(groups) if groups.len() <= 1 => return,
             Ok(groups) => format!("several groups were disturbed at once: {groups:?}"),
-            Err(error) => format!(
-                "several groups seemed disturbed at once, and no live read could tell: {error:#}"
-            ),
+            Err(error) => format!("several groups seemed disturbed at once, and no live read could tell: {error:#}"),
         };
         self.cluster.lab().note(&format!("FAULT: {violation}"));
         self.state.lock().violation.get_or_insert(violation);
@@ -227,10 +177,7 @@ impl Shared {
             let before = self.etcd.placement(&environment).await?;
             let pods = self.cluster.pods().await?;
             if before == self.etcd.placement(&environment).await? {
-                let placement = before.map_or_else(
-                    || self.state.lock().timeline.placement.clone(),
-                    |read| read.0,
-                );
+                let placement = before.map_or_else(|| self.state.lock().timeline.placement.clone(), |read| read.0);
                 return Ok(placement.disturbed_groups(&pods));
             }
         }

@@ -40,8 +40,7 @@ impl Writer {
         let log = Arc::new(Mutex::new(Log::default()));
         let shards = cluster.placement().await?.shards;
         for shard in 0..shards {
-            let series =
-                std::iter::repeat_with(Series::fresh).find(|series| series.shard(shards) == shard);
+            let series = std::iter::repeat_with(Series::fresh).find(|series| series.shard(shards) == shard);
             let stored = write(&lab, &database, series.expect("the iterator has no end")).await?;
             log.lock().stored.push(stored);
         }
@@ -52,12 +51,7 @@ impl Writer {
     /// Fails if any write has failed twice, a second apart.
     pub fn check(&self) -> Result<()> {
         let failures = &self.log.lock().failures;
-        ensure!(
-            failures.is_empty(),
-            "{} writes failed twice; the first: {}",
-            failures.len(),
-            failures[0]
-        );
+        ensure!(failures.is_empty(), "{} writes failed twice; the first: {}", failures.len(), failures[0]);
         ensure!(!self.task.is_finished(), "the writer died");
         Ok(())
     }
@@ -93,9 +87,5 @@ async fn write(lab: &Lab, database: &Database, series: Series) -> Result<Stored>
         sleep(RETRY_AFTER).await;
         database.write(series).await?;
     }
-    Ok(Stored {
-        series,
-        began,
-        ended: Instant::now(),
-    })
+    Ok(Stored { series, began, ended: Instant::now() })
 }

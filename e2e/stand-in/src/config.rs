@@ -62,16 +62,9 @@ struct EtcdCluster {
 
 impl Service {
     pub fn endpoints(&self) -> Result<&[String]> {
-        let cluster = self
-            .etcd_clusters
-            .iter()
-            .find(|cluster| cluster.zone == self.zone);
-        let cluster =
-            cluster.with_context(|| format!("no etcd cluster found for zone: {}", self.zone))?;
-        ensure!(
-            cluster.tls["crtPath"].is_null(),
-            "the stand-in has no TLS for etcd"
-        );
+        let cluster = self.etcd_clusters.iter().find(|cluster| cluster.zone == self.zone);
+        let cluster = cluster.with_context(|| format!("no etcd cluster found for zone: {}", self.zone))?;
+        ensure!(cluster.tls["crtPath"].is_null(), "the stand-in has no TLS for etcd");
         Ok(&cluster.endpoints)
     }
 }
@@ -81,10 +74,7 @@ impl Config {
     pub fn parse(files: &[String], environment: Environment) -> Result<Self> {
         let mut root = Value::Null;
         for file in files {
-            merge(
-                &mut root,
-                serde_saphyr::from_str(file).context("unable to load config")?,
-            );
+            merge(&mut root, serde_saphyr::from_str(file).context("unable to load config")?);
         }
         expand_strings(&mut root, environment)?;
 
@@ -127,13 +117,8 @@ fn coordinator_settings(section: &Value, embedded: bool) -> Result<CoordinatorSe
 }
 
 fn check_keys(section: &Value, known: &str, go_type: &str) -> Result<()> {
-    let section = section
-        .as_object()
-        .with_context(|| format!("{go_type} must be a mapping"))?;
-    match section
-        .keys()
-        .find(|key| !known.split(' ').any(|name| name == *key))
-    {
+    let section = section.as_object().with_context(|| format!("{go_type} must be a mapping"))?;
+    match section.keys().find(|key| !known.split(' ').any(|name| name == *key)) {
         Some(key) => bail!("unable to load config: field {key} not found in type {go_type}"),
         None => Ok(()),
     }
@@ -166,12 +151,8 @@ fn merge(base: &mut Value, overlay: Value) {
 fn expand_strings(value: &mut Value, environment: Environment) -> Result<()> {
     match value {
         Value::String(text) => expand(text, environment).map(|expanded| *text = expanded),
-        Value::Array(items) => items
-            .iter_mut()
-            .try_for_each(|item| expand_strings(item, environment)),
-        Value::Object(map) => map
-            .values_mut()
-            .try_for_each(|item| expand_strings(item, environment)),
+        Value::Array(items) => items.iter_mut().try_for_each(|item| expand_strings(item, environment)),
+        Value::Object(map) => map.values_mut().try_for_each(|item| expand_strings(item, environment)),
         _ => Ok(()),
     }
 }
@@ -199,13 +180,8 @@ mod tests {
         etcdClusters: [{zone: embedded, endpoints: ["http://etcd:2379"]}]}}"#;
 
     fn parse(files: &[&str]) -> Result<Config> {
-        let files: Vec<_> = files
-            .iter()
-            .map(|file| file.replace("SERVICE", SERVICE))
-            .collect();
-        Config::parse(&files, &|name| {
-            (name == "CLUSTER").then(|| "ns/m3".to_owned())
-        })
+        let files: Vec<_> = files.iter().map(|file| file.replace("SERVICE", SERVICE)).collect();
+        Config::parse(&files, &|name| (name == "CLUSTER").then(|| "ns/m3".to_owned()))
     }
 
     fn node_with(extra: &str) -> Result<Config> {
@@ -215,10 +191,7 @@ mod tests {
     #[test]
     fn variables_are_expanded() {
         let service = node_with("{}").unwrap().service;
-        assert_eq!(
-            (service.env.as_str(), service.zone.as_str()),
-            ("ns/m3", "embedded")
-        );
+        assert_eq!((service.env.as_str(), service.zone.as_str()), ("ns/m3", "embedded"));
     }
 
     #[test]
@@ -237,18 +210,9 @@ mod tests {
     #[test]
     fn a_coordinator_and_its_ingester_run_only_when_configured() {
         assert!(node_with("{}").unwrap().coordinator.is_none());
-        let carbon = |extra| {
-            node_with(extra)
-                .unwrap()
-                .coordinator
-                .unwrap()
-                .carbon_address
-        };
+        let carbon = |extra| node_with(extra).unwrap().coordinator.unwrap().carbon_address;
         assert_eq!(carbon("coordinator: {}"), None);
-        assert_eq!(
-            carbon("coordinator: {carbon: {ingester: {}}}").unwrap(),
-            "0.0.0.0:7204"
-        );
+        assert_eq!(carbon("coordinator: {carbon: {ingester: {}}}").unwrap(), "0.0.0.0:7204");
     }
 
     #[test]

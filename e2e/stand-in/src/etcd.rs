@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use etcd_client::{
-    Client, Compare, CompareOp, ConnectOptions, EventType, GetOptions, KeyValue, Txn, TxnOp,
-    WatchOptions,
+    Client, Compare, CompareOp, ConnectOptions, EventType, GetOptions, KeyValue, Txn, TxnOp, WatchOptions,
 };
 use futures::future::BoxFuture;
 use tokio::time::{sleep, timeout};
@@ -46,57 +45,37 @@ impl Etcd {
 }
 
 fn entry(stored: &KeyValue) -> Entry {
-    Entry {
-        value: stored.value().to_vec(),
-        version: stored.version(),
-        revision: stored.mod_revision(),
-    }
+    Entry { value: stored.value().to_vec(), version: stored.version(), revision: stored.mod_revision() }
 }
 
 impl Kv for Etcd {
     fn get_at<'a>(&'a self, key: &'a str, revision: i64) -> BoxFuture<'a, Result<Option<Entry>>> {
         Box::pin(self.request(move |mut client| async move {
             let options = GetOptions::new().with_revision(revision);
-            Ok(client
-                .get(key, Some(options))
-                .await?
-                .kvs()
-                .first()
-                .map(entry))
+            Ok(client.get(key, Some(options)).await?.kvs().first().map(entry))
         }))
     }
 
-    fn put_if<'a>(
-        &'a self,
-        key: &'a str,
-        version: i64,
-        value: Vec<u8>,
-    ) -> BoxFuture<'a, Result<bool>> {
+    fn put_if<'a>(&'a self, key: &'a str, version: i64, value: Vec<u8>) -> BoxFuture<'a, Result<bool>> {
         Box::pin(self.request(move |mut client| {
-            let txn = Txn::new()
-                .when([Compare::version(key, CompareOp::Equal, version)])
-                .and_then([TxnOp::put(key, value.clone(), None)]);
+            let txn = Txn::new().when([Compare::version(key, CompareOp::Equal, version)]).and_then([TxnOp::put(
+                key,
+                value.clone(),
+                None,
+            )]);
             async move { Ok(client.txn(txn).await?.succeeded()) }
         }))
     }
 
     fn delete<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<bool>> {
-        Box::pin(self.request(move |mut client| async move {
-            Ok(client.delete(key, None).await?.deleted() > 0)
-        }))
+        Box::pin(self.request(move |mut client| async move { Ok(client.delete(key, None).await?.deleted() > 0) }))
     }
 
     fn newer_than<'a>(&'a self, key: &'a str, revision: i64) -> BoxFuture<'a, Result<Entry>> {
         Box::pin(async move {
             // Reading first, and watching from that read, makes a compaction harmless.
-            let read = self
-                .request(|mut client| async move { client.get(key, None).await })
-                .await?;
-            if let Some(stored) = read
-                .kvs()
-                .iter()
-                .find(|stored| stored.mod_revision() > revision)
-            {
+            let read = self.request(|mut client| async move { client.get(key, None).await }).await?;
+            if let Some(stored) = read.kvs().iter().find(|stored| stored.mod_revision() > revision) {
                 return Ok(entry(stored));
             }
             let start = read.header().map_or(0, |header| header.revision() + 1);
@@ -105,10 +84,7 @@ impl Kv for Etcd {
             while let Some(message) = watch.message().await?
                 && !message.canceled()
             {
-                let puts = message
-                    .events()
-                    .iter()
-                    .filter(|event| event.event_type() == EventType::Put);
+                let puts = message.events().iter().filter(|event| event.event_type() == EventType::Put);
                 if let Some(stored) = puts.filter_map(|event| event.kv()).next_back()
                     && stored.mod_revision() > revision
                 {

@@ -9,11 +9,7 @@ use tokio::time::{Instant, sleep};
 use crate::model::duration;
 
 #[derive(Debug, Deserialize)]
-#[serde(
-    tag = "resolver",
-    rename_all = "camelCase",
-    rename_all_fields = "camelCase"
-)]
+#[serde(tag = "resolver", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum HostId {
     Config { value: String },
     Environment { env_var_name: String },
@@ -34,9 +30,7 @@ pub struct IdFile {
 
 impl Default for HostId {
     fn default() -> Self {
-        Self::Config {
-            value: "m3db_local".to_owned(),
-        }
+        Self::Config { value: "m3db_local".to_owned() }
     }
 }
 
@@ -50,9 +44,7 @@ impl HostId {
                 .with_context(|| format!("missing host ID: {env_var_name} is empty")),
             Self::Hostname { hostname } => {
                 let name = fs::read_to_string("/proc/sys/kernel/hostname")?;
-                let format = hostname
-                    .as_ref()
-                    .and_then(|settings| settings.format.as_deref());
+                let format = hostname.as_ref().and_then(|settings| settings.format.as_deref());
                 Ok(format
                     .unwrap_or("{{.Hostname}}")
                     .replace("{{ .Hostname }}", name.trim())
@@ -73,10 +65,7 @@ impl IdFile {
                 return Ok(content.trim().to_owned());
             }
             if Instant::now() >= deadline {
-                bail!(
-                    "missing host ID: {} is absent or blank",
-                    self.path.display()
-                );
+                bail!("missing host ID: {} is absent or blank", self.path.display());
             }
             sleep(Duration::from_millis(250)).await;
         }
@@ -92,15 +81,11 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("id");
         fs::write(&path, "\n").unwrap();
-        let mut file = IdFile {
-            path: path.clone(),
-            timeout: None,
-        };
+        let mut file = IdFile { path: path.clone(), timeout: None };
         assert!(file.wait().await.is_err());
 
         file.timeout = Some("5m".to_owned());
-        let (id, ()) =
-            tokio::join!(biased; file.wait(), async { fs::write(&path, " a0\n").unwrap() });
+        let (id, ()) = tokio::join!(biased; file.wait(), async { fs::write(&path, " a0\n").unwrap() });
         assert_eq!(id.unwrap(), "a0");
     }
 }

@@ -17,12 +17,7 @@ pub trait Kv: Send + Sync {
     fn get_at<'a>(&'a self, key: &'a str, revision: i64) -> BoxFuture<'a, Result<Option<Entry>>>;
 
     /// Writes if the key is at `version` (0 for absent), and says whether it was.
-    fn put_if<'a>(
-        &'a self,
-        key: &'a str,
-        version: i64,
-        value: Vec<u8>,
-    ) -> BoxFuture<'a, Result<bool>>;
+    fn put_if<'a>(&'a self, key: &'a str, version: i64, value: Vec<u8>) -> BoxFuture<'a, Result<bool>>;
 
     /// Says whether the key existed.
     fn delete<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<bool>>;

@@ -55,17 +55,9 @@ async fn run() -> Result<()> {
     }
     if let Some(settings) = config.coordinator {
         let coordinator = Coordinator::start(&settings, service, &kv, &topology, peers).await?;
-        serve(
-            &mut tasks,
-            &settings.address,
-            coordinator::routes(&coordinator),
-        )
-        .await?;
+        serve(&mut tasks, &settings.address, coordinator::routes(&coordinator)).await?;
         if let Some(address) = &settings.carbon_address {
-            tasks.spawn(coordinator::ingest_carbon(
-                listen(address).await?,
-                coordinator,
-            ));
+            tasks.spawn(coordinator::ingest_carbon(listen(address).await?, coordinator));
         }
     }
     tasks.join_next().await.context("nothing to run")??
@@ -82,10 +74,7 @@ fn config_files() -> Result<Vec<String>> {
         };
         files.push(fs::read_to_string(&path).with_context(|| format!("reading {path}"))?);
     }
-    ensure!(
-        !files.is_empty(),
-        "usage: m3dbnode -f CONFIG [-f CONFIG]..."
-    );
+    ensure!(!files.is_empty(), "usage: m3dbnode -f CONFIG [-f CONFIG]...");
     Ok(files)
 }
 
@@ -99,11 +88,7 @@ fn mark_delay() -> Result<Duration> {
 
 async fn listen(address: &str) -> Result<TcpListener> {
     // Go reads ":9000" as every interface.
-    let host = if address.starts_with(':') {
-        "0.0.0.0"
-    } else {
-        ""
-    };
+    let host = if address.starts_with(':') { "0.0.0.0" } else { "" };
     let listener = TcpListener::bind(format!("{host}{address}")).await;
     listener.with_context(|| format!("listening on {address}"))
 }

@@ -93,10 +93,7 @@ pub struct Peers(reqwest::Client);
 /// A plain HTTP client that needs no certificates on disk, since a BusyBox image has none.
 pub fn http_client() -> reqwest::Result<reqwest::Client> {
     // Fails only when a provider is installed already.
-    #[allow(
-        deprecated,
-        reason = "reqwest needs a provider, but no call here uses TLS"
-    )]
+    #[allow(deprecated, reason = "reqwest needs a provider, but no call here uses TLS")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder()
         .tls_certs_only([])
@@ -113,24 +110,14 @@ impl Peers {
 
     pub async fn call<C: Call>(&self, endpoint: &str, call: &C) -> Result<C::Reply, PeerError> {
         let request = self.0.post(format!("http://{endpoint}{}", C::PATH));
-        let reply = async {
-            request
-                .timeout(C::TIMEOUT)
-                .json(call)
-                .send()
-                .await?
-                .json()
-                .await
-        };
+        let reply = async { request.timeout(C::TIMEOUT).json(call).send().await?.json().await };
         reply.await.unwrap_or_else(|error: reqwest::Error| {
             let error = anyhow::Error::new(error);
             let cause = match error.root_cause().downcast_ref().map(io::Error::kind) {
                 Some(io::ErrorKind::ConnectionRefused) => "connect: connection refused".to_owned(),
                 _ => error.root_cause().to_string(),
             };
-            Err(PeerError::Unreachable(format!(
-                "dial tcp {endpoint}: {cause}"
-            )))
+            Err(PeerError::Unreachable(format!("dial tcp {endpoint}: {cause}")))
         })
     }
 }

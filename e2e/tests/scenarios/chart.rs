@@ -7,9 +7,7 @@ const CHART: &str = "helm/m3db-operator";
 const DEFAULT_IMAGE: &str = concat!("m3db-operator:v", env!("CARGO_PKG_VERSION"));
 
 async fn render(lab: &Lab, chart: &str, arguments: &[&str]) -> Result<Value> {
-    let yaml = lab
-        .helm(&[&["template", "m3db-operator", chart], arguments].concat())
-        .await?;
+    let yaml = lab.helm(&[&["template", "m3db-operator", chart], arguments].concat()).await?;
     Ok(Value::Array(serde_saphyr::from_multiple(&yaml)?))
 }
 
@@ -36,21 +34,11 @@ fn values_reused_from_the_go_chart_give_our_defaults() {
         for (value, image) in [
             ("image.tag=v0.9.0", DEFAULT_IMAGE.to_owned()),
             ("image.tag=latest", DEFAULT_IMAGE.to_owned()),
-            (
-                "image.repository=example.com/m3db-operator",
-                format!("example.com/{DEFAULT_IMAGE}"),
-            ),
-            (
-                "image.repository=example.com/mine,image.tag=v0.1.0",
-                "example.com/mine:v0.1.0".to_owned(),
-            ),
+            ("image.repository=example.com/m3db-operator", format!("example.com/{DEFAULT_IMAGE}")),
+            ("image.repository=example.com/mine,image.tag=v0.1.0", "example.com/mine:v0.1.0".to_owned()),
         ] {
             let objects = render(lab, old, &["--set", value]).await?;
-            assert_eq!(
-                pod(&objects)["containers"][0]["image"],
-                image,
-                "with {value}"
-            );
+            assert_eq!(pod(&objects)["containers"][0]["image"], image, "with {value}");
         }
         Ok(())
     });
@@ -64,14 +52,8 @@ fn the_crd_is_the_generated_one_and_is_kept() {
         let generated: Value = serde_saphyr::from_str(&generated)?;
         let objects = render(lab, CHART, &[]).await?;
         let crd = find(&objects, "kind", "CustomResourceDefinition");
-        assert_eq!(
-            crd["metadata"]["annotations"]["helm.sh/resource-policy"],
-            "keep"
-        );
-        assert!(
-            crd["spec"] == generated["spec"],
-            "the chart's CRD differs from crd/m3dbclusters.yaml"
-        );
+        assert_eq!(crd["metadata"]["annotations"]["helm.sh/resource-policy"], "keep");
+        assert!(crd["spec"] == generated["spec"], "the chart's CRD differs from crd/m3dbclusters.yaml");
         Ok(())
     });
 }
@@ -86,34 +68,20 @@ fn values_reach_the_pod() {
             "tolerations": [{"key": "system", "operator": "Exists"}],
             "priorityClassName": "high",
         });
-        let others = "watchNamespace=m3,extraArgs={-debug},resources.limits.memory=1Gi,podSecurityContext.runAsUser=null";
-        let objects = render(
-            lab,
-            CHART,
-            &["--set-json", &scheduling.to_string(), "--set", others],
-        )
-        .await?;
+        let others =
+            "watchNamespace=m3,extraArgs={-debug},resources.limits.memory=1Gi,podSecurityContext.runAsUser=null";
+        let objects = render(lab, CHART, &["--set-json", &scheduling.to_string(), "--set", others]).await?;
         for (field, value) in scheduling.as_object().into_iter().flatten() {
             assert_eq!(&pod(&objects)[field], value, "{field}");
         }
         assert!(pod(&objects)["securityContext"]["runAsUser"].is_null());
         let container = &pod(&objects)["containers"][0];
-        assert_eq!(
-            container["args"],
-            json!(["--operator-name=m3db-operator", "--namespace=m3", "-debug"])
-        );
+        assert_eq!(container["args"], json!(["--operator-name=m3db-operator", "--namespace=m3", "-debug"]));
         assert_eq!(container["resources"]["limits"]["memory"], "1Gi");
 
         assert!(find(&objects, "kind", "ClusterRole").is_null());
-        let in_watched = items(&objects)
-            .iter()
-            .filter(|object| object["metadata"]["namespace"] == "m3");
-        assert_eq!(
-            in_watched
-                .map(|object| text(&object["kind"]))
-                .collect::<Vec<_>>(),
-            ["Role", "RoleBinding"]
-        );
+        let in_watched = items(&objects).iter().filter(|object| object["metadata"]["namespace"] == "m3");
+        assert_eq!(in_watched.map(|object| text(&object["kind"])).collect::<Vec<_>>(), ["Role", "RoleBinding"]);
         Ok(())
     });
 }

@@ -16,10 +16,7 @@ const PORTS: [(&str, u64); 7] = [
 ];
 
 fn ports<'a>(list: &'a Value, field: &str) -> BTreeMap<&'a str, u64> {
-    items(list)
-        .iter()
-        .map(|port| (text(&port["name"]), port[field].as_u64().unwrap_or(0)))
-        .collect()
+    items(list).iter().map(|port| (text(&port["name"]), port[field].as_u64().unwrap_or(0))).collect()
 }
 
 async fn assert_services(lab: &Lab) -> Result<()> {
@@ -29,14 +26,8 @@ async fn assert_services(lab: &Lab) -> Result<()> {
     assert_eq!(ports(&nodes["spec"]["ports"], "port"), PORTS.into());
 
     let coordinator = lab.get(Kind::Service, "m3coordinator-metrics").await?;
-    assert_eq!(
-        coordinator["metadata"]["labels"][key("component")],
-        "coordinator"
-    );
-    assert_eq!(
-        ports(&coordinator["spec"]["ports"], "port"),
-        [("coordinator", 7201), ("coord-metrics", 7203)].into()
-    );
+    assert_eq!(coordinator["metadata"]["labels"][key("component")], "coordinator");
+    assert_eq!(ports(&coordinator["spec"]["ports"], "port"), [("coordinator", 7201), ("coord-metrics", 7203)].into());
     Ok(())
 }
 
@@ -45,15 +36,9 @@ fn assert_database_container(cluster: &Cluster, pod: &Pod) {
     assert_eq!(database["command"], json!(["m3dbnode"]));
     assert_eq!(database["args"], json!(["-f", "/etc/m3db/m3.yml"]));
     assert_eq!(ports(&database["ports"], "containerPort"), PORTS.into());
-    assert_eq!(
-        find(&database["env"], "name", "M3CLUSTER_ENVIRONMENT")["value"],
-        cluster.environment()
-    );
+    assert_eq!(find(&database["env"], "name", "M3CLUSTER_ENVIRONMENT")["value"], cluster.environment());
     assert!(find(&database["env"], "name", "NAMESPACE").is_object());
-    assert_eq!(
-        database["readinessProbe"]["httpGet"]["path"],
-        "/bootstrappedinplacementornoplacement"
-    );
+    assert_eq!(database["readinessProbe"]["httpGet"]["path"], "/bootstrappedinplacementornoplacement");
     assert!(database["livenessProbe"].is_null());
     for (volume, path) in [
         ("m3db-data", "/var/lib/m3db/"),
@@ -61,10 +46,7 @@ fn assert_database_container(cluster: &Cluster, pod: &Pod) {
         ("m3-configuration", "/etc/m3db/"),
         ("pod-identity", "/etc/m3db/pod-identity"),
     ] {
-        assert_eq!(
-            find(&database["volumeMounts"], "name", volume)["mountPath"],
-            path
-        );
+        assert_eq!(find(&database["volumeMounts"], "name", volume)["mountPath"], path);
     }
 }
 
@@ -76,21 +58,10 @@ fn objects_have_the_names_that_users_rely_on() {
         let cluster = lab.create(&manifest).await?;
         let monitor = cluster.monitor().await?;
         let (pods, placement) = (cluster.pods().await?, cluster.placement().await?);
-        assert_eq!(
-            (
-                pods.len(),
-                placement.instances.len(),
-                placement.replicas,
-                placement.shards
-            ),
-            (3, 3, 3, 12)
-        );
+        assert_eq!((pods.len(), placement.instances.len(), placement.replicas, placement.shards), (3, 3, 3, 12));
 
         for (index, group) in ["a", "b", "c"].into_iter().enumerate() {
-            let (set_name, pod_name) = (
-                format!("metrics-rep{index}"),
-                format!("metrics-rep{index}-0"),
-            );
+            let (set_name, pod_name) = (format!("metrics-rep{index}"), format!("metrics-rep{index}-0"));
             let set = lab.get(Kind::StatefulSet, &set_name).await?;
             let labels = json!({
                 key("app"): "m3db",
@@ -106,32 +77,14 @@ fn objects_have_the_names_that_users_rely_on() {
 
             let pod = &pods[&pod_name];
             assert_database_container(&cluster, pod);
-            assert_eq!(
-                pod["spec"]["nodeName"],
-                format!("node-{}", index + 1),
-                "the node of its zone"
-            );
-            assert_eq!(
-                pod.host_id(),
-                format!(r#"{{"name":"{pod_name}","uid":"{}"}}"#, pod.uid())
-            );
-            let claim = lab
-                .get(Kind::Claim, &format!("m3db-data-{pod_name}"))
-                .await?;
-            assert_eq!(
-                claim["metadata"]["annotations"][key("host-id")],
-                pod.host_id()
-            );
-            assert_eq!(
-                claim["metadata"]["annotations"][key("volume-state")],
-                "member"
-            );
+            assert_eq!(pod["spec"]["nodeName"], format!("node-{}", index + 1), "the node of its zone");
+            assert_eq!(pod.host_id(), format!(r#"{{"name":"{pod_name}","uid":"{}"}}"#, pod.uid()));
+            let claim = lab.get(Kind::Claim, &format!("m3db-data-{pod_name}")).await?;
+            assert_eq!(claim["metadata"]["annotations"][key("host-id")], pod.host_id());
+            assert_eq!(claim["metadata"]["annotations"][key("volume-state")], "member");
 
             let member = &placement.instances[pod.host_id()];
-            assert_eq!(
-                (&*member.group, &*member.zone, member.weight, member.port),
-                (group, "embedded", 100, 9000)
-            );
+            assert_eq!((&*member.group, &*member.zone, member.weight, member.port), (group, "embedded", 100, 9000));
             assert_eq!(member.hostname, format!("{pod_name}.m3dbnode-metrics"));
             assert_eq!(member.endpoint, format!("{pod_name}.m3dbnode-metrics:9000"));
         }
@@ -141,15 +94,8 @@ fn objects_have_the_names_that_users_rely_on() {
         lab.get(Kind::Budget, "m3dbnode-metrics").await?;
 
         let stored = cluster.get().await?;
-        assert_eq!(
-            stored["metadata"]["finalizers"],
-            json!([key("etcd-deletion")])
-        );
-        assert_eq!(
-            stored["spec"],
-            manifest.json()["spec"],
-            "the operator must never write the spec"
-        );
+        assert_eq!(stored["metadata"]["finalizers"], json!([key("etcd-deletion")]));
+        assert_eq!(stored["spec"], manifest.json()["spec"], "the operator must never write the spec");
         let status = &stored["status"];
         assert_eq!(status["state"], "green");
         for (condition, holds) in [
@@ -159,22 +105,14 @@ fn objects_have_the_names_that_users_rely_on() {
             ("Reconciling", "False"),
             ("Stalled", "False"),
         ] {
-            assert_eq!(
-                find(&status["conditions"], "type", condition)["status"],
-                holds,
-                "{condition}"
-            );
+            assert_eq!(find(&status["conditions"], "type", condition)["status"], holds, "{condition}");
         }
         assert_eq!(find(&status["groups"], "name", "b")["healthy"], 1);
-        assert_eq!(
-            find(&status["namespaces"], "name", "default")["ready"],
-            true
-        );
+        assert_eq!(find(&status["namespaces"], "name", "default")["ready"], true);
         assert!(items(&status["blockers"]).is_empty(), "{status}");
 
         let events = cluster.events().await?;
-        let tells_of_placement =
-            |event: &Value| text(&event["message"]).to_lowercase().contains("placement");
+        let tells_of_placement = |event: &Value| text(&event["message"]).to_lowercase().contains("placement");
         assert!(events.iter().any(tells_of_placement), "{events:?}");
         assert!(monitor.finish().await?.is_quiet());
         Ok(())
@@ -215,8 +153,7 @@ fn a_preset_alone_takes_a_write_as_soon_as_it_is_ready() {
 #[ignore = "needs the lab"]
 fn pod_level_fields_take_effect() {
     scenario(async |lab| {
-        lab.kubectl(&["create", "serviceaccount", "database"])
-            .await?;
+        lab.kubectl(&["create", "serviceaccount", "database"]).await?;
         let container = |name, volume, script| {
             let mounts = json!([{"name": volume, "mountPath": "/extra"}, {"name": "m3db-data", "mountPath": "/data"}]);
             json!({"name": name, "image": IMAGE, "command": ["sh", "-c", script], "volumeMounts": mounts})
@@ -245,17 +182,10 @@ fn pod_level_fields_take_effect() {
             "enableCarbonIngester": true,
         });
         let manifest = Manifest::new("metrics").sizes(&[1]).spec(spec.clone());
-        let cluster = lab
-            .create(&manifest.group(0, json!({"storageClassName": "standard"})))
-            .await?;
+        let cluster = lab.create(&manifest.group(0, json!({"storageClassName": "standard"}))).await?;
         let pod = &cluster.pods().await?["metrics-rep0-0"];
 
-        for field in [
-            "imagePullSecrets",
-            "priorityClassName",
-            "dnsPolicy",
-            "serviceAccountName",
-        ] {
+        for field in ["imagePullSecrets", "priorityClassName", "dnsPolicy", "serviceAccountName"] {
             assert_eq!(pod["spec"][field], spec[field], "{field}");
         }
         assert!(items(&pod["spec"]["tolerations"]).contains(&spec["tolerations"][0]));
@@ -264,54 +194,24 @@ fn pod_level_fields_take_effect() {
         assert_eq!(pod.database()["imagePullPolicy"], "Always");
         assert_eq!(pod["metadata"]["labels"]["team"], "metrics");
         assert_eq!(pod["metadata"]["labels"]["tier"], "storage");
-        assert_eq!(
-            pod["metadata"]["annotations"]["example.com/owner"],
-            "metrics"
-        );
+        assert_eq!(pod["metadata"]["annotations"]["example.com/owner"], "metrics");
         assert_eq!(pod["metadata"]["annotations"]["example.com/scrape"], "true");
 
         let inside = async |container, script| {
-            lab.kubectl(&[
-                "exec",
-                pod.name(),
-                "-c",
-                container,
-                "--",
-                "sh",
-                "-c",
-                script,
-            ])
-            .await
+            lab.kubectl(&["exec", pod.name(), "-c", container, "--", "sh", "-c", script]).await
         };
-        assert_eq!(
-            inside("metrics-rep0", "echo $GREETING $(cat /var/lib/m3db/note)")
-                .await?
-                .trim(),
-            "hello prepared"
-        );
+        assert_eq!(inside("metrics-rep0", "echo $GREETING $(cat /var/lib/m3db/note)").await?.trim(), "hello prepared");
         assert_eq!(inside("sidecar", "stat -c %g /extra").await?.trim(), "4242");
 
-        assert_eq!(
-            pod.host_id(),
-            r#"{"name":"metrics-rep0-0","nodeName":"node-1","nodeProviderID":"lab://node-1"}"#
-        );
+        assert_eq!(pod.host_id(), r#"{"name":"metrics-rep0-0","nodeName":"node-1","nodeProviderID":"lab://node-1"}"#);
         let endpoint = format!("metrics-rep0-0.m3dbnode-metrics.{}:9000", lab.namespace());
-        assert_eq!(
-            cluster.placement().await?.instances[pod.host_id()].endpoint,
-            endpoint
-        );
+        assert_eq!(cluster.placement().await?.instances[pod.host_id()].endpoint, endpoint);
 
         let set = lab.get(Kind::StatefulSet, "metrics-rep0").await?;
         assert_eq!(set["spec"]["podManagementPolicy"], "OrderedReady");
-        assert_eq!(
-            set["spec"]["volumeClaimTemplates"][0]["spec"]["storageClassName"],
-            "standard"
-        );
+        assert_eq!(set["spec"]["volumeClaimTemplates"][0]["spec"]["storageClassName"], "standard");
         let coordinator = lab.get(Kind::Service, "m3coordinator-metrics").await?;
-        assert_eq!(
-            find(&coordinator["spec"]["ports"], "name", "coord-carbon")["port"],
-            7204
-        );
+        assert_eq!(find(&coordinator["spec"]["ports"], "name", "coord-carbon")["port"], 7204);
         assert!(cluster.monitor().await?.finish().await?.is_quiet());
         Ok(())
     });

@@ -21,20 +21,11 @@ fn removes_its_own_keys_and_nobody_elses() {
         cluster.delete().await?;
         assert_eq!(etcd.keys(&cluster.environment()).await?, [].into());
         assert_eq!(etcd.keys(&neighbour.environment()).await?, theirs);
-        for kind in [
-            Kind::StatefulSet,
-            Kind::Service,
-            Kind::ConfigMap,
-            Kind::Budget,
-        ] {
-            lab.wait_for_none(kind, &format!("{}=metrics", key("cluster")))
-                .await?;
+        for kind in [Kind::StatefulSet, Kind::Service, Kind::ConfigMap, Kind::Budget] {
+            lab.wait_for_none(kind, &format!("{}=metrics", key("cluster"))).await?;
         }
         let claim = lab.get(Kind::Claim, "m3db-data-metrics-rep0-0").await?;
-        assert!(
-            claim["metadata"]["deletionTimestamp"].is_null(),
-            "the data went without consent"
-        );
+        assert!(claim["metadata"]["deletionTimestamp"].is_null(), "the data went without consent");
         assert!(monitor.finish().await?.is_quiet());
         Ok(())
     });
@@ -44,9 +35,7 @@ fn removes_its_own_keys_and_nobody_elses() {
 #[ignore = "needs the lab"]
 fn keep_etcd_data_on_delete_leaves_the_keys() {
     scenario(async |lab| {
-        let cluster = lab
-            .create(&one_node("metrics").spec(json!({"keepEtcdDataOnDelete": true})))
-            .await?;
+        let cluster = lab.create(&one_node("metrics").spec(json!({"keepEtcdDataOnDelete": true}))).await?;
         let etcd = lab.etcd().await?;
         let keys = etcd.keys(&cluster.environment()).await?;
         assert!(keys.len() >= 2, "{keys:?}");
@@ -68,8 +57,7 @@ fn works_when_no_pod_ever_started() {
 
         // As a coordinator of the user's own would leave.
         let etcd = lab.etcd().await?;
-        etcd.put(&format!("_kv/{}//namespaces", cluster.environment()), b"")
-            .await?;
+        etcd.put(&format!("_kv/{}//namespaces", cluster.environment()), b"").await?;
         cluster.delete().await?;
         assert_eq!(etcd.keys(&cluster.environment()).await?, [].into());
         Ok(())

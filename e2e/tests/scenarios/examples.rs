@@ -9,8 +9,7 @@ const ETCD: &str = "docs/examples/etcd.yaml";
 fn minimal_works_as_written() {
     scenario(async |lab| {
         // Together, as the docs have it: the cluster must cope with an etcd that is still starting.
-        lab.kubectl(&["apply", "-f", ETCD, "-f", "docs/examples/minimal.yaml"])
-            .await?;
+        lab.kubectl(&["apply", "-f", ETCD, "-f", "docs/examples/minimal.yaml"]).await?;
         let cluster = lab.cluster("metrics");
         cluster.kubectl_wait_ready().await?;
         assert!(cluster.monitor().await?.finish().await?.is_quiet());
@@ -27,37 +26,20 @@ fn minimal_works_as_written() {
 fn production_works_at_the_size_of_the_lab() {
     scenario(async |lab| {
         let example = Manifest::from_file("docs/examples/production.yaml")?;
-        lab.kubectl_with(
-            &["apply", "--dry-run=server", "-f", "-"],
-            &example.json().to_string(),
-        )
-        .await?;
+        lab.kubectl_with(&["apply", "--dry-run=server", "-f", "-"], &example.json().to_string()).await?;
 
         lab.kubectl(&["apply", "-f", ETCD]).await?;
-        lab.kubectl(&["rollout", "status", "statefulset/etcd", "--timeout=5m"])
-            .await?;
+        lab.kubectl(&["rollout", "status", "statefulset/etcd", "--timeout=5m"]).await?;
         // A zone of the lab is one small machine, which the anti-affinity rule allows one node.
-        let small = example
-            .spec(json!({"numberOfShards": 12, "containerResources": null, "securityContext": {}}));
-        let small = (0..3).fold(small, |manifest, index| {
-            manifest.group(index, json!({"numInstances": 1}))
-        });
+        let small = example.spec(json!({"numberOfShards": 12, "containerResources": null, "securityContext": {}}));
+        let small = (0..3).fold(small, |manifest, index| manifest.group(index, json!({"numInstances": 1})));
         let cluster = lab.apply(&small).await?;
 
         let status = cluster.wait_ready().await?;
         for namespace in ["recent", "downsampled"] {
-            assert_eq!(
-                find(&status["namespaces"], "name", namespace)["ready"],
-                true,
-                "{namespace}"
-            );
+            assert_eq!(find(&status["namespaces"], "name", namespace)["ready"], true, "{namespace}");
         }
-        assert_eq!(
-            cluster
-                .each_pod(|pod| text(&pod["spec"]["nodeName"]))
-                .await?,
-            ["node-1", "node-2", "node-3"]
-        );
+        assert_eq!(cluster.each_pod(|pod| text(&pod["spec"]["nodeName"])).await?, ["node-1", "node-2", "node-3"]);
         for pod in cluster.pods().await?.values() {
             let rules = &pod["spec"]["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
             assert_eq!(rules[0]["topologyKey"], "kubernetes.io/hostname");

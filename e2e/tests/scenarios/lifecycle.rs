@@ -6,11 +6,8 @@ use e2e::on_real_m3;
 use e2e::prelude::*;
 
 /// For each group, the pods that a growth from one node to three adds.
-const ADDED: [[&str; 2]; 3] = [
-    ["metrics-rep0-1", "metrics-rep0-2"],
-    ["metrics-rep1-1", "metrics-rep1-2"],
-    ["metrics-rep2-1", "metrics-rep2-2"],
-];
+const ADDED: [[&str; 2]; 3] =
+    [["metrics-rep0-1", "metrics-rep0-2"], ["metrics-rep1-1", "metrics-rep1-2"], ["metrics-rep2-1", "metrics-rep2-2"]];
 
 fn sorted<T: Ord>(mut list: Vec<T>) -> Vec<T> {
     list.sort();
@@ -33,18 +30,9 @@ fn create_grow_upgrade_shrink_delete() {
         cluster.resize(&[3, 3, 3]).await?;
         cluster.wait_ready().await?;
         times.push(("grow to 9", began.elapsed()));
-        assert_eq!(
-            sorted(monitor.audit().await?.changes),
-            ADDED.map(|pods| Change::of(&pods, &[]))
-        );
+        assert_eq!(sorted(monitor.audit().await?.changes), ADDED.map(|pods| Change::of(&pods, &[])));
         let placement = cluster.placement().await?;
-        assert!(
-            placement
-                .instances
-                .values()
-                .all(|member| member.shards.len() == 4),
-            "unbalanced:\n{placement}"
-        );
+        assert!(placement.instances.values().all(|member| member.shards.len() == 4), "unbalanced:\n{placement}");
         let ids = cluster.each_pod(Pod::host_id).await?;
 
         cluster.patch(json!({"image": NEXT_IMAGE})).await?;
@@ -56,31 +44,16 @@ fn create_grow_upgrade_shrink_delete() {
         let upgrade = monitor.audit().await?;
         assert_eq!(cluster.each_pod(Pod::image).await?, [NEXT_IMAGE; 9]);
         assert_eq!(cluster.each_pod(Pod::host_id).await?, ids);
-        assert_eq!(
-            (upgrade.went_down.len(), upgrade.most_down_at_once),
-            (9, 3),
-            "{:?}",
-            upgrade.went_down
-        );
-        assert!(
-            upgrade.placements.is_empty(),
-            "an upgrade must move no shard"
-        );
+        assert_eq!((upgrade.went_down.len(), upgrade.most_down_at_once), (9, 3), "{:?}", upgrade.went_down);
+        assert!(upgrade.placements.is_empty(), "an upgrade must move no shard");
 
         let began = Instant::now();
         cluster.resize(&[1, 1, 1]).await?;
         cluster.wait_ready().await?;
         times.push(("shrink to 3", began.elapsed()));
         let shrink = monitor.finish().await?;
-        assert_eq!(
-            sorted(shrink.changes),
-            ADDED.map(|pods| Change::of(&[], &pods))
-        );
-        assert!(
-            shrink.went_down.is_empty(),
-            "{:?} stopped while they held shards",
-            shrink.went_down
-        );
+        assert_eq!(sorted(shrink.changes), ADDED.map(|pods| Change::of(&[], &pods)));
+        assert!(shrink.went_down.is_empty(), "{:?} stopped while they held shards", shrink.went_down);
         eventually("only the first three pods to remain", async || {
             let ids = cluster.each_pod(Pod::host_id).await?;
             ensure!(ids == first_ids, "there are {ids:?}");
@@ -94,14 +67,7 @@ fn create_grow_upgrade_shrink_delete() {
         let keys = lab.etcd().await?.keys(&cluster.environment()).await?;
         assert!(keys.is_empty(), "left in etcd: {keys:?}");
 
-        println!(
-            "Times on {}:",
-            if on_real_m3() {
-                "real M3"
-            } else {
-                "the stand-in, which say nothing of M3"
-            }
-        );
+        println!("Times on {}:", if on_real_m3() { "real M3" } else { "the stand-in, which say nothing of M3" });
         for (phase, time) in times {
             println!("  {phase:<20}{:6.1} s", time.as_secs_f32());
         }

@@ -10,9 +10,7 @@ const SECOND_CLAIM: &str = "m3db-data-metrics-rep0-1";
 fn growing_after_a_shrink_serves_whole_data() {
     scenario(async |lab| {
         // With the name alone as its ID, the returning pod looks just like the one that left.
-        let manifest = Manifest::new("metrics")
-            .sizes(&[2, 1, 1])
-            .spec(json!({"podIdentityConfig": {"sources": []}}));
+        let manifest = Manifest::new("metrics").sizes(&[2, 1, 1]).spec(json!({"podIdentityConfig": {"sources": []}}));
         let cluster = lab.create(&manifest).await?;
         let mut monitor = cluster.monitor().await?;
 
@@ -20,22 +18,13 @@ fn growing_after_a_shrink_serves_whole_data() {
         cluster.wait_ready().await?;
         assert_eq!(monitor.audit().await?.changes, [Change::of(&[], &[SECOND])]);
         let retired = lab.get(Kind::Claim, SECOND_CLAIM).await?;
-        assert_eq!(
-            retired["metadata"]["annotations"][key("volume-state")],
-            "retired"
-        );
+        assert_eq!(retired["metadata"]["annotations"][key("volume-state")], "retired");
 
         cluster.resize(&[2, 1, 1]).await?;
         cluster.wait_ready().await?;
-        assert_eq!(
-            monitor.finish().await?.changes,
-            [Change::of(&[SECOND], &[])]
-        );
+        assert_eq!(monitor.finish().await?.changes, [Change::of(&[SECOND], &[])]);
         let fresh = lab.get(Kind::Claim, SECOND_CLAIM).await?;
-        assert_ne!(
-            fresh["metadata"]["uid"], retired["metadata"]["uid"],
-            "the stale volume was used again"
-        );
+        assert_ne!(fresh["metadata"]["uid"], retired["metadata"]["uid"], "the stale volume was used again");
         Ok(())
     });
 }
@@ -45,35 +34,21 @@ fn growing_after_a_shrink_serves_whole_data() {
 fn prevent_scale_down_holds_a_shrink() {
     scenario(async |lab| {
         let spec = json!({"preventScaleDown": true, "retiredVolumes": "Delete"});
-        let cluster = lab
-            .create(&Manifest::new("metrics").sizes(&[2, 1, 1]).spec(spec))
-            .await?;
+        let cluster = lab.create(&Manifest::new("metrics").sizes(&[2, 1, 1]).spec(spec)).await?;
         let mut monitor = cluster.monitor().await?;
 
         cluster.resize(&[1, 1, 1]).await?;
         cluster.wait_reason("Stalled", "ScaleDownPrevented").await?;
         let blocker = cluster.wait_blocker("ScaleDownAllowed").await?;
-        assert!(
-            blocker.to_string().contains("preventScaleDown"),
-            "{blocker}"
-        );
+        assert!(blocker.to_string().contains("preventScaleDown"), "{blocker}");
         assert!(monitor.audit().await?.is_quiet());
-        assert_eq!(
-            lab.get(Kind::StatefulSet, "metrics-rep0").await?["spec"]["replicas"],
-            2
-        );
+        assert_eq!(lab.get(Kind::StatefulSet, "metrics-rep0").await?["spec"]["replicas"], 2);
 
         cluster.patch(json!({"preventScaleDown": false})).await?;
         cluster.wait_ready().await?;
-        assert_eq!(
-            monitor.finish().await?.changes,
-            [Change::of(&[], &[SECOND])]
-        );
+        assert_eq!(monitor.finish().await?.changes, [Change::of(&[], &[SECOND])]);
         eventually("the retired claim to go", async || {
-            ensure!(
-                lab.api(Kind::Claim).get_opt(SECOND_CLAIM).await?.is_none(),
-                "it is still there"
-            );
+            ensure!(lab.api(Kind::Claim).get_opt(SECOND_CLAIM).await?.is_none(), "it is still there");
             Ok(())
         })
         .await
@@ -95,10 +70,7 @@ fn frozen_holds_every_change_but_gives_pods_their_identity() {
         // A pod's return also gives a growth that was wrongly begun the time to show.
         lab.kubectl(&["delete", "pod", "metrics-rep1-0"]).await?;
         eventually("the pod to return", async || {
-            ensure!(
-                Pod(lab.get(Kind::Pod, "metrics-rep1-0").await?).is_ready(),
-                "it is not ready"
-            );
+            ensure!(Pod(lab.get(Kind::Pod, "metrics-rep1-0").await?).is_ready(), "it is not ready");
             Ok(())
         })
         .await?;
@@ -107,10 +79,7 @@ fn frozen_holds_every_change_but_gives_pods_their_identity() {
 
         cluster.patch(json!({"frozen": false})).await?;
         cluster.wait_ready().await?;
-        assert_eq!(
-            monitor.finish().await?.changes,
-            [Change::of(&[SECOND], &[])]
-        );
+        assert_eq!(monitor.finish().await?.changes, [Change::of(&[SECOND], &[])]);
         Ok(())
     });
 }

@@ -17,18 +17,8 @@ pub struct Admin {
 impl FromRequestParts<Arc<Coordinator>> for Admin {
     type Rejection = ApiError;
 
-    async fn from_request_parts(
-        request: &mut Parts,
-        coordinator: &Arc<Coordinator>,
-    ) -> Result<Self, ApiError> {
-        let header = |name| {
-            request
-                .headers
-                .get(name)?
-                .to_str()
-                .ok()
-                .filter(|value| !value.is_empty())
-        };
+    async fn from_request_parts(request: &mut Parts, coordinator: &Arc<Coordinator>) -> Result<Self, ApiError> {
+        let header = |name| request.headers.get(name)?.to_str().ok().filter(|value| !value.is_empty());
         let (default_env, default_zone) = if coordinator.settings.embedded {
             (coordinator.env.as_str(), coordinator.zone.as_str())
         } else {
@@ -36,15 +26,11 @@ impl FromRequestParts<Arc<Coordinator>> for Admin {
         };
         let zone = header("Cluster-Zone-Name").unwrap_or(default_zone);
         if zone != coordinator.zone {
-            return Err(ApiError::internal(format!(
-                "no etcd cluster found for zone: {zone}"
-            )));
+            return Err(ApiError::internal(format!("no etcd cluster found for zone: {zone}")));
         }
         Ok(Self {
             coordinator: coordinator.clone(),
-            env: header("Cluster-Environment-Name")
-                .unwrap_or(default_env)
-                .to_owned(),
+            env: header("Cluster-Environment-Name").unwrap_or(default_env).to_owned(),
             zone: zone.to_owned(),
             dry_run: header("Dry-Run") == Some("true"),
         })
@@ -66,18 +52,8 @@ impl Admin {
     }
 
     /// Returns the new version.
-    pub async fn write(
-        &self,
-        key: &str,
-        version: i64,
-        message: &impl prost::Message,
-    ) -> Result<i64, ApiError> {
-        if !self
-            .coordinator
-            .kv
-            .put_if(key, version, message.encode_to_vec())
-            .await?
-        {
+    pub async fn write(&self, key: &str, version: i64, message: &impl prost::Message) -> Result<i64, ApiError> {
+        if !self.coordinator.kv.put_if(key, version, message.encode_to_vec()).await? {
             return Err(ApiError::internal("key is not at the specified version"));
         }
         Ok(version + 1)

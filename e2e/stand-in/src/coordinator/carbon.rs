@@ -32,19 +32,8 @@ async fn ingest(connection: TcpStream, coordinator: Arc<Coordinator>) {
 }
 
 fn parse_line(line: &str) -> Option<Series> {
-    let [path, value, time] = line
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .try_into()
-        .ok()?;
+    let [path, value, time] = line.split_whitespace().collect::<Vec<_>>().try_into().ok()?;
     let value = value.parse().ok().filter(|value: &f64| value.is_finite())?;
-    let tags = path
-        .split('.')
-        .enumerate()
-        .map(|(index, part)| (format!("__g{index}__"), part.to_owned()));
-    Some(Series {
-        id: path.to_owned(),
-        tags: tags.collect(),
-        points: [(parse_time(time)?, value)].into(),
-    })
+    let tags = path.split('.').enumerate().map(|(index, part)| (format!("__g{index}__"), part.to_owned()));
+    Some(Series { id: path.to_owned(), tags: tags.collect(), points: [(parse_time(time)?, value)].into() })
 }

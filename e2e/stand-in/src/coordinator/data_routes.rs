@@ -42,11 +42,7 @@ async fn health(State(coordinator): State<Arc<Coordinator>>) -> Json<Value> {
 async fn ready(State(coordinator): State<Arc<Coordinator>>) -> Reply {
     let registry = coordinator.session.registry();
     let mut ready = Vec::new();
-    for (name, options) in registry
-        .namespaces
-        .iter()
-        .filter(|(_, options)| options.is_ready())
-    {
+    for (name, options) in registry.namespaces.iter().filter(|(_, options)| options.is_ready()) {
         ready.extend(options.resolutions().map(|resolution| {
             json!({"id": name, "attributes": {
                 "metricsType": if resolution.is_some() { "aggregated" } else { "unaggregated" },
@@ -71,23 +67,15 @@ struct WriteRequest {
 }
 
 async fn write(State(coordinator): State<Arc<Coordinator>>, body: Bytes) -> Result<(), ApiError> {
-    let WriteRequest {
-        tags,
-        timestamp,
-        value,
-    } = parse(&body)?;
+    let WriteRequest { tags, timestamp, value } = parse(&body)?;
     if timestamp.is_number() {
         return Err(ApiError::invalid(
             "json: cannot unmarshal number into Go struct field WriteQuery.timestamp of type string",
         ));
     }
     let time = timestamp.as_str().and_then(parse_time);
-    let time =
-        time.ok_or_else(|| ApiError::invalid(format!("invalid timestamp for {timestamp}")))?;
-    coordinator
-        .session
-        .write(Series::with_point(tags, time, value))
-        .await
+    let time = time.ok_or_else(|| ApiError::invalid(format!("invalid timestamp for {timestamp}")))?;
+    coordinator.session.write(Series::with_point(tags, time, value)).await
 }
 
 async fn query_range(
@@ -96,13 +84,10 @@ async fn query_range(
     headers: HeaderMap,
 ) -> Reply {
     let text = |name: &str| parameters.get(name).map_or("", String::as_str);
-    let bad =
-        |name: &str| ApiError::invalid(format!("the stand-in cannot use {name}={}", text(name)));
+    let bad = |name: &str| ApiError::invalid(format!("the stand-in cannot use {name}={}", text(name)));
     let equal = parse_selector(text("query")).ok_or_else(|| bad("query"))?;
     let start = parse_time(text("start")).ok_or_else(|| bad("start"))?;
-    let end = parse_time(text("end"))
-        .filter(|end| *end >= start)
-        .ok_or_else(|| bad("end"))?;
+    let end = parse_time(text("end")).filter(|end| *end >= start).ok_or_else(|| bad("end"))?;
     let step = parse_time(text("step"))
         .or_else(|| Some(duration::parse(text("step")).ok()? / 1_000_000))
         .filter(|step| *step > 0 && (end - start) / step <= MAX_STEPS)
@@ -117,35 +102,17 @@ async fn query_range(
     };
 
     let session = &coordinator.session;
-    let selection = Selection {
-        equal,
-        start: start - LOOKBACK_MILLIS,
-        end: end + 1,
-    };
+    let selection = Selection { equal, start: start - LOOKBACK_MILLIS, end: end + 1 };
     let mut result = Vec::new();
-    for series in session
-        .read(&session.unaggregated()?, selection, level)
-        .await?
-    {
+    for series in session.read(&session.unaggregated()?, selection, level).await? {
         let sample = |time: i64| {
-            let (_, value) = series
-                .points
-                .range(time - LOOKBACK_MILLIS..=time)
-                .next_back()?;
-            Some(json!([
-                json_number(time as f64 / 1000.0),
-                value.to_string()
-            ]))
+            let (_, value) = series.points.range(time - LOOKBACK_MILLIS..=time).next_back()?;
+            Some(json!([json_number(time as f64 / 1000.0), value.to_string()]))
         };
-        let values: Vec<_> = (start..=end)
-            .step_by(step as usize)
-            .filter_map(sample)
-            .collect();
+        let values: Vec<_> = (start..=end).step_by(step as usize).filter_map(sample).collect();
         if !values.is_empty() {
             result.push(json!({"metric": series.tags, "values": values}));
         }
     }
-    Ok(Json(
-        json!({"status": "success", "data": {"resultType": "matrix", "result": result}}),
-    ))
+    Ok(Json(json!({"status": "success", "data": {"resultType": "matrix", "result": result}})))
 }

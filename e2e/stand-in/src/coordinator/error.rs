@@ -20,10 +20,7 @@ pub struct ApiError {
 
 impl ApiError {
     pub fn new(status: StatusCode, text: impl Display) -> Self {
-        Self {
-            status,
-            text: format!("{text:#}"),
-        }
+        Self { status, text: format!("{text:#}") }
     }
 
     pub fn invalid(text: impl Display) -> Self {
@@ -47,11 +44,7 @@ impl<E: Into<anyhow::Error>> From<E> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        (
-            self.status,
-            Json(json!({"status": "error", "error": self.text})),
-        )
-            .into_response()
+        (self.status, Json(json!({"status": "error", "error": self.text}))).into_response()
     }
 }
 

@@ -43,18 +43,14 @@ impl Coordinator {
         peers: Peers,
     ) -> Result<Arc<Self>> {
         // M3's downsampler leaves this key behind, so a clean-up has to know about it.
-        kv.put_if(&kv::rule_namespaces_key(&service.env), 0, Vec::new())
-            .await?;
+        kv.put_if(&kv::rule_namespaces_key(&service.env), 0, Vec::new()).await?;
         Ok(Arc::new(Self {
             settings: settings.clone(),
             env: service.env.clone(),
             zone: service.zone.clone(),
             kv: kv.clone(),
             last_read: Mutex::default(),
-            session: Session {
-                topology: topology.clone(),
-                peers,
-            },
+            session: Session { topology: topology.clone(), peers },
             started: Instant::now(),
         }))
     }
@@ -62,13 +58,7 @@ impl Coordinator {
 
 pub fn routes(coordinator: &Arc<Coordinator>) -> Router {
     data_routes::routes()
-        .nest(
-            "/api/v1/services/m3db/placement",
-            placement_routes::routes(),
-        )
-        .nest(
-            "/api/v1/services/m3db/namespace",
-            namespace_routes::routes(),
-        )
+        .nest("/api/v1/services/m3db/placement", placement_routes::routes())
+        .nest("/api/v1/services/m3db/namespace", namespace_routes::routes())
         .with_state(coordinator.clone())
 }

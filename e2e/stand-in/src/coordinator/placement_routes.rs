@@ -39,12 +39,7 @@ pub fn routes() -> Router<Arc<Coordinator>> {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 struct InitRequest {
     instances: Vec<Instance>,
     #[serde(deserialize_with = "integer")]
@@ -55,12 +50,7 @@ struct InitRequest {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 struct AddRequest {
     instances: Vec<Instance>,
     force: bool,
@@ -68,12 +58,7 @@ struct AddRequest {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 struct RemoveRequest {
     instance_ids: Vec<String>,
     force: bool,
@@ -81,12 +66,7 @@ struct RemoveRequest {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 struct ReplaceRequest {
     #[serde(rename = "leavingInstanceIDs")]
     leaving: Vec<String>,
@@ -97,12 +77,7 @@ struct ReplaceRequest {
 
 /// M3 never reads `version`, so a set overwrites whatever happened in between.
 #[derive(Default, Deserialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 struct SetRequest {
     placement: Option<Placement>,
     #[serde(deserialize_with = "integer")]
@@ -113,12 +88,7 @@ struct SetRequest {
 
 /// Accepted, and of no effect here.
 #[derive(Default, Deserialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 struct Override {
     is_sharded: bool,
     skip_port_mirroring: bool,
@@ -150,11 +120,7 @@ async fn load(admin: &Admin) -> Result<(Placement, i64), ApiError> {
 }
 
 fn gate(placement: &Placement, force: bool) -> Result<(), ApiError> {
-    if force {
-        Ok(())
-    } else {
-        check_all_available(placement).map_err(ApiError::invalid)
-    }
+    if force { Ok(()) } else { check_all_available(placement).map_err(ApiError::invalid) }
 }
 
 async fn store(admin: &Admin, placement: &Placement, version: i64) -> Reply {
@@ -162,12 +128,7 @@ async fn store(admin: &Admin, placement: &Placement, version: i64) -> Reply {
     if admin.dry_run {
         return reply(placement, 0);
     }
-    reply(
-        placement,
-        admin
-            .write(&placement_key(&admin.env), version, placement)
-            .await?,
-    )
+    reply(placement, admin.write(&placement_key(&admin.env), version, placement).await?)
 }
 
 async fn show(admin: Admin, Query(parameters): Query<Parameters>) -> Reply {
@@ -175,11 +136,7 @@ async fn show(admin: Admin, Query(parameters): Query<Parameters>) -> Reply {
     let mut stored = admin.read(&key).await?;
     if let Some(wanted) = parameters.version {
         while let Some(newer) = stored.as_ref().filter(|entry| entry.version > wanted) {
-            stored = admin
-                .coordinator
-                .kv
-                .get_at(&key, newer.revision - 1)
-                .await?;
+            stored = admin.coordinator.kv.get_at(&key, newer.revision - 1).await?;
         }
         stored = stored.filter(|entry| entry.version == wanted);
     }
@@ -193,17 +150,8 @@ async fn init(admin: Admin, body: Bytes) -> Reply {
     let placement = assign::init(instances, request.num_shards, request.replication_factor)?;
     validate(&placement).map_err(ApiError::invalid)?;
     let key = placement_key(&admin.env);
-    if !admin.dry_run
-        && !admin
-            .coordinator
-            .kv
-            .put_if(&key, 0, placement.encode_to_vec())
-            .await?
-    {
-        return Err(ApiError::new(
-            StatusCode::CONFLICT,
-            "key already has a value",
-        ));
+    if !admin.dry_run && !admin.coordinator.kv.put_if(&key, 0, placement.encode_to_vec()).await? {
+        return Err(ApiError::new(StatusCode::CONFLICT, "key already has a value"));
     }
     reply(&placement, 0)
 }
@@ -223,19 +171,10 @@ async fn remove(admin: Admin, body: Bytes) -> Reply {
     let request: RemoveRequest = parse(&body)?;
     let (placement, version) = load(&admin).await?;
     gate(&placement, request.force)?;
-    store(
-        &admin,
-        &assign::remove(placement, &request.instance_ids)?,
-        version,
-    )
-    .await
+    store(&admin, &assign::remove(placement, &request.instance_ids)?, version).await
 }
 
-async fn delete_one(
-    admin: Admin,
-    Path(id): Path<String>,
-    Query(parameters): Query<Parameters>,
-) -> Reply {
+async fn delete_one(admin: Admin, Path(id): Path<String>, Query(parameters): Query<Parameters>) -> Reply {
     let (placement, version) = load(&admin).await?;
     if !placement.instances.contains_key(&id) {
         return Err(ApiError::not_found(format!("instance not found: {id}")));
@@ -245,12 +184,7 @@ async fn delete_one(
 }
 
 async fn replace(admin: Admin, body: Bytes) -> Reply {
-    let ReplaceRequest {
-        leaving,
-        mut candidates,
-        force,
-        ..
-    } = parse(&body)?;
+    let ReplaceRequest { leaving, mut candidates, force, .. } = parse(&body)?;
     let (placement, version) = load(&admin).await?;
     gate(&placement, force)?;
     if force {
@@ -258,20 +192,12 @@ async fn replace(admin: Admin, body: Bytes) -> Reply {
         candidates = assign::pick_to_cover(&placement, &leaving, candidates);
     }
     let allow_partial = admin.coordinator.settings.allow_partial_replace;
-    store(
-        &admin,
-        &assign::replace(placement, &leaving, candidates, allow_partial)?,
-        version,
-    )
-    .await
+    store(&admin, &assign::replace(placement, &leaving, candidates, allow_partial)?, version).await
 }
 
 async fn set(admin: Admin, body: Bytes) -> Reply {
     let request: SetRequest = parse(&body)?;
-    let placement = request
-        .placement
-        .ok_or_else(|| ApiError::invalid("nil placement proto"))?
-        .normalised();
+    let placement = request.placement.ok_or_else(|| ApiError::invalid("nil placement proto"))?.normalised();
     if request.confirm || !request.force {
         validate(&placement).map_err(ApiError::invalid)?;
     }
@@ -280,19 +206,11 @@ async fn set(admin: Admin, body: Bytes) -> Reply {
     if request.confirm && !admin.dry_run {
         admin.write(&key, version, &placement).await?;
     }
-    Ok(Json(
-        json!({"placement": placement, "version": version + 1, "dryRun": !request.confirm}),
-    ))
+    Ok(Json(json!({"placement": placement, "version": version + 1, "dryRun": !request.confirm})))
 }
 
 async fn delete_all(admin: Admin) -> Reply {
-    if !admin.dry_run
-        && !admin
-            .coordinator
-            .kv
-            .delete(&placement_key(&admin.env))
-            .await?
-    {
+    if !admin.dry_run && !admin.coordinator.kv.delete(&placement_key(&admin.env)).await? {
         return Err(ApiError::not_found("key not found"));
     }
     Ok(Json(json!({"deleted": true})))

@@ -48,62 +48,35 @@ impl Session {
     }
 
     pub async fn write(&self, series: Series) -> Result<(), ApiError> {
-        let call = Write {
-            namespace: self.unaggregated()?,
-            series,
-        };
+        let call = Write { namespace: self.unaggregated()?, series };
         let placement = self.placement()?;
         let shard = placement.shard_of(&call.series.id);
         let enough = |answers: &Answers<_>| is_met(Level::Majority, &placement, shard, answers);
-        let holders = placement
-            .copies(shard)
-            .filter(|copy| copy.1 != State::Initializing);
-        let holders: Vec<_> = holders
-            .map(|(holder, _)| (&holder.id, &holder.endpoint))
-            .collect();
+        let holders = placement.copies(shard).filter(|copy| copy.1 != State::Initializing);
+        let holders: Vec<_> = holders.map(|(holder, _)| (&holder.id, &holder.endpoint)).collect();
         let answers = self.gather(holders.clone(), &call, enough).await;
 
         // Receivers come second, with any that only the holders know of. So a receiver either
         // takes this write, or has yet to stream the shard from holders that have it.
         let listed = placement.copies(shard).map(|(holder, _)| &holder.endpoint);
-        let mut receivers: BTreeSet<_> =
-            listed.chain(answers.values().flatten().flatten()).collect();
+        let mut receivers: BTreeSet<_> = listed.chain(answers.values().flatten().flatten()).collect();
         receivers.retain(|endpoint| holders.iter().all(|(_, written)| written != endpoint));
-        self.gather(
-            receivers
-                .into_iter()
-                .map(|endpoint| (endpoint, endpoint))
-                .collect(),
-            &call,
-            |_| true,
-        )
-        .await;
+        self.gather(receivers.into_iter().map(|endpoint| (endpoint, endpoint)).collect(), &call, |_| true).await;
 
         if enough(&answers) {
             return Ok(());
         }
         let text = shortfall(Level::Majority, &placement, shard, &answers, "writing to");
-        if answers
-            .values()
-            .any(|answer| matches!(answer, Err(PeerError::BadRequest(_))))
-        {
+        if answers.values().any(|answer| matches!(answer, Err(PeerError::BadRequest(_)))) {
             return Err(ApiError::invalid(text));
         }
         Err(ApiError::internal(text))
     }
 
     /// Merges what the nodes return, so an empty replica goes unnoticed.
-    pub async fn read(
-        &self,
-        namespace: &str,
-        selection: Selection,
-        level: Level,
-    ) -> Result<Vec<Series>, ApiError> {
+    pub async fn read(&self, namespace: &str, selection: Selection, level: Level) -> Result<Vec<Series>, ApiError> {
         let placement = self.placement()?;
-        let call = Read {
-            namespace: namespace.to_owned(),
-            selection,
-        };
+        let call = Read { namespace: namespace.to_owned(), selection };
         let first_short = |level, answers: &Answers<_>| {
             (0..placement.num_shards).find(|shard| !is_met(level, &placement, *shard, answers))
         };
@@ -111,15 +84,8 @@ impl Session {
             Level::All | Level::UnstrictAll => Level::All,
             _ => Level::Majority,
         };
-        let nodes = placement
-            .instances
-            .values()
-            .map(|instance| (&instance.id, &instance.endpoint));
-        let answers = self
-            .gather(nodes.collect(), &call, |answers| {
-                first_short(awaited, answers).is_none()
-            })
-            .await;
+        let nodes = placement.instances.values().map(|instance| (&instance.id, &instance.endpoint));
+        let answers = self.gather(nodes.collect(), &call, |answers| first_short(awaited, answers).is_none()).await;
         if let Some(shard) = first_short(level, &answers) {
             return Err(ApiError::internal(format!(
                 "unable to satisfy consistency requirements, shards={}: {}",
@@ -130,11 +96,7 @@ impl Session {
         let mut merged = BTreeMap::new();
         for mut series in answers.into_values().flatten().flatten() {
             let points = std::mem::take(&mut series.points);
-            merged
-                .entry(series.id.clone())
-                .or_insert(series)
-                .points
-                .extend(points);
+            merged.entry(series.id.clone()).or_insert(series).points.extend(points);
         }
         Ok(merged.into_values().collect())
     }
@@ -151,15 +113,8 @@ impl Session {
     {
         let mut pending = FuturesUnordered::new();
         for (id, endpoint) in nodes {
-            let (peers, id, endpoint, call) = (
-                self.peers.clone(),
-                id.clone(),
-                endpoint.clone(),
-                call.clone(),
-            );
-            pending.push(tokio::spawn(async move {
-                (id, peers.call(&endpoint, &call).await)
-            }));
+            let (peers, id, endpoint, call) = (self.peers.clone(), id.clone(), endpoint.clone(), call.clone());
+            pending.push(tokio::spawn(async move { (id, peers.call(&endpoint, &call).await) }));
         }
         let mut answers = BTreeMap::new();
         while !enough(&answers)
@@ -175,41 +130,23 @@ impl Session {
 }
 
 fn successes<T>(placement: &Placement, shard: u32, answers: &Answers<T>) -> usize {
-    let available = placement
-        .copies(shard)
-        .filter(|copy| copy.1 == State::Available);
-    available
-        .filter(|(holder, _)| answers.get(&holder.id).is_some_and(Result::is_ok))
-        .count()
+    let available = placement.copies(shard).filter(|copy| copy.1 == State::Available);
+    available.filter(|(holder, _)| answers.get(&holder.id).is_some_and(Result::is_ok)).count()
 }
 
 fn is_met<T>(level: Level, placement: &Placement, shard: u32, answers: &Answers<T>) -> bool {
-    level.is_met(
-        successes(placement, shard, answers),
-        placement.copies(shard).count(),
-        placement.replica_factor,
-    )
+    level.is_met(successes(placement, shard, answers), placement.copies(shard).count(), placement.replica_factor)
 }
 
-fn shortfall<T>(
-    level: Level,
-    placement: &Placement,
-    shard: u32,
-    answers: &Answers<T>,
-    action: &str,
-) -> String {
+fn shortfall<T>(level: Level, placement: &Placement, shard: u32, answers: &Answers<T>, action: &str) -> String {
     let errors: Vec<_> = placement
         .copies(shard)
         .filter_map(|(holder, state)| {
             let id = &holder.id;
             match (answers.get(id), state) {
                 (Some(Err(error)), _) => Some(format!("error {action} host {id}: {error}")),
-                (_, State::Initializing) => Some(format!(
-                    "shard {shard} in host {id} is not available (initializing)"
-                )),
-                (_, State::Leaving) => Some(format!(
-                    "shard {shard} in host {id} not available (leaving)"
-                )),
+                (_, State::Initializing) => Some(format!("shard {shard} in host {id} is not available (initializing)")),
+                (_, State::Leaving) => Some(format!("shard {shard} in host {id} not available (leaving)")),
                 (_, State::Available) => None,
             }
         })

@@ -13,22 +13,11 @@ const TOO_FEW_GROUPS: &str = "not enough isolation groups to take shards, \
 type Room = BTreeMap<String, i64>;
 
 /// Drops, without a word, the candidates in another zone and those that are members already.
-pub fn eligible(
-    placement: &Placement,
-    mut candidates: Vec<Instance>,
-    zone: &str,
-) -> Result<Vec<Instance>> {
+pub fn eligible(placement: &Placement, mut candidates: Vec<Instance>, zone: &str) -> Result<Vec<Instance>> {
     candidates.retain(|candidate| {
-        candidate.zone == zone
-            && placement
-                .instances
-                .get(&candidate.id)
-                .is_none_or(Instance::is_leaving)
+        candidate.zone == zone && placement.instances.get(&candidate.id).is_none_or(Instance::is_leaving)
     });
-    ensure!(
-        !candidates.is_empty(),
-        "no new instances found in the valid zone"
-    );
+    ensure!(!candidates.is_empty(), "no new instances found in the valid zone");
     Ok(candidates)
 }
 
@@ -36,19 +25,11 @@ pub fn eligible(
 pub fn pick_one(placement: &Placement, candidates: Vec<Instance>) -> Vec<Instance> {
     let weights = group_weights(placement.instances.values());
     let weight = |candidate: &Instance| weights.get(candidate.isolation_group.as_str()).copied();
-    candidates
-        .into_iter()
-        .min_by_key(weight)
-        .into_iter()
-        .collect()
+    candidates.into_iter().min_by_key(weight).into_iter().collect()
 }
 
 /// The candidates that a forced replace takes: just enough to cover the weight that leaves.
-pub fn pick_to_cover(
-    placement: &Placement,
-    leaving: &[String],
-    mut candidates: Vec<Instance>,
-) -> Vec<Instance> {
+pub fn pick_to_cover(placement: &Placement, leaving: &[String], mut candidates: Vec<Instance>) -> Vec<Instance> {
     let leaving = leaving.iter().filter_map(|id| placement.instances.get(id));
     let mut uncovered: i64 = leaving.map(|instance| i64::from(instance.weight)).sum();
     candidates.retain(|candidate| {
@@ -60,11 +41,7 @@ pub fn pick_to_cover(
 }
 
 pub fn init(instances: Vec<Instance>, num_shards: u32, replicas: u32) -> Result<Placement> {
-    let mut placement = Placement {
-        num_shards,
-        is_sharded: true,
-        ..Placement::default()
-    };
+    let mut placement = Placement { num_shards, is_sharded: true, ..Placement::default() };
     for instance in instances {
         join(&mut placement, instance);
     }
@@ -74,13 +51,7 @@ pub fn init(instances: Vec<Instance>, num_shards: u32, replicas: u32) -> Result<
         let mut room = room(&placement, &[])?;
         for shard in 0..num_shards {
             let taker = roomiest(&room, |id| can_take(&placement, shard, None, id));
-            move_shard(
-                &mut placement,
-                &mut room,
-                shard,
-                None,
-                &taker.context(TOO_FEW_GROUPS)?,
-            );
+            move_shard(&mut placement, &mut room, shard, None, &taker.context(TOO_FEW_GROUPS)?);
         }
         drop_empty(&mut placement);
     }
@@ -97,10 +68,7 @@ pub fn add(mut placement: Placement, candidates: Vec<Instance>) -> Result<Placem
         let mut room = room(&placement, &[])?;
         fill(&mut placement, &mut room, &id);
         drop_empty(&mut placement);
-        ensure!(
-            placement.instances.contains_key(&id),
-            "unable to find added instance [{id}] in new placement"
-        );
+        ensure!(placement.instances.contains_key(&id), "unable to find added instance [{id}] in new placement");
     }
     Ok(placement)
 }
@@ -123,33 +91,20 @@ pub fn replace(
     candidates: Vec<Instance>,
     allow_partial: bool,
 ) -> Result<Placement> {
-    leaving
-        .iter()
-        .try_for_each(|id| check_member(&placement, id))?;
-    let newcomers: Vec<_> = candidates
-        .iter()
-        .map(|candidate| candidate.id.clone())
-        .collect();
+    leaving.iter().try_for_each(|id| check_member(&placement, id))?;
+    let newcomers: Vec<_> = candidates.iter().map(|candidate| candidate.id.clone()).collect();
     for candidate in candidates {
-        ensure!(
-            !placement.instances.contains_key(&candidate.id),
-            "the adding instance is already in the placement"
-        );
+        ensure!(!placement.instances.contains_key(&candidate.id), "the adding instance is already in the placement");
         join(&mut placement, candidate);
     }
     let mut room = room(&placement, leaving)?;
     for id in leaving {
-        let left = drain(&mut placement, &mut room, id, |taker| {
-            newcomers.iter().any(|new| new == taker)
-        });
+        let left = drain(&mut placement, &mut room, id, |taker| newcomers.iter().any(|new| new == taker));
         ensure!(
             left == 0 || allow_partial,
             "could not fully replace all shards from {id}, {left} shards left unassigned"
         );
-        ensure!(
-            drain(&mut placement, &mut room, id, |_| true) == 0,
-            TOO_FEW_GROUPS
-        );
+        ensure!(drain(&mut placement, &mut room, id, |_| true) == 0, TOO_FEW_GROUPS);
     }
     for id in room.clone().keys() {
         if allow_partial && room.values().any(|room| *room < 0) {
@@ -161,66 +116,45 @@ pub fn replace(
 }
 
 fn check_member(placement: &Placement, id: &str) -> Result<()> {
-    ensure!(
-        placement.instances.contains_key(id),
-        "instance {id} does not exist in placement"
-    );
+    ensure!(placement.instances.contains_key(id), "instance {id} does not exist in placement");
     Ok(())
 }
 
 fn join(placement: &mut Placement, mut instance: Instance) {
     instance.shards.clear();
     instance.metadata.get_or_insert_default();
-    placement
-        .instances
-        .entry(instance.id.clone())
-        .or_insert(instance);
+    placement.instances.entry(instance.id.clone()).or_insert(instance);
 }
 
 fn drop_empty(placement: &mut Placement) {
-    placement
-        .instances
-        .retain(|_, instance| !instance.shards.is_empty());
+    placement.instances.retain(|_, instance| !instance.shards.is_empty());
 }
 
 fn group_weights<'a>(instances: impl Iterator<Item = &'a Instance>) -> BTreeMap<&'a str, u128> {
     let mut weights = BTreeMap::new();
     for instance in instances {
-        *weights
-            .entry(instance.isolation_group.as_str())
-            .or_default() += u128::from(instance.weight);
+        *weights.entry(instance.isolation_group.as_str()).or_default() += u128::from(instance.weight);
     }
     weights
 }
 
 /// A group with a replica's share of the weight, or more, holds one full copy. The rest share what is left.
 fn room(placement: &Placement, excluded: &[String]) -> Result<Room> {
-    let staying = || {
-        placement
-            .instances
-            .values()
-            .filter(|instance| !instance.is_leaving() && !excluded.contains(&instance.id))
-    };
+    let staying =
+        || placement.instances.values().filter(|instance| !instance.is_leaving() && !excluded.contains(&instance.id));
     let weights = group_weights(staying());
-    let (shards, replicas) = (
-        u128::from(placement.num_shards),
-        u128::from(placement.replica_factor),
-    );
+    let (shards, replicas) = (u128::from(placement.num_shards), u128::from(placement.replica_factor));
     let total: u128 = weights.values().sum();
     let is_full = |weight: u128| weight > 0 && weight * replicas >= total;
     let full_groups = weights.values().filter(|weight| is_full(**weight)).count() as u128;
     let shared_weight: u128 = weights.values().filter(|weight| !is_full(**weight)).sum();
     staying()
         .map(|instance| {
-            let (share, group) = (
-                shards * u128::from(instance.weight),
-                weights[instance.isolation_group.as_str()],
-            );
+            let (share, group) = (shards * u128::from(instance.weight), weights[instance.isolation_group.as_str()]);
             let target = if is_full(group) {
                 share.div_ceil(group)
             } else {
-                let target =
-                    (share * replicas.saturating_sub(full_groups)).checked_div(shared_weight);
+                let target = (share * replicas.saturating_sub(full_groups)).checked_div(shared_weight);
                 target.context("caught panic: runtime error: integer divide by zero")?
             };
             Ok((instance.id.clone(), target as i64 - instance.load() as i64))
@@ -229,10 +163,7 @@ fn room(placement: &Placement, excluded: &[String]) -> Result<Room> {
 }
 
 fn roomiest(room: &Room, allowed: impl Fn(&str) -> bool) -> Option<String> {
-    let best = room
-        .iter()
-        .filter(|(id, _)| allowed(id))
-        .min_by_key(|(_, room)| Reverse(**room));
+    let best = room.iter().filter(|(id, _)| allowed(id)).min_by_key(|(_, room)| Reverse(**room));
     best.map(|(id, _)| id.clone())
 }
 
@@ -256,14 +187,9 @@ fn source_of<'a>(placement: &'a Placement, holder: &str, shard: u32) -> Option<&
 }
 
 fn on_their_way_from(placement: &Placement, donor: &str) -> Vec<(String, u32)> {
-    let copies = placement
-        .instances
-        .values()
-        .flat_map(|holder| holder.shards.iter().map(move |shard| (holder, shard)));
+    let copies = placement.instances.values().flat_map(|holder| holder.shards.iter().map(move |shard| (holder, shard)));
     copies
-        .filter(|(_, shard)| {
-            shard.state() == State::Initializing && !donor.is_empty() && shard.source_id == donor
-        })
+        .filter(|(_, shard)| shard.state() == State::Initializing && !donor.is_empty() && shard.source_id == donor)
         .map(|(holder, shard)| (holder.id.clone(), shard.id))
         .collect()
 }
@@ -271,25 +197,11 @@ fn on_their_way_from(placement: &Placement, donor: &str) -> Vec<(String, u32)> {
 /// What has not arrived yet is passed on first; then the lowest IDs.
 fn movable(placement: &Placement, holder: &str) -> Vec<u32> {
     let holder = placement.instances.get(holder).into_iter();
-    holder
-        .flat_map(|holder| {
-            holder
-                .shards_in(State::Initializing)
-                .chain(holder.shards_in(State::Available))
-        })
-        .collect()
+    holder.flat_map(|holder| holder.shards_in(State::Initializing).chain(holder.shards_in(State::Available))).collect()
 }
 
-fn move_shard(
-    placement: &mut Placement,
-    room: &mut Room,
-    shard: u32,
-    from: Option<&str>,
-    to: &str,
-) {
-    let inherited = from
-        .and_then(|from| source_of(placement, from, shard))
-        .map(str::to_owned);
+fn move_shard(placement: &mut Placement, room: &mut Room, shard: u32, from: Option<&str>, to: &str) {
+    let inherited = from.and_then(|from| source_of(placement, from, shard)).map(str::to_owned);
     if let Some(giver) = from.and_then(|from| placement.instances.get_mut(from)) {
         match inherited {
             Some(_) => giver.shards.retain(|held| held.id != shard),
@@ -321,16 +233,10 @@ fn fill(placement: &mut Placement, room: &mut Room, taker: &str) {
 }
 
 /// Moves `giver`'s shards away, back to their donors where it can. Returns how many found no taker.
-fn drain(
-    placement: &mut Placement,
-    room: &mut Room,
-    giver: &str,
-    allowed: impl Fn(&str) -> bool,
-) -> usize {
+fn drain(placement: &mut Placement, room: &mut Room, giver: &str, allowed: impl Fn(&str) -> bool) -> usize {
     for shard in movable(placement, giver) {
         let fits = |id: &str| allowed(id) && can_take(placement, shard, Some(giver), id);
-        let donor =
-            source_of(placement, giver, shard).filter(|id| room.contains_key(*id) && fits(id));
+        let donor = source_of(placement, giver, shard).filter(|id| room.contains_key(*id) && fits(id));
         if let Some(taker) = donor.map(str::to_owned).or_else(|| roomiest(room, fits)) {
             move_shard(placement, room, shard, Some(giver), &taker);
         }

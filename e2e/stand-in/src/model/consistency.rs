@@ -13,16 +13,9 @@ pub enum Level {
 
 impl Level {
     pub fn parse(name: &str) -> Option<Self> {
-        [
-            Self::None,
-            Self::One,
-            Self::UnstrictMajority,
-            Self::Majority,
-            Self::UnstrictAll,
-            Self::All,
-        ]
-        .into_iter()
-        .find(|level| level.name() == name)
+        [Self::None, Self::One, Self::UnstrictMajority, Self::Majority, Self::UnstrictAll, Self::All]
+            .into_iter()
+            .find(|level| level.name() == name)
     }
 
     pub fn name(self) -> &'static str {

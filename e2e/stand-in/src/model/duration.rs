@@ -6,9 +6,7 @@ pub const SECOND: i64 = 1_000_000_000;
 
 pub fn parse(text: &str) -> Result<i64> {
     let mut units = text.split(|c: char| c.is_ascii_digit() || ".+-".contains(c));
-    if let Some(unit) =
-        units.find(|unit| !["", "ns", "us", "µs", "ms", "s", "m", "h"].contains(unit))
-    {
+    if let Some(unit) = units.find(|unit| !["", "ns", "us", "µs", "ms", "s", "m", "h"].contains(unit)) {
         bail!("time: unknown unit {unit:?} in duration {text:?}");
     }
     if text == "0" {

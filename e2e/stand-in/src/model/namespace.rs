@@ -8,24 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::proto_json::{enum_names, int64, messages};
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Registry {
     #[prost(btree_map = "string, message", tag = "1")]
     pub namespaces: BTreeMap<String, Options>,
 }
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Options {
     #[prost(bool, tag = "1")]
     pub bootstrap_enabled: bool,
@@ -60,12 +50,7 @@ pub struct Options {
 }
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Retention {
     #[prost(int64, tag = "1")]
     #[serde(with = "int64")]
@@ -90,12 +75,7 @@ pub struct Retention {
 }
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Index {
     #[prost(bool, tag = "1")]
     pub enabled: bool,
@@ -105,12 +85,7 @@ pub struct Index {
 }
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Runtime {
     #[prost(message, optional, tag = "1")]
     #[serde(rename = "writeIndexingPerCPUConcurrency")]
@@ -121,24 +96,14 @@ pub struct Runtime {
 }
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Aggregations {
     #[prost(message, repeated, tag = "1")]
     pub aggregations: Vec<Aggregation>,
 }
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Aggregation {
     #[prost(bool, tag = "1")]
     pub aggregated: bool,
@@ -147,12 +112,7 @@ pub struct Aggregation {
 }
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Attributes {
     #[prost(int64, tag = "1")]
     #[serde(with = "int64")]
@@ -162,24 +122,14 @@ pub struct Attributes {
 }
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Downsample {
     #[prost(bool, tag = "1")]
     pub all: bool,
 }
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Staging {
     #[prost(enumeration = "Status", tag = "1")]
     #[serde(with = "status_names")]
@@ -187,12 +137,7 @@ pub struct Staging {
 }
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Extended {
     #[prost(string, tag = "1")]
     pub r#type: String,
@@ -229,27 +174,19 @@ messages! {
 impl Registry {
     /// The namespace that coordinators write to and read from.
     pub fn unaggregated(&self) -> Option<&str> {
-        let takes_raw_points =
-            |options: &Options| options.resolutions().any(|resolution| resolution.is_none());
-        let found = self
-            .namespaces
-            .iter()
-            .find(|(_, options)| options.is_ready() && takes_raw_points(options));
+        let takes_raw_points = |options: &Options| options.resolutions().any(|resolution| resolution.is_none());
+        let found = self.namespaces.iter().find(|(_, options)| options.is_ready() && takes_raw_points(options));
         found.map(|(name, _)| name.as_str())
     }
 }
 
 impl Options {
     pub fn is_ready(&self) -> bool {
-        self.staging_state
-            .as_ref()
-            .is_some_and(|staging| staging.status() == Status::Ready)
+        self.staging_state.as_ref().is_some_and(|staging| staging.status() == Status::Ready)
     }
 
     pub fn is_indexed(&self) -> bool {
-        self.index_options
-            .as_ref()
-            .is_some_and(|index| index.enabled)
+        self.index_options.as_ref().is_some_and(|index| index.enabled)
     }
 
     pub fn retention(&self) -> Retention {
@@ -258,15 +195,9 @@ impl Options {
 
     /// One item per aggregation entry; `None` is the unaggregated one.
     pub fn resolutions(&self) -> impl Iterator<Item = Option<i64>> {
-        let entries = self
-            .aggregation_options
-            .iter()
-            .flat_map(|options| &options.aggregations);
+        let entries = self.aggregation_options.iter().flat_map(|options| &options.aggregations);
         entries.map(|entry| {
-            let resolution = entry
-                .attributes
-                .as_ref()
-                .map_or(0, |attributes| attributes.resolution_nanos);
+            let resolution = entry.attributes.as_ref().map_or(0, |attributes| attributes.resolution_nanos);
             entry.aggregated.then_some(resolution)
         })
     }

@@ -8,12 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::proto_json::{enum_names, int64, integer, messages};
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Placement {
     #[prost(btree_map = "string, message", tag = "1")]
     pub instances: BTreeMap<String, Instance>,
@@ -36,12 +31,7 @@ pub struct Placement {
 }
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Instance {
     #[prost(string, tag = "1")]
     pub id: String,
@@ -69,12 +59,7 @@ pub struct Instance {
 }
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Metadata {
     #[prost(uint32, tag = "1")]
     #[serde(deserialize_with = "integer")]
@@ -82,12 +67,7 @@ pub struct Metadata {
 }
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
-#[serde(
-    remote = "Self",
-    default,
-    deny_unknown_fields,
-    rename_all = "camelCase"
-)]
+#[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Shard {
     #[prost(uint32, tag = "1")]
     #[serde(deserialize_with = "integer")]
@@ -142,9 +122,7 @@ impl Placement {
     }
 
     pub fn copies(&self, shard: u32) -> impl Iterator<Item = (&Instance, State)> {
-        self.instances
-            .values()
-            .filter_map(move |instance| Some((instance, instance.shard(shard)?.state())))
+        self.instances.values().filter_map(move |instance| Some((instance, instance.shard(shard)?.state())))
     }
 
     pub fn count_copies(&self, shard: u32, state: State) -> usize {
@@ -160,10 +138,7 @@ impl Placement {
         let Some(receiver) = self.instances.get_mut(host_id) else {
             return;
         };
-        let Some(shard) = receiver
-            .shard(id)
-            .filter(|shard| shard.state() == State::Initializing)
-        else {
+        let Some(shard) = receiver.shard(id).filter(|shard| shard.state() == State::Initializing) else {
             return;
         };
         let source = shard.source_id.clone();
@@ -179,11 +154,7 @@ impl Placement {
 
 impl Instance {
     pub fn shard(&self, id: u32) -> Option<&Shard> {
-        self.shards.get(
-            self.shards
-                .binary_search_by_key(&id, |shard| shard.id)
-                .ok()?,
-        )
+        self.shards.get(self.shards.binary_search_by_key(&id, |shard| shard.id).ok()?)
     }
 
     pub fn put(&mut self, shard: Shard) {
@@ -194,10 +165,7 @@ impl Instance {
     }
 
     pub fn shards_in(&self, state: State) -> impl Iterator<Item = u32> {
-        self.shards
-            .iter()
-            .filter(move |shard| shard.state() == state)
-            .map(|shard| shard.id)
+        self.shards.iter().filter(move |shard| shard.state() == state).map(|shard| shard.id)
     }
 
     /// The shards that it will hold once every move has ended.
@@ -212,11 +180,6 @@ impl Instance {
 
 impl Shard {
     pub fn new(id: u32, state: State, source_id: &str) -> Self {
-        Self {
-            id,
-            state: state.into(),
-            source_id: source_id.to_owned(),
-            ..Self::default()
-        }
+        Self { id, state: state.into(), source_id: source_id.to_owned(), ..Self::default() }
     }
 }

@@ -32,19 +32,14 @@ macro_rules! messages {
 macro_rules! enum_names {
     ($module:ident: $names:expr) => {
         mod $module {
-            pub fn serialize<S: serde::Serializer>(
-                value: &i32,
-                target: S,
-            ) -> Result<S::Ok, S::Error> {
+            pub fn serialize<S: serde::Serializer>(value: &i32, target: S) -> Result<S::Ok, S::Error> {
                 match $names.get(*value as usize) {
                     Some(name) => target.serialize_str(name),
                     None => target.serialize_i32(*value),
                 }
             }
 
-            pub fn deserialize<'de, D: serde::Deserializer<'de>>(
-                source: D,
-            ) -> Result<i32, D::Error> {
+            pub fn deserialize<'de, D: serde::Deserializer<'de>>(source: D) -> Result<i32, D::Error> {
                 $crate::model::proto_json::read_enum(source, &$names)
             }
         }
@@ -54,12 +49,8 @@ macro_rules! enum_names {
 pub(crate) use {enum_names, messages, readable};
 
 pub fn normalised_fields<'de, D: Deserializer<'de>>(source: D) -> Result<Value, D::Error> {
-    let fields = Map::deserialize(source)?
-        .into_iter()
-        .filter(|(_, value)| !value.is_null());
-    Ok(fields
-        .map(|(name, value)| (camel_case(&name), value))
-        .collect())
+    let fields = Map::deserialize(source)?.into_iter().filter(|(_, value)| !value.is_null());
+    Ok(fields.map(|(name, value)| (camel_case(&name), value)).collect())
 }
 
 fn camel_case(name: &str) -> String {
@@ -75,12 +66,7 @@ fn camel_case(name: &str) -> String {
 
 pub fn unknown_field(error: &serde_json::Error) -> Option<String> {
     let text = error.to_string();
-    Some(
-        text.strip_prefix("unknown field `")?
-            .split_once('`')?
-            .0
-            .to_owned(),
-    )
+    Some(text.strip_prefix("unknown field `")?.split_once('`')?.0.to_owned())
 }
 
 pub fn reword<E: Error>(error: serde_json::Error, message: &str) -> E {
@@ -92,21 +78,15 @@ pub fn reword<E: Error>(error: serde_json::Error, message: &str) -> E {
 
 pub fn read_enum<'de, D: Deserializer<'de>>(source: D, names: &[&str]) -> Result<i32, D::Error> {
     let value = Value::deserialize(source)?;
-    let known = (0..)
-        .zip(names)
-        .find(|(number, name)| value == *number || value == **name);
-    known
-        .map(|(number, _)| number)
-        .ok_or_else(|| D::Error::custom(format!("unknown value {value} for enum")))
+    let known = (0..).zip(names).find(|(number, name)| value == *number || value == **name);
+    known.map(|(number, _)| number).ok_or_else(|| D::Error::custom(format!("unknown value {value} for enum")))
 }
 
 /// Reads an integer that may be quoted.
 pub fn integer<'de, D: Deserializer<'de>, T: TryFrom<i64>>(source: D) -> Result<T, D::Error> {
     let value = Value::deserialize(source)?;
     let number = value.as_i64().or_else(|| value.as_str()?.parse().ok());
-    number
-        .and_then(|number| number.try_into().ok())
-        .ok_or_else(|| D::Error::custom(format!("bad integer {value}")))
+    number.and_then(|number| number.try_into().ok()).ok_or_else(|| D::Error::custom(format!("bad integer {value}")))
 }
 
 /// 64-bit integers are written in quotes.

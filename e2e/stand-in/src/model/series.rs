@@ -15,28 +15,14 @@ pub struct Series {
 
 impl Series {
     pub fn with_point(tags: Tags, time: i64, value: f64) -> Self {
-        let pairs: Vec<_> = tags
-            .iter()
-            .map(|(name, value)| format!("{name}={value:?}"))
-            .collect();
-        Self {
-            id: format!("{{{}}}", pairs.join(",")),
-            tags,
-            points: [(time, value)].into(),
-        }
+        let pairs: Vec<_> = tags.iter().map(|(name, value)| format!("{name}={value:?}")).collect();
+        Self { id: format!("{{{}}}", pairs.join(",")), tags, points: [(time, value)].into() }
     }
 
     /// The points from `start` up to, but without, `end`.
     pub fn between(&self, start: i64, end: i64) -> Self {
-        let points = self
-            .points
-            .range(start..end.max(start))
-            .map(|(time, value)| (*time, *value));
-        Self {
-            id: self.id.clone(),
-            tags: self.tags.clone(),
-            points: points.collect(),
-        }
+        let points = self.points.range(start..end.max(start)).map(|(time, value)| (*time, *value));
+        Self { id: self.id.clone(), tags: self.tags.clone(), points: points.collect() }
     }
 }
 
@@ -60,10 +46,7 @@ impl Selection {
 
 /// Reads `name`, `name{a="b"}` or `{a="b"}`, which is all the PromQL that the stand-in knows.
 pub fn parse_selector(query: &str) -> Option<Vec<(String, String)>> {
-    let is_name = |name: &str| {
-        name.chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_:".contains(c))
-    };
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c));
     let (metric, mut rest) = match query.trim().split_once('{') {
         Some((metric, rest)) => (metric.trim(), rest.strip_suffix('}')?.trim()),
         None => (query.trim(), ""),
@@ -73,9 +56,7 @@ pub fn parse_selector(query: &str) -> Option<Vec<(String, String)>> {
         equal.push(("__name__".to_owned(), metric.to_owned()));
     }
     while !rest.is_empty() {
-        let (name, quoted) = rest
-            .split_once('=')
-            .filter(|(name, _)| is_name(name.trim()))?;
+        let (name, quoted) = rest.split_once('=').filter(|(name, _)| is_name(name.trim()))?;
         let (value, after) = quoted.trim_start().strip_prefix('"')?.split_once('"')?;
         equal.push((name.trim().to_owned(), value.to_owned()));
         rest = after.trim_start_matches([',', ' ']);
@@ -86,9 +67,7 @@ pub fn parse_selector(query: &str) -> Option<Vec<(String, String)>> {
 /// Reads Unix seconds or RFC 3339.
 pub fn parse_time(text: &str) -> Option<i64> {
     let time = match text.parse::<f64>() {
-        Ok(seconds) if seconds.is_finite() => {
-            jiff::Timestamp::from_millisecond((seconds * 1000.0).round() as i64)
-        }
+        Ok(seconds) if seconds.is_finite() => jiff::Timestamp::from_millisecond((seconds * 1000.0).round() as i64),
         _ => text.parse(),
     };
     time.ok().map(jiff::Timestamp::as_millisecond)
@@ -100,11 +79,7 @@ pub fn now() -> i64 {
 
 /// Go writes a whole float without a fraction.
 pub fn json_number(value: f64) -> serde_json::Value {
-    if value.fract() == 0.0 && value.abs() < 1e15 {
-        (value as i64).into()
-    } else {
-        value.into()
-    }
+    if value.fract() == 0.0 && value.abs() < 1e15 { (value as i64).into() } else { value.into() }
 }
 
 #[cfg(test)]
@@ -116,14 +91,7 @@ mod tests {
         let pairs = [("__name__", "up"), ("a", "x,y"), ("b", "")];
         let expected = pairs.map(|(name, value)| (name.to_owned(), value.to_owned()));
         assert_eq!(parse_selector(r#"up{a="x,y", b = ""}"#).unwrap(), expected);
-        for query in [
-            "",
-            "{}",
-            "sum(up)",
-            r#"up{a!="x"}"#,
-            r#"up{a=~"x"}"#,
-            "up{a",
-        ] {
+        for query in ["", "{}", "sum(up)", r#"up{a!="x"}"#, r#"up{a=~"x"}"#, "up{a"] {
             assert_eq!(parse_selector(query), None, "{query}");
         }
     }

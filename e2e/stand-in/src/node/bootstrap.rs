@@ -26,10 +26,7 @@ pub async fn run(node: &Node, peers: &Peers, mark_delay: Duration) -> Result<()>
     loop {
         let view = topology.borrow_and_update().clone();
         node.take_up_namespaces();
-        let shards = node
-            .placement()
-            .map(|placement| node.initializing(&placement))
-            .unwrap_or_default();
+        let shards = node.placement().map(|placement| node.initializing(&placement)).unwrap_or_default();
         node.streamed.lock().retain(|shard| shards.contains(shard));
         if shards.is_empty() {
             topology.changed().await?;
@@ -38,10 +35,7 @@ pub async fn run(node: &Node, peers: &Peers, mark_delay: Duration) -> Result<()>
 
         let lacking = stream(node, peers, &view, &shards, REFUSAL_COST).await?;
         if lacking > 0 {
-            eprintln!(
-                "{lacking} shards lack peers for level {}",
-                view.bootstrap_level.name()
-            );
+            eprintln!("{lacking} shards lack peers for level {}", view.bootstrap_level.name());
             sleep(RETRY).await;
             continue;
         }
@@ -59,9 +53,7 @@ pub async fn run(node: &Node, peers: &Peers, mark_delay: Duration) -> Result<()>
             sleep(RETRY).await;
         };
         eprintln!("marked {} shards available", shards.len());
-        topology
-            .wait_for(|view| view.placement_revision >= marked_by)
-            .await?;
+        topology.wait_for(|view| view.placement_revision >= marked_by).await?;
     }
 }
 
@@ -78,18 +70,12 @@ async fn stream(
     for &shard in shards {
         for (holder, state) in placement.copies(shard) {
             if state != State::Initializing && holder.id != node.id {
-                sources
-                    .entry((&holder.id, &holder.endpoint))
-                    .or_default()
-                    .insert(shard);
+                sources.entry((&holder.id, &holder.endpoint)).or_default().insert(shard);
             }
         }
     }
     let requests = sources.into_iter().map(|((_, endpoint), shards)| {
-        let request = Stream {
-            shards,
-            placement_revision: view.placement_revision,
-        };
+        let request = Stream { shards, placement_revision: view.placement_revision };
         ask(peers, endpoint, request, refusal_cost)
     });
     let mut answers: BTreeMap<u32, Vec<ShardData>> = BTreeMap::new();
@@ -102,14 +88,10 @@ async fn stream(
         let copies = answers.remove(&shard).unwrap_or_default();
         let count = |state| placement.count_copies(shard, state);
         let asked = count(State::Available) + count(State::Leaving);
-        if view
-            .bootstrap_level
-            .is_met(copies.len(), asked, placement.replica_factor)
-        {
+        if view.bootstrap_level.is_met(copies.len(), asked, placement.replica_factor) {
             for (namespace, all) in copies.into_iter().flat_map(|copy| copy.namespaces) {
                 let mut disk = node.disk.lock();
-                all.into_iter()
-                    .try_for_each(|series| disk.insert(&namespace, shard, series, true))?;
+                all.into_iter().try_for_each(|series| disk.insert(&namespace, shard, series, true))?;
             }
         } else if count(State::Initializing) <= count(State::Leaving) {
             // With more, M3 takes the shard for one that never had data, and starts it empty.
@@ -119,12 +101,7 @@ async fn stream(
     Ok(lacking)
 }
 
-async fn ask(
-    peers: &Peers,
-    endpoint: &str,
-    mut request: Stream,
-    refusal_cost: Duration,
-) -> Vec<ShardData> {
+async fn ask(peers: &Peers, endpoint: &str, mut request: Stream, refusal_cost: Duration) -> Vec<ShardData> {
     let mut received = Vec::new();
     loop {
         let served = match peers.call(endpoint, &request).await {
@@ -157,11 +134,7 @@ async fn mark_available(node: &Node, shards: &BTreeSet<u32>) -> Result<i64> {
         if after == before {
             return Ok(stored.revision);
         }
-        if node
-            .kv
-            .put_if(key, stored.version, after.encode_to_vec())
-            .await?
-        {
+        if node.kv.put_if(key, stored.version, after.encode_to_vec()).await? {
             return Ok(stored.revision + 1);
         }
     }

@@ -32,10 +32,7 @@ pub fn http_routes(node: &Arc<Node>) -> Router {
     Router::new()
         .route("/health", get(health).head(refuse))
         .route("/bootstrapped", get(bootstrapped).head(refuse))
-        .route(
-            "/bootstrappedinplacementornoplacement",
-            get(bootstrapped_or_no_placement).head(refuse),
-        )
+        .route("/bootstrappedinplacementornoplacement", get(bootstrapped_or_no_placement).head(refuse))
         .route("/fetch", post(fetch))
         .route("/query", post(query))
         .with_state(node.clone())
@@ -43,21 +40,15 @@ pub fn http_routes(node: &Arc<Node>) -> Router {
 
 fn failure(error: PeerError) -> Failure {
     let (kind, text) = error.kind_and_text();
-    let body =
-        json!({"error": {"message": error.to_string(), "data": {"type": kind, "message": text}}});
+    let body = json!({"error": {"message": error.to_string(), "data": {"type": kind, "message": text}}});
     (StatusCode::INTERNAL_SERVER_ERROR, Json(body))
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
     serde_json::from_slice(body).map_err(|error| {
-        let cause = unknown_field(&error).map_or(error.to_string(), |field| {
-            format!("unknown field {field:?}")
-        });
+        let cause = unknown_field(&error).map_or(error.to_string(), |field| format!("unknown field {field:?}"));
         let message = format!("invalid request body: json: {cause}");
-        (
-            StatusCode::BAD_REQUEST,
-            Json(json!({"error": {"message": message, "data": {}}})),
-        )
+        (StatusCode::BAD_REQUEST, Json(json!({"error": {"message": message, "data": {}}})))
     })
 }
 
@@ -90,13 +81,8 @@ struct FetchRequest {
 
 async fn fetch(State(node): State<Arc<Node>>, body: Bytes) -> Reply {
     let request: FetchRequest = parse(&body)?;
-    let (start, end) = (
-        request.range_start.saturating_mul(1000),
-        request.range_end.saturating_mul(1000),
-    );
-    let series = node
-        .fetch(&request.name_space, &request.id)
-        .map_err(failure)?;
+    let (start, end) = (request.range_start.saturating_mul(1000), request.range_end.saturating_mul(1000));
+    let series = node.fetch(&request.name_space, &request.id).map_err(failure)?;
     let points = series.map(|series| datapoints(&series.between(start, end)));
     Ok(Json(json!({"datapoints": points.unwrap_or_default()})))
 }
@@ -138,32 +124,18 @@ async fn query(State(node): State<Arc<Node>>, body: Bytes) -> Reply {
         start: request.range_start.saturating_mul(1000),
         end: request.range_end.saturating_mul(1000),
     };
-    let found = node
-        .select(&request.name_space, &selection)
-        .map_err(failure)?;
-    let limit = request
-        .limit
-        .filter(|limit| *limit > 0)
-        .unwrap_or(usize::MAX);
+    let found = node.select(&request.name_space, &selection).map_err(failure)?;
+    let limit = request.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
     let result = |series: &Series| {
-        let tags: Vec<_> = series
-            .tags
-            .iter()
-            .map(|(name, value)| json!({"name": name, "value": value}))
-            .collect();
+        let tags: Vec<_> = series.tags.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
         json!({"id": series.id, "tags": tags, "datapoints": (!request.no_data).then(|| datapoints(series))})
     };
     let results: Value = found.iter().take(limit).map(result).collect();
-    let reply = [
-        ("results", results),
-        ("exhaustive", (found.len() <= limit).into()),
-    ];
+    let reply = [("results", results), ("exhaustive", (found.len() <= limit).into())];
     Ok(Json(reply.into_iter().collect()))
 }
 
 fn datapoints(series: &Series) -> Vec<Value> {
     let points = series.points.iter();
-    points
-        .map(|(time, value)| json!({"timestamp": time / 1000, "value": json_number(*value)}))
-        .collect()
+    points.map(|(time, value)| json!({"timestamp": time / 1000, "value": json_number(*value)})).collect()
 }

@@ -46,15 +46,8 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn open(
-        id: String,
-        env: &str,
-        data_dir: &Path,
-        kv: &Arc<dyn Kv>,
-        topology: &Topology,
-    ) -> Result<Arc<Self>> {
-        let disk =
-            Disk::open(data_dir).with_context(|| format!("opening {}", data_dir.display()))?;
+    pub fn open(id: String, env: &str, data_dir: &Path, kv: &Arc<dyn Kv>, topology: &Topology) -> Result<Arc<Self>> {
+        let disk = Disk::open(data_dir).with_context(|| format!("opening {}", data_dir.display()))?;
         let node = Self {
             id,
             placement_key: kv::placement_key(env),
@@ -71,11 +64,7 @@ impl Node {
 
     /// The background work. It ends only on a fatal error.
     pub async fn run(self: Arc<Self>, peers: Peers, mark_delay: Duration) -> Result<()> {
-        tokio::try_join!(
-            self.follow_registry(),
-            self.clean_up(),
-            bootstrap::run(&self, &peers, mark_delay)
-        )?;
+        tokio::try_join!(self.follow_registry(), self.clean_up(), bootstrap::run(&self, &peers, mark_delay))?;
         Ok(())
     }
 
@@ -90,13 +79,10 @@ impl Node {
     fn take_up_namespaces(&self) {
         let registry = self.topology.borrow().registry.clone();
         for (name, options) in &registry.namespaces {
-            self.namespaces
-                .lock()
-                .entry(name.clone())
-                .or_insert_with(|| {
-                    *self.unready_until.lock() = Instant::now() + NAMESPACE_BOOTSTRAP;
-                    options.clone()
-                });
+            self.namespaces.lock().entry(name.clone()).or_insert_with(|| {
+                *self.unready_until.lock() = Instant::now() + NAMESPACE_BOOTSTRAP;
+                options.clone()
+            });
         }
     }
 
@@ -107,8 +93,7 @@ impl Node {
             if let Ok(placement) = self.placement() {
                 let namespaces = self.namespaces.lock();
                 self.disk.lock().retain(|namespace, shard| {
-                    namespaces.contains_key(namespace)
-                        && placement.state_on(&self.id, shard).is_some()
+                    namespaces.contains_key(namespace) && placement.state_on(&self.id, shard).is_some()
                 })?;
             }
             topology.changed().await?;
@@ -125,14 +110,12 @@ impl Node {
 
     fn initializing(&self, placement: &Placement) -> BTreeSet<u32> {
         let own = placement.instances.get(&self.id).into_iter();
-        own.flat_map(|instance| instance.shards_in(State::Initializing))
-            .collect()
+        own.flat_map(|instance| instance.shards_in(State::Initializing)).collect()
     }
 
     fn check_bootstrapped(&self) -> Result<(), PeerError> {
         let placement = self.placement()?;
-        if !self.initializing(&placement).is_empty() || Instant::now() < *self.unready_until.lock()
-        {
+        if !self.initializing(&placement).is_empty() || Instant::now() < *self.unready_until.lock() {
             return Err(PeerError::Internal("node is not bootstrapped".to_owned()));
         }
         Ok(())
@@ -147,17 +130,13 @@ impl Node {
         let shard = placement.shard_of(series_id);
         match placement.state_on(&self.id, shard) {
             Some(_) => Ok(shard),
-            None => Err(PeerError::Internal(format!(
-                "not responsible for shard {shard}"
-            ))),
+            None => Err(PeerError::Internal(format!("not responsible for shard {shard}"))),
         }
     }
 
     fn can_read(&self, placement: &Placement, shard: u32) -> bool {
         let state = placement.state_on(&self.id, shard);
-        state.is_some_and(|state| {
-            state != State::Initializing || self.streamed.lock().contains(&shard)
-        })
+        state.is_some_and(|state| state != State::Initializing || self.streamed.lock().contains(&shard))
     }
 
     /// Returns the endpoints of the shard's copies.
@@ -166,25 +145,15 @@ impl Node {
         let options = self.namespace(namespace)?;
         let shard = self.own_shard(&placement, &series.id)?;
         let mut disk = self.disk.lock();
-        if let Some(side) = series
-            .points
-            .keys()
-            .find_map(|time| out_of_range(&options, *time))
-        {
+        if let Some(side) = series.points.keys().find_map(|time| out_of_range(&options, *time)) {
             if disk.get(namespace, shard, &series.id).is_some() {
-                return Err(PeerError::BadRequest(format!(
-                    "datapoint too far in {side}: id={}",
-                    series.id
-                )));
+                return Err(PeerError::BadRequest(format!("datapoint too far in {side}: id={}", series.id)));
             }
             // M3 inserts a new series after it has answered, so this point is lost in silence.
             series.points.clear();
         }
         disk.insert(namespace, shard, series, options.writes_to_commit_log)?;
-        Ok(placement
-            .copies(shard)
-            .map(|(holder, _)| holder.endpoint.clone())
-            .collect())
+        Ok(placement.copies(shard).map(|(holder, _)| holder.endpoint.clone()).collect())
     }
 
     fn fetch(&self, namespace: &str, id: &str) -> Result<Option<Series>, PeerError> {
@@ -192,9 +161,7 @@ impl Node {
         self.namespace(namespace)?;
         let shard = self.own_shard(&placement, id)?;
         if !self.can_read(&placement, shard) {
-            return Err(PeerError::Internal(
-                "shard is not yet bootstrapped to read".to_owned(),
-            ));
+            return Err(PeerError::Internal("shard is not yet bootstrapped to read".to_owned()));
         }
         Ok(self.disk.lock().get(namespace, shard, id).cloned())
     }
@@ -202,18 +169,12 @@ impl Node {
     fn select(&self, namespace: &str, selection: &Selection) -> Result<Vec<Series>, PeerError> {
         let placement = self.placement()?;
         if !self.namespace(namespace)?.is_indexed() {
-            return Err(PeerError::Internal(
-                "namespace indexing is disabled".to_owned(),
-            ));
+            return Err(PeerError::Internal("namespace indexing is disabled".to_owned()));
         }
         let disk = self.disk.lock();
-        let shards = disk
-            .shards(namespace)
-            .filter(|shard| self.can_read(&placement, *shard));
+        let shards = disk.shards(namespace).filter(|shard| self.can_read(&placement, *shard));
         let stored = shards.flat_map(|shard| disk.series(namespace, shard));
-        Ok(stored
-            .filter_map(|series| selection.apply(series))
-            .collect())
+        Ok(stored.filter_map(|series| selection.apply(series)).collect())
     }
 }
 
@@ -225,7 +186,5 @@ fn out_of_range(options: &Options, time: i64) -> Option<&'static str> {
         future = future.max(retention.future_retention_period_nanos);
     }
     let ahead = time.saturating_sub(series::now()).saturating_mul(1_000_000);
-    (ahead > future)
-        .then_some("future")
-        .or((ahead.saturating_neg() > past).then_some("past"))
+    (ahead > future).then_some("future").or((ahead.saturating_neg() > past).then_some("past"))
 }

@@ -31,23 +31,14 @@ async fn stream(State(node): State<Arc<Node>>, Json(call): Json<Stream>) -> Repl
     let mut topology = node.topology.clone();
     let caught_up = topology.wait_for(|view| view.placement_revision >= call.placement_revision);
     if timeout(Duration::from_secs(2), caught_up).await.is_err() {
-        return Json(Err(PeerError::Unreachable(
-            "the peer's placement is behind".to_owned(),
-        )));
+        return Json(Err(PeerError::Unreachable("the peer's placement is behind".to_owned())));
     }
     Json(node.placement().map(|placement| {
         let (namespaces, disk) = (node.namespaces.lock(), node.disk.lock());
         let data = |shard| {
             let copy = |name: &String| (name.clone(), disk.series(name, shard).cloned().collect());
-            ShardData {
-                shard,
-                namespaces: namespaces.keys().map(copy).collect(),
-            }
+            ShardData { shard, namespaces: namespaces.keys().map(copy).collect() }
         };
-        call.shards
-            .into_iter()
-            .filter(|shard| node.can_read(&placement, *shard))
-            .map(data)
-            .collect()
+        call.shards.into_iter().filter(|shard| node.can_read(&placement, *shard)).map(data).collect()
     }))
 }

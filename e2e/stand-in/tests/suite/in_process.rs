@@ -55,13 +55,7 @@ impl World {
         let topology = topology::watch(&(store.clone() as _), ENV).await.unwrap();
         let closed = TcpSocket::new_v4().unwrap();
         closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
-        let mut world = Self {
-            store,
-            topology,
-            coordinator: String::new(),
-            closed,
-            disks: TempDir::new().unwrap(),
-        };
+        let mut world = Self { store, topology, coordinator: String::new(), closed, disks: TempDir::new().unwrap() };
         world.coordinator = world.start_coordinator("{}", &world.topology).await;
         world
     }
@@ -73,20 +67,13 @@ impl World {
         for id in ["a0", "b0", "c0"] {
             nodes.push(world.start_node(id, id, Duration::ZERO).await);
         }
-        support::create_cluster(
-            &world.coordinator,
-            nodes.iter().map(TestNode::instance).collect(),
-        )
-        .await;
+        support::create_cluster(&world.coordinator, nodes.iter().map(TestNode::instance).collect()).await;
         for n in 0..series {
             assert_eq!(support::write(&world.coordinator, n).await, 200);
         }
         for node in &nodes {
             support::until_bootstrapped(&node.http).await;
-            support::until("all is stored", async || {
-                support::series_on(&node.http).await == series
-            })
-            .await;
+            support::until("all is stored", async || support::series_on(&node.http).await == series).await;
         }
         (world, nodes)
     }
@@ -97,40 +84,17 @@ impl World {
              db: {{discovery: {{config: {{service: {{env: {ENV}, zone: embedded, etcdClusters: []}}}}}}}}"
         );
         let config = Config::parse(&[text], &|_| None).unwrap();
-        let (settings, kv) = (
-            config.coordinator.unwrap(),
-            self.store.clone() as Arc<dyn Kv>,
-        );
-        let started = Coordinator::start(
-            &settings,
-            &config.service,
-            &kv,
-            topology,
-            Peers::new().unwrap(),
-        );
+        let (settings, kv) = (config.coordinator.unwrap(), self.store.clone() as Arc<dyn Kv>);
+        let started = Coordinator::start(&settings, &config.service, &kv, topology, Peers::new().unwrap());
         serve(coordinator::routes(&started.await.unwrap())).await
     }
 
     pub async fn start_node(&self, id: &str, disk: &str, mark_delay: Duration) -> TestNode {
         let kv = self.store.clone() as Arc<dyn Kv>;
-        let node = Node::open(
-            id.to_owned(),
-            ENV,
-            &self.disks().join(disk),
-            &kv,
-            &self.topology,
-        )
-        .unwrap();
-        let (endpoint, http) = (
-            serve(node::peer_routes(&node)).await,
-            serve(node::http_routes(&node)).await,
-        );
+        let node = Node::open(id.to_owned(), ENV, &self.disks().join(disk), &kv, &self.topology).unwrap();
+        let (endpoint, http) = (serve(node::peer_routes(&node)).await, serve(node::http_routes(&node)).await);
         tokio::spawn(node.run(Peers::new().unwrap(), mark_delay));
-        TestNode {
-            id: id.to_owned(),
-            endpoint,
-            http,
-        }
+        TestNode { id: id.to_owned(), endpoint, http }
     }
 
     pub fn disks(&self) -> &Path {
@@ -147,22 +111,12 @@ impl World {
         let stored = self.store.now(&key).unwrap();
         let mut placement = Placement::from_bytes(&stored.value).unwrap();
         edit(&mut placement);
-        self.store.seed(
-            &key,
-            stored.version + 1,
-            prost::Message::encode_to_vec(&placement),
-        );
+        self.store.seed(&key, stored.version + 1, prost::Message::encode_to_vec(&placement));
         let mut topology = self.topology.clone();
-        topology
-            .wait_for(|view| view.placement_revision > stored.revision)
-            .await
-            .unwrap();
+        topology.wait_for(|view| view.placement_revision > stored.revision).await.unwrap();
     }
 
     pub async fn cut_off(&self, id: &str) {
-        self.edit_placement(|placement| {
-            placement.instances.get_mut(id).unwrap().endpoint = self.closed_port()
-        })
-        .await;
+        self.edit_placement(|placement| placement.instances.get_mut(id).unwrap().endpoint = self.closed_port()).await;
     }
 }

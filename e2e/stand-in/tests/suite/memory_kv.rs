@@ -19,14 +19,7 @@ impl MemoryKv {
     pub fn seed(&self, key: &str, version: i64, value: Vec<u8>) {
         self.0.send_modify(|history| {
             let revision = history.len() as i64 + 1;
-            history.push((
-                key.to_owned(),
-                Some(Entry {
-                    value,
-                    version,
-                    revision,
-                }),
-            ));
+            history.push((key.to_owned(), Some(Entry { value, version, revision })));
         });
     }
 
@@ -49,12 +42,7 @@ impl Kv for MemoryKv {
         })
     }
 
-    fn put_if<'a>(
-        &'a self,
-        key: &'a str,
-        version: i64,
-        value: Vec<u8>,
-    ) -> BoxFuture<'a, Result<bool>> {
+    fn put_if<'a>(&'a self, key: &'a str, version: i64, value: Vec<u8>) -> BoxFuture<'a, Result<bool>> {
         Box::pin(async move {
             let matches = self.version(key) == version;
             if matches {
@@ -67,8 +55,7 @@ impl Kv for MemoryKv {
     fn delete<'a>(&'a self, key: &'a str) -> BoxFuture<'a, Result<bool>> {
         Box::pin(async move {
             let existed = self.now(key).is_some();
-            self.0
-                .send_modify(|history| history.push((key.to_owned(), None)));
+            self.0.send_modify(|history| history.push((key.to_owned(), None)));
             Ok(existed)
         })
     }

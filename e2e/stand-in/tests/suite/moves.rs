@@ -12,22 +12,12 @@ use tokio::{sync::watch, time::timeout};
 
 use crate::{
     in_process::{ENV, NEVER, World},
-    support::{
-        PLACEMENT, post_ok, replace_by_hand, series_on, until, until_bootstrapped, until_settled,
-        write,
-    },
+    support::{PLACEMENT, post_ok, replace_by_hand, series_on, until, until_bootstrapped, until_settled, write},
 };
 
 /// Many times what an unhindered move takes. A slow machine can only make such a check pass.
 async fn assert_still_moving(world: &World) {
-    assert!(
-        timeout(
-            Duration::from_millis(1500),
-            until_settled(&world.coordinator)
-        )
-        .await
-        .is_err()
-    );
+    assert!(timeout(Duration::from_millis(1500), until_settled(&world.coordinator)).await.is_err());
 }
 
 #[tokio::test]
@@ -41,10 +31,7 @@ async fn a_receiver_gets_the_writes_of_a_coordinator_that_has_not_seen_the_move(
     for n in 10..30 {
         assert_eq!(write(&stale, n).await, 200);
     }
-    until("b1 has every write", async || {
-        series_on(&b1.http).await == 30
-    })
-    .await;
+    until("b1 has every write", async || series_on(&b1.http).await == 30).await;
 }
 
 #[tokio::test]
@@ -52,13 +39,7 @@ async fn a_receiver_waits_for_a_majority_until_the_level_is_lowered() {
     let (world, _nodes) = World::with_cluster(20).await;
     world.cut_off("c0").await;
     let b1 = world.start_node("b1", "b1", Duration::ZERO).await;
-    replace_by_hand(
-        &world.coordinator,
-        "b0",
-        &world.closed_port(),
-        b1.instance(),
-    )
-    .await;
+    replace_by_hand(&world.coordinator, "b0", &world.closed_port(), b1.instance()).await;
     assert_still_moving(&world).await;
 
     let unknown_field = [0x78, 1];
@@ -85,9 +66,7 @@ async fn shards_without_a_source_start_empty_when_a_peer_is_down() {
         .edit_placement(|placement| {
             let mut swapped = placement.instances.remove("b0").unwrap();
             (swapped.id, swapped.endpoint) = (b1.id.clone(), b1.endpoint.clone());
-            swapped.shards = (0..12)
-                .map(|id| Shard::new(id, State::Initializing, ""))
-                .collect();
+            swapped.shards = (0..12).map(|id| Shard::new(id, State::Initializing, "")).collect();
             placement.instances.insert(b1.id.clone(), swapped);
         })
         .await;
@@ -99,11 +78,7 @@ async fn shards_without_a_source_start_empty_when_a_peer_is_down() {
 #[tokio::test]
 async fn an_old_disk_under_a_new_id_is_erased() {
     let (world, _nodes) = World::with_cluster(20).await;
-    let shards = || {
-        fs::read_dir(world.disks().join("b0/data/default"))
-            .unwrap()
-            .count()
-    };
+    let shards = || fs::read_dir(world.disks().join("b0/data/default")).unwrap().count();
     assert!(shards() > 0);
     world.start_node("b0-v2", "b0", NEVER).await;
     until("the disk is erased", async || shards() == 0).await;
@@ -114,10 +89,7 @@ async fn nodes_keep_a_deleted_placement() {
     let (world, nodes) = World::with_cluster(1).await;
     assert!(world.store.delete(&placement_key(ENV)).await.unwrap());
     assert_eq!(write(&world.coordinator, 1).await, 200);
-    until("a0 has the write", async || {
-        series_on(&nodes[0].http).await == 2
-    })
-    .await;
+    until("a0 has the write", async || series_on(&nodes[0].http).await == 2).await;
 }
 
 #[tokio::test]
@@ -126,22 +98,11 @@ async fn growth_spreads_a_group_evenly_and_leaves_the_others_alone() {
     let instance = |id: &str| crate::support::instance(id, &world.closed_port());
     let init = json!({"instances": (["a0", "a1", "b0", "c0", "c1", "c2"].map(instance)), "numShards": 256, "replicationFactor": 3});
     post_ok(&world.coordinator, &format!("{PLACEMENT}/init"), init).await;
-    let coordinator = world
-        .start_coordinator("{addAllCandidates: true}", &world.topology)
-        .await;
-    post_ok(
-        &coordinator,
-        PLACEMENT,
-        json!({"instances": (["b1", "b2", "b3"].map(instance)), "force": true}),
-    )
-    .await;
+    let coordinator = world.start_coordinator("{addAllCandidates: true}", &world.topology).await;
+    post_ok(&coordinator, PLACEMENT, json!({"instances": (["b1", "b2", "b3"].map(instance)), "force": true})).await;
 
     let stored = world.store.now(&placement_key(ENV)).unwrap();
     let placement = stand_in::model::placement::Placement::from_bytes(&stored.value).unwrap();
-    let loads: Vec<_> = placement
-        .instances
-        .values()
-        .map(|instance| instance.load())
-        .collect();
+    let loads: Vec<_> = placement.instances.values().map(|instance| instance.load()).collect();
     assert_eq!(loads, [128, 128, 64, 64, 64, 64, 86, 85, 85]);
 }

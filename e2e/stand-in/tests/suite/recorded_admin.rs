@@ -23,35 +23,24 @@ struct Replay {
 
 impl Replay {
     async fn of(name: &str) -> Self {
-        Self {
-            world: World::new().await,
-            lines: lines(name),
-        }
+        Self { world: World::new().await, lines: lines(name) }
     }
 
     /// Starts from the placement in a recorded reply, with its moves finished.
     fn seed(&self, name: &str, line: usize, version: i64) {
-        let placement: Placement =
-            serde_json::from_value(lines(name)[line]["reply"]["placement"].clone()).unwrap();
-        self.world
-            .store
-            .seed(&placement_key(ENV), version, placement.encode_to_vec());
+        let placement: Placement = serde_json::from_value(lines(name)[line]["reply"]["placement"].clone()).unwrap();
+        self.world.store.seed(&placement_key(ENV), version, placement.encode_to_vec());
         self.finish_moves(version);
     }
 
     /// Does what the nodes did between two recorded lines.
     fn finish_moves(&self, version: i64) {
         let key = placement_key(ENV);
-        let mut placement =
-            Placement::from_bytes(&self.world.store.now(&key).unwrap().value).unwrap();
+        let mut placement = Placement::from_bytes(&self.world.store.now(&key).unwrap().value).unwrap();
         for (id, instance) in placement.instances.clone() {
-            instance
-                .shards_in(State::Initializing)
-                .for_each(|shard| placement.mark_available(&id, shard));
+            instance.shards_in(State::Initializing).for_each(|shard| placement.mark_available(&id, shard));
         }
-        self.world
-            .store
-            .seed(&key, version, placement.encode_to_vec());
+        self.world.store.seed(&key, version, placement.encode_to_vec());
     }
 
     async fn check(&self, indices: impl IntoIterator<Item = usize>) {
@@ -63,15 +52,8 @@ impl Replay {
                 assert_eq!(status, line["status"], "{note}");
                 continue;
             };
-            let (ours, theirs) = (
-                self.world.store.now(key).map(|entry| entry.value),
-                etcd_value(line),
-            );
-            assert_eq!(
-                self.world.store.version(key),
-                line["etcd_version"],
-                "{note}"
-            );
+            let (ours, theirs) = (self.world.store.now(key).map(|entry| entry.value), etcd_value(line));
+            assert_eq!(self.world.store.version(key), line["etcd_version"], "{note}");
             if key.starts_with("_sd.placement") {
                 let decode = |bytes: Vec<u8>| Placement::decode(bytes.as_slice()).unwrap();
                 assert_eq!(ours.map(decode), theirs.map(decode), "{note}");
@@ -137,9 +119,7 @@ async fn batch_add() {
     replay.check([5]).await;
 
     let world = &mut replay.world;
-    world.coordinator = world
-        .start_coordinator("{addAllCandidates: true}", &world.topology)
-        .await;
+    world.coordinator = world.start_coordinator("{addAllCandidates: true}", &world.topology).await;
     replay.seed("init", 8, 10);
     replay.check([6]).await;
     replay.finish_moves(13);

@@ -16,12 +16,7 @@ use crate::{
 
 async fn check(address: &str, line: &Value) {
     let (status, reply) = send(address, line).await;
-    assert_eq!(
-        stable(reply),
-        stable(line["reply"].clone()),
-        "{}",
-        line["note"]
-    );
+    assert_eq!(stable(reply), stable(line["reply"].clone()), "{}", line["note"]);
     assert_eq!(status, line["status"], "{}", line["note"]);
 }
 
@@ -35,9 +30,7 @@ async fn check_health(node: &TestNode, first: usize) {
 async fn seed_recorded(world: &World, key: &str, name: &str, line: usize) {
     let mut topology = world.topology.clone();
     topology.mark_unchanged();
-    world
-        .store
-        .seed(key, 1, etcd_value(&lines(name)[line]).unwrap());
+    world.store.seed(key, 1, etcd_value(&lines(name)[line]).unwrap());
     topology.changed().await.unwrap();
 }
 
@@ -71,16 +64,8 @@ async fn health_around_a_move() {
     until_bootstrapped(&b1.http).await;
     check_health(&b1, 18).await;
 
-    post_ok(
-        &world.coordinator,
-        PLACEMENT,
-        json!({"instances": [b1.instance()]}),
-    )
-    .await;
-    until("b1 sees the move", async || {
-        get(&b1.http, "/bootstrapped").await.0 == 500
-    })
-    .await;
+    post_ok(&world.coordinator, PLACEMENT, json!({"instances": [b1.instance()]})).await;
+    until("b1 sees the move", async || get(&b1.http, "/bootstrapped").await.0 == 500).await;
     check_health(&nodes[1], 21).await;
     check_health(&b1, 24).await;
 
@@ -114,16 +99,9 @@ fn write_read_now() -> Vec<Value> {
             _ => piece.to_owned(),
         }
     };
-    let shifted = |line: &Value| {
-        line.to_string()
-            .split_inclusive(|c: char| !c.is_ascii_digit())
-            .map(shift)
-            .collect::<String>()
-    };
-    lines("write-read")
-        .iter()
-        .map(|line| serde_json::from_str(&shifted(line)).unwrap())
-        .collect()
+    let shifted =
+        |line: &Value| line.to_string().split_inclusive(|c: char| !c.is_ascii_digit()).map(shift).collect::<String>();
+    lines("write-read").iter().map(|line| serde_json::from_str(&shifted(line)).unwrap()).collect()
 }
 
 #[tokio::test]
@@ -131,24 +109,14 @@ async fn writes_and_reads() {
     let (world, nodes) = World::with_cluster(1).await;
     let mut lines = write_read_now();
     let address = |line: &Value| {
-        if line["port"] == 7201 {
-            &world.coordinator
-        } else {
-            &nodes[1].http
-        }
+        if line["port"] == 7201 { &world.coordinator } else { &nodes[1].http }
     };
     check(&world.coordinator, &lines[0]).await;
-    until("b0 has the point", async || {
-        send(&nodes[1].http, &lines[4]).await.1 == lines[4]["reply"]
-    })
-    .await;
+    until("b0 has the point", async || send(&nodes[1].http, &lines[4]).await.1 == lines[4]["reply"]).await;
     for index in [1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 16, 17, 19] {
         check(address(&lines[index]), &lines[index]).await;
     }
-    for (index, text) in [
-        (8, "datapoint too far in future"),
-        (18, "datapoint too far in past"),
-    ] {
+    for (index, text) in [(8, "datapoint too far in future"), (18, "datapoint too far in past")] {
         let (status, reply) = send(&world.coordinator, &lines[index]).await;
         assert_eq!(status, lines[index]["status"]);
         assert!(reply.to_string().contains(text), "{reply}");
@@ -156,9 +124,7 @@ async fn writes_and_reads() {
 
     world.cut_off("c0").await;
     let refusal = lines[13]["reply"]["error"].as_str().unwrap();
-    lines[13]["reply"]["error"] = refusal
-        .replace("127.0.3.1:9000", &world.closed_port())
-        .into();
+    lines[13]["reply"]["error"] = refusal.replace("127.0.3.1:9000", &world.closed_port()).into();
     check(&world.coordinator, &lines[13]).await;
     check(&world.coordinator, &lines[14]).await;
 }
@@ -172,22 +138,10 @@ async fn series_hash_to_the_recorded_shards() {
     // Two replicas of shard 1 on the move.
     for id in ["a1", "c1"] {
         let receiver = world.start_node(id, id, NEVER).await;
-        post_ok(
-            &world.coordinator,
-            PLACEMENT,
-            json!({"instances": [receiver.instance()], "force": true}),
-        )
-        .await;
+        post_ok(&world.coordinator, PLACEMENT, json!({"instances": [receiver.instance()], "force": true})).await;
         until("the move is seen", async || {
             get(&receiver.http, "/bootstrapped").await.0 == 500
-                && world
-                    .topology
-                    .borrow()
-                    .placement
-                    .as_ref()
-                    .unwrap()
-                    .instances
-                    .contains_key(id)
+                && world.topology.borrow().placement.as_ref().unwrap().instances.contains_key(id)
         })
         .await;
     }

@@ -6,17 +6,11 @@ use serde_json::Value;
 pub fn lines(name: &str) -> Vec<Value> {
     let path = format!("{}/../recordings/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
     let text = std::fs::read_to_string(path).unwrap();
-    text.lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect()
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 pub fn etcd_value(line: &Value) -> Option<Vec<u8>> {
-    Some(
-        BASE64_STANDARD
-            .decode(line["value_base64"].as_str()?)
-            .unwrap(),
-    )
+    Some(BASE64_STANDARD.decode(line["value_base64"].as_str()?).unwrap())
 }
 
 /// Sorts the words of an error, whose lists come in no fixed order.

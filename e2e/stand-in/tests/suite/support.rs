@@ -19,9 +19,7 @@ pub const NAMESPACE: &str = "/api/v1/services/m3db/namespace";
 /// Sends a request given in the recordings' form. Status 0 is no answer.
 pub async fn send(address: &str, line: &Value) -> (u64, Value) {
     let url = format!("http://{address}{}", line["path"].as_str().unwrap());
-    let mut request = http_client()
-        .unwrap()
-        .request(line["method"].as_str().unwrap().parse().unwrap(), url);
+    let mut request = http_client().unwrap().request(line["method"].as_str().unwrap().parse().unwrap(), url);
     for (name, value) in line["headers"].as_object().into_iter().flatten() {
         request = request.header(name, value.as_str().unwrap());
     }
@@ -43,11 +41,7 @@ pub async fn get(address: &str, path: &str) -> (u64, Value) {
 }
 
 pub async fn post(address: &str, path: &str, body: Value) -> (u64, Value) {
-    send(
-        address,
-        &json!({"method": "POST", "path": path, "body": body}),
-    )
-    .await
+    send(address, &json!({"method": "POST", "path": path, "body": body})).await
 }
 
 pub async fn post_ok(address: &str, path: &str, body: Value) {
@@ -66,10 +60,7 @@ pub async fn until(what: &str, mut condition: impl AsyncFnMut() -> bool) {
 }
 
 pub async fn until_bootstrapped(address: &str) {
-    until("the node is bootstrapped", async || {
-        get(address, "/bootstrapped").await.0 == 200
-    })
-    .await;
+    until("the node is bootstrapped", async || get(address, "/bootstrapped").await.0 == 200).await;
 }
 
 pub async fn until_settled(coordinator: &str) {
@@ -87,25 +78,12 @@ pub fn instance(id: &str, endpoint: &str) -> Value {
 
 /// Creates the namespace `default` and 12 shards at RF 3, and returns once a write succeeds.
 pub async fn create_cluster(coordinator: &str, instances: Vec<Value>) {
-    post_ok(
-        coordinator,
-        NAMESPACE,
-        recordings::lines("init")[2]["body"].clone(),
-    )
-    .await;
+    post_ok(coordinator, NAMESPACE, recordings::lines("init")[2]["body"].clone()).await;
     let init = json!({"instances": instances, "numShards": 12, "replicationFactor": 3});
     post_ok(coordinator, &format!("{PLACEMENT}/init"), init).await;
     until_settled(coordinator).await;
-    post_ok(
-        coordinator,
-        &format!("{NAMESPACE}/ready"),
-        json!({"name": "default", "force": true}),
-    )
-    .await;
-    until("a write succeeds", async || {
-        write(coordinator, 0).await == 200
-    })
-    .await;
+    post_ok(coordinator, &format!("{NAMESPACE}/ready"), json!({"name": "default", "force": true})).await;
+    until("a write succeeds", async || write(coordinator, 0).await == 200).await;
 }
 
 pub async fn write(coordinator: &str, n: usize) -> u64 {
@@ -134,10 +112,5 @@ pub async fn replace_by_hand(coordinator: &str, old: &str, dead_end: &str, new: 
         new.put(Shard::new(shard.id, State::Initializing, old));
     }
     placement.instances.insert(new.id.clone(), new);
-    post_ok(
-        coordinator,
-        &format!("{PLACEMENT}/set"),
-        json!({"placement": placement, "confirm": true}),
-    )
-    .await;
+    post_ok(coordinator, &format!("{PLACEMENT}/set"), json!({"placement": placement, "confirm": true})).await;
 }

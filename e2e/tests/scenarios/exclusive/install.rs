@@ -8,31 +8,17 @@ fn the_bundle_takes_over_from_an_uninstalled_chart() {
         let monitor = cluster.monitor().await?;
 
         lab.operator().uninstall().await?;
-        assert!(
-            cluster.get().await?["metadata"]["deletionTimestamp"].is_null(),
-            "the CRD must outlive the chart"
-        );
+        assert!(cluster.get().await?["metadata"]["deletionTimestamp"].is_null(), "the CRD must outlive the chart");
 
         let default = lab.in_namespace("default");
         default.kubectl(&["apply", "-f", "bundle.yaml"]).await?;
-        default
-            .kubectl(&[
-                "rollout",
-                "status",
-                "deployment/m3db-operator",
-                "--timeout=3m",
-            ])
-            .await?;
+        default.kubectl(&["rollout", "status", "deployment/m3db-operator", "--timeout=3m"]).await?;
         cluster.resize(&[2, 1, 1]).await?;
         cluster.wait_ready().await?;
 
         let phase = monitor.finish().await?;
         assert_eq!(phase.changes, [Change::of(&["metrics-rep0-1"], &[])]);
-        assert!(
-            phase.went_down.iter().all(|pod| pod == "metrics-rep0-1"),
-            "restarted: {:?}",
-            phase.went_down
-        );
+        assert!(phase.went_down.iter().all(|pod| pod == "metrics-rep0-1"), "restarted: {:?}", phase.went_down);
         cluster.delete().await
     });
 }

@@ -1,0 +1,255 @@
+//! The CustomResourceDefinition: the schema from the types, plus what the API server can refuse at apply time.
+
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use super::validate::{DNS_POLICIES, PULL_POLICIES};
+use super::{IdentitySources, M3DBCluster, PRESETS, Preset, duration, endpoint, limits, names};
+
+/// Fields of Kubernetes' own types. Their inner descriptions would not fit a client-side apply.
+pub(super) const EMBEDDED: [&str; 11] = [
+    "spec.containerResources",
+    "spec.dataDirVolumeClaimTemplate.spec",
+    "spec.envVars",
+    "spec.imagePullSecrets",
+    "spec.initContainers",
+    "spec.initVolumes",
+    "spec.podSecurityContext",
+    "spec.securityContext",
+    "spec.sidecarContainers",
+    "spec.sidecarVolumes",
+    "spec.tolerations",
+];
+
+pub(super) const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
+
+pub fn crd() -> Value {
+    let mut crd = json!(M3DBCluster::crd());
+    // CRDs from before 0.14 have this on, and keep it unless told otherwise.
+    crd["spec"]["preserveUnknownFields"] = json!(false);
+    if let Some(root) = crd.pointer_mut(SCHEMA) {
+        tidy(root, true);
+        let mut schema = Schema(root);
+        for path in EMBEDDED {
+            children(schema.at(path)).for_each(|child| tidy(child, false));
+        }
+        schema.shapes();
+        schema.topology();
+        schema.immutables();
+        schema.namespaces();
+    }
+    crd
+}
+
+fn children(schema: &mut Value) -> impl Iterator<Item = &mut Value> {
+    schema.as_object_mut().into_iter().flatten().flat_map(|(key, value)| match key.as_str() {
+        "properties" => value.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()).collect(),
+        "items" | "additionalProperties" => vec![value],
+        _ => vec![],
+    })
+}
+
+/// Drops the derived defaults, since the API server would write them into users' specs.
+fn tidy(schema: &mut Value, keep_description: bool) {
+    let Some(fields) = schema.as_object_mut() else { return };
+    fields.remove("default");
+    fields.remove("nullable");
+    if let Some(Value::Array(choices)) = fields.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    if fields.get("format").is_some_and(|format| format == "uint32") {
+        fields.remove("format");
+    }
+    if let Some(Value::String(text)) = fields.remove("description").filter(|_| keep_description) {
+        fields.insert("description".into(), text.replace('\n', " ").into());
+    }
+    children(schema).for_each(|child| tidy(child, keep_description));
+}
+
+struct Schema<'a>(&'a mut Value);
+
+impl Schema<'_> {
+    /// A dotted path, in which `[]` steps into a list.
+    fn at(&mut self, path: &str) -> &mut Value {
+        path.split_terminator('.').fold(&mut *self.0, |schema, step| match step.strip_suffix("[]") {
+            Some(list) => &mut schema["properties"][list]["items"],
+            None => &mut schema["properties"][step],
+        })
+    }
+
+    fn set(&mut self, path: &str, keywords: Value) {
+        json_patch::merge(self.at(path), &keywords);
+    }
+
+    fn push_rule(&mut self, path: &str, rule: Value) {
+        match &mut self.at(path)["x-kubernetes-validations"] {
+            Value::Array(rules) => rules.push(rule),
+            none => *none = json!([rule]),
+        }
+    }
+
+    /// A rule on the object at `path` that blames its `field`.
+    fn rule(&mut self, path: &str, field: &str, rule: &str, message: &str) {
+        self.push_rule(path, json!({"rule": rule, "message": message, "fieldPath": format!(".{field}")}));
+    }
+
+    fn shapes(&mut self) {
+        // Helm takes a resource without this for ready.
+        self.set("status", json!({"default": {"observedGeneration": -1}}));
+        self.set("spec", json!({"required": ["image", "replicationFactor", "numberOfShards", "isolationGroups"]}));
+        self.set("spec.image", json!({"minLength": 1}));
+        self.set("spec.imagePullPolicy", json!({"enum": PULL_POLICIES}));
+        self.set("spec.dnsPolicy", json!({"enum": DNS_POLICIES}));
+        self.set("spec.podIdentityConfig.sources[]", json!({"enum": IdentitySources::NAMES}));
+
+        // Manifests hold whole claims and whole metadata here, of which we read a part.
+        let claim = "spec.dataDirVolumeClaimTemplate";
+        let ignored = |kind| json!({"type": kind, "description": "Ignored."});
+        let open = json!({"x-kubernetes-preserve-unknown-fields": true});
+        let rest = json!({"apiVersion": ignored("string"), "kind": ignored("string"), "status": ignored("object")});
+        self.set(claim, json!({"properties": rest}));
+        for path in [&format!("{claim}.status"), &format!("{claim}.metadata"), "spec.podMetadata"] {
+            self.set(path, open.clone());
+        }
+        self.rule(
+            claim,
+            "spec.resources.requests",
+            "has(self.spec) && has(self.spec.resources) && has(self.spec.resources.requests) \
+             && 'storage' in self.spec.resources.requests",
+            "needs a size, such as storage: 100Gi",
+        );
+        self.rule(
+            "spec",
+            "etcdEndpoints",
+            "(has(self.etcdEndpoints) && size(self.etcdEndpoints) > 0) \
+             || (has(self.configMapName) && self.configMapName != '')",
+            "list your etcd's URLs in etcdEndpoints, or set configMapName",
+        );
+        // Only on creation, or a stored resource with such a name could not lose its finalizer.
+        let most = limits::CLUSTER_NAME;
+        self.push_rule("", json!({
+            "rule": format!("oldSelf.hasValue() || (size(self.metadata.name) <= {most} && !self.metadata.name.contains('.'))"),
+            "optionalOldSelf": true,
+            "message": format!("metadata.name must have no dot and at most {most} characters, to fit Service and pod names"),
+        }));
+    }
+
+    fn topology(&mut self) {
+        let group = "spec.isolationGroups[]";
+        self.set("spec.replicationFactor", json!({"minimum": 1, "maximum": limits::GROUPS}));
+        self.set("spec.numberOfShards", json!({"minimum": 1, "maximum": limits::SHARDS}));
+        self.set("spec.isolationGroups", json!({"minItems": 1, "maxItems": limits::GROUPS}));
+        self.set(group, json!({"required": ["name", "numInstances"]}));
+        self.set(&format!("{group}.name"), json!({"minLength": 1, "maxLength": 63}));
+        self.set(&format!("{group}.numInstances"), json!({"minimum": 1, "maximum": limits::NODES_PER_GROUP}));
+        self.set(&format!("{group}.nodeAffinityTerms[]"), json!({"required": ["key", "values"]}));
+        for (rule, message) in [
+            ("size(self.isolationGroups) == self.replicationFactor", "give as many groups as replicationFactor"),
+            (
+                "self.isolationGroups.all(g, self.isolationGroups.exists_one(other, other.name == g.name))",
+                "two groups have the same name; rename one",
+            ),
+            (
+                "self.isolationGroups.all(g, g.numInstances <= self.numberOfShards)",
+                "numInstances cannot be above numberOfShards, since each node needs a shard",
+            ),
+        ] {
+            self.rule("spec", "isolationGroups", rule, message);
+        }
+        self.rule(
+            group,
+            "podAffinityTopologyKey",
+            "!self.?usePodAntiAffinity.orValue(false) || has(self.podAffinityTopologyKey) || has(self.podAffinityToplogyKey)",
+            "usePodAntiAffinity needs a machine label here, such as kubernetes.io/hostname",
+        );
+    }
+
+    fn immutables(&mut self) {
+        let message = "cannot be changed; create a new cluster instead";
+        for field in ["replicationFactor", "numberOfShards"] {
+            // A stored resource may lack the field, or hold a value that never worked.
+            let rule = format!("oldSelf.?{field}.orValue(0) < 1 || self.{field} == oldSelf.{field}");
+            self.rule("spec", field, &rule, &format!("{field} {message}"));
+        }
+        for (field, default) in [("zone", names::DEFAULT_ZONE), ("nodeEndpointFormat", endpoint::DEFAULT_FORMAT)] {
+            let value = |of| format!("({of}.?{field}.orValue('') == '' ? '{default}' : {of}.{field})");
+            let rule = format!("{} == {}", value("self"), value("oldSelf"));
+            self.rule("spec", field, &rule, &format!("{field} {message}"));
+        }
+        let field = "parallelPodManagement";
+        let rule = format!("self.?{field}.orValue(true) == oldSelf.?{field}.orValue(true)");
+        self.rule("spec", field, &rule, &format!("{field} {message}"));
+        let field = "dataDirVolumeClaimTemplate";
+        let rule = format!("has(self.{field}) == has(oldSelf.{field})");
+        self.rule("spec", field, &rule, &format!("{field} cannot be added or removed; create a new cluster instead"));
+        self.rule(
+            "spec",
+            "isolationGroups",
+            "!has(oldSelf.isolationGroups) || size(oldSelf.isolationGroups) != size(self.isolationGroups) \
+             || oldSelf.isolationGroups.all(old, old.?name.orValue('') == '' \
+             || self.isolationGroups.exists(g, g.name == old.name))",
+            "a group's name cannot be changed; their order can",
+        );
+    }
+
+    fn namespaces(&mut self) {
+        let namespace = "spec.namespaces[]";
+        let name = json!({"minLength": 1, "maxLength": limits::NAMESPACE_NAME});
+        self.set("spec.namespaces", json!({"maxItems": limits::NAMESPACES}));
+        self.set("spec.deleteNamespaces", json!({"maxItems": limits::NAMESPACES, "items": name}));
+        self.set(namespace, json!({"required": ["name"], "properties": {"name": name, "preset": {"maxLength": 64}}}));
+        self.rule(
+            "spec",
+            "namespaces",
+            "!has(self.namespaces) || self.namespaces.all(n, self.namespaces.exists_one(other, other.name == n.name))",
+            "two namespaces have the same name; rename one",
+        );
+        self.rule(
+            "spec",
+            "deleteNamespaces",
+            "!has(self.namespaces) || !has(self.deleteNamespaces) \
+             || self.namespaces.all(n, !(n.name in self.deleteNamespaces))",
+            "names a namespace that spec.namespaces also has; keep it in one list",
+        );
+        let one = "(self.?preset.orValue('') != '') != has(self.options)";
+        self.rule(namespace, "preset", one, "give either preset or options");
+        let known = format!("self.?preset.orValue('') in ['', '{}']", PRESETS.map(|preset| preset.name).join("', '"));
+        self.rule(namespace, "preset", &known, &format!("no such preset; the presets are {}", Preset::names()));
+
+        let options = format!("{namespace}.options");
+        for field in [
+            "retentionOptions.retentionPeriod",
+            "retentionOptions.blockSize",
+            "retentionOptions.bufferFuture",
+            "retentionOptions.bufferPast",
+            "retentionOptions.blockDataExpiryAfterNotAccessPeriod",
+            "indexOptions.blockSize",
+            "aggregationOptions.aggregations[].attributes.resolution",
+        ] {
+            self.set(&format!("{options}.{field}"), json!({"maxLength": 32, "pattern": duration::PATTERN}));
+        }
+        let free_form = json!({"additionalProperties": null, "x-kubernetes-preserve-unknown-fields": true});
+        self.set(&format!("{options}.extendedOptions.options"), free_form);
+        for (field, relation, message) in [
+            ("bufferPast", "<", "must be shorter than blockSize"),
+            ("bufferFuture", "<", "must be shorter than blockSize"),
+            ("retentionPeriod", ">=", "must be at least blockSize"),
+        ] {
+            let rule = format!(
+                "self.?{field}.orValue('') == '' || self.?blockSize.orValue('') == '' || {} {relation} {}",
+                cel_duration(field),
+                cel_duration("blockSize"),
+            );
+            self.rule(&format!("{options}.retentionOptions"), field, &rule, message);
+        }
+    }
+}
+
+/// A field in seconds. CEL's own durations know no days.
+fn cel_duration(field: &str) -> String {
+    let text = format!("self.{field}");
+    format!(
+        "({text}.contains('d') ? int({text}.split('d')[0]) * 86400 + ({text}.endsWith('d') ? 0 \
+         : duration({text}.split('d')[1]).getSeconds()) : duration({text}).getSeconds())"
+    )
+}

@@ -1,0 +1,36 @@
+//! Addresses in the spec: `nodeEndpointFormat`, and the URLs of etcd and of coordinators.
+
+use url::Url;
+
+use super::names;
+
+pub const DEFAULT_FORMAT: &str = "{{ .PodName }}.{{ .M3DBService }}:{{ .Port }}";
+
+/// A node's address. Of Go's templates, only plain fields are understood.
+pub fn node_endpoint(format: &str, namespace: &str, cluster: &str, pod: &str) -> Result<String, String> {
+    let mut rest = if format.is_empty() { DEFAULT_FORMAT } else { format };
+    let mut endpoint = String::new();
+    while let Some((text, tail)) = rest.split_once("{{") {
+        let (field, tail) = tail.split_once("}}").ok_or("has a {{ that is never closed")?;
+        endpoint += text;
+        endpoint += &match field.trim_matches(['-', ' ']) {
+            ".PodName" => pod.to_owned(),
+            ".PodNamespace" => namespace.to_owned(),
+            ".M3DBService" => names::node_service(cluster),
+            ".Port" => names::port::NODE.to_string(),
+            other => return Err(format!("uses {other:?}; only .PodName, .M3DBService, .PodNamespace and .Port exist")),
+        };
+        rest = tail;
+    }
+    Ok(endpoint + rest)
+}
+
+/// `host:port` or an http(s) URL, with nothing after the port.
+pub fn server_url(text: &str) -> Option<Url> {
+    // M3 expands `${..}` in its config, and URL parsers drop white space: allow neither.
+    if !text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:/[]".contains(&byte)) {
+        return None;
+    }
+    let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) }.ok()?;
+    (matches!(url.scheme(), "http" | "https") && url.has_host() && url.path() == "/").then_some(url)
+}

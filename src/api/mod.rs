@@ -1,0 +1,19 @@
+//! The `M3DBCluster` resource: its types, defaults, rules, status and well-known names.
+
+pub mod crd;
+pub mod duration;
+pub mod endpoint;
+mod gate;
+pub mod names;
+mod namespace;
+pub mod quantity;
+pub mod reference;
+mod spec;
+mod status;
+mod validate;
+
+pub use gate::{Gate, Severity};
+pub use namespace::*;
+pub use spec::*;
+pub use status::*;
+pub use validate::{Invalid, limits, validate};

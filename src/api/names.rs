@@ -1,0 +1,127 @@
+//! Every name that users, their scripts and stored objects depend on.
+
+macro_rules! keys {
+    ($($(#[$doc:meta])* $name:ident = $key:literal;)*) => {
+        $($(#[$doc])* pub const $name: &str = concat!("operator.m3db.io/", $key);)*
+    };
+}
+
+keys! {
+    APP = "app";
+    CLUSTER = "cluster";
+    COMPONENT = "component";
+    ISOLATION_GROUP = "isolation-group";
+    STATEFUL_SET = "stateful-set";
+
+    FINALIZER = "etcd-deletion";
+
+    /// On a set or a cluster: `enabled` approves an update, one pod at a time.
+    UPDATE = "update";
+    /// On a set or a cluster: approves an update, this many pods at a time.
+    PARALLEL_UPDATE = "parallel-update";
+    /// On a pod: consent to discard its volume.
+    REPLACE = "replace";
+    /// On a cluster: consent to go on without data that cannot be recovered.
+    ACCEPT_DATA_LOSS = "accept-data-loss";
+
+    /// On a set, from taking an update until its last pod serves again.
+    UPDATE_IN_PROGRESS = "parallel-update-in-progress";
+    /// On a set: a digest of the spec that its template came from. A set without it is not adopted yet.
+    REVISION = "revision";
+    /// On a set: a digest of its pod spec as the API server stored it, to notice edits by hand.
+    FINGERPRINT = "fingerprint";
+    /// On a set: the pod revision of a rollout that a later one overtook.
+    SUPERSEDED = "superseded";
+    /// On a set: why its pods need a restart although their template is current.
+    RESTART_FOR = "restart-for";
+    /// On a pod template: changes to bring about such a restart.
+    RESTARTS = "restarts";
+    /// On a set: the config that its template mounts, to restore that copy if it is deleted.
+    MOUNTED_CONFIG = "mounted-config";
+    /// On any object of ours: the label and annotation keys that came from the spec.
+    SPEC_KEYS = "spec-keys";
+    /// On a set: the same for its pod template.
+    TEMPLATE_KEYS = "template-keys";
+
+    /// On a pod: its host ID.
+    POD_IDENTITY = "pod-identity";
+    /// On a claim: the host ID that its data belongs to.
+    HOST_ID = "host-id";
+    /// On a claim: `new`, `member` or `retired`. On a pod, what its volume check expects: `new`, `member` or `unmarked`.
+    VOLUME_STATE = "volume-state";
+    /// On a member's claim: no volume check has run on it, so its disk does not hold the host ID yet.
+    UNMARKED = "unmarked";
+    /// On a claim: the machine that last ran it.
+    LAST_NODE = "last-node";
+}
+
+pub const KEY_PREFIX: &str = "operator.m3db.io/";
+pub const APP_M3DB: &str = "m3db";
+pub const COMPONENT_NODE: &str = "m3dbnode";
+pub const COMPONENT_COORDINATOR: &str = "coordinator";
+pub const COMPONENT_OPERATOR: &str = "operator";
+pub const OPERATOR: &str = "m3db-operator";
+
+pub const DEFAULT_ZONE: &str = "embedded";
+pub const CONFIG_KEY: &str = "m3.yml";
+pub const IDENTITY_FILE: &str = "/etc/m3db/pod-identity/identity";
+pub const VOLUME_CHECK: &str = "volume-check";
+/// What a container leaves as its termination message when its volume lacks the data it should hold.
+pub const VOLUME_LOST: &str = "m3db-operator: the volume does not hold this node's data";
+
+pub const DATA_VOLUME: &str = "m3db-data";
+pub const CACHE_VOLUME: &str = "cache";
+pub const CONFIG_VOLUME: &str = "m3-configuration";
+pub const IDENTITY_VOLUME: &str = "pod-identity";
+
+pub mod port {
+    pub const NODE: u16 = 9000;
+    pub const NODE_HTTP: u16 = 9002;
+    pub const COORDINATOR: u16 = 7201;
+    pub const CARBON: u16 = 7204;
+}
+
+pub fn stateful_set(cluster: &str, index: usize) -> String {
+    format!("{cluster}-rep{index}")
+}
+
+pub fn pod(set: &str, ordinal: u32) -> String {
+    format!("{set}-{ordinal}")
+}
+
+/// The set and the ordinal in a pod's name.
+pub fn split_pod(pod: &str) -> Option<(&str, u32)> {
+    let (set, ordinal) = pod.rsplit_once('-')?;
+    Some((set, ordinal.parse().ok()?))
+}
+
+/// The index in the name of one of `cluster`'s sets.
+pub fn set_index(cluster: &str, set: &str) -> Option<usize> {
+    set.strip_prefix(cluster)?.strip_prefix("-rep")?.parse().ok()
+}
+
+pub fn claim(pod: &str) -> String {
+    format!("{DATA_VOLUME}-{pod}")
+}
+
+pub fn pod_of_claim(claim: &str) -> Option<&str> {
+    claim.strip_prefix(DATA_VOLUME)?.strip_prefix('-')
+}
+
+/// The headless Service, and the disruption budget too.
+pub fn node_service(cluster: &str) -> String {
+    format!("m3dbnode-{cluster}")
+}
+
+pub fn coordinator_service(cluster: &str) -> String {
+    format!("m3coordinator-{cluster}")
+}
+
+pub fn config_map(cluster: &str) -> String {
+    format!("m3db-config-map-{cluster}")
+}
+
+/// M3's name for the cluster, and part of each of its keys in etcd.
+pub fn environment(namespace: &str, cluster: &str) -> String {
+    format!("{namespace}/{cluster}")
+}

@@ -1,0 +1,269 @@
+//! The spec. Doc comments here are what `kubectl explain` and the field reference show.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1 as core;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Namespace, Status, names};
+
+pub type StringMap = BTreeMap<String, String>;
+
+/// The desired state of an M3DB cluster.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[kube(
+    group = "operator.m3db.io",
+    version = "v1alpha1",
+    kind = "M3DBCluster",
+    plural = "m3dbclusters",
+    shortname = "m3db",
+    namespaced,
+    status = "Status",
+    doc = "An M3DB cluster: a StatefulSet for each isolation group, a placement in etcd, and namespaces.",
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.state"}"#,
+    printcolumn = r#"{"name":"Nodes","type":"string","jsonPath":".status.nodes"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Image","type":"string","priority":1,"jsonPath":".spec.image"}"#,
+    printcolumn = r#"{"name":"Detail","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
+)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Spec {
+    /// The m3dbnode image: M3 1.2 or later, with /bin/sh. A change waits for an update annotation.
+    pub image: String,
+    /// When to pull the image. Kubernetes' default applies if unset.
+    pub image_pull_policy: Option<String>,
+    /// Secrets for pulling the pods' images.
+    pub image_pull_secrets: Vec<core::LocalObjectReference>,
+    /// Copies of each shard, and the number of isolation groups. Below 3, restarts interrupt writes. Immutable.
+    pub replication_factor: i32,
+    /// Shards that series are hashed over, and so the most nodes that a group can have. Immutable.
+    pub number_of_shards: i32,
+    /// One group for each replica, usually one per zone. Their order is free; their names are immutable.
+    pub isolation_groups: Vec<IsolationGroup>,
+    /// M3 namespaces. One that is dropped from this list is reported and kept.
+    pub namespaces: Vec<Namespace>,
+    /// M3 namespaces to delete, with their data.
+    pub delete_namespaces: Vec<String>,
+    /// M3's name for its etcd cluster, not a cloud zone. Defaults to `embedded`. Immutable.
+    pub zone: String,
+    /// A node's address in the placement. May use `.PodName`, `.M3DBService`, `.PodNamespace` and `.Port`;
+    /// defaults to `{{ .PodName }}.{{ .M3DBService }}:{{ .Port }}`. Immutable.
+    pub node_endpoint_format: String,
+
+    /// The etcd that holds the placement. A short name such as `http://etcd-0.etcd:2379` is relative to the
+    /// cluster's namespace. Required without `configMapName`.
+    pub etcd_endpoints: Vec<String>,
+    /// A ConfigMap whose key `m3.yml` replaces the generated config. Pods mount a copy, so an edit is an update.
+    pub config_map_name: Option<String>,
+    /// Accept Graphite's Carbon protocol on port 7204.
+    pub enable_carbon_ingester: bool,
+    /// Coordinators that you run yourself, in place of those embedded in the nodes.
+    pub external_coordinator: Option<ExternalCoordinator>,
+
+    /// Resources of the database container.
+    pub container_resources: Option<core::ResourceRequirements>,
+    /// The claim for each node's data. Without one, a restarted pod is refilled from its peers.
+    /// It cannot be added or removed later.
+    pub data_dir_volume_claim_template: Option<ClaimTemplate>,
+    /// What becomes of a volume whose shards were handed over: `KeepUntilReused` (the default) or `Delete`.
+    pub retired_volumes: Option<RetiredVolumes>,
+    /// What a node's first host ID is made of. A node keeps its ID for as long as it keeps its data.
+    pub pod_identity_config: Option<PodIdentityConfig>,
+    /// The pods' security context.
+    pub pod_security_context: Option<core::PodSecurityContext>,
+    /// The database container's security context. If unset, it gets the capability SYS_RESOURCE.
+    pub security_context: Option<core::SecurityContext>,
+    /// More environment variables for the database container.
+    pub env_vars: Vec<core::EnvVar>,
+    /// Labels for the StatefulSets, pods and Services.
+    pub labels: StringMap,
+    /// Annotations for the StatefulSets, pods and the headless Service.
+    pub annotations: StringMap,
+    /// Labels and annotations for the pods alone.
+    pub pod_metadata: Option<Metadata>,
+    /// The pods' tolerations.
+    pub tolerations: Vec<core::Toleration>,
+    /// The pods' priority class.
+    pub priority_class_name: String,
+    /// Run the pods in the machine's network.
+    pub host_network: bool,
+    /// The pods' DNS policy. Defaults to `ClusterFirstWithHostNet` with `hostNetwork`.
+    pub dns_policy: Option<String>,
+    /// The pods' service account.
+    pub service_account_name: String,
+    /// Containers that run before the database.
+    pub init_containers: Vec<core::Container>,
+    /// Volumes for `initContainers`.
+    pub init_volumes: Vec<core::Volume>,
+    /// Containers that run beside the database.
+    pub sidecar_containers: Vec<core::Container>,
+    /// Volumes for `sidecarContainers`.
+    pub sidecar_volumes: Vec<core::Volume>,
+
+    /// Hold every change, deletion included. Restarted pods still get their identity.
+    pub frozen: bool,
+    /// Refuse to shrink a group.
+    pub prevent_scale_down: bool,
+    /// Leave the cluster's keys in etcd when the resource is deleted.
+    pub keep_etcd_data_on_delete: bool,
+    /// Resize a group only once its StatefulSet, or the cluster, has an update annotation.
+    pub on_delete_update_strategy: bool,
+    /// Start a group's pods together rather than in order. Defaults to true. Immutable.
+    pub parallel_pod_management: Option<bool>,
+}
+
+/// Nodes that may fail together. Each group holds one whole copy of the data.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct IsolationGroup {
+    /// The group's name, which is also a label value.
+    pub name: String,
+    /// Nodes in the group. Edit it to grow or shrink.
+    pub num_instances: i32,
+    /// Labels that a machine must have, all of them, to run the group's pods.
+    pub node_affinity_terms: Vec<NodeAffinityTerm>,
+    /// Keep database pods apart, by `podAffinityTopologyKey`.
+    pub use_pod_anti_affinity: bool,
+    /// The machine label that `usePodAntiAffinity` spreads over, such as `kubernetes.io/hostname`.
+    pub pod_affinity_topology_key: String,
+    /// The older spelling of `podAffinityTopologyKey`.
+    pub pod_affinity_toplogy_key: String,
+    /// Overrides the storage class of `dataDirVolumeClaimTemplate` for this group.
+    pub storage_class_name: String,
+}
+
+/// A machine label and the values that it may have.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct NodeAffinityTerm {
+    /// The label's key.
+    pub key: String,
+    /// Values, any of which will do.
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ExternalCoordinator {
+    /// Labels of the coordinator pods that the Service `m3coordinator-<cluster>` should select.
+    pub selector: StringMap,
+    /// `host:port` of a coordinator for the operator's admin calls.
+    pub service_endpoint: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct ClaimTemplate {
+    /// Labels and annotations for the claims. Their names are always `m3db-data-<pod>`.
+    pub metadata: Metadata,
+    /// The claims' spec. `resources.requests.storage` is required.
+    pub spec: core::PersistentVolumeClaimSpec,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Metadata {
+    /// Labels to add.
+    pub labels: StringMap,
+    /// Annotations to add.
+    pub annotations: StringMap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub enum RetiredVolumes {
+    KeepUntilReused,
+    Delete,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct PodIdentityConfig {
+    /// Any of `PodUID`, `NodeName` and `NodeSpecProviderID` (or `ProviderID`), besides the pod's name.
+    /// With one of the last two, a pod that moves to another machine counts as having lost its data.
+    pub sources: Vec<String>,
+}
+
+/// The parts of a host ID besides the pod's name.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct IdentitySources {
+    pub pod_uid: bool,
+    pub node_name: bool,
+    pub provider_id: bool,
+}
+
+impl IdentitySources {
+    pub const NAMES: [&str; 4] = ["PodUID", "NodeName", "NodeSpecProviderID", "ProviderID"];
+}
+
+impl Spec {
+    pub fn zone(&self) -> &str {
+        if self.zone.is_empty() { names::DEFAULT_ZONE } else { &self.zone }
+    }
+
+    pub fn own_config_map(&self) -> Option<&str> {
+        self.config_map_name.as_deref().filter(|name| !name.is_empty())
+    }
+
+    pub fn has_external_coordinator(&self) -> bool {
+        let is_set = |external: &ExternalCoordinator| *external != ExternalCoordinator::default();
+        self.external_coordinator.as_ref().is_some_and(is_set)
+    }
+
+    pub fn identity_sources(&self) -> IdentitySources {
+        let Some(config) = &self.pod_identity_config else {
+            return IdentitySources { pod_uid: true, ..Default::default() };
+        };
+        let has = |source: &str| config.sources.iter().any(|listed| listed == source);
+        IdentitySources {
+            pod_uid: has("PodUID"),
+            node_name: has("NodeName"),
+            provider_id: has("NodeSpecProviderID") || has("ProviderID"),
+        }
+    }
+}
+
+impl IsolationGroup {
+    pub fn topology_key(&self) -> &str {
+        if self.pod_affinity_topology_key.is_empty() {
+            &self.pod_affinity_toplogy_key
+        } else {
+            &self.pod_affinity_topology_key
+        }
+    }
+
+    pub fn size(&self) -> u32 {
+        u32::try_from(self.num_instances).unwrap_or(0)
+    }
+}
+
+impl ClaimTemplate {
+    pub fn size(&self) -> Option<&str> {
+        Some(&self.spec.resources.as_ref()?.requests.as_ref()?.get("storage")?.0)
+    }
+}
+
+impl M3DBCluster {
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub fn uid(&self) -> &str {
+        self.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    pub fn environment(&self) -> String {
+        names::environment(self.namespace(), self.name())
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+}

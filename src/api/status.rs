@@ -1,0 +1,146 @@
+//! The status. Every field is optional on reading, since the Go operator stored less.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub mod condition {
+    pub const READY: &str = "Ready";
+    pub const AVAILABLE: &str = "Available";
+    pub const RECONCILING: &str = "Reconciling";
+    pub const STALLED: &str = "Stalled";
+    pub const PLACEMENT_INITIALIZED: &str = "PlacementInitialized";
+    pub const PODS_BOOTSTRAPPING: &str = "PodsBootstrapping";
+}
+
+/// What the operator last saw, and what it is waiting for.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Status {
+    /// The generation of the spec that this status describes; -1 until the operator has seen one.
+    pub observed_generation: i64,
+    /// Health alone: `green`, `yellow` (a replica is down or moving) or `red` (a shard lacks its majority).
+    pub state: String,
+    /// The state, in a sentence.
+    pub message: String,
+    /// Healthy nodes over desired nodes.
+    pub nodes: String,
+    /// Ready, Available, Reconciling, Stalled, PlacementInitialized and PodsBootstrapping.
+    pub conditions: Vec<Condition>,
+    /// What stands between the cluster and its spec, most serious first.
+    pub blockers: Vec<Blocker>,
+    /// Things worth knowing that block nothing.
+    pub notices: Vec<String>,
+    /// Counts and revisions for each isolation group.
+    pub groups: Vec<GroupStatus>,
+    /// Every namespace in the spec or in M3.
+    pub namespaces: Vec<NamespaceStatus>,
+    /// The group whose pods are being replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutStatus>,
+    /// The one group that the operator may disturb just now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<Turn>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Condition {
+    /// The condition's name.
+    pub r#type: String,
+    /// `True`, `False` or `Unknown`.
+    pub status: String,
+    /// Why, in a word that scripts can match.
+    pub reason: String,
+    /// Why, for people.
+    pub message: String,
+    /// The generation of the spec that it was judged against.
+    pub observed_generation: i64,
+    /// When anything here last changed.
+    pub last_update_time: String,
+    /// When `status` last changed.
+    pub last_transition_time: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Blocker {
+    /// The rule that does not hold yet. The runbook has an entry for each.
+    pub gate: String,
+    /// The object or field concerned.
+    pub object: String,
+    /// What is the case.
+    pub message: String,
+    /// What a person can do.
+    pub advice: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct GroupStatus {
+    /// The group's name.
+    pub name: String,
+    /// Its StatefulSet.
+    pub stateful_set: String,
+    /// Nodes in the spec.
+    pub desired: u32,
+    /// Nodes in the placement.
+    pub members: u32,
+    /// Members that serve all their shards.
+    pub healthy: u32,
+    /// Pods that run the current spec.
+    pub updated: u32,
+    /// Shards on their way to one of its nodes.
+    pub moving_shards: u32,
+    /// The revision of the spec that its StatefulSet has.
+    pub revision: String,
+    /// The revision of the current spec.
+    pub desired_revision: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct NamespaceStatus {
+    /// The namespace's name.
+    pub name: String,
+    /// Whether M3 has it and coordinators may use it.
+    pub ready: bool,
+    /// Why it is not ready, or how it differs from the spec.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RolloutStatus {
+    /// The group's name.
+    pub group: String,
+    /// Its pods that have been replaced.
+    pub updated: u32,
+    /// All its pods.
+    pub total: u32,
+    /// How many may be down at once.
+    pub max_unavailable: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Turn {
+    /// The group's name.
+    pub group: String,
+    /// The operator process that took the turn.
+    pub holder: String,
+    /// When it did, in Unix seconds.
+    pub since: i64,
+    /// Until when an earlier holder might still act, in Unix seconds.
+    pub shared_until: i64,
+}
+
+impl Status {
+    pub fn condition(&self, name: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.r#type == name)
+    }
+
+    pub fn is_true(&self, name: &str) -> bool {
+        self.condition(name).is_some_and(|condition| condition.status == "True")
+    }
+}

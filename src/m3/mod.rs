@@ -1,0 +1,11 @@
+//! M3's own model, and its forms in etcd (protobuf) and in the admin API (JSON).
+
+mod host_id;
+pub mod keys;
+pub mod namespace;
+pub mod placement;
+pub mod replace;
+mod wire;
+
+pub use host_id::HostId;
+pub use wire::DecodeError;

@@ -1,0 +1,74 @@
+//! Taking over what the Go operator made, without restarting a pod or moving a shard.
+
+use super::action::{Kind, Purpose};
+use super::draft::{Blocked, Draft};
+use super::fleet::{Fleet, Group, Slot};
+use super::identity;
+use super::view::VolumeState;
+use crate::api::{Gate, names};
+use crate::m3::HostId;
+use crate::render::legacy;
+use crate::render::metadata::{MarkChanges, pod_marks};
+
+/// The revision of an adopted template that the spec has moved on from.
+const BEHIND: &str = "adopted";
+/// A set makes a claim just before its pod. One that is this much older has had an earlier pod.
+const CLAIM_HEAD_START: i64 = 10;
+
+pub(super) fn record_claims(fleet: &Fleet, draft: &mut Draft) {
+    for (group, slot) in fleet.groups.iter().flat_map(|group| group.slots.iter().map(move |slot| (group, slot))) {
+        if let Some((claim, changes)) = slot.live_claim().zip(first_record(fleet, group, slot)) {
+            draft.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "record whose data it holds");
+        }
+    }
+}
+
+/// What to write on a claim that we have never marked, if anything.
+pub(super) fn first_record(fleet: &Fleet, group: &Group, slot: &Slot) -> Option<MarkChanges> {
+    let claim = slot.live_claim().filter(|_| slot.state().is_none() && fleet.knows_members())?;
+    let set = group.set?;
+    let record = |id: Option<&str>, state| Some(identity::claim_record(fleet, group, claim, id, state));
+    let member =
+        slot.instances().find(|instance| Some(instance.id.as_str()) == slot.pod.and_then(|pod| pod.identity()));
+    match slot.pod.map(|pod| (pod, pod.identity())) {
+        Some((pod, Some(id))) if slot.has_original_claim() || (pod.is_running && !set.is_adopted()) => {
+            // Under an ID that is not in the placement, M3 has erased whatever the disk held.
+            record(Some(id), if member.is_some() { VolumeState::Member } else { VolumeState::New })
+        }
+        Some(_) if set.is_adopted() => record(None, VolumeState::New),
+        None | Some((_, None)) if !set.is_adopted() => {
+            // An ID of the name alone is the only one that any pod on this claim can have run under.
+            let only_id = HostId { name: slot.name.clone(), ..Default::default() }.to_string();
+            let made = slot.pod.map_or(fleet.snapshot.now, |pod| pod.meta.created);
+            let is_certain = fleet.snapshot.cluster.spec.identity_sources() == Default::default()
+                && slot.instances().any(|instance| instance.id == only_id)
+                && claim.meta.created + CLAIM_HEAD_START < made;
+            record(Some(&only_id), VolumeState::Member).filter(|_| is_certain)
+        }
+        _ => None,
+    }
+}
+
+/// Returns whether a set is still to be adopted. From then on, a claim without our mark is a fresh one.
+pub(super) fn adopt_sets(fleet: &Fleet, draft: &mut Draft) -> bool {
+    let cluster = &fleet.snapshot.cluster;
+    let mut is_pending = false;
+    for (group, set) in fleet.sets().filter(|(_, set)| !set.is_adopted()) {
+        let Some((wanted, template)) = group.wanted.zip(set.legacy_template.as_ref()) else { continue };
+        // Without a placement there is nothing to check claims against; other gates say why.
+        if fleet.topology.is_some() && !fleet.knows_members() {
+            continue;
+        }
+        is_pending = true;
+        if !fleet.knows_members() || group.slots.iter().any(|slot| first_record(fleet, group, slot).is_some()) {
+            draft.block(Blocked::waiting(Gate::ChangesApplied, group.object(), format!("adopting {}", group.object())));
+            continue;
+        }
+        let is_current = legacy::follows_spec(template, cluster, &wanted.spec, &group.set_name);
+        let changes = MarkChanges::default()
+            .annotate(names::REVISION, Some(if is_current { &wanted.revision } else { BEHIND }))
+            .annotate(names::TEMPLATE_KEYS, pod_marks(cluster).spec_keys().as_deref());
+        draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "adopt");
+    }
+    is_pending
+}

@@ -1,0 +1,164 @@
+//! The update annotations: a changed spec reaches a set's template only once approved, and only when its turn has come.
+
+use super::action::{Action, Kind, Purpose, Target};
+use super::children::has_config;
+use super::draft::{Blocked, Draft};
+use super::fleet::{Fleet, Group, Slot};
+use super::gates::{self, Verdict};
+use super::rollout;
+use super::view::{FaultKind, SetView};
+use crate::api::{Gate, names};
+use crate::render::Desired;
+use crate::render::metadata::MarkChanges;
+
+/// How many pods at once an object's annotations ask for, if they ask for an update at all.
+fn request<'a>(
+    object: impl Fn() -> String,
+    annotation: impl Fn(&str) -> Option<&'a str>,
+) -> Result<Option<u32>, Blocked> {
+    let refuse = |key: &str, value: &str, expected: &str| {
+        let message = format!("{key} on {} is {value:?}, and must be {expected}", object());
+        Blocked::new(Gate::AnnotationValid, object(), message, "Correct the annotation, or remove it.")
+    };
+    match (annotation(names::PARALLEL_UPDATE), annotation(names::UPDATE)) {
+        (Some(count), _) => match count.parse() {
+            Ok(count @ 1..) => Ok(Some(count)),
+            _ => Err(refuse(names::PARALLEL_UPDATE, count, "a number from 1 up")),
+        },
+        (None, Some("enabled")) => Ok(Some(1)),
+        (None, None | Some("disabled")) => Ok(None),
+        (None, Some(other)) => Err(refuse(names::UPDATE, other, "\"enabled\"")),
+    }
+}
+
+fn set_request(set: &SetView) -> Result<Option<u32>, Blocked> {
+    request(|| Kind::Set.named(&set.meta.name), |key| set.meta.annotation(key))
+}
+
+pub(super) fn is_approved(set: &SetView) -> bool {
+    matches!(set_request(set), Ok(Some(_)))
+}
+
+fn without_request() -> MarkChanges {
+    MarkChanges::default().annotate(names::UPDATE, None).annotate(names::PARALLEL_UPDATE, None)
+}
+
+fn approve_advice(fleet: &Fleet) -> String {
+    let cluster = Kind::Cluster.named(fleet.snapshot.cluster.name());
+    format!("Approve it: {}", fleet.annotate_command(&cluster, names::UPDATE, "enabled"))
+}
+
+pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
+    if hand_down(fleet, draft) {
+        return;
+    }
+    for (group, set) in
+        fleet.sets().filter(|(group, set)| group.wanted.is_some() && set.is_adopted() && !set.meta.is_deleting)
+    {
+        let write = |changes, restarts| Action::WriteTemplate {
+            target: Kind::Set.target(&set.meta),
+            group: group.name.into(),
+            changes,
+            restarts,
+        };
+        let is_pending = group.has_update_pending();
+        match set_request(set) {
+            Err(blocked) => draft.block(blocked),
+            _ if !has_config(fleet, desired) => {}
+            Ok(_) if !is_pending && set.was_edited_by_hand() => draft.act(write(MarkChanges::default(), None)),
+            Ok(None) if is_pending => {
+                let why = set.meta.annotation(names::RESTART_FOR).unwrap_or("a changed spec");
+                let message = format!("group {} needs a restart for {why}", group.name);
+                draft.block(Blocked::new(Gate::UpdateApproved, group.object(), message, approve_advice(fleet)));
+            }
+            Ok(None) => {}
+            Ok(Some(count)) => {
+                let mut changes = without_request().annotate(names::UPDATE_IN_PROGRESS, Some(&count.to_string()));
+                if !is_pending {
+                    if !draft.has_retention_waiting {
+                        draft.mark(
+                            Kind::Set.target(&set.meta),
+                            changes,
+                            Purpose::Progress,
+                            "take the update request; its template is current",
+                        );
+                    }
+                    continue;
+                }
+                if set.is_updating() {
+                    changes = changes.annotate(names::SUPERSEDED, set.update_revision.as_deref());
+                }
+                let restarts = set.meta.annotation(names::RESTART_FOR).map(|_| set.generation.to_string());
+                let action = write(changes.annotate(names::RESTART_FOR, None), restarts);
+                if !fleet.was_initialised || needs_correction(fleet, group, set) {
+                    draft.act(action);
+                } else {
+                    let verdict = turn_has_come(fleet, group, draft);
+                    draft.propose(group.name, verdict, vec![action]);
+                }
+            }
+        }
+    }
+}
+
+/// Copies the cluster's request to every set, and then removes it. Returns whether that is under way: a set that
+/// took its copy meanwhile would be given another.
+fn hand_down(fleet: &Fleet, draft: &mut Draft) -> bool {
+    let cluster = &fleet.snapshot.cluster;
+    let object = || Kind::Cluster.named(cluster.name());
+    let count = match request(object, |key| cluster.annotation(key)) {
+        Ok(Some(count)) => count,
+        Ok(None) => return false,
+        Err(blocked) => {
+            draft.block(blocked);
+            return false;
+        }
+    };
+    let mut is_handed_down = true;
+    for (_, set) in fleet.sets().filter(|(_, set)| set_request(set) != Ok(Some(count))) {
+        let changes = MarkChanges::default().annotate(names::PARALLEL_UPDATE, Some(&count.to_string()));
+        draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "approve its update");
+        is_handed_down = false;
+    }
+    if is_handed_down {
+        draft.mark(Target::cluster(cluster), without_request(), Purpose::Progress, "take the update request");
+    }
+    true
+}
+
+/// Whether the group has a pod that may be replaced out of turn.
+fn needs_correction(fleet: &Fleet, group: &Group, set: &SetView) -> bool {
+    let faults = |group: &Group, current_only: bool| -> Vec<FaultKind> {
+        let slots = group.slots.iter().filter(|slot| !current_only || !slot.is_outdated);
+        slots.filter_map(|slot| Some(slot.live_pod()?.fault.as_ref()?.kind)).collect()
+    };
+    let own = faults(group, false);
+    // A pod that merely lacks a machine, as in a drain, is no reason to take a spec that has broken another group.
+    let mut updated = fleet.groups.iter().filter(|other| !other.has_update_pending());
+    let is_known_bad = updated.any(|other| faults(other, true).iter().any(|kind| *kind != FaultKind::Unschedulable));
+    let never_came_up = |slot: &Slot| !slot.is_outdated && slot.live_pod().is_some_and(|pod| !pod.was_ever_ready);
+    let cannot_make_pods = fleet.snapshot.warnings.contains_key(&set.meta.uid)
+        && group.slots.iter().any(|slot| slot.ordinal < set.replicas && slot.pod.is_none());
+    own.iter().any(|kind| *kind != FaultKind::Unschedulable || !is_known_bad)
+        || (set.is_updating() && group.slots.iter().any(never_came_up))
+        || cannot_make_pods
+}
+
+fn turn_has_come(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
+    let rolling = fleet.groups.iter().find(|other| other.name != group.name && other.is_rolling());
+    fleet.gate(rolling.map(|other| {
+        let message = format!("group {} is updated after group {}", group.name, other.name);
+        Blocked::waiting(Gate::NoRolloutUnderWay, group.object(), message)
+    }))?;
+    gates::no_shards_moving(fleet)?;
+    gates::other_groups_healthy(fleet, group)?;
+    group.slots.iter().try_for_each(|slot| rollout::data_can_be_refilled(fleet, slot, draft))
+}
+
+pub(super) fn resize_approved(fleet: &Fleet, group: &Group) -> Verdict {
+    let needs_approval = fleet.snapshot.cluster.spec.on_delete_update_strategy && fleet.was_initialised;
+    fleet.gate((needs_approval && !group.set.is_some_and(SetView::is_updating)).then(|| {
+        let message = format!("with spec.onDeleteUpdateStrategy, group {} is resized only once approved", group.name);
+        Blocked::new(Gate::ResizeApproved, group.object(), message, approve_advice(fleet))
+    }))
+}

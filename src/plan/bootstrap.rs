@@ -1,0 +1,32 @@
+//! The first placement.
+
+use super::action::Action;
+use super::draft::{Blocked, Draft};
+use super::fleet::Fleet;
+use super::membership::candidate;
+use crate::api::Gate;
+
+pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
+    let Some(topology) = fleet.topology.filter(|topology| topology.placement.is_none()) else { return };
+    // A placement without a namespace leaves every node unready, and its shards initializing for ever.
+    if topology.registry.namespaces.is_empty() {
+        let blocked = match fleet.snapshot.cluster.spec.namespaces.is_empty() {
+            true => Blocked::new(
+                Gate::NamespaceExists,
+                "spec.namespaces",
+                "M3 needs a namespace before it can start",
+                "Add one to spec.namespaces.",
+            ),
+            false => Blocked::waiting(Gate::NamespaceExists, "placement", "the placement waits for a first namespace"),
+        };
+        return draft.block(blocked);
+    }
+    let slots = fleet.groups.iter().flat_map(|group| group.slots.iter().map(move |slot| (group, slot)));
+    let wanted = slots.filter(|(group, slot)| slot.ordinal < group.size());
+    match wanted.map(|(group, slot)| candidate(fleet, group, slot)).collect() {
+        Some(instances) => draft.act(Action::InitPlacement(instances)),
+        None => {
+            draft.block(Blocked::waiting(Gate::PodsRunning, "placement", "the placement waits for every pod to run"))
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The disruption budget: drains follow the same rule as we do, one group at a time.
+
+use kube::core::{Selector, SelectorExt};
+
+use super::action::{Action, Kind};
+use super::draft::{Blocked, Draft, delete};
+use super::fleet::Fleet;
+use super::gates::{self, Verdict};
+use super::view::BudgetView;
+use crate::api::{Gate, names};
+use crate::render::budget::Budget;
+
+fn is_ours(fleet: &Fleet, budget: &BudgetView) -> bool {
+    let cluster = &fleet.snapshot.cluster;
+    budget.meta.owner.as_deref() == Some(cluster.uid())
+        || (budget.meta.marks.labels.get(names::CLUSTER).is_some_and(|name| name == cluster.name())
+            && budget.meta.name == names::node_service(cluster.name()))
+}
+
+fn ours<'a>(fleet: &Fleet<'a>) -> Option<&'a BudgetView> {
+    fleet.snapshot.objects.budgets.iter().map(AsRef::as_ref).find(|budget| is_ours(fleet, budget))
+}
+
+fn users_own<'a>(fleet: &Fleet<'a>) -> Option<&'a BudgetView> {
+    let covers_our_pods = |budget: &BudgetView| {
+        let selector = budget.selector.clone().and_then(|selector| Selector::try_from(selector).ok());
+        selector.is_some_and(|selector| fleet.sets().any(|(_, set)| selector.matches(&set.template_marks.labels)))
+    };
+    let budgets = fleet.snapshot.objects.budgets.iter().map(AsRef::as_ref);
+    budgets.filter(|budget| !is_ours(fleet, budget)).find(|budget| covers_our_pods(budget))
+}
+
+/// An eviction that was admitted outside `group`, and that its pod may not show yet.
+fn evicting_elsewhere<'a>(fleet: &Fleet, budget: &'a BudgetView, group: &str) -> Option<&'a String> {
+    let mut others = fleet.groups.iter().filter(|other| other.name != group).flat_map(|other| &other.slots);
+    others.find_map(|slot| budget.evicting.iter().find(|pod| **pod == slot.name))
+}
+
+pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
+    let cluster = &fleet.snapshot.cluster;
+    let have = ours(fleet);
+    // An existing budget follows the cluster's health even so: left as it is, it could block every drain.
+    let may_change = !cluster.spec.frozen && fleet.snapshot.desired.is_ok();
+    if let Some(theirs) = users_own(fleet) {
+        let name = &theirs.meta.name;
+        draft.notices.push(format!(
+            "The disruption budget {name} covers these pods, so the operator keeps none and drains may cross groups."
+        ));
+        let target = have.filter(|_| may_change).map(|budget| Kind::Budget.target(&budget.meta));
+        return draft.actions.extend(target.map(|target| delete(target, "a pod under two budgets cannot be evicted")));
+    }
+    let wanted = wanted(fleet, have, draft);
+    match have {
+        None if may_change && fleet.was_initialised => draft.act(Action::CreateBudget(wanted)),
+        Some(have) if have.shape.as_ref() != Some(&wanted) => {
+            let loosens = wanted != Budget::Closed;
+            draft.act(Action::UpdateBudget { target: Kind::Budget.target(&have.meta), budget: wanted, loosens });
+        }
+        _ => {}
+    }
+}
+
+fn wanted(fleet: &Fleet, have: Option<&BudgetView>, draft: &Draft) -> Budget {
+    let disturbed: Vec<_> = fleet.groups.iter().filter(|group| fleet.is_disturbed(group)).collect();
+    // A single replica has no other group to protect, and a drain may have to take several of its pods.
+    let has_spare = fleet.replicas() >= 3 && fleet.strangers.is_empty();
+    match disturbed[..] {
+        [] if draft.turn.is_none() && gates::coordinators_connected(fleet).is_ok() => {
+            let is_left_open = have.is_some_and(|budget| matches!(budget.shape, Some(Budget::Except(_))));
+            // An eviction in the spared group leaves no trace in the budget, so that group is covered again first.
+            if is_left_open { Budget::Closed } else { Budget::Open }
+        }
+        [group] if fleet.groups.len() == 1 => Budget::Except(group.name.into()),
+        [group] if has_spare && draft.turn.as_ref().is_none_or(|turn| turn.group == group.name) => {
+            let is_alone = have.is_none_or(|budget| match &budget.shape {
+                Some(Budget::Except(spared)) => spared == group.name,
+                Some(_) => evicting_elsewhere(fleet, budget, group.name).is_none(),
+                None => false,
+            });
+            if is_alone { Budget::Except(group.name.into()) } else { Budget::Closed }
+        }
+        _ => Budget::Closed,
+    }
+}
+
+/// No eviction outside `group` can be admitted, and none is under way.
+pub(super) fn budget_closed(fleet: &Fleet, group: &str) -> Verdict {
+    let wait = |message: String| {
+        let object = Kind::Budget.named(&names::node_service(fleet.snapshot.cluster.name()));
+        Blocked::waiting(Gate::BudgetClosed, object, message)
+    };
+    let closing = || wait(format!("the disruption budget closes before group {group} is disturbed"));
+    let evicting = |budget| evicting_elsewhere(fleet, budget, group).map(|pod| wait(format!("{pod} is being evicted")));
+    fleet.gate(match (users_own(fleet), ours(fleet)) {
+        (Some(theirs), _) => evicting(theirs),
+        // One that cannot be created must not stop a repair; the refusal shows in status.
+        (None, None) => {
+            let is_refused = fleet.snapshot.refusals.contains_key(&Action::CreateBudget(Budget::Closed).key());
+            (fleet.was_initialised && !is_refused).then(closing)
+        }
+        (None, Some(budget)) => match &budget.shape {
+            Some(Budget::Closed) => evicting(budget),
+            Some(Budget::Except(spared)) if spared == group => evicting(budget),
+            _ => Some(closing()),
+        },
+    })
+}

@@ -1,0 +1,137 @@
+//! A plan in the making, to which each concern adds its part.
+
+use super::action::{Action, Kind, Purpose, Target};
+use super::snapshot::Snapshot;
+use crate::api::{Gate, NamespaceStatus, Severity, Turn};
+use crate::render::metadata::MarkChanges;
+
+/// A closed gate.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Blocked {
+    pub gate: Gate,
+    pub object: String,
+    pub message: String,
+    pub advice: String,
+    pub is_stalled: bool,
+}
+
+impl Blocked {
+    pub(super) fn new(
+        gate: Gate,
+        object: impl Into<String>,
+        message: impl Into<String>,
+        advice: impl Into<String>,
+    ) -> Self {
+        let is_stalled = gate.severity() == Severity::Stalled;
+        Self { gate, object: object.into(), message: message.into(), advice: advice.into(), is_stalled }
+    }
+
+    pub(super) fn waiting(gate: Gate, object: impl Into<String>, message: impl Into<String>) -> Self {
+        Self::new(gate, object, message, "Wait.")
+    }
+
+    pub(super) fn stalled_if(self, is_stalled: bool) -> Self {
+        Self { is_stalled, ..self }
+    }
+
+    /// False where only an edit can open the gate, which a watch reports.
+    pub(super) fn needs_polling(&self) -> bool {
+        use Gate::{AnnotationValid, NamespaceValid, ScaleDownAllowed, SpecValid, VolumesMatchSpec};
+        self.gate.severity() != Severity::Held
+            && !matches!(self.gate, SpecValid | ScaleDownAllowed | VolumesMatchSpec | NamespaceValid | AnnotationValid)
+    }
+}
+
+/// Actions that disturb one group, and that their own gates allow. At most one proposal is taken for each plan.
+pub(super) struct Proposal {
+    pub group: String,
+    pub actions: Vec<Action>,
+}
+
+#[derive(Default)]
+pub(super) struct Draft {
+    pub actions: Vec<Action>,
+    /// Repairs, then membership, then rollouts.
+    pub proposals: Vec<Proposal>,
+    pub blockers: Vec<Blocked>,
+    pub notices: Vec<String>,
+    pub namespaces: Vec<NamespaceStatus>,
+    pub turn: Option<Turn>,
+    /// Something looks lost or missing, which a cache that lags would explain.
+    pub doubts_caches: bool,
+    pub is_changing_namespaces: bool,
+    pub has_retention_waiting: bool,
+    /// Whether `accept-data-loss` still has work to cover.
+    pub needs_consent: bool,
+}
+
+impl Draft {
+    pub fn new(snapshot: &Snapshot) -> Self {
+        Self { turn: snapshot.cluster.status.as_ref().and_then(|status| status.turn.clone()), ..Self::default() }
+    }
+
+    pub fn act(&mut self, action: Action) {
+        self.actions.push(action);
+    }
+
+    pub fn mark(&mut self, target: Target, changes: MarkChanges, purpose: Purpose, what: &'static str) {
+        if !changes.is_empty() {
+            self.act(Action::Mark { target, changes, purpose, what });
+        }
+    }
+
+    pub fn block(&mut self, blocked: Blocked) {
+        if !self.blockers.iter().any(|known| known.gate == blocked.gate && known.object == blocked.object) {
+            self.blockers.push(blocked);
+        }
+    }
+
+    /// Proposes the actions if their gates are open, and otherwise says which is not.
+    pub fn propose(&mut self, group: &str, gates: Result<(), Blocked>, actions: Vec<Action>) {
+        match gates {
+            Ok(()) if actions.is_empty() => {}
+            Ok(()) => self.proposals.push(Proposal { group: group.into(), actions }),
+            Err(blocked) => self.block(blocked),
+        }
+    }
+
+    /// Drops everything but identities, and says what was held.
+    pub fn freeze(&mut self) {
+        let (kept, held): (Vec<_>, Vec<_>) = self
+            .actions
+            .drain(..)
+            .partition(|action| matches!(action, Action::Mark { purpose: Purpose::Identity, .. }));
+        self.actions = kept;
+        let proposed = self.proposals.drain(..).flat_map(|proposal| proposal.actions);
+        let first = proposed.chain(held).find(|action| !is_upkeep(action));
+        self.notices.push("spec.frozen is set: the operator changes nothing, and holds deletion.".into());
+        if let Some(action) = first {
+            self.block(frozen(&action.to_string()));
+        }
+    }
+}
+
+pub(super) fn frozen(what: &str) -> Blocked {
+    let message = format!("the cluster is frozen; the next step would be to {what}");
+    Blocked::new(Gate::NotFrozen, "spec.frozen", message, "Set spec.frozen to false.")
+}
+
+/// Whether the cluster is ready with or without this action.
+pub(super) fn is_upkeep(action: &Action) -> bool {
+    match action {
+        Action::Mark { purpose, .. } => *purpose != Purpose::Progress,
+        Action::Delete { target, .. } => matches!(target.kind, Kind::Config | Kind::Budget),
+        Action::AddFinalizer
+        | Action::Own(_)
+        | Action::MakeOnDelete(_)
+        | Action::CreateConfig { .. }
+        | Action::UpdateConfig { .. }
+        | Action::CreateBudget(_)
+        | Action::UpdateBudget { .. } => true,
+        _ => false,
+    }
+}
+
+pub(super) fn delete(target: Target, why: &'static str) -> Action {
+    Action::Delete { target, why, at_once: false }
+}

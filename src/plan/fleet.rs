@@ -1,0 +1,217 @@
+//! The snapshot, joined up: each group's set, and for each of its ordinals the pod, the claim and the placement member.
+
+mod slot;
+
+use std::collections::BTreeMap;
+
+pub(super) use slot::Slot;
+
+use super::action::Kind;
+use super::snapshot::{Snapshot, Topology};
+use super::view::{SetView, VolumeState};
+use crate::api::{Gate, condition, names};
+use crate::m3::HostId;
+use crate::m3::placement::{Instance, Placement, ShardState};
+use crate::render::stateful_set::WantedGroup;
+
+pub(super) struct Fleet<'a> {
+    pub snapshot: &'a Snapshot,
+    pub topology: Option<&'a Topology>,
+    pub placement: Option<&'a Placement>,
+    pub groups: Vec<Group<'a>>,
+    /// Members that belong to no pod of ours.
+    pub strangers: Vec<&'a Instance>,
+    /// Whether a placement exists or, by any evidence, once did.
+    pub was_initialised: bool,
+    pub ignored_gate: Option<Gate>,
+}
+
+pub(super) struct Group<'a> {
+    pub name: &'a str,
+    pub set_name: String,
+    pub set: Option<&'a SetView>,
+    pub wanted: Option<&'a WantedGroup>,
+    /// By ordinal.
+    pub slots: Vec<Slot<'a>>,
+}
+
+impl<'a> Fleet<'a> {
+    pub fn new(snapshot: &'a Snapshot, ignored_gate: Option<Gate>) -> Self {
+        let topology = snapshot.topology.as_ref().ok();
+        let placement = topology.and_then(|topology| topology.placement.as_deref());
+        let objects = &snapshot.objects;
+        let mut groups = groups(snapshot, placement);
+        let mut slots: BTreeMap<(usize, u32), Slot> = BTreeMap::new();
+        let locate = |pod: &str| {
+            let (set, ordinal) = names::split_pod(pod)?;
+            Some((groups.iter().position(|group| group.set_name == set)?, ordinal))
+        };
+        for (index, group) in groups.iter().enumerate() {
+            slots.extend((0..group.replicas().max(group.size())).map(|ordinal| ((index, ordinal), Slot::default())));
+        }
+        for pod in &objects.pods {
+            if let Some(at) = locate(&pod.meta.name) {
+                slots.entry(at).or_default().pod = Some(pod);
+            }
+        }
+        for claim in &objects.claims {
+            if let Some(at) = names::pod_of_claim(&claim.meta.name).and_then(locate) {
+                slots.entry(at).or_default().claim = Some(claim);
+            }
+        }
+        let mut strangers = Vec::new();
+        for instance in placement.iter().flat_map(|placement| placement.instances.values()) {
+            let at = HostId::pod_name(&instance.id).and_then(locate);
+            match at.filter(|(index, _)| groups[*index].name == instance.isolation_group) {
+                Some(at) => strangers.extend(slots.entry(at).or_default().seat(instance)),
+                None => strangers.push(instance),
+            }
+        }
+        for ((index, ordinal), slot) in slots {
+            let slot = slot.settle(snapshot, &groups[index], ordinal);
+            groups[index].slots.push(slot);
+        }
+        let recorded = snapshot.cluster.status.as_ref().is_some_and(|it| it.is_true(condition::PLACEMENT_INITIALIZED));
+        let mut volumes = groups.iter().flat_map(|group| &group.slots);
+        let was_initialised =
+            placement.is_some() || recorded || volumes.any(|slot| slot.state() == Some(VolumeState::Member));
+        Self { snapshot, topology, placement, groups, strangers, was_initialised, ignored_gate }
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = &Slot<'a>> {
+        self.groups.iter().flat_map(|group| &group.slots)
+    }
+
+    pub fn sets(&self) -> impl Iterator<Item = (&Group<'a>, &'a SetView)> {
+        self.groups.iter().filter_map(|group| Some((group, group.set?)))
+    }
+
+    /// Whether a slot that shows no member really has none.
+    pub fn knows_members(&self) -> bool {
+        self.placement.is_some() || !self.was_initialised || (self.topology.is_some() && self.accepts_data_loss())
+    }
+
+    pub fn is_disturbed(&self, group: &Group) -> bool {
+        !self.knows_members() || group.slots.iter().any(Slot::is_disturbed)
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.placement.is_some() && self.strangers.is_empty() && !self.slots().any(Slot::is_disturbed)
+    }
+
+    pub fn replicas(&self) -> usize {
+        self.placement.map_or(self.groups.len(), |placement| placement.replica_factor as usize)
+    }
+
+    pub fn accepts_data_loss(&self) -> bool {
+        self.snapshot.cluster.annotation(names::ACCEPT_DATA_LOSS) == Some("true")
+    }
+
+    /// For each shard, how many members that pass the test hold it in a state that passes too.
+    pub fn copies(&self, member: impl Fn(&Slot) -> bool, state: impl Fn(ShardState) -> bool) -> Vec<u32> {
+        let shards = self.placement.map_or(0, |placement| placement.num_shards).min(1 << 20);
+        let mut copies = vec![0; shards as usize];
+        for shard in self.slots().filter(|slot| member(slot)).flat_map(|slot| slot.member).flat_map(|it| &it.shards) {
+            if let Some(count) = copies.get_mut(shard.id as usize) {
+                *count += u32::from(state(shard.state));
+            }
+        }
+        copies
+    }
+
+    /// The command that annotates an object.
+    pub fn annotate_command(&self, object: &str, key: &str, value: &str) -> String {
+        format!("kubectl -n {} annotate {object} {key}={value}", self.snapshot.cluster.namespace())
+    }
+
+    pub fn consent_command(&self) -> String {
+        self.annotate_command(&Kind::Cluster.named(self.snapshot.cluster.name()), names::ACCEPT_DATA_LOSS, "true")
+    }
+}
+
+impl<'a> Group<'a> {
+    /// Nodes in the spec.
+    pub fn size(&self) -> u32 {
+        self.wanted.map_or(0, |wanted| wanted.spec.size())
+    }
+
+    pub fn replicas(&self) -> u32 {
+        self.set.map_or(0, |set| set.replicas)
+    }
+
+    pub fn object(&self) -> String {
+        Kind::Set.named(&self.set_name)
+    }
+
+    pub fn has_volumes(&self) -> bool {
+        let fixed = self.set.map(|set| &set.fixed).or(self.wanted.map(|wanted| &wanted.fixed));
+        fixed.is_none_or(|fixed| fixed.volume.is_some())
+    }
+
+    pub fn instances(&self) -> impl Iterator<Item = &'a Instance> {
+        self.slots.iter().flat_map(Slot::instances)
+    }
+
+    pub fn moving_shards(&self) -> u32 {
+        self.instances().map(|instance| instance.count(ShardState::Initializing)).sum()
+    }
+
+    /// Whether the placement has exactly the nodes that the spec asks for.
+    pub fn has_its_size(&self) -> bool {
+        self.slots.iter().all(|slot| slot.member.is_some() == (slot.ordinal < self.size()))
+    }
+
+    /// Whether the template has yet to follow the spec.
+    pub fn has_update_pending(&self) -> bool {
+        self.set.zip(self.wanted).is_some_and(|(set, wanted)| {
+            set.meta.annotation(names::REVISION) != Some(&wanted.revision)
+                || set.meta.annotation(names::RESTART_FOR).is_some()
+        })
+    }
+
+    /// Whether some pod has yet to follow the template, or might have.
+    pub fn is_rolling(&self) -> bool {
+        self.set.is_some_and(|set| set.update_revision.is_none()) || self.slots.iter().any(|slot| slot.is_outdated)
+    }
+}
+
+/// Pairs groups with sets by label. A set that is missing gets the name that its members or claims remember.
+fn groups<'a>(snapshot: &'a Snapshot, placement: Option<&'a Placement>) -> Vec<Group<'a>> {
+    let (cluster, objects) = (snapshot.cluster.name(), &snapshot.objects);
+    let wanted = snapshot.desired.as_ref().as_ref().map_or(&[][..], |desired| &desired.groups);
+    let set_of = |pod: &'a str| Some(names::split_pod(pod)?.0);
+    let sets = objects.sets.iter().map(|set| (set.meta.group(), Some(set.meta.name.as_str())));
+    let instances = placement.into_iter().flat_map(|placement| placement.instances.values());
+    let members = instances.map(|it| (Some(it.isolation_group.as_str()), HostId::pod_name(&it.id).and_then(set_of)));
+    let pods = objects.pods.iter().map(|pod| (pod.meta.group(), set_of(&pod.meta.name)));
+    let kept = objects.claims.iter().filter(|claim| VolumeState::of(&claim.meta) == Some(VolumeState::Member));
+    let claims = kept.map(|claim| (claim.meta.group(), names::pod_of_claim(&claim.meta.name).and_then(set_of)));
+
+    let mut groups: Vec<Group> = Vec::new();
+    let add = |groups: &mut Vec<Group<'a>>, name: &'a str, set_name: &str| {
+        let is_taken = groups.iter().any(|group| group.name == name || group.set_name == set_name);
+        if !is_taken && names::set_index(cluster, set_name).is_some() {
+            groups.push(Group {
+                name,
+                set_name: set_name.into(),
+                set: objects.sets.iter().find(|set| set.meta.name == set_name).map(AsRef::as_ref),
+                wanted: wanted.iter().find(|group| group.spec.name == name),
+                slots: Vec::new(),
+            });
+        }
+        !is_taken
+    };
+    for (name, set_name) in sets.chain(members).chain(pods).chain(claims).filter_map(|(name, set)| name.zip(set)) {
+        add(&mut groups, name, set_name);
+    }
+    for (position, group) in wanted.iter().enumerate() {
+        if groups.iter().all(|known| known.name != group.spec.name) {
+            [position]
+                .into_iter()
+                .chain(0..)
+                .any(|index| add(&mut groups, &group.spec.name, &names::stateful_set(cluster, index)));
+        }
+    }
+    groups.sort_by(|a, b| a.set_name.cmp(&b.set_name));
+    groups
+}

@@ -1,0 +1,169 @@
+//! One ordinal of one set, and the judgement that all else rests on: is its member's data still there?
+
+use super::Group;
+use crate::api::names;
+use crate::m3::HostId;
+use crate::m3::placement::{Instance, ShardState};
+use crate::plan::action::Kind;
+use crate::plan::snapshot::{Health, Machine, Snapshot};
+use crate::plan::view::{ClaimView, PodView, VolumeCheck, VolumeState};
+
+#[derive(Default)]
+pub(in crate::plan) struct Slot<'a> {
+    pub ordinal: u32,
+    /// The pod's name.
+    pub name: String,
+    pub has_volume: bool,
+    pub pod: Option<&'a PodView>,
+    pub claim: Option<&'a ClaimView>,
+    pub member: Option<&'a Instance>,
+    /// Dead IDs of this pod that stay in the placement until their shards have arrived elsewhere.
+    pub departing: Vec<&'a Instance>,
+    pub health: Option<Health>,
+    /// The member's data is gone, or is about to be.
+    pub is_lost: bool,
+    /// Whether the pod is on the machine that its ID names; `None` while we cannot tell.
+    pub is_on_its_machine: Option<bool>,
+    /// The pod has an older revision than its set.
+    pub is_outdated: bool,
+}
+
+impl<'a> Slot<'a> {
+    /// Returns the instance if the seat is taken.
+    pub(super) fn seat(&mut self, instance: &'a Instance) -> Option<&'a Instance> {
+        if instance.all(ShardState::Leaving) {
+            self.departing.push(instance);
+            return None;
+        }
+        self.member.replace(instance)
+    }
+
+    pub(super) fn settle(mut self, snapshot: &Snapshot, group: &Group, ordinal: u32) -> Self {
+        self.ordinal = ordinal;
+        self.name = names::pod(&group.set_name, ordinal);
+        self.has_volume = group.has_volumes();
+        self.claim = self.claim.filter(|_| self.has_volume);
+        self.health =
+            self.pod.filter(|pod| pod.is_running).and_then(|pod| snapshot.probes.nodes.get(&pod.meta.uid).copied());
+        self.is_on_its_machine = self.compare_machine(snapshot);
+        let revision = group.set.and_then(|set| set.update_revision.as_ref());
+        self.is_outdated = self.pod.zip(revision).is_some_and(|(pod, revision)| pod.revision != *revision);
+        if self.member.is_none() {
+            // A node that is handing all its shards over is a member for as long as it has its data.
+            let own = self.departing.iter().position(|instance| self.has_data_of(&instance.id));
+            self.member = own.map(|index| self.departing.remove(index));
+        }
+        self.is_lost = self.member.is_some_and(|member| !self.has_data_of(&member.id));
+        self
+    }
+
+    fn has_data_of(&self, id: &str) -> bool {
+        let running_as = self.pod.and_then(PodView::identity);
+        if running_as.is_some_and(|other| other != id) || self.pod.is_some_and(|pod| pod.check == VolumeCheck::Failed) {
+            return false;
+        }
+        if !self.has_volume {
+            let is_made_for = |pod: &PodView| HostId::parse(id).is_some_and(|id| id.uid == pod.meta.uid);
+            return self.live_pod().is_some_and(|pod| running_as.is_some() || is_made_for(pod));
+        }
+        let Some(claim) = self.claim else { return false };
+        let is_held_open = self.live_pod().is_some() && running_as.is_some();
+        let is_its_claim = match claim.identity() {
+            Some(recorded) => recorded == id,
+            None => running_as.is_some() && VolumeState::of(&claim.meta).is_none() && self.has_original_claim(),
+        };
+        is_its_claim && self.is_on_its_machine != Some(false) && (is_held_open || !claim.meta.is_deleting)
+    }
+
+    /// False where the claim was made again under a pod that already had its ID.
+    pub fn has_original_claim(&self) -> bool {
+        self.pod.zip(self.claim).is_some_and(|(pod, claim)| claim.meta.created <= pod.meta.created)
+    }
+
+    fn compare_machine(&self, snapshot: &Snapshot) -> Option<bool> {
+        let sources = snapshot.cluster.spec.identity_sources();
+        let waiting = self.pod.filter(|pod| pod.identity().is_none() && (sources.node_name || sources.provider_id));
+        let Some((pod, id)) =
+            waiting.zip(self.claim).and_then(|(pod, claim)| Some((pod, HostId::parse(claim.identity()?)?)))
+        else {
+            return Some(true);
+        };
+        let machine = pod.machine.as_ref()?;
+        if sources.node_name && !id.node_name.is_empty() && id.node_name != *machine {
+            return Some(false);
+        }
+        if !sources.provider_id || id.node_provider_id.is_empty() {
+            return Some(true);
+        }
+        match snapshot.machines.get(machine)? {
+            Machine::Present { provider_id, .. } if !provider_id.is_empty() => {
+                Some(*provider_id == id.node_provider_id)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn object(&self) -> String {
+        Kind::Pod.named(&self.name)
+    }
+
+    pub fn live_pod(&self) -> Option<&'a PodView> {
+        self.pod.filter(|pod| !pod.meta.is_deleting)
+    }
+
+    pub fn live_claim(&self) -> Option<&'a ClaimView> {
+        self.claim.filter(|claim| !claim.meta.is_deleting)
+    }
+
+    /// As the claim records it or, without one, the pod.
+    pub fn state(&self) -> Option<VolumeState> {
+        VolumeState::of(if self.has_volume { &self.claim?.meta } else { &self.pod?.meta })
+    }
+
+    pub fn instances(&self) -> impl Iterator<Item = &'a Instance> + use<'a, '_> {
+        self.member.into_iter().chain(self.departing.iter().copied())
+    }
+
+    pub fn is_in_placement(&self) -> bool {
+        self.member.is_some() || !self.departing.is_empty()
+    }
+
+    /// Whether its pod is up and says that it has nothing left to load.
+    pub fn is_up(&self) -> bool {
+        self.live_pod().is_some_and(|pod| pod.is_ready) && self.health == Some(Health::Bootstrapped)
+    }
+
+    /// Whether it answers for the shards that it holds. A node that is receiving more still does.
+    pub fn is_serving(&self) -> bool {
+        let is_receiving =
+            self.health.is_some() && self.member.is_some_and(|it| it.count(ShardState::Initializing) > 0);
+        self.member.is_some() && !self.is_lost && self.live_pod().is_some() && (self.is_up() || is_receiving)
+    }
+
+    pub fn is_disturbed(&self) -> bool {
+        let is_whole = |member: &Instance| !self.is_lost && self.is_up() && member.all(ShardState::Available);
+        !self.departing.is_empty() || self.member.is_some_and(|member| !is_whole(member))
+    }
+
+    /// Whether deleting the pod would take shards' data with it.
+    pub fn loses_data_on_restart(&self) -> bool {
+        !self.is_lost && self.live_claim().is_none() && self.member.is_some_and(|member| member.held().next().is_some())
+    }
+
+    /// Why it is not up, to follow its name in a sentence.
+    pub fn trouble(&self) -> &'static str {
+        match self.pod {
+            None => "does not exist yet",
+            Some(pod) if pod.meta.is_deleting => "is stopping",
+            Some(_) if self.is_lost => "has lost its data",
+            Some(pod) if pod.fault.is_some() => "is broken",
+            Some(pod) if pod.machine.is_none() => "is not scheduled yet",
+            Some(pod) if pod.identity().is_none() => "has no host ID yet",
+            Some(pod) if !pod.is_running => "is starting",
+            Some(_) if self.health.is_none() => "does not answer on port 9002",
+            Some(_) if self.health == Some(Health::Bootstrapping) => "is bootstrapping",
+            Some(pod) if !pod.is_ready => "is not ready",
+            Some(_) => "has shards on the move",
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The gates that several concerns share.
+
+use super::draft::Blocked;
+use super::fleet::{Fleet, Group};
+use super::snapshot::Coordinators;
+use crate::api::{Gate, Invalid};
+
+pub(super) type Verdict = Result<(), Blocked>;
+
+impl Fleet<'_> {
+    /// A gate is closed if there is something to say against it.
+    pub(super) fn gate(&self, objection: Option<Blocked>) -> Verdict {
+        objection.filter(|blocked| Some(blocked.gate) != self.ignored_gate).map_or(Ok(()), Err)
+    }
+}
+
+pub(super) fn invalid(gate: Gate, invalid: &Invalid) -> Blocked {
+    Blocked::new(gate, &invalid.field, invalid.to_string(), format!("Correct {}.", invalid.field))
+}
+
+pub(super) fn legacy_operator_stopped(fleet: &Fleet) -> Verdict {
+    fleet.gate(fleet.snapshot.legacy_operator.as_ref().map(|pod| {
+        let (namespace, name) = pod.split_once('/').unwrap_or_default();
+        let set = name.rsplit_once('-').map_or(name, |(set, _)| set);
+        Blocked::new(
+            Gate::LegacyOperatorStopped,
+            format!("pod/{name}"),
+            format!("m3db-operator 0.14 or older still runs as {pod}, so this operator changes nothing"),
+            format!("Stop it: kubectl -n {namespace} delete statefulset {set}"),
+        )
+    }))
+}
+
+pub(super) fn topology_unknown(fleet: &Fleet) -> Option<Blocked> {
+    let why = fleet.snapshot.topology.as_ref().err()?;
+    let advice = "Check spec.etcdEndpoints, and that the operator can reach etcd or a coordinator.";
+    Some(Blocked::new(Gate::TopologyKnown, "etcd", format!("cannot read the placement: {why}"), advice))
+}
+
+/// The placement has not vanished, and describes the cluster in the spec.
+pub(super) fn placement_is_ours(fleet: &Fleet) -> Verdict {
+    let has_vanished = fleet.topology.is_some() && !fleet.knows_members();
+    fleet.gate(has_vanished.then(|| {
+        let advice = format!(
+            "Check spec.etcdEndpoints, or restore etcd from a backup. A new placement may give nodes other shards, \
+             and they erase the ones they lose. To make one anyway: {}",
+            fleet.consent_command()
+        );
+        Blocked::new(Gate::PlacementExists, "placement", "this cluster had a placement, and etcd has none", advice)
+    }))?;
+    fleet.gate(mismatch(fleet).map(|(object, message)| {
+        let advice = "Make the spec describe the cluster that exists, or give this cluster another name.";
+        Blocked::new(Gate::PlacementMatchesSpec, object, message, advice)
+    }))
+}
+
+pub(super) fn mismatch(fleet: &Fleet) -> Option<(&'static str, String)> {
+    let spec = &fleet.snapshot.cluster.spec;
+    if let Some(placement) = fleet.placement {
+        for (field, wanted, stored) in [
+            ("spec.replicationFactor", spec.replication_factor, placement.replica_factor),
+            ("spec.numberOfShards", spec.number_of_shards, placement.num_shards),
+        ] {
+            if i64::from(wanted) != i64::from(stored) {
+                return Some((field, format!("{field} is {wanted}, but the placement in etcd has {stored}")));
+            }
+        }
+        if let Some(other) = placement.instances.values().find(|instance| instance.zone != spec.zone()) {
+            return Some(("spec.zone", format!("spec.zone is {}, but the placement has {}", spec.zone(), other.zone)));
+        }
+    }
+    if let Some(stranger) = fleet.strangers.first() {
+        let (id, group) = (&stranger.id, &stranger.isolation_group);
+        return Some((
+            "placement",
+            format!("the placement has {id} in group {group}, which is no pod of this cluster"),
+        ));
+    }
+    let dropped = fleet.groups.iter().find(|group| group.wanted.is_none() && fleet.snapshot.desired.is_ok())?;
+    let message = format!("{} belongs to group {}, which spec.isolationGroups lacks", dropped.object(), dropped.name);
+    Some(("spec.isolationGroups", message))
+}
+
+fn disturbance(gate: Gate, group: &Group, waiting: &str) -> Option<Blocked> {
+    let slot = group.slots.iter().find(|slot| slot.is_disturbed())?;
+    let message = format!("group {waiting} waits for {} in group {}, which {}", slot.name, group.name, slot.trouble());
+    Some(Blocked::new(gate, slot.object(), message, "Wait, or see to that pod if it does not recover."))
+}
+
+/// Unknown counts as disturbed.
+pub(super) fn other_groups_healthy(fleet: &Fleet, group: &Group) -> Verdict {
+    fleet.gate(topology_unknown(fleet).filter(|_| !fleet.knows_members()))?;
+    let mut others = fleet.groups.iter().filter(|other| other.name != group.name);
+    fleet.gate(others.find_map(|other| disturbance(Gate::OtherGroupsHealthy, other, group.name)))
+}
+
+pub(super) fn group_healthy(fleet: &Fleet, group: &Group) -> Verdict {
+    fleet.gate(disturbance(Gate::GroupHealthy, group, group.name))
+}
+
+pub(super) fn shards_moving(group: &Group) -> Option<Blocked> {
+    let count = Some(group.moving_shards()).filter(|count| *count > 0)?;
+    let message = format!("{count} shards are on their way to nodes in group {}", group.name);
+    Some(Blocked::waiting(Gate::NoShardsMoving, group.object(), message))
+}
+
+pub(super) fn no_shards_moving(fleet: &Fleet) -> Verdict {
+    fleet.gate(fleet.groups.iter().find_map(shards_moving))
+}
+
+/// A node can be healthy for seconds before the coordinators have found its new address.
+pub(super) fn coordinators_connected(fleet: &Fleet) -> Verdict {
+    let why = match &fleet.snapshot.probes.coordinators {
+        Coordinators::Lagging(why) => Some(why.as_str()),
+        Coordinators::NotAsked => Some("the coordinators have not been asked yet"),
+        Coordinators::Connected | Coordinators::Down(_) => None,
+    };
+    fleet.gate(why.filter(|_| fleet.is_healthy()).map(coordinator_trouble))
+}
+
+pub(super) fn coordinator_trouble(why: &str) -> Blocked {
+    let advice = "Wait. If it lasts, check the coordinator, and DNS and network policy between the pods.";
+    Blocked::new(Gate::CoordinatorsConnected, "coordinator", why, advice)
+}

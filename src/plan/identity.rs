@@ -1,0 +1,137 @@
+//! Host IDs. A claim remembers its ID, every pod on it gets that ID, and no pod gets a member's ID without its data.
+
+use super::action::{Kind, Purpose};
+use super::draft::{Blocked, Draft};
+use super::fleet::{Fleet, Group, Slot};
+use super::snapshot::Machine;
+use super::view::{ClaimView, PodView, VolumeCheck, VolumeState};
+use crate::api::{Gate, names};
+use crate::m3::HostId;
+use crate::render::metadata::{MarkChanges, Marks, set_labels};
+
+pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
+    for group in &fleet.groups {
+        for slot in &group.slots {
+            draft.doubts_caches |= slot.is_lost || (slot.has_volume && slot.pod.is_some() && slot.claim.is_none());
+            if slot.is_lost || record_membership(slot, draft) {
+                continue;
+            }
+            if let Some(pod) = slot.live_pod().filter(|pod| pod.identity().is_none()) {
+                identify(fleet, group, slot, pod, draft);
+            }
+        }
+    }
+}
+
+fn identify(fleet: &Fleet, group: &Group, slot: &Slot, pod: &PodView, draft: &mut Draft) {
+    let is_outsider = fleet.knows_members() && !slot.is_in_placement();
+    if !slot.has_volume {
+        let id = slot.member.map(|member| member.id.clone());
+        if let Some(id) = id.or_else(|| is_outsider.then(|| new_id(fleet, pod, false, draft))?) {
+            give(pod, &id, "new", draft);
+        }
+        return;
+    }
+    let Some(claim) = slot.live_claim() else { return };
+    match (slot.state(), claim.identity()) {
+        (Some(VolumeState::New), id) if is_outsider && (id.is_none() || slot.is_on_its_machine == Some(false)) => {
+            if let Some(id) = new_id(fleet, pod, false, draft) {
+                let changes = claim_record(fleet, group, claim, Some(&id), VolumeState::New);
+                draft.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "record a first host ID");
+            }
+        }
+        _ if slot.is_on_its_machine != Some(true) => drop(machine_id(fleet, pod, draft)),
+        (Some(VolumeState::New), Some(id)) if is_outsider || slot.member.is_some() => give(pod, id, "new", draft),
+        // Under an ID that the placement lacks, M3 would erase the disk.
+        (Some(VolumeState::Member), Some(id)) if slot.member.is_some() || fleet.placement.is_none() => {
+            give(pod, id, if claim.meta.annotation(names::UNMARKED).is_some() { "unmarked" } else { "member" }, draft);
+        }
+        _ => {}
+    }
+}
+
+fn give(pod: &PodView, id: &str, expectation: &str, draft: &mut Draft) {
+    let changes =
+        MarkChanges::default().annotate(names::POD_IDENTITY, Some(id)).annotate(names::VOLUME_STATE, Some(expectation));
+    draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "give it its host ID");
+}
+
+/// From the moment a member's disk can hold data, it is expected to. Returns whether the claim has yet to say so.
+fn record_membership(slot: &Slot, draft: &mut Draft) -> bool {
+    let Some(member) = slot.member else { return false };
+    let pod = slot.live_pod().filter(|pod| pod.identity().is_some());
+    let is_marked = pod.is_some_and(|pod| pod.check == VolumeCheck::Passed);
+    if !is_marked && member.held().next().is_none() {
+        return false;
+    }
+    let member_state = (names::VOLUME_STATE, Some("member"));
+    if let Some(pod) = pod.filter(|pod| is_marked || pod.check == VolumeCheck::Absent) {
+        let changes = differing(&pod.meta.marks, [member_state]);
+        draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "expect data on its volume");
+    }
+    let Some(claim) = slot.live_claim().filter(|claim| claim.identity().is_some()) else { return false };
+    let was_member = slot.state() == Some(VolumeState::Member);
+    let is_unmarked = !is_marked && (!was_member || claim.meta.annotation(names::UNMARKED).is_some());
+    let machine = pod.and_then(|pod| pod.machine.as_deref()).or(claim.meta.annotation(names::LAST_NODE));
+    let wanted = [member_state, (names::UNMARKED, is_unmarked.then_some("true")), (names::LAST_NODE, machine)];
+    let changes = differing(&claim.meta.marks, wanted);
+    draft.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "record that it holds a member's data");
+    !was_member
+}
+
+fn differing<const N: usize>(marks: &Marks, wanted: [(&str, Option<&str>); N]) -> MarkChanges {
+    let changed = wanted.into_iter().filter(|(key, value)| marks.annotation(key) != *value);
+    changed.fold(MarkChanges::default(), |changes, (key, value)| changes.annotate(key, value))
+}
+
+/// A claim's whole record. It gets our labels too, since one that a user made beforehand has none.
+pub(super) fn claim_record(
+    fleet: &Fleet,
+    group: &Group,
+    claim: &ClaimView,
+    id: Option<&str>,
+    state: VolumeState,
+) -> MarkChanges {
+    let unmarked = (state == VolumeState::Member).then_some("true");
+    let wanted = [(names::HOST_ID, id), (names::VOLUME_STATE, Some(state.name())), (names::UNMARKED, unmarked)];
+    let labels = set_labels(fleet.snapshot.cluster.name(), &group.set_name, group.name);
+    let missing = labels.into_iter().filter(|(key, value)| claim.meta.marks.labels.get(key) != Some(value));
+    MarkChanges {
+        labels: missing.map(|(key, value)| (key, Some(value))).collect(),
+        ..differing(&claim.meta.marks, wanted)
+    }
+}
+
+/// The ID that the Go operator would give. One that succeeds a lost member has the pod's UID, so that it differs.
+pub(super) fn new_id(fleet: &Fleet, pod: &PodView, is_successor: bool, draft: &mut Draft) -> Option<String> {
+    let mut id = machine_id(fleet, pod, draft)?;
+    if is_successor || fleet.snapshot.cluster.spec.identity_sources().pod_uid {
+        id.uid = pod.meta.uid.clone();
+    }
+    Some(id.to_string())
+}
+
+/// The pod's name, and what the spec wants of its machine; `None` until that is known.
+fn machine_id(fleet: &Fleet, pod: &PodView, draft: &mut Draft) -> Option<HostId> {
+    let sources = fleet.snapshot.cluster.spec.identity_sources();
+    let mut id = HostId { name: pod.meta.name.clone(), ..Default::default() };
+    if sources.node_name {
+        id.node_name = pod.machine.clone()?;
+    }
+    if sources.provider_id {
+        let machine = pod.machine.as_ref()?;
+        let problem = match fleet.snapshot.machines.get(machine)? {
+            Machine::Present { provider_id, .. } if !provider_id.is_empty() => {
+                return Some(HostId { node_provider_id: provider_id.clone(), ..id });
+            }
+            Machine::Present { .. } => "has no spec.providerID",
+            Machine::Absent => "does not exist",
+            Machine::Unreadable(why) => &format!("cannot be read: {why}"),
+        };
+        let message = format!("{} needs its machine's provider ID, but node {machine} {problem}", pod.meta.name);
+        let advice = "Remove NodeSpecProviderID from spec.podIdentityConfig.sources, or let the operator read it.";
+        draft.block(Blocked::new(Gate::PodsRunning, Kind::Pod.named(&pod.meta.name), message, advice));
+        return None;
+    }
+    Some(id)
+}

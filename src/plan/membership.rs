@@ -1,0 +1,102 @@
+//! Growing and shrinking. All the nodes that a group gains or loses move in one step, so no shard travels twice.
+
+use super::action::Action;
+use super::approval;
+use super::draft::{Blocked, Draft};
+use super::fleet::{Fleet, Group, Slot};
+use super::gates::{self, Verdict};
+use super::view::VolumeState;
+use crate::api::endpoint::node_endpoint;
+use crate::api::{Gate, names};
+use crate::m3::placement::{Instance, ShardState};
+
+const WEIGHT: u32 = 100;
+
+pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
+    if fleet.placement.is_none() {
+        return;
+    }
+    for group in fleet.groups.iter().filter(|group| !group.has_its_size()) {
+        let (wanted, surplus): (Vec<_>, Vec<_>) = group.slots.iter().partition(|slot| slot.ordinal < group.size());
+        let joining: Vec<_> = wanted.into_iter().filter(|slot| slot.member.is_none()).collect();
+        let staying = |slot: &&Slot| slot.member.is_some_and(|member| !member.all(ShardState::Leaving));
+        let leaving: Vec<_> = surplus.into_iter().filter(staying).collect();
+        let (action, allowed) = if !joining.is_empty() {
+            (
+                joining
+                    .iter()
+                    .map(|slot| candidate(fleet, group, slot))
+                    .collect::<Option<_>>()
+                    .map(Action::AddInstances),
+                Ok(()),
+            )
+        } else if !leaving.is_empty() {
+            // Its record must say `member` first, or the volume could later be taken for an unused one.
+            let id = |slot: &&Slot| Some(slot.member.filter(|_| slot.state() == Some(VolumeState::Member))?.id.clone());
+            (
+                leaving.iter().map(id).collect::<Option<_>>().map(Action::RemoveInstances),
+                scale_down_allowed(fleet, group),
+            )
+        } else {
+            continue;
+        };
+        let verdict = allowed.and_then(|()| may_move(fleet, group)).and_then(|()| match action {
+            Some(_) => Ok(()),
+            None => Err(Blocked::waiting(
+                Gate::PodsRunning,
+                group.object(),
+                format!("group {} is resized once all its pods run", group.name),
+            )),
+        });
+        draft.propose(group.name, verdict, action.into_iter().collect());
+    }
+}
+
+fn may_move(fleet: &Fleet, group: &Group) -> Verdict {
+    approval::resize_approved(fleet, group)?;
+    gates::no_shards_moving(fleet)?;
+    gates::other_groups_healthy(fleet, group)?;
+    gates::group_healthy(fleet, group)
+}
+
+fn scale_down_allowed(fleet: &Fleet, group: &Group) -> Verdict {
+    fleet.gate(fleet.snapshot.cluster.spec.prevent_scale_down.then(|| {
+        let message =
+            format!("group {} would shrink to {}, but spec.preventScaleDown is set", group.name, group.size());
+        Blocked::new(
+            Gate::ScaleDownAllowed,
+            group.object(),
+            message,
+            "Raise numInstances again, or unset spec.preventScaleDown.",
+        )
+    }))
+}
+
+/// The slot's node as a new member, if it runs under its own ID and is not about to go.
+pub(super) fn candidate(fleet: &Fleet, group: &Group, slot: &Slot) -> Option<Instance> {
+    let cluster = &fleet.snapshot.cluster;
+    let pod = slot.live_pod().filter(|pod| slot.health.is_some() && !slot.is_outdated && !pod.has_replace_consent())?;
+    let id = pod.identity()?;
+    let has_its_claim = !slot.has_volume || slot.live_claim()?.identity() == Some(id);
+    let is_unused = fleet.placement.is_none() || matches!(slot.state(), None | Some(VolumeState::New));
+    let will_stay = slot.ordinal < group.replicas() && group.set?.update_revision.is_some();
+    if !has_its_claim
+        || !is_unused
+        || !will_stay
+        || slot.is_in_placement()
+        || slot.state() == Some(VolumeState::Retired)
+    {
+        return None;
+    }
+    Some(Instance {
+        id: id.into(),
+        isolation_group: group.name.into(),
+        zone: cluster.spec.zone().into(),
+        weight: WEIGHT,
+        endpoint: node_endpoint(&cluster.spec.node_endpoint_format, cluster.namespace(), cluster.name(), &slot.name)
+            .ok()?,
+        hostname: format!("{}.{}", slot.name, names::node_service(cluster.name())),
+        port: names::port::NODE.into(),
+        ..Default::default()
+    })
+}

@@ -1,0 +1,126 @@
+//! The planner: from a snapshot of the world to what should be done about it. No I/O, clock or randomness.
+//!
+//! The actions of one plan do not depend on each other. A sequence comes about by planning again after each write,
+//! so there is no progress to lose when the process dies.
+
+mod action;
+mod adoption;
+mod approval;
+mod bootstrap;
+mod budget;
+mod children;
+mod deletion;
+mod draft;
+mod fleet;
+mod gates;
+mod identity;
+mod membership;
+mod namespaces;
+mod repair;
+mod report;
+mod rollout;
+mod sets;
+mod snapshot;
+mod status;
+mod turn;
+pub mod view;
+mod volumes;
+
+pub use action::{Action, Cleanup, Kind, Purpose, Target};
+pub use draft::Blocked;
+pub use snapshot::*;
+pub use turn::{TURN_SECONDS, TURN_USABLE_SECONDS};
+
+use crate::api::{Gate, Status, names};
+use crate::render::Desired;
+use draft::Draft;
+use fleet::Fleet;
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub actions: Vec<Action>,
+    /// Most serious first.
+    pub blockers: Vec<Blocked>,
+    pub status: Status,
+    /// The snapshot came from caches, and this plan is too grave for that: read everything live and plan again.
+    pub needs_confirmation: bool,
+    /// Something that no watch reports is awaited, such as a node's health or the passing of time.
+    pub needs_polling: bool,
+}
+
+pub fn plan(snapshot: &Snapshot) -> Plan {
+    plan_without(snapshot, None)
+}
+
+/// Plans as if one gate were always open. The simulation uses it to show that each gate is needed.
+pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
+    let fleet = Fleet::new(snapshot, gate);
+    let mut draft = Draft::new(snapshot);
+    if let Err(blocked) = gates::legacy_operator_stopped(&fleet) {
+        draft.block(blocked);
+    } else if snapshot.cluster.metadata.deletion_timestamp.is_some() {
+        deletion::plan(&fleet, &mut draft);
+    } else {
+        live_cluster(&fleet, &mut draft);
+    }
+    report::refusals(&fleet, &mut draft);
+    draft.blockers.sort_by_key(|blocked| (!blocked.is_stalled, blocked.gate));
+    let is_grave = draft.doubts_caches || draft.actions.iter().any(Action::needs_confirmation);
+    Plan {
+        status: status::status(&fleet, &draft),
+        needs_confirmation: is_grave && !snapshot.is_live,
+        needs_polling: draft.turn.is_some() || draft.blockers.iter().any(Blocked::needs_polling),
+        actions: draft.actions,
+        blockers: draft.blockers,
+    }
+}
+
+fn live_cluster(fleet: &Fleet, draft: &mut Draft) {
+    // Whatever is wrong with the spec, a restarted pod must get its ID back.
+    adoption::record_claims(fleet, draft);
+    identity::plan(fleet, draft);
+    report::health(fleet, draft);
+    match fleet.snapshot.desired.as_ref() {
+        Ok(desired) => converge(fleet, desired, draft),
+        Err(problems) => problems.iter().for_each(|invalid| draft.block(gates::invalid(Gate::SpecValid, invalid))),
+    }
+    if fleet.snapshot.cluster.spec.frozen {
+        draft.freeze();
+    }
+    turn::pick(fleet, draft);
+    budget::plan(fleet, draft);
+}
+
+fn converge(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
+    if namespaces::refuse_if_none_can_work(fleet, desired, draft) {
+        return;
+    }
+    let cluster = &fleet.snapshot.cluster;
+    if !cluster.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == names::FINALIZER) {
+        return draft.act(Action::AddFinalizer);
+    }
+    if adoption::adopt_sets(fleet, draft) {
+        return;
+    }
+    children::plan(fleet, desired, draft);
+    if let Err(blocked) = gates::placement_is_ours(fleet) {
+        draft.block(blocked);
+        // A correction still gets through, such as one that points the nodes back at the right etcd.
+        approval::plan(fleet, desired, draft);
+        rollout::plan(fleet, draft);
+        return draft.proposals.clear();
+    }
+    sets::plan(fleet, desired, draft);
+    volumes::plan(fleet, draft);
+    repair::plan(fleet, draft);
+    let repairs = draft.proposals.len();
+    namespaces::plan(fleet, desired, draft);
+    bootstrap::plan(fleet, draft);
+    membership::plan(fleet, draft);
+    approval::plan(fleet, desired, draft);
+    rollout::plan(fleet, draft);
+    repair::spend_consent(fleet, draft);
+    if draft.is_changing_namespaces {
+        draft.proposals.truncate(repairs);
+    }
+}

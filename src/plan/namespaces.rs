@@ -1,0 +1,181 @@
+//! M3 namespaces: added live, edited where M3 allows, and deleted only by name.
+
+use super::action::{Action, Kind, Purpose};
+use super::approval;
+use super::draft::{Blocked, Draft};
+use super::fleet::Fleet;
+use super::gates::{self, Verdict};
+use crate::api::{Gate, Invalid, NamespaceStatus, names};
+use crate::m3::namespace::{Options, Registry, Update};
+use crate::render::Desired;
+use crate::render::metadata::MarkChanges;
+use crate::render::namespace::Settings;
+
+/// A new cluster none of whose namespaces is valid could never start, so nothing is created for it.
+pub(super) fn refuse_if_none_can_work(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> bool {
+    let problems = || desired.namespaces.iter().filter_map(|namespace| namespace.settings.as_ref().err());
+    let is_new = !fleet.was_initialised && fleet.snapshot.objects.sets.is_empty();
+    let is_hopeless = is_new && !desired.namespaces.is_empty() && problems().count() == desired.namespaces.len();
+    if is_hopeless {
+        problems().for_each(|invalid| draft.block(gates::invalid(Gate::SpecValid, invalid)));
+    }
+    is_hopeless
+}
+
+pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
+    let Some(registry) = fleet.topology.map(|topology| &topology.registry) else { return };
+    let to_delete = &fleet.snapshot.cluster.spec.delete_namespaces;
+    let raw = stand_in_for_raw(desired, registry, to_delete);
+    for wanted in &desired.namespaces {
+        let (name, stored) = (&wanted.name, registry.namespaces.get(&wanted.name));
+        let outcome = match &wanted.settings {
+            Ok(settings) => converge(fleet, name, settings, stored, raw == Some(name), draft),
+            Err(invalid) => Err(gates::invalid(Gate::NamespaceValid, invalid)),
+        };
+        let message = outcome.as_ref().err().map(|blocked| blocked.message.clone()).unwrap_or_default();
+        draft.namespaces.push(NamespaceStatus {
+            name: name.clone(),
+            ready: stored.is_some_and(Options::is_ready),
+            message,
+        });
+        outcome.unwrap_or_else(|blocked| draft.block(blocked));
+    }
+    let unlisted =
+        registry.namespaces.iter().filter(|(name, _)| desired.namespaces.iter().all(|wanted| wanted.name != **name));
+    for (name, stored) in unlisted {
+        let message = if to_delete.contains(name) {
+            remove(fleet, desired, name, registry, draft).unwrap_or_else(|blocked| draft.block(blocked));
+            "to be deleted".to_owned()
+        } else {
+            draft.notices.push(format!(
+                "Namespace {name} is not in the spec, and is left alone; spec.deleteNamespaces deletes it."
+            ));
+            "not in the spec, and left alone".to_owned()
+        };
+        draft.namespaces.push(NamespaceStatus { name: name.clone(), ready: stored.is_ready(), message });
+    }
+    let takes_writes = raw.is_some() || registry.namespaces.values().any(Options::takes_raw_writes);
+    if !takes_writes && !registry.namespaces.is_empty() && !draft.is_changing_namespaces {
+        draft.notices.push("No namespace takes raw writes; give one the aggregation `aggregated: false`.".into());
+    }
+}
+
+/// Coordinators take no write and answer no query without a namespace for raw data. If the spec names none, one of
+/// its others serves, and stays chosen once M3 has it.
+fn stand_in_for_raw<'a>(desired: &'a Desired, registry: &Registry, to_delete: &[String]) -> Option<&'a String> {
+    let valid = || desired.namespaces.iter().filter_map(|wanted| Some((&wanted.name, wanted.settings.as_ref().ok()?)));
+    if valid().any(|(_, settings)| settings.takes_raw_writes()) {
+        return None;
+    }
+    let candidates = || valid().filter_map(|(name, settings)| Some((settings.raw_rank?, name)));
+    let mut current =
+        registry.namespaces.iter().filter(|(name, stored)| stored.takes_raw_writes() && !to_delete.contains(name));
+    match current.find(|(name, _)| valid().all(|(listed, settings)| listed != *name || settings.raw_rank.is_some())) {
+        Some((name, _)) => candidates().map(|(_, name)| name).find(|candidate| *candidate == name),
+        None => candidates().min_by_key(|(rank, _)| *rank).map(|(_, name)| name),
+    }
+}
+
+fn converge(
+    fleet: &Fleet,
+    name: &str,
+    settings: &Settings,
+    stored: Option<&Options>,
+    add_raw: bool,
+    draft: &mut Draft,
+) -> Verdict {
+    let Some(stored) = stored else {
+        return change(
+            fleet,
+            Action::CreateNamespace { name: name.into(), options: settings.for_creation(add_raw).into() },
+            draft,
+        );
+    };
+    let readiness = if stored.is_ready() { Ok(()) } else { mark_ready(fleet, name, draft) };
+    let update = settings.update(stored, add_raw).map_err(|invalid| gates::invalid(Gate::NamespaceValid, &invalid))?;
+    if update == Update::default() {
+        return readiness;
+    }
+    if update.retention_period_nanos.is_some() && fleet.placement.is_some() {
+        draft.has_retention_waiting = true;
+        // Nodes read a retention only at start. That is recorded first, so that no crash can lose it.
+        let unmarked: Vec<_> =
+            fleet.sets().filter(|(_, set)| set.meta.annotation(names::RESTART_FOR).is_none()).collect();
+        if !unmarked.is_empty() {
+            is_quiet(fleet)?;
+            draft.is_changing_namespaces = true;
+            for (_, set) in unmarked {
+                let changes =
+                    MarkChanges::default().annotate(names::RESTART_FOR, Some(&format!("the new retention of {name}")));
+                draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note that it needs a restart");
+            }
+            return Ok(());
+        }
+    }
+    change(fleet, Action::UpdateNamespace { name: name.into(), update }, draft)
+}
+
+fn remove(fleet: &Fleet, desired: &Desired, name: &str, registry: &Registry, draft: &mut Draft) -> Verdict {
+    let to_delete = &fleet.snapshot.cluster.spec.delete_namespaces;
+    if registry.namespaces.keys().any(|other| !to_delete.contains(other)) {
+        return change(fleet, Action::DeleteNamespace(name.into()), draft);
+    }
+    if desired.namespaces.iter().any(|wanted| wanted.settings.is_ok()) {
+        return Err(Blocked::waiting(
+            Gate::NamespacesReady,
+            format!("namespace {name}"),
+            format!("{name} is deleted once another namespace exists"),
+        ));
+    }
+    let problem = "would leave M3 with no namespace, and its nodes unable to start; add another to spec.namespaces";
+    Err(gates::invalid(Gate::NamespaceValid, &Invalid::new("spec.deleteNamespaces", problem)))
+}
+
+/// Acts if it may, and returns what status should say meanwhile.
+fn change(fleet: &Fleet, action: Action, draft: &mut Draft) -> Verdict {
+    let object = action.object();
+    if !fleet.snapshot.cluster.spec.has_external_coordinator() && fleet.slots().all(|slot| slot.health.is_none()) {
+        return Err(Blocked::waiting(Gate::NamespacesReady, &object, format!("{object} waits for a pod to run")));
+    }
+    if fleet.topology.is_some_and(|topology| !topology.registry.namespaces.is_empty()) {
+        is_quiet(fleet)?;
+    }
+    let refusal = fleet.snapshot.refusals.get(&action.key());
+    // One that M3 keeps refusing must not hold up anything else.
+    draft.is_changing_namespaces |= refusal.is_none();
+    let message = refusal.map_or_else(|| format!("about to {action}"), |refusal| refusal.message.clone());
+    draft.act(action);
+    Err(Blocked::waiting(Gate::NamespacesReady, object, message))
+}
+
+/// A new namespace makes every node bootstrap, which would blur what a move or a rollout is waiting for.
+fn is_quiet(fleet: &Fleet) -> Verdict {
+    if fleet.placement.is_none() {
+        return Ok(());
+    }
+    gates::no_shards_moving(fleet)?;
+    let has_begun = fleet.groups.iter().any(|group| !group.has_update_pending());
+    let rolling = fleet.sets().find(|(group, set)| {
+        group.slots.iter().any(|slot| slot.is_outdated)
+            || (set.is_updating() && (group.is_rolling() || fleet.is_disturbed(group)))
+            || (has_begun && group.has_update_pending() && approval::is_approved(set))
+    });
+    fleet.gate(rolling.map(|(group, _)| {
+        Blocked::waiting(
+            Gate::NoRolloutUnderWay,
+            "spec.namespaces",
+            format!("namespaces change after the update of group {}", group.name),
+        )
+    }))
+}
+
+/// M3's own check fails through many coordinators and for many namespaces, so we ask the nodes, and then force it.
+fn mark_ready(fleet: &Fleet, name: &str, draft: &mut Draft) -> Verdict {
+    let action = Action::ReadyNamespace(name.into());
+    let object = action.object();
+    if fleet.is_healthy() && !fleet.snapshot.probes.unknown_namespaces.contains(name) {
+        draft.is_changing_namespaces |= !fleet.snapshot.refusals.contains_key(&action.key());
+        draft.act(action);
+    }
+    Err(Blocked::waiting(Gate::NamespacesReady, &object, format!("{object} waits for every node to serve it")))
+}

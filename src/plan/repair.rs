@@ -1,0 +1,282 @@
+//! Members whose data is gone. Each is replaced in the placement before its pod learns its new ID, so that it
+//! never looks ready while it is empty.
+
+use std::collections::BTreeSet;
+
+use super::action::{Action, Kind, Purpose, Target};
+use super::draft::{Blocked, Draft, delete};
+use super::fleet::{Fleet, Group, Slot};
+use super::gates::{self, Verdict};
+use super::snapshot::Topology;
+use super::view::VolumeState;
+use super::{adoption, identity, report};
+use crate::api::{Gate, names};
+use crate::m3::placement::{Instance, Placement, Shard, ShardState};
+use crate::m3::replace::{self, Refill};
+use crate::render::metadata::MarkChanges;
+
+struct Damage<'a> {
+    fleet: &'a Fleet<'a>,
+    topology: &'a Topology,
+    placement: &'a Placement,
+    /// For each shard, the whole copies that are neither lost nor about to be discarded.
+    survivors: Vec<u32>,
+    /// No write can have been accepted yet, so there is nothing to lose.
+    is_unwritten: bool,
+}
+
+fn is_discarded(slot: &Slot) -> bool {
+    slot.member.is_some() && slot.pod.is_some_and(|pod| pod.has_replace_consent())
+}
+
+fn needs_repair(slot: &Slot) -> bool {
+    slot.is_lost || is_discarded(slot)
+}
+
+pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
+    let Some((topology, placement)) = fleet.topology.zip(fleet.placement) else { return };
+    let is_lowered = topology.bootstrap_level.restored().is_some();
+    if !is_lowered && !fleet.slots().any(|slot| needs_repair(slot) || !slot.departing.is_empty()) {
+        return;
+    }
+    let damage = Damage {
+        fleet,
+        topology,
+        placement,
+        survivors: fleet.copies(|slot| !needs_repair(slot), |state| state != ShardState::Initializing),
+        is_unwritten: placement.in_first_bootstrap() && !topology.registry.namespaces.values().any(|it| it.is_ready()),
+    };
+    draft.needs_consent |= fleet.slots().any(needs_repair);
+    if !damage.moves_can_finish(is_lowered, draft) {
+        return;
+    }
+    for group in fleet.groups.iter().filter(|group| group.slots.iter().any(needs_repair)) {
+        match damage.gates(group) {
+            Ok(()) => {
+                let actions = damage.next_steps(group, draft);
+                draft.propose(group.name, Ok(()), actions);
+            }
+            Err(blocked) => draft.block(blocked),
+        }
+    }
+}
+
+impl Damage<'_> {
+    fn survivors(&self, shard: &Shard) -> u32 {
+        self.survivors.get(shard.id as usize).copied().unwrap_or(0)
+    }
+
+    /// The shards of these instances that cannot be refilled from a majority.
+    fn endangered<'a>(&self, instances: impl Iterator<Item = &'a Instance>) -> Vec<&'a Shard> {
+        let wanted = instances.flat_map(|instance| &instance.shards).filter(|shard| shard.state != ShardState::Leaving);
+        let at_risk = |shard: &&Shard| {
+            !self.is_unwritten && !shard.is_first_copy() && self.survivors(shard) < self.placement.majority()
+        };
+        wanted.filter(at_risk).collect()
+    }
+
+    fn without_any_copy(&self, shards: &[&Shard]) -> BTreeSet<u32> {
+        shards.iter().filter(|shard| self.survivors(shard) == 0).map(|shard| shard.id).collect()
+    }
+
+    fn majority_survives(&self, endangered: &[&Shard]) -> Verdict {
+        self.fleet.gate((!endangered.is_empty() && !self.fleet.accepts_data_loss()).then(|| {
+            let count = endangered.iter().map(|shard| shard.id).collect::<BTreeSet<_>>().len();
+            let gone = self.fleet.slots().filter(|slot| needs_repair(slot) || !slot.departing.is_empty());
+            let message = format!(
+                "without the data of {}, {count} shards lack a majority of their copies, and {} of those have none",
+                gone.map(|slot| slot.name.as_str()).collect::<Vec<_>>().join(", "),
+                self.without_any_copy(endangered).len(),
+            );
+            let advice = format!(
+                "Bring the volumes back if you can. To refill from what is left, and start empty what is not: {}",
+                self.fleet.consent_command()
+            );
+            Blocked::new(Gate::MajoritySurvives, "placement", message, advice)
+        }))
+    }
+
+    /// A receiver needs a majority of peers. With consent, one peer will do, or none. Returns whether to go on.
+    fn moves_can_finish(&self, is_lowered: bool, draft: &mut Draft) -> bool {
+        let members = |is_lost: bool| {
+            self.fleet.slots().filter(move |slot| needs_repair(slot) == is_lost).flat_map(|slot| slot.member)
+        };
+        let mut arriving = self.endangered(members(false));
+        arriving.retain(|shard| shard.state == ShardState::Initializing);
+        let to_replace = self.endangered(members(true));
+        let level = &self.topology.bootstrap_level;
+        let needs_lowering = arriving.iter().chain(&to_replace).any(|shard| self.survivors(shard) > 0);
+        if let Some(earlier) = level.restored().filter(|_| !needs_lowering) {
+            draft.act(Action::SetBootstrapLevel { from: level.clone(), to: earlier });
+        }
+        arriving.retain(|shard| !is_lowered || self.survivors(shard) == 0);
+        draft.needs_consent |= !arriving.is_empty();
+        if let Err(blocked) = self.majority_survives(&arriving) {
+            draft.block(blocked);
+        }
+        if !self.fleet.accepts_data_loss() {
+            return true;
+        }
+        if needs_lowering && !is_lowered {
+            draft.act(Action::SetBootstrapLevel { from: level.clone(), to: level.lowered() });
+            // Without etcd it cannot be set, and the refusal says how to do it by hand.
+            return self.topology.detour.is_some();
+        }
+        let hopeless = self.without_any_copy(&arriving);
+        if !hopeless.is_empty() {
+            let mut placement = self.placement.clone();
+            replace::start_empty(&mut placement, &hopeless);
+            let what = format!("start {} shards empty, since no copy of them is left", hopeless.len());
+            draft.act(Action::WritePlacement { version: self.topology.version, placement, what });
+        }
+        hopeless.is_empty()
+    }
+
+    fn gates(&self, group: &Group) -> Verdict {
+        let fleet = self.fleet;
+        let members = || group.slots.iter().filter(|slot| needs_repair(slot)).flat_map(|slot| slot.member);
+        if self.is_unwritten || members().all(|member| member.shards.iter().all(Shard::is_first_copy)) {
+            return Ok(());
+        }
+        self.majority_survives(&self.endangered(members()))?;
+        let others = || fleet.groups.iter().filter(|other| other.name != group.name);
+        if fleet.accepts_data_loss() {
+            // Two receivers of one shard would keep asking each other for it.
+            let is_receiving = |slot: &Slot| {
+                !needs_repair(slot) && slot.member.is_some_and(|it| it.count(ShardState::Initializing) > 0)
+            };
+            return fleet
+                .gate(others().filter(|other| other.slots.iter().any(is_receiving)).find_map(gates::shards_moving));
+        }
+        let is_beyond_healing = |slot: &Slot| slot.is_lost || (is_discarded(slot) && slot.is_disturbed());
+        let also_lost = others().find(|other| other.slots.iter().any(is_beyond_healing));
+        fleet.gate(also_lost.filter(|_| group.slots.iter().any(is_beyond_healing)).map(|other| {
+            let message = format!(
+                "groups {} and {} have both lost data, so neither can be refilled in turn",
+                group.name, other.name
+            );
+            let advice = format!(
+                "To refill them one after the other from the copies that are left: {}",
+                fleet.consent_command()
+            );
+            Blocked::new(Gate::OneGroupLost, "placement", message, advice)
+        }))?;
+        gates::other_groups_healthy(fleet, group)
+    }
+
+    fn next_steps(&self, group: &Group, draft: &mut Draft) -> Vec<Action> {
+        let mut actions = Vec::new();
+        let mut placement = None;
+        let mut replaced = Vec::new();
+        for slot in group.slots.iter().filter(|slot| needs_repair(slot)) {
+            let Some(member) = slot.member else { continue };
+            if is_discarded(slot) {
+                actions.extend(discard(self.fleet, slot));
+            } else if let Some(successor) = self.successor(group, slot, member, &mut actions, draft) {
+                let except = self.without_any_copy(&self.endangered([member].into_iter()));
+                let refill = if self.is_unwritten { Refill::Nothing } else { Refill::FromPeers { except: &except } };
+                replace::replace(
+                    placement.get_or_insert_with(|| self.placement.clone()),
+                    &member.id,
+                    &successor,
+                    refill,
+                );
+                replaced.push(slot.name.as_str());
+            }
+        }
+        let what = format!("replace {} in the placement, to be refilled under a new host ID", replaced.join(", "));
+        actions.extend(placement.map(|placement| Action::WritePlacement {
+            version: self.topology.version,
+            placement,
+            what,
+        }));
+        actions
+    }
+
+    /// The ID to replace `member` with, once a pod waits for it and the claim has recorded it.
+    fn successor(
+        &self,
+        group: &Group,
+        slot: &Slot,
+        member: &Instance,
+        actions: &mut Vec<Action>,
+        draft: &mut Draft,
+    ) -> Option<String> {
+        let fleet = self.fleet;
+        let pod = slot.live_pod()?;
+        let is_unused = |id: &&str| !self.placement.instances.contains_key(*id);
+        let mut recorded = None;
+        if slot.has_volume {
+            let claim = slot
+                .live_claim()
+                .filter(|_| slot.state().is_some() && adoption::first_record(fleet, group, slot).is_none())?;
+            recorded = claim.identity().filter(is_unused).filter(|_| slot.is_on_its_machine == Some(true));
+            let is_unusable = claim.identity().is_some() || pod.identity().is_none();
+            if recorded.is_none() && is_unusable {
+                let id = match pod.identity() {
+                    Some(running_as) => Some(running_as).filter(is_unused).map(String::from),
+                    None => Some(identity::new_id(fleet, pod, true, draft)?).filter(|id| is_unused(&id.as_str())),
+                };
+                let changes = identity::claim_record(fleet, group, claim, id.as_deref(), VolumeState::New);
+                let (target, what) = (Kind::Claim.target(&claim.meta), "record that its data is lost");
+                actions.push(match changes.is_empty() {
+                    true => delete(Kind::Pod.target(&pod.meta), "the host ID made for it is taken"),
+                    false => Action::Mark { target, changes, purpose: Purpose::Progress, what },
+                });
+                return None;
+            }
+        }
+        if pod.identity().is_some() {
+            // Even one that runs under its future ID: its client would go on asking the dead ID's endpoint, itself.
+            actions.push(delete(Kind::Pod.target(&pod.meta), "its data is lost"));
+            return None;
+        }
+        if let Err(blocked) = receivers_finished(fleet, group, member) {
+            draft.block(blocked);
+            return None;
+        }
+        recorded.map(String::from).or_else(|| identity::new_id(fleet, pod, true, draft))
+    }
+}
+
+/// Running receivers keep the dead donor's old endpoint. While nothing listens there they skip it at once.
+fn receivers_finished(fleet: &Fleet, group: &Group, donor: &Instance) -> Verdict {
+    let draws_on_donor = |member: &Instance| member.shards.iter().any(|shard| shard.source_id == donor.id);
+    let receiver = group
+        .slots
+        .iter()
+        .find(|slot| !needs_repair(slot) && slot.health.is_some() && slot.member.is_some_and(draws_on_donor));
+    fleet.gate(receiver.map(|slot| {
+        let message = format!("{} is still receiving shards of a node that has lost its data", slot.name);
+        Blocked::waiting(Gate::ReceiversFinished, slot.object(), message)
+    }))
+}
+
+/// The claim first: the pod carries the consent, so it must be the last to go.
+fn discard(fleet: &Fleet, slot: &Slot) -> Option<Action> {
+    if let Some(claim) = slot.live_claim() {
+        return Some(delete(Kind::Claim.target(&claim.meta), "its pod is annotated for replacement"));
+    }
+    let at_once = report::gone_machine(fleet, slot).is_some();
+    let pod = slot.pod.filter(|pod| at_once || !pod.meta.is_deleting)?;
+    Some(Action::Delete { target: Kind::Pod.target(&pod.meta), why: "it is annotated for replacement", at_once })
+}
+
+/// Consent covers the loss that a person has seen, and no later one.
+pub(super) fn spend_consent(fleet: &Fleet, draft: &mut Draft) {
+    let cluster = &fleet.snapshot.cluster;
+    if !fleet.accepts_data_loss() {
+        return;
+    }
+    if draft.needs_consent || fleet.placement.is_none() {
+        draft.notices.push(format!("{} is set, and is removed once the cluster is repaired.", names::ACCEPT_DATA_LOSS));
+    } else {
+        let changes = MarkChanges::default().annotate(names::ACCEPT_DATA_LOSS, None);
+        draft.mark(
+            Target::cluster(cluster),
+            changes,
+            Purpose::Progress,
+            "remove the consent to lose data, now that it is spent",
+        );
+    }
+}

@@ -1,0 +1,144 @@
+//! Trouble that no action of ours ends: it is named in status, with what a person can do.
+
+use super::action::Kind;
+use super::draft::{Blocked, Draft, is_upkeep};
+use super::fleet::{Fleet, Group, Slot};
+use super::gates;
+use super::snapshot::{Coordinators, Machine};
+use super::view::{FaultKind, PodView};
+use crate::api::{Gate, names};
+
+/// Autoscalers, registries and an etcd that starts beside us all need a little time.
+const BROKEN_FOR: i64 = 120;
+/// Longer than a reboot.
+const MACHINE_UNREADY_FOR: i64 = 300;
+
+pub(super) fn health(fleet: &Fleet, draft: &mut Draft) {
+    for group in &fleet.groups {
+        let is_expected = |slot: &&Slot| slot.member.is_some() || slot.ordinal < group.replicas().min(group.size());
+        let is_down =
+            |slot: &&Slot| slot.is_lost || !(slot.is_up() || (slot.member.is_none() && slot.health.is_some()));
+        for slot in group.slots.iter().filter(is_expected).filter(is_down) {
+            draft.block(pod_trouble(fleet, group, slot));
+        }
+        draft.blockers.extend(gates::shards_moving(group));
+    }
+    if fleet.replicas() < 3
+        && fleet.placement.is_some_and(|it| !it.in_first_bootstrap())
+        && gates::no_shards_moving(fleet).is_err()
+    {
+        draft.notices.push("With fewer than three replicas, writes to a moving shard fail.".into());
+    }
+    // Before a pod runs there is no coordinator to ask, which is no fault where etcd is not ours to read.
+    let expects_coordinator = fleet.was_initialised || fleet.slots().any(|slot| slot.health.is_some());
+    if fleet
+        .snapshot
+        .desired
+        .as_ref()
+        .as_ref()
+        .is_ok_and(|it| expects_coordinator || !it.config.etcd_endpoints.is_empty())
+    {
+        draft.blockers.extend(gates::topology_unknown(fleet));
+    }
+    if let Some(why) = fleet.topology.and_then(|topology| topology.detour.as_ref()) {
+        draft.notices.push(format!("The operator works through a coordinator, which is slower: {why}."));
+    }
+    match &fleet.snapshot.probes.coordinators {
+        Coordinators::Down(why) if fleet.is_healthy() => draft.block(gates::coordinator_trouble(why)),
+        _ => draft.blockers.extend(gates::coordinators_connected(fleet).err()),
+    }
+}
+
+fn pod_trouble(fleet: &Fleet, group: &Group, slot: &Slot) -> Blocked {
+    let warning = |uid: &String| fleet.snapshot.warnings.get(uid);
+    let claim_warning = slot.claim.filter(|claim| !claim.is_bound).map(|claim| {
+        let why = warning(&claim.meta.uid).map(|why| format!(": {why}")).unwrap_or_default();
+        format!("; {} is not bound{why}", Kind::Claim.named(&claim.meta.name))
+    });
+    let Some(pod) = slot.pod else {
+        return match group.set.and_then(|set| warning(&set.meta.uid)) {
+            Some(why) => {
+                let advice =
+                    "Correct the spec and approve the update, or lift the quota or policy that refuses the pod.";
+                Blocked::new(
+                    Gate::PodNotBroken,
+                    group.object(),
+                    format!("{} cannot be created: {why}", slot.name),
+                    advice,
+                )
+            }
+            None => Blocked::waiting(Gate::PodsRunning, slot.object(), format!("{} {}", slot.name, slot.trouble())),
+        };
+    };
+    if let Some(blocked) = machine_gone(fleet, slot, pod) {
+        return blocked;
+    }
+    let Some(fault) = pod.fault.as_ref().filter(|_| !pod.meta.is_deleting) else {
+        let why = warning(&pod.meta.uid).filter(|_| !pod.is_running).map(|why| format!(": {why}")).or(claim_warning);
+        return Blocked::waiting(
+            Gate::PodsRunning,
+            slot.object(),
+            format!("{} {}{}", slot.name, slot.trouble(), why.unwrap_or_default()),
+        );
+    };
+    let (what, advice) = match fault.kind {
+        FaultKind::Unschedulable => {
+            ("cannot be scheduled", "Make room for it, or correct the spec and approve the update.".to_owned())
+        }
+        FaultKind::ImagePull => {
+            ("cannot pull its image", "Correct spec.image or spec.imagePullSecrets, and approve the update.".to_owned())
+        }
+        FaultKind::CrashLoop => {
+            let logs = format!("kubectl -n {} logs {} --all-containers", fleet.snapshot.cluster.namespace(), slot.name);
+            ("keeps failing", format!("Find the cause with `{logs}`; then correct the spec and approve the update."))
+        }
+    };
+    let message = format!("{} {what}: {}{}", slot.name, fault.message, claim_warning.unwrap_or_default());
+    Blocked::new(Gate::PodNotBroken, slot.object(), message, advice)
+        .stalled_if(fleet.snapshot.now >= pod.since + BROKEN_FOR)
+}
+
+/// The machine that the slot's pod is on or last ran on, if that is missing or not ready, and whether for long.
+pub(super) fn gone_machine<'a>(fleet: &Fleet, slot: &Slot<'a>) -> Option<(&'a str, bool)> {
+    let name = slot.pod?.machine.as_deref().or(slot.claim.and_then(|claim| claim.meta.annotation(names::LAST_NODE)))?;
+    match fleet.snapshot.machines.get(name)? {
+        Machine::Absent => Some((name, true)),
+        Machine::Present { unready_since, .. } => {
+            Some((name, fleet.snapshot.now >= (*unready_since)? + MACHINE_UNREADY_FOR))
+        }
+        Machine::Unreadable(_) => None,
+    }
+}
+
+fn machine_gone(fleet: &Fleet, slot: &Slot, pod: &PodView) -> Option<Blocked> {
+    let is_stranded =
+        slot.member.is_some() && (pod.machine.is_some() || pod.fault.is_some()) && !pod.has_replace_consent();
+    let (machine, _) = gone_machine(fleet, slot).filter(|(_, for_long)| is_stranded && *for_long)?;
+    let message = format!("{} cannot run: node {machine}, which had its volume, is gone", slot.name);
+    let advice = format!(
+        "Bring the machine back, or add one that can mount the volume. To discard the volume and refill from the other replicas: {}",
+        fleet.annotate_command(&slot.object(), names::REPLACE, "true")
+    );
+    Some(Blocked::new(Gate::MachinePresent, slot.object(), message, advice))
+}
+
+/// Every action is accounted for: as refused, or as under way.
+pub(super) fn refusals(fleet: &Fleet, draft: &mut Draft) {
+    let refusals = &fleet.snapshot.refusals;
+    let refused = draft.actions.iter().filter(|_| !refusals.is_empty()).filter_map(|action| {
+        let refusal = refusals.get(&action.key())?;
+        let advice = if refusal.is_final {
+            "Remove the cause; the operator keeps trying."
+        } else {
+            "Wait; the operator keeps trying."
+        };
+        let message = format!("cannot {action}: {}", refusal.message);
+        Some(Blocked::new(Gate::WriteAccepted, action.object(), message, advice).stalled_if(refusal.is_final))
+    });
+    draft.blockers.extend(refused.collect::<Vec<_>>());
+    if let Some(action) = draft.actions.iter().find(|action| !is_upkeep(action)) {
+        draft.block(Blocked::waiting(Gate::ChangesApplied, action.object(), format!("next: {action}")));
+    } else if draft.blockers.is_empty() && !fleet.is_healthy() {
+        draft.block(Blocked::waiting(Gate::ChangesApplied, "placement", "the cluster is not up yet"));
+    }
+}

@@ -1,0 +1,168 @@
+//! Each group's StatefulSet: that it exists, and has room for the spec's nodes and for every member.
+
+use super::action::{Action, Kind, Purpose};
+use super::children::has_config;
+use super::draft::{Blocked, Draft, delete};
+use super::fleet::{Fleet, Group, Slot};
+use super::view::{SetView, VolumeState};
+use super::{approval, gates};
+use crate::api::{Gate, names};
+use crate::render::Desired;
+use crate::render::metadata::set_labels;
+use crate::render::stateful_set::FixedSettings;
+
+pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
+    for group in &fleet.groups {
+        let Some(wanted) = group.wanted else { continue };
+        let Some(set) = group.set else {
+            create(fleet, desired, group, draft);
+            continue;
+        };
+        if set.meta.is_deleting || set.meta.owner.as_ref().is_some_and(|owner| owner != fleet.snapshot.cluster.uid()) {
+            let message = format!("{} is being deleted, or belongs to an earlier cluster of this name", group.object());
+            draft.block(Blocked::waiting(Gate::PodsRunning, group.object(), message));
+        } else if !set.is_on_delete {
+            draft.act(Action::MakeOnDelete(Kind::Set.target(&set.meta)));
+        } else if set.fixed == wanted.fixed || keep_despite_change(fleet, group, set, &wanted.fixed, draft) {
+            scale(fleet, group, set, draft);
+            follow_marks(fleet, desired, group, set, draft);
+        }
+    }
+}
+
+/// The size that has a pod for every member.
+fn needed(fleet: &Fleet, group: &Group) -> u32 {
+    let is_needed = |slot: &&Slot| match fleet.knows_members() {
+        true => slot.is_in_placement(),
+        false => slot.state() == Some(VolumeState::Member),
+    };
+    group.slots.iter().rfind(is_needed).map_or(0, |slot| slot.ordinal + 1)
+}
+
+fn create(fleet: &Fleet, desired: &Desired, group: &Group, draft: &mut Draft) {
+    draft.block(Blocked::waiting(Gate::PodsRunning, group.object(), format!("{} does not exist yet", group.object())));
+    let needed = needed(fleet, group);
+    // Pods that outlived their set stay until we know that they hold nothing.
+    let orphans = group.slots.iter().rfind(|slot| slot.live_pod().is_some()).map_or(0, |slot| slot.ordinal + 1);
+    let is_size_known =
+        fleet.knows_members() || needed > 0 || !fleet.snapshot.objects.sets.iter().any(|set| set.replicas > 0);
+    if !has_config(fleet, desired) || !is_size_known {
+        return;
+    }
+    if needed == 0 && orphans == 0 && fleet.knows_members() {
+        // They may have been made from a template that has since been corrected.
+        let unused = group.slots.iter().filter(|slot| slot.state() == Some(VolumeState::New));
+        let deletions = unused
+            .filter_map(Slot::live_claim)
+            .map(|claim| delete(Kind::Claim.target(&claim.meta), "it was never used"));
+        let before = draft.actions.len();
+        draft.actions.extend(deletions);
+        if draft.actions.len() > before {
+            return;
+        }
+    }
+    let replicas = if needed > 0 { needed.max(orphans) } else { group.size().max(orphans) };
+    if has_room(fleet, group, needed.max(orphans)..replicas, draft) {
+        draft.act(Action::CreateSet { name: group.set_name.clone(), group: group.name.into(), replicas });
+    }
+}
+
+/// Kubernetes cannot change these settings. A set that holds nothing yet is made again, so that a typo can be corrected.
+fn keep_despite_change(fleet: &Fleet, group: &Group, set: &SetView, wanted: &FixedSettings, draft: &mut Draft) -> bool {
+    let is_unused = |slot: &Slot| slot.claim.is_none_or(|claim| !claim.is_bound || fleet.topology.is_some());
+    if !fleet.was_initialised && group.slots.iter().all(is_unused) {
+        draft.act(delete(Kind::Set.target(&set.meta), "it holds no data, and the spec has changed what it cannot"));
+        return false;
+    }
+    let field = match set.fixed.volume.as_ref().zip(wanted.volume.as_ref()) {
+        _ if set.fixed.parallel != wanted.parallel => "spec.parallelPodManagement",
+        Some((have, want)) if have.millibytes != want.millibytes => "spec.dataDirVolumeClaimTemplate.spec.resources",
+        Some((have, want)) if have.storage_class != want.storage_class => "storageClassName",
+        _ => "spec.dataDirVolumeClaimTemplate",
+    };
+    let message = format!("{field} differs from what {} has, and cannot change in a cluster with data", group.object());
+    draft.block(Blocked::new(Gate::VolumesMatchSpec, field, message, format!("Set {field} back.")));
+    true
+}
+
+fn scale(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {
+    let needed = needed(fleet, group);
+    let mut to = group.size().max(needed);
+    if set.replicas < needed {
+        to = needed;
+    } else if to > set.replicas {
+        let allowed = approval::resize_approved(fleet, group)
+            .and(fleet.gate(gates::topology_unknown(fleet).filter(|_| fleet.was_initialised)));
+        if let Err(blocked) = allowed {
+            return draft.block(blocked);
+        }
+        if !has_room(fleet, group, set.replicas..to, draft) {
+            return;
+        }
+    } else if to < set.replicas {
+        // A claim that is left behind must say whether it may be deleted.
+        let is_recorded =
+            |slot: &Slot| slot.claim.is_none() || matches!(slot.state(), Some(VolumeState::New | VolumeState::Retired));
+        let mut surplus = group.slots.iter().filter(|slot| slot.ordinal >= to && slot.pod.is_some());
+        if !fleet.knows_members() || !surplus.all(is_recorded) {
+            return draft.block(Blocked::waiting(
+                Gate::ChangesApplied,
+                group.object(),
+                format!("{} has yet to shrink", group.object()),
+            ));
+        }
+    }
+    if to != set.replicas {
+        draft.act(Action::ScaleSet { target: Kind::Set.target(&set.meta), from: set.replicas, to });
+    }
+}
+
+/// A new pod must not start on data from an earlier life: M3 would erase it, or serve it.
+fn has_room(fleet: &Fleet, group: &Group, ordinals: std::ops::Range<u32>, draft: &mut Draft) -> bool {
+    let mut has_room = true;
+    for slot in group.slots.iter().filter(|slot| ordinals.contains(&slot.ordinal)) {
+        let Some(claim) = slot.claim else { continue };
+        let object = Kind::Claim.named(&claim.meta.name);
+        let objection = match slot.state() {
+            Some(VolumeState::New) if !claim.meta.is_deleting => None,
+            Some(VolumeState::Member) if fleet.placement.is_none() => None,
+            None if !claim.meta.is_deleting => {
+                let mark = fleet.annotate_command(&object, names::VOLUME_STATE, "new");
+                let message =
+                    format!("{object} is in the way of {}, and may hold data that we know nothing of", slot.name);
+                let advice =
+                    format!("Delete it if its data is not needed. If it is empty and meant for this pod: {mark}");
+                Some(Blocked::new(Gate::NoLeftoverVolume, &object, message, advice))
+            }
+            _ => Some(Blocked::waiting(
+                Gate::ChangesApplied,
+                &object,
+                format!("{object}, from an earlier size, goes first"),
+            )),
+        };
+        if let Err(blocked) = fleet.gate(objection) {
+            draft.block(blocked);
+            has_room = false;
+        }
+    }
+    has_room
+}
+
+fn follow_marks(fleet: &Fleet, desired: &Desired, group: &Group, set: &SetView, draft: &mut Draft) {
+    let mut changes = set.meta.marks.changes_towards(&desired.set_marks);
+    if set.meta.marks.labels.get(names::STATEFUL_SET) != Some(&group.set_name) || set.meta.group().is_none() {
+        let labels = set_labels(fleet.snapshot.cluster.name(), &group.set_name, group.name);
+        changes.labels.extend(labels.into_iter().map(|(key, value)| (key, Some(value))));
+    }
+    if set.has_volume_check && set.meta.annotation(names::FINGERPRINT).is_none() {
+        changes = changes.annotate(names::FINGERPRINT, Some(&set.fingerprint));
+    }
+    if !changes.is_empty() {
+        draft.mark(
+            Kind::Set.target(&set.meta),
+            changes,
+            Purpose::Upkeep,
+            "bring its labels and annotations up to date",
+        );
+    }
+}

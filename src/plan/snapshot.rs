@@ -1,0 +1,100 @@
+//! Everything that a plan may depend on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::view::{BudgetView, ClaimView, ConfigView, PodView, ServiceView, SetView};
+use crate::api::{Invalid, M3DBCluster};
+use crate::m3::namespace::Registry;
+use crate::m3::placement::Placement;
+use crate::m3::replace::BootstrapLevel;
+use crate::render::Desired;
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// Unix seconds, from before anything else here was read.
+    pub now: i64,
+    /// This operator process, as distinct from any other that believes it leads.
+    pub operator: Arc<str>,
+    /// Whether it was read from the servers themselves, and not from caches.
+    pub is_live: bool,
+    pub cluster: Arc<M3DBCluster>,
+    pub desired: Arc<Result<Desired, Vec<Invalid>>>,
+    pub objects: Objects,
+    /// What etcd holds, or why we cannot tell.
+    pub topology: Result<Topology, String>,
+    pub probes: Probes,
+    /// By name; only those that a pod's identity or trouble calls for.
+    pub machines: BTreeMap<String, Machine>,
+    /// Kubernetes' latest warning about an object, by its UID.
+    pub warnings: BTreeMap<String, String>,
+    /// Writes that keep failing, by `Action::key`.
+    pub refusals: BTreeMap<String, Refusal>,
+    /// A running pod of the Go operator that manages this cluster, as `namespace/name`.
+    pub legacy_operator: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Objects {
+    pub sets: Vec<Arc<SetView>>,
+    pub pods: Vec<Arc<PodView>>,
+    pub claims: Vec<Arc<ClaimView>>,
+    pub services: Vec<Arc<ServiceView>>,
+    pub configs: Vec<Arc<ConfigView>>,
+    /// All of the Kubernetes namespace's, since a user's own may cover our pods.
+    pub budgets: Vec<Arc<BudgetView>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Topology {
+    pub placement: Option<Arc<Placement>>,
+    /// Changes with every write of the placement.
+    pub version: i64,
+    pub registry: Arc<Registry>,
+    pub bootstrap_level: BootstrapLevel,
+    /// Why this came from a coordinator and not from etcd, if it did.
+    pub detour: Option<String>,
+}
+
+/// What the database processes say of themselves. Kubernetes' readiness lags behind it.
+#[derive(Clone, Debug, Default)]
+pub struct Probes {
+    /// By pod UID. A pod that is not here did not answer.
+    pub nodes: BTreeMap<String, Health>,
+    pub coordinators: Coordinators,
+    /// Namespaces, not ready yet, that some node has not heard of.
+    pub unknown_namespaces: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    Bootstrapped,
+    Bootstrapping,
+}
+
+/// Asked only while every member is healthy.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Coordinators {
+    #[default]
+    NotAsked,
+    /// Each reaches every replica.
+    Connected,
+    /// One cannot reach some replica yet, so it has none to spare.
+    Lagging(String),
+    /// One takes no requests at all.
+    Down(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Machine {
+    Present { provider_id: String, unready_since: Option<i64> },
+    Absent,
+    Unreadable(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Refusal {
+    pub message: String,
+    /// The server understood and said no, so trying again is unlikely to help.
+    pub is_final: bool,
+}

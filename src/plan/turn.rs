@@ -1,0 +1,59 @@
+//! The one place that chooses a group to disturb.
+//!
+//! The choice is first written to status, under the resource's version, and acted on only by a later plan that reads
+//! it back live. Of two processes that both believe they lead, one therefore waits out the other's turn.
+
+use super::draft::{Blocked, Draft};
+use super::fleet::Fleet;
+use super::{budget, gates};
+use crate::api::{Gate, Turn};
+
+/// For how long after taking a turn its holder may start to act.
+pub const TURN_USABLE_SECONDS: i64 = 8;
+/// By when whatever it started has landed or been abandoned, with room for clocks that differ.
+pub const TURN_SECONDS: i64 = 25;
+
+pub(super) fn pick(fleet: &Fleet, draft: &mut Draft) {
+    let (now, me) = (fleet.snapshot.now, &*fleet.snapshot.operator);
+    let held = draft.turn.take();
+    let shared_until = held.as_ref().map_or(0, |turn| match turn.holder == me {
+        true => turn.shared_until,
+        false => turn.shared_until.max(turn.since.saturating_add(TURN_SECONDS)),
+    });
+    // Something that keeps being refused lets the others go first.
+    let is_refused = |index: &usize| {
+        draft.proposals[*index].actions.iter().all(|it| fleet.snapshot.refusals.contains_key(&it.key()))
+    };
+    let Some(index) =
+        (0..draft.proposals.len()).min_by_key(|index| !fleet.snapshot.refusals.is_empty() && is_refused(index))
+    else {
+        draft.turn = held.filter(|_| now < shared_until);
+        return;
+    };
+    let proposal = draft.proposals.swap_remove(index);
+    let group = &proposal.group;
+    let is_same_group = held.as_ref().is_some_and(|turn| turn.group == *group);
+    let contested = held.as_ref().filter(|_| !is_same_group && now < shared_until).map(|turn| {
+        let message =
+            format!("group {group} waits until another operator process is surely done with group {}", turn.group);
+        Blocked::waiting(Gate::TurnIsFree, "status.turn", message)
+    });
+    if let Err(blocked) = fleet.gate(contested) {
+        draft.turn = held;
+        return draft.block(blocked);
+    }
+    let usable = held
+        .filter(|turn| is_same_group && turn.holder == me && (0..TURN_USABLE_SECONDS).contains(&(now - turn.since)));
+    let verdict = gates::coordinators_connected(fleet).and_then(|()| budget::budget_closed(fleet, group));
+    match verdict {
+        Ok(()) if usable.is_some() => draft.actions.extend(proposal.actions),
+        Ok(()) => {
+            draft.block(Blocked::waiting(Gate::TurnIsFree, "status.turn", format!("it is the turn of group {group}")))
+        }
+        Err(blocked) => draft.block(blocked),
+    }
+    draft.turn = usable.or_else(|| {
+        let shared_until = if now < shared_until { shared_until } else { 0 };
+        Some(Turn { group: group.clone(), holder: me.into(), since: now, shared_until })
+    });
+}

@@ -1,0 +1,190 @@
+//! The little that planning needs of each Kubernetes object. The caches hold these and nothing more.
+
+use k8s_openapi::api::core::v1::ServicePort;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use serde_json::Value;
+
+use crate::api::{StringMap, names};
+use crate::render::budget::Budget;
+use crate::render::metadata::Marks;
+use crate::render::stateful_set::FixedSettings;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meta {
+    pub name: String,
+    pub uid: String,
+    /// The resourceVersion.
+    pub version: u64,
+    /// Unix seconds.
+    pub created: i64,
+    pub is_deleting: bool,
+    /// The UID of its controller.
+    pub owner: Option<String>,
+    /// Of pods and claims, only our own keys.
+    pub marks: Marks,
+}
+
+impl Meta {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.marks.annotation(key)
+    }
+
+    pub fn group(&self) -> Option<&str> {
+        self.marks.labels.get(names::ISOLATION_GROUP).map(String::as_str)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SetView {
+    pub meta: Meta,
+    pub generation: i64,
+    pub replicas: u32,
+    pub is_on_delete: bool,
+    /// The revision that new pods get; `None` until Kubernetes has seen the latest template.
+    pub update_revision: Option<String>,
+    pub selector: StringMap,
+    pub template_marks: Marks,
+    /// A digest of the template's pod spec.
+    pub fingerprint: String,
+    /// False for a template that the Go operator wrote.
+    pub has_volume_check: bool,
+    /// The ConfigMap that the template mounts.
+    pub config: String,
+    pub fixed: FixedSettings,
+    /// The whole template, only until the set is adopted.
+    pub legacy_template: Option<Value>,
+}
+
+impl SetView {
+    pub fn is_adopted(&self) -> bool {
+        self.meta.annotation(names::REVISION).is_some()
+    }
+
+    pub fn is_updating(&self) -> bool {
+        self.meta.annotation(names::UPDATE_IN_PROGRESS).is_some()
+    }
+
+    pub fn max_unavailable(&self) -> u32 {
+        self.meta.annotation(names::UPDATE_IN_PROGRESS).and_then(|count| count.parse().ok()).unwrap_or(1).max(1)
+    }
+
+    pub fn was_edited_by_hand(&self) -> bool {
+        self.meta.annotation(names::FINGERPRINT).is_some_and(|recorded| recorded != self.fingerprint)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PodView {
+    pub meta: Meta,
+    /// The label `controller-revision-hash`.
+    pub revision: String,
+    /// The ConfigMap that it mounts.
+    pub config: String,
+    pub machine: Option<String>,
+    pub ip: Option<String>,
+    /// Whether the database container runs.
+    pub is_running: bool,
+    pub restarts: i32,
+    pub is_ready: bool,
+    pub was_ever_ready: bool,
+    /// When it last became ready or unready, in Unix seconds.
+    pub since: i64,
+    pub check: VolumeCheck,
+    pub fault: Option<Fault>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum VolumeCheck {
+    /// The pod has none.
+    #[default]
+    Absent,
+    Pending,
+    Passed,
+    Failed,
+}
+
+/// Kubernetes' evidence that a pod is broken.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    Unschedulable,
+    ImagePull,
+    CrashLoop,
+}
+
+impl PodView {
+    pub fn identity(&self) -> Option<&str> {
+        self.meta.annotation(names::POD_IDENTITY).filter(|id| !id.is_empty())
+    }
+
+    pub fn has_replace_consent(&self) -> bool {
+        self.meta.annotation(names::REPLACE) == Some("true")
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ClaimView {
+    pub meta: Meta,
+    pub is_bound: bool,
+}
+
+impl ClaimView {
+    pub fn identity(&self) -> Option<&str> {
+        self.meta.annotation(names::HOST_ID)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VolumeState {
+    New,
+    Member,
+    Retired,
+}
+
+impl VolumeState {
+    pub fn of(meta: &Meta) -> Option<Self> {
+        match meta.annotation(names::VOLUME_STATE)? {
+            "new" => Some(Self::New),
+            "member" | "unmarked" => Some(Self::Member),
+            "retired" => Some(Self::Retired),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Member => "member",
+            Self::Retired => "retired",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ServiceView {
+    pub meta: Meta,
+    pub selector: StringMap,
+    pub ports: Vec<ServicePort>,
+    pub publishes_unready: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ConfigView {
+    pub meta: Meta,
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BudgetView {
+    pub meta: Meta,
+    /// `None` for a spec that we would not have written.
+    pub shape: Option<Budget>,
+    pub selector: Option<LabelSelector>,
+    /// Pods whose eviction was admitted, and that may not show it yet.
+    pub evicting: Vec<String>,
+}

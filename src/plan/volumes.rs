@@ -1,0 +1,82 @@
+//! Volumes and pods that are not in the placement: retiring them, and clearing the way for their reuse.
+
+use super::action::{Action, Kind, Purpose};
+use super::draft::{Blocked, Draft, delete};
+use super::fleet::{Fleet, Group, Slot};
+use super::view::{FaultKind, VolumeCheck, VolumeState};
+use crate::api::{Gate, RetiredVolumes, names};
+use crate::render::metadata::MarkChanges;
+
+pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
+    for group in &fleet.groups {
+        for slot in &group.slots {
+            if let Some(action) = pod_without_its_claim(slot) {
+                draft.act(action);
+            } else if fleet.knows_members() && !slot.is_in_placement() {
+                outsider(fleet, group, slot, draft);
+            }
+        }
+    }
+}
+
+/// Kubernetes makes a claim when it makes the pod, so a pod that came before its claim went would wait for ever.
+fn pod_without_its_claim(slot: &Slot) -> Option<Action> {
+    let pod = slot.live_pod().filter(|_| slot.has_volume && slot.claim.is_none())?;
+    let is_stuck = pod.fault.as_ref().is_some_and(|fault| fault.kind == FaultKind::Unschedulable);
+    is_stuck.then(|| delete(Kind::Pod.target(&pod.meta), "its claim is gone"))
+}
+
+fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
+    let is_wanted = slot.ordinal < group.size();
+    let delete_pod = |draft: &mut Draft, why| {
+        draft.actions.extend(slot.live_pod().map(|pod| delete(Kind::Pod.target(&pod.meta), why)))
+    };
+    let was_member = slot.state() == Some(VolumeState::Member) && fleet.placement.is_some();
+    let is_consented = slot.live_pod().is_some_and(|pod| pod.has_replace_consent());
+    let has_failed_check = slot.pod.is_some_and(|pod| pod.check == VolumeCheck::Failed);
+    let Some(claim) = slot.claim else {
+        if !slot.has_volume && ((was_member && is_wanted) || is_consented || has_failed_check) {
+            delete_pod(draft, "it starts again empty");
+        }
+        return;
+    };
+    let target = Kind::Claim.target(&claim.meta);
+    let change_state = |state: VolumeState| MarkChanges::default().annotate(names::VOLUME_STATE, Some(state.name()));
+    if claim.meta.is_deleting {
+        if slot.ordinal < group.replicas() && slot.pod.is_some_and(|pod| pod.machine.is_some()) {
+            delete_pod(draft, "its claim is being deleted");
+        }
+    } else if is_consented {
+        draft.act(delete(target, "its pod is annotated for replacement"));
+    } else if was_member {
+        // Only a group that is whole without it proves that its shards were handed over.
+        let has_handed_over = !fleet.is_disturbed(group) && group.instances().next().is_some();
+        if has_handed_over {
+            draft.mark(
+                target,
+                change_state(VolumeState::Retired),
+                Purpose::Progress,
+                "retire it, now that its shards have left",
+            );
+        } else {
+            draft.block(Blocked::waiting(
+                Gate::GroupHealthy,
+                target.to_string(),
+                format!("{target} retires once its group is healthy"),
+            ));
+        }
+    } else if slot.state() == Some(VolumeState::Retired) {
+        if is_wanted || fleet.snapshot.cluster.spec.retired_volumes == Some(RetiredVolumes::Delete) {
+            draft.act(delete(target, "it is retired"));
+        }
+    } else if has_failed_check && slot.state() == Some(VolumeState::Member) {
+        draft.mark(target, change_state(VolumeState::New), Purpose::Progress, "record that it is empty");
+    } else if has_failed_check
+        || slot
+            .pod
+            .and_then(|pod| pod.identity())
+            .is_some_and(|id| slot.state().is_some() && claim.identity() != Some(id))
+    {
+        delete_pod(draft, "its host ID belongs to a volume that is gone");
+    }
+}

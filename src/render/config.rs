@@ -1,0 +1,110 @@
+//! The nodes' config: generated, or a user's own.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::metadata::{Marks, cluster_labels, object_meta};
+use super::{compact, digest, own_config};
+use crate::api::{Invalid, M3DBCluster, StringMap, names};
+
+/// A ConfigMap's content, with binary values in base64.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ConfigData {
+    #[serde(skip_serializing_if = "StringMap::is_empty")]
+    pub data: StringMap,
+    #[serde(skip_serializing_if = "StringMap::is_empty")]
+    pub binary_data: StringMap,
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub content: ConfigData,
+    pub digest: String,
+    /// The immutable ConfigMap that pods mount.
+    pub copy: String,
+    /// Where the nodes find etcd, as far as we can tell.
+    pub etcd_endpoints: Vec<String>,
+}
+
+impl ConfigData {
+    pub fn digest(&self) -> String {
+        digest(json!(self))
+    }
+}
+
+pub(super) fn config(cluster: &M3DBCluster, own: Option<&ConfigData>) -> Result<Config, Invalid> {
+    let spec = &cluster.spec;
+    let (content, endpoints) = match spec.own_config_map() {
+        Some(name) => {
+            let refuse = |problem| Invalid::new("spec.configMapName", format!("names {name}, {problem}"));
+            let content = own.ok_or_else(|| refuse("which does not exist; create it".into()))?;
+            (content.clone(), own_config::check(cluster, content).map_err(refuse)?)
+        }
+        None => {
+            let data = [(names::CONFIG_KEY.into(), generated(cluster))].into();
+            (ConfigData { data, ..Default::default() }, None)
+        }
+    };
+    let digest = content.digest();
+    Ok(Config {
+        copy: format!("{}-{digest}", names::config_map(cluster.name())),
+        etcd_endpoints: endpoints.unwrap_or_else(|| spec.etcd_endpoints.clone()),
+        content,
+        digest,
+    })
+}
+
+/// Values from the spec go in as JSON, which YAML reads back unchanged.
+fn generated(cluster: &M3DBCluster) -> String {
+    let spec = &cluster.spec;
+    let (env, zone, endpoints) = (json!(cluster.environment()), json!(spec.zone()), json!(spec.etcd_endpoints));
+    let identity = names::IDENTITY_FILE;
+    let carbon = match spec.enable_carbon_ingester {
+        true => format!("\n  carbon:\n    ingester:\n      listenAddress: \"0.0.0.0:{}\"", names::port::CARBON),
+        false => String::new(),
+    };
+    format!(
+        "\
+coordinator:{carbon}
+  clusterManagement:
+    placement:
+      # A group's new nodes join in one step, so that no shard travels twice.
+      addAllCandidates: true
+      allowPartialReplace: false
+db:
+  hostID:
+    resolver: file
+    file:
+      path: {identity}
+      timeout: 5m
+  client:
+    writeConsistencyLevel: majority
+    readConsistencyLevel: unstrict_majority
+    # Otherwise clients follow a move 20 s late, and its receivers miss those writes for good.
+    connectConsistencyLevel: none
+  discovery:
+    config:
+      service:
+        env: {env}
+        zone: {zone}
+        service: m3db
+        cacheDir: /var/lib/m3kv
+        etcdClusters:
+          - zone: {zone}
+            endpoints: {endpoints}
+"
+    )
+}
+
+pub fn config_map(cluster: &M3DBCluster, name: &str, content: &ConfigData) -> Value {
+    let marks = Marks { labels: cluster_labels(cluster.name()), ..Default::default() };
+    compact(json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": object_meta(cluster, name, &marks),
+        "immutable": name != names::config_map(cluster.name()),
+        "data": content.data,
+        "binaryData": content.binary_data,
+    }))
+}

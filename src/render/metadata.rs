@@ -1,0 +1,147 @@
+//! Labels, annotations and ownership. Others write to the same maps, so we record which keys came from the spec.
+
+use serde_json::{Value, json};
+
+use crate::api::{M3DBCluster, StringMap, names};
+
+/// Labels and annotations.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Marks {
+    pub labels: StringMap,
+    pub annotations: StringMap,
+}
+
+/// Keys to set, or with `None` to remove.
+pub type Changes = Vec<(String, Option<String>)>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MarkChanges {
+    pub labels: Changes,
+    pub annotations: Changes,
+}
+
+impl MarkChanges {
+    pub fn annotate(mut self, key: &str, value: Option<&str>) -> Self {
+        self.annotations.push((key.into(), value.map(Into::into)));
+        self
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.labels.is_empty() && self.annotations.is_empty()
+    }
+}
+
+impl Marks {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    /// The keys that came from the spec, as `label:team,annotation:owner`.
+    pub fn spec_keys(&self) -> Option<String> {
+        let keys = [("label", &self.labels), ("annotation", &self.annotations)].into_iter().flat_map(|(kind, map)| {
+            map.keys().filter(|key| !key.starts_with(names::KEY_PREFIX)).map(move |key| format!("{kind}:{key}"))
+        });
+        Some(keys.collect::<Vec<_>>().join(",")).filter(|keys| !keys.is_empty())
+    }
+
+    fn with_spec_keys(mut self) -> Self {
+        if let Some(keys) = self.spec_keys() {
+            self.annotations.insert(names::SPEC_KEYS.into(), keys);
+        }
+        self
+    }
+
+    /// What makes an object with these marks follow `wanted`, and leaves other people's keys alone.
+    pub fn changes_towards(&self, wanted: &Marks) -> MarkChanges {
+        let recorded = self.annotation(names::SPEC_KEYS);
+        let mut changes = self.changes_from_keys(recorded, wanted);
+        if recorded.is_some() && wanted.annotation(names::SPEC_KEYS).is_none() {
+            changes = changes.annotate(names::SPEC_KEYS, None);
+        }
+        changes
+    }
+
+    pub(super) fn changes_from_keys(&self, recorded: Option<&str>, wanted: &Marks) -> MarkChanges {
+        let changes = |kind: &str, have: &StringMap, want: &StringMap| {
+            let ours = recorded.unwrap_or_default().split(',').filter_map(|entry| entry.strip_prefix(kind));
+            let dropped = ours.filter(|key| have.contains_key(*key) && !want.contains_key(*key));
+            let differing = want.iter().filter(|(key, value)| have.get(*key) != Some(value));
+            let set = differing.map(|(key, value)| (key.clone(), Some(value.clone())));
+            dropped.map(|key| (key.to_owned(), None)).chain(set).collect()
+        };
+        MarkChanges {
+            labels: changes("label:", &self.labels, &wanted.labels),
+            annotations: changes("annotation:", &self.annotations, &wanted.annotations),
+        }
+    }
+
+    pub fn apply(&mut self, changes: &MarkChanges) {
+        for (map, changes) in [(&mut self.labels, &changes.labels), (&mut self.annotations, &changes.annotations)] {
+            for (key, value) in changes {
+                match value {
+                    Some(value) => map.insert(key.clone(), value.clone()),
+                    None => map.remove(key),
+                };
+            }
+        }
+    }
+}
+
+pub fn cluster_labels(cluster: &str) -> StringMap {
+    [(names::APP, names::APP_M3DB), (names::CLUSTER, cluster)].map(|(key, value)| (key.into(), value.into())).into()
+}
+
+pub fn component_labels(cluster: &str, component: &str) -> StringMap {
+    let mut labels = cluster_labels(cluster);
+    labels.insert(names::COMPONENT.into(), component.into());
+    labels
+}
+
+/// The selector of a new set. It holds nothing from the spec, since a selector can never change.
+pub fn set_labels(cluster: &str, set: &str, group: &str) -> StringMap {
+    let mut labels = component_labels(cluster, names::COMPONENT_NODE);
+    labels.extend([(names::ISOLATION_GROUP.into(), group.into()), (names::STATEFUL_SET.into(), set.into())]);
+    labels
+}
+
+pub(super) fn labelled_marks(cluster: &M3DBCluster, component: &str) -> Marks {
+    let mut labels = cluster.spec.labels.clone();
+    labels.extend(component_labels(cluster.name(), component));
+    Marks { labels, annotations: StringMap::new() }.with_spec_keys()
+}
+
+pub(super) fn annotated_marks(cluster: &M3DBCluster, component: &str) -> Marks {
+    let mut annotations = cluster.spec.annotations.clone();
+    annotations.extend(cluster_labels(cluster.name()));
+    Marks { annotations, ..labelled_marks(cluster, component) }.with_spec_keys()
+}
+
+pub fn pod_marks(cluster: &M3DBCluster) -> Marks {
+    let own = cluster.spec.pod_metadata.clone().unwrap_or_default();
+    let mut marks = Marks { labels: own.labels, annotations: own.annotations };
+    let shared = annotated_marks(cluster, names::COMPONENT_NODE);
+    marks.labels.extend(shared.labels);
+    marks.annotations.extend(shared.annotations);
+    marks.annotations.remove(names::SPEC_KEYS);
+    marks
+}
+
+pub fn owner(cluster: &M3DBCluster) -> Value {
+    json!({
+        "apiVersion": "operator.m3db.io/v1alpha1",
+        "kind": "M3DBCluster",
+        "name": cluster.name(),
+        "uid": cluster.uid(),
+        "controller": true,
+    })
+}
+
+pub(super) fn object_meta(cluster: &M3DBCluster, name: &str, marks: &Marks) -> Value {
+    super::compact(json!({
+        "name": name,
+        "namespace": cluster.namespace(),
+        "labels": marks.labels,
+        "annotations": marks.annotations,
+        "ownerReferences": [owner(cluster)],
+    }))
+}

@@ -1,0 +1,73 @@
+//! From a spec to the objects and M3 settings that it asks for.
+
+pub mod budget;
+pub mod config;
+pub mod legacy;
+pub mod metadata;
+pub mod namespace;
+mod own_config;
+mod pod;
+pub mod service;
+pub mod stateful_set;
+
+use serde_json::Value;
+
+use crate::api::{Invalid, M3DBCluster, validate};
+use config::{Config, ConfigData};
+use metadata::Marks;
+use namespace::WantedNamespace;
+use service::WantedService;
+use stateful_set::WantedGroup;
+
+/// All that follows from one valid spec. It is computed once for each generation, not for each plan.
+#[derive(Clone, Debug)]
+pub struct Desired {
+    pub config: Config,
+    pub services: [WantedService; 2],
+    pub groups: Vec<WantedGroup>,
+    /// What every set carries besides its selector's labels.
+    pub set_marks: Marks,
+    pub namespaces: Vec<WantedNamespace>,
+}
+
+/// `own_config` is the content of `spec.configMapName`, if that ConfigMap exists.
+pub fn desired(cluster: &M3DBCluster, own_config: Option<&ConfigData>) -> Result<Desired, Vec<Invalid>> {
+    let spec = &cluster.spec;
+    let invalid = validate(cluster.name(), spec);
+    if !invalid.is_empty() {
+        return Err(invalid);
+    }
+    let config = config::config(cluster, own_config).map_err(|invalid| vec![invalid])?;
+    Ok(Desired {
+        services: service::services(cluster),
+        groups: spec.isolation_groups.iter().map(|group| WantedGroup::new(spec, group, &config)).collect(),
+        set_marks: metadata::annotated_marks(cluster, crate::api::names::COMPONENT_NODE),
+        namespaces: namespace::namespaces(spec),
+        config,
+    })
+}
+
+/// A short name for some JSON. Stored objects hold these, so the method must never change.
+pub fn digest(mut value: Value) -> String {
+    value.sort_all_objects();
+    let hash = ring::digest::digest(&ring::digest::SHA256, value.to_string().as_bytes());
+    hash.as_ref().iter().take(5).map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        Value::Bool(true) | Value::Number(_) => false,
+    }
+}
+
+/// An object without its unset fields.
+fn compact(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !is_empty(value));
+    }
+    object
+}

@@ -1,0 +1,79 @@
+//! The two Services, and the ports that they and the pods share.
+
+use serde_json::{Value, json};
+
+use super::metadata::{Marks, annotated_marks, component_labels, labelled_marks, object_meta};
+use crate::api::{M3DBCluster, Spec, StringMap, names};
+
+const NODE_PORTS: [(&str, u16); 5] = [
+    ("client", names::port::NODE),
+    ("cluster", 9001),
+    ("http-node", names::port::NODE_HTTP),
+    ("http-cluster", 9003),
+    ("debug", 9004),
+];
+const COORDINATOR_PORTS: [(&str, u16); 2] = [("coordinator", names::port::COORDINATOR), ("coord-metrics", 7203)];
+const CARBON_PORT: (&str, u16) = ("coord-carbon", names::port::CARBON);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct WantedService {
+    pub name: String,
+    pub marks: Marks,
+    pub selector: StringMap,
+    pub ports: Vec<(&'static str, u16)>,
+    /// A headless Service also publishes unready pods: peers must find a node while it bootstraps.
+    pub headless: bool,
+}
+
+fn coordinator_ports(spec: &Spec) -> Vec<(&'static str, u16)> {
+    COORDINATOR_PORTS.into_iter().chain(spec.enable_carbon_ingester.then_some(CARBON_PORT)).collect()
+}
+
+pub(super) fn pod_ports(spec: &Spec) -> Vec<(&'static str, u16)> {
+    NODE_PORTS.into_iter().chain(coordinator_ports(spec)).collect()
+}
+
+/// Whether a port of this name is ours to add and remove.
+pub fn is_our_port(name: &str) -> bool {
+    NODE_PORTS.iter().chain(&COORDINATOR_PORTS).chain([&CARBON_PORT]).any(|(ours, _)| *ours == name)
+}
+
+pub(super) fn services(cluster: &M3DBCluster) -> [WantedService; 2] {
+    let spec = &cluster.spec;
+    let nodes = component_labels(cluster.name(), names::COMPONENT_NODE);
+    let external = spec.external_coordinator.as_ref().map(|external| external.selector.clone());
+    [
+        WantedService {
+            name: names::node_service(cluster.name()),
+            marks: annotated_marks(cluster, names::COMPONENT_NODE),
+            selector: nodes.clone(),
+            ports: pod_ports(spec),
+            headless: true,
+        },
+        WantedService {
+            name: names::coordinator_service(cluster.name()),
+            marks: labelled_marks(cluster, names::COMPONENT_COORDINATOR),
+            selector: external.filter(|selector| !selector.is_empty()).unwrap_or(nodes),
+            ports: coordinator_ports(spec),
+            headless: false,
+        },
+    ]
+}
+
+pub fn port(name: &str, number: u16) -> Value {
+    json!({"name": name, "port": number, "targetPort": number, "protocol": "TCP"})
+}
+
+pub fn service(cluster: &M3DBCluster, wanted: &WantedService) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": object_meta(cluster, &wanted.name, &wanted.marks),
+        "spec": super::compact(json!({
+            "selector": wanted.selector,
+            "ports": wanted.ports.iter().map(|(name, number)| port(name, *number)).collect::<Vec<_>>(),
+            "clusterIP": wanted.headless.then_some("None"),
+            "publishNotReadyAddresses": wanted.headless,
+        })),
+    })
+}
