@@ -27,7 +27,7 @@ resolve_m3dbnode() {
 declare -A BUILT
 build() {
     local artifacts name path
-    artifacts=$(cargo build --workspace --message-format json-render-diagnostics "$@" |
+    artifacts=$(cargo build --workspace --exclude simulation --message-format json-render-diagnostics "$@" |
         jq -r 'select(.executable) | "\(.target.name) \(.executable)"')
     while read -r name path; do BUILT[$name]=$path; done <<<"$artifacts"
 }

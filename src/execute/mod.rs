@@ -1,1 +1,80 @@
+//! From a plan to writes. Nothing here makes a choice.
 
+pub mod events;
+mod kubernetes;
+mod m3;
+
+use std::time::Duration;
+
+use futures::StreamExt;
+
+use crate::api::Status;
+use crate::clients::{Clients, Error, Result};
+use crate::observe::{Cache, Observation};
+use crate::plan::{Action, Kind, TURN_USABLE_SECONDS, Target};
+
+const AT_ONCE: usize = 8;
+/// After this a snapshot is too old to act on, and another process may take the turn.
+const SHELF_LIFE: Duration = Duration::from_secs(TURN_USABLE_SECONDS.unsigned_abs() + 4);
+
+pub struct Executor<'a> {
+    pub clients: &'a Clients,
+    pub cache: &'a Cache,
+    pub seen: &'a Observation,
+}
+
+pub fn writes_to_m3(action: &Action) -> bool {
+    matches!(
+        action,
+        Action::CreateNamespace { .. }
+            | Action::UpdateNamespace { .. }
+            | Action::ReadyNamespace(_)
+            | Action::DeleteNamespace(_)
+            | Action::InitPlacement(_)
+            | Action::AddInstances(_)
+            | Action::RemoveInstances(_)
+            | Action::WritePlacement { .. }
+            | Action::SetBootstrapLevel { .. }
+    )
+}
+
+impl Executor<'_> {
+    /// Writes to M3 go one at a time, since each rewrites a whole key.
+    pub async fn execute(&self, actions: Vec<Action>) -> Vec<(Action, Result<()>)> {
+        let (to_m3, to_kubernetes): (Vec<_>, Vec<_>) = actions.into_iter().partition(writes_to_m3);
+        let attempt = |action: Action| async move {
+            let outcome = self.one(&action).await;
+            (action, outcome)
+        };
+        let all = |actions: Vec<Action>, at_once| {
+            futures::stream::iter(actions).map(attempt).buffered(at_once).collect::<Vec<_>>()
+        };
+        let (mut outcomes, more) = futures::join!(all(to_kubernetes, AT_ONCE), all(to_m3, 1));
+        outcomes.extend(more);
+        outcomes
+    }
+
+    async fn one(&self, action: &Action) -> Result<()> {
+        let expiry = self.seen.began + SHELF_LIFE;
+        let too_old = || Err(Error::Stale("the plan has grown too old".into()));
+        let write =
+            async { if writes_to_m3(action) { self.to_m3(action).await } else { self.to_kubernetes(action).await } };
+        match tokio::time::Instant::now() < expiry {
+            true => tokio::time::timeout_at(expiry, write).await.unwrap_or_else(|_| too_old()),
+            false => too_old(),
+        }
+    }
+
+    pub async fn write_status(&self, status: &Status) -> Result<()> {
+        let cluster = &self.seen.snapshot.cluster;
+        let mut patch = serde_json::json!({"status": {"rollout": null, "turn": null}});
+        if let (Some(fields), serde_json::Value::Object(new)) =
+            (patch["status"].as_object_mut(), serde_json::json!(status))
+        {
+            fields.extend(new);
+        }
+        let written = self.scope(Kind::Cluster).merge_status(&Target::cluster(cluster), patch).await?;
+        self.cache.learn(Kind::Cluster, &written);
+        Ok(())
+    }
+}

@@ -1,1 +1,100 @@
+//! The process: flags, logs, the lease, metrics, and a worker for each cluster.
 
+mod attempts;
+mod controller;
+pub mod flags;
+mod lease;
+mod logs;
+mod metrics;
+mod worker;
+
+use std::sync::Arc;
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::clients::http::Http;
+use crate::clients::kubernetes::Kubernetes;
+use crate::clients::{self, Clients};
+use crate::observe::Task;
+use controller::Controller;
+use flags::Flags;
+use lease::Lease;
+use metrics::Metrics;
+
+type Failure = Box<dyn std::error::Error>;
+
+/// Runs until SIGTERM or SIGINT. All progress lives in Kubernetes and etcd, so there is nothing to finish first.
+pub async fn run(flags: Flags) -> Result<(), Failure> {
+    logs::init(&flags);
+    clients::install_tls_provider();
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let client = kube::Client::try_from(kube_config(&flags).await?)?;
+    let metrics = Arc::new(Metrics::new(&flags.environment));
+    let listener = tokio::net::TcpListener::bind(flags.listen).await;
+    let listener = listener.map_err(|error| format!("cannot listen on {} (--listen): {error}", flags.listen))?;
+    let _server = Task::spawn(metrics::serve(listener, metrics.clone()));
+
+    // With a client of its own, so that a busy fleet cannot delay a renewal.
+    let lease = Lease::new(Kubernetes::new(client.clone()), &flags)?;
+    let controller = Controller {
+        clients: Clients {
+            http: Http::new(flags.proxy.then(|| client.clone()))?,
+            kubernetes: Kubernetes::new(client),
+            etcd: Default::default(),
+        },
+        identity: lease.identity.as_str().into(),
+        metrics,
+    };
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        namespace = flags.namespace,
+        identity = lease.identity,
+        "starting"
+    );
+    let work = async {
+        if !flags.leader_elect {
+            return controller.run(&flags).await;
+        }
+        loop {
+            let held = lease.acquire().await;
+            tokio::select! {
+                biased;
+                () = lease.keep(held) => tracing::warn!("lost the lease, and stopped writing"),
+                () = controller.run(&flags) => {}
+            }
+        }
+    };
+    tokio::select! {
+        () = work => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    if flags.leader_elect {
+        lease.release().await;
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn kube_config(flags: &Flags) -> Result<kube::Config, Failure> {
+    let url = flags.masterhost.as_deref().filter(|host| !host.is_empty()).map(|host| {
+        let url = if host.contains("://") { host.to_owned() } else { format!("https://{host}") };
+        url.parse::<http::Uri>().map_err(|error| format!("--masterhost {host}: {error}"))
+    });
+    let url = url.transpose()?;
+    let mut config = match flags.kubecfg_file.as_deref().filter(|path| !path.is_empty()) {
+        Some(path) => {
+            let file = Kubeconfig::read_from(path).map_err(|error| format!("--kubecfg-file: {error}"))?;
+            kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?
+        }
+        None => match (kube::Config::infer().await, &url) {
+            (Err(_), Some(url)) => kube::Config::new(url.clone()),
+            (inferred, _) => {
+                inferred.map_err(|error| format!("no Kubernetes cluster to talk to; give --kubecfg-file ({error})"))?
+            }
+        },
+    };
+    config.cluster_url = url.unwrap_or(config.cluster_url);
+    Ok(config)
+}

@@ -1,0 +1,148 @@
+//! A coordinator's admin API. No write is retried here: the next plan decides from a fresh read.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Method;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::http::{Address, Http, Reply, Request};
+use super::{Error, Result};
+use crate::m3::namespace::{Options, Registry, Update};
+use crate::m3::placement::{Instance, Placement};
+use crate::plan::Topology;
+
+/// Under the 10 s after which a coordinator gives up on etcd and answers from its cache.
+const DEADLINE: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Admin {
+    pub http: Http,
+    pub address: Address,
+    pub env: String,
+    pub zone: String,
+}
+
+#[derive(Deserialize)]
+struct PlacementReply {
+    placement: Placement,
+    version: i64,
+}
+
+#[derive(Deserialize)]
+struct RegistryReply {
+    registry: Registry,
+}
+
+impl Admin {
+    async fn send(&self, method: Method, route: &str, body: Option<Value>) -> Result<Reply> {
+        let headers = [("Cluster-Environment-Name", self.env.as_str()), ("Cluster-Zone-Name", self.zone.as_str())];
+        let path = format!("/api/v1/services/m3db/{route}");
+        self.http
+            .send(&self.address, Request { method, path: &path, headers: &headers, body, deadline: DEADLINE })
+            .await
+    }
+
+    fn accept(&self, reply: Reply) -> Result<Reply> {
+        if reply.status == 200 {
+            return Ok(reply);
+        }
+        let text = reply.error();
+        let message = format!("M3 answers {}: {text}", reply.status);
+        let lost_a_race =
+            ["not at the specified version", "do not have all shards available"].iter().any(|it| text.contains(it));
+        Err(match reply.status {
+            _ if lost_a_race => Error::Stale(message),
+            400 => Error::Refused(message),
+            _ => Error::Failed(message),
+        })
+    }
+
+    async fn write(&self, method: Method, route: &str, body: Value) -> Result<()> {
+        self.accept(self.send(method, route, Some(body)).await?).map(drop)
+    }
+
+    async fn delete(&self, route: &str) -> Result<()> {
+        let reply = self.send(Method::DELETE, route, None).await?;
+        if is_absent(&reply) { Ok(()) } else { self.accept(reply).map(drop) }
+    }
+
+    fn parse<T: DeserializeOwned>(&self, reply: Reply) -> Result<T> {
+        serde_json::from_str(&self.accept(reply)?.body)
+            .map_err(|error| Error::failed(format!("the reply of {}", self.address), &error))
+    }
+
+    async fn placement(&self) -> Result<Option<PlacementReply>> {
+        let reply = self.send(Method::GET, "placement", None).await?;
+        if is_absent(&reply) { Ok(None) } else { self.parse(reply).map(Some) }
+    }
+
+    async fn registry(&self) -> Result<Registry> {
+        Ok(self.parse::<RegistryReply>(self.send(Method::GET, "namespace", None).await?)?.registry)
+    }
+
+    pub async fn read(&self) -> Result<Topology> {
+        let (placement, registry) = futures::try_join!(self.placement(), self.registry())?;
+        Ok(Topology {
+            version: placement.as_ref().map_or(0, |reply| reply.version),
+            placement: placement.map(|reply| Arc::new(reply.placement)),
+            registry: registry.into(),
+            ..Default::default()
+        })
+    }
+
+    pub async fn init_placement(&self, instances: &[Instance], shards: i32, replicas: i32) -> Result<()> {
+        let body = json!({"instances": instances, "numShards": shards, "replicationFactor": replicas});
+        self.write(Method::POST, "placement/init", body).await
+    }
+
+    /// Unless its config says otherwise, M3 adds only one of them.
+    pub async fn add_instances(&self, instances: &[Instance]) -> Result<()> {
+        self.write(Method::POST, "placement", json!({"instances": instances})).await
+    }
+
+    pub async fn remove_instances(&self, ids: &[String]) -> Result<()> {
+        self.write(Method::POST, "placement/remove", json!({"instanceIds": ids})).await
+    }
+
+    /// M3 ignores the version in this call, so we compare it ourselves a moment before. For use without etcd only.
+    pub async fn set_placement(&self, version: i64, placement: &Placement) -> Result<()> {
+        if self.placement().await?.is_none_or(|current| current.version != version) {
+            return Err(Error::Stale("the placement has changed".into()));
+        }
+        self.write(Method::POST, "placement/set", json!({"placement": placement, "version": version, "confirm": true}))
+            .await
+    }
+
+    pub async fn create_namespace(&self, name: &str, options: &Options) -> Result<()> {
+        self.write(Method::POST, "namespace", json!({"name": name, "options": options})).await
+    }
+
+    pub async fn update_namespace(&self, name: &str, update: &Update) -> Result<()> {
+        self.write(Method::PUT, "namespace", json!({"name": name, "options": update.to_json()})).await
+    }
+
+    pub async fn ready_namespace(&self, name: &str) -> Result<()> {
+        self.write(Method::POST, "namespace/ready", json!({"name": name, "force": true})).await
+    }
+
+    pub async fn delete_namespace(&self, name: &str) -> Result<()> {
+        self.delete(&format!("namespace/{}", utf8_percent_encode(name, NON_ALPHANUMERIC))).await
+    }
+
+    /// All of a cluster's keys that the API can reach.
+    pub async fn delete_keys(&self) -> Result<()> {
+        for name in self.registry().await?.namespaces.keys() {
+            self.delete_namespace(name).await?;
+        }
+        self.delete("placement").await
+    }
+}
+
+/// M3's own 404, and not that of a proxy or of some other server.
+fn is_absent(reply: &Reply) -> bool {
+    reply.status == 404 && reply.json()["error"].is_string()
+}

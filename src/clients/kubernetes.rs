@@ -1,0 +1,160 @@
+//! The Kubernetes API, as JSON. One untyped path for every kind keeps fields that we do not know, and the binary small.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{ConfigMap, Event, Node, PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use kube::api::{
+    Api, ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions,
+};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use super::{Error, Result, within};
+use crate::api::{M3DBCluster, names};
+use crate::plan::{Kind, Target};
+
+const DEADLINE: Duration = Duration::from_secs(10);
+const MOST_REQUESTS_AT_ONCE: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Resource {
+    Planned(Kind),
+    Event,
+    Lease,
+    Node,
+}
+
+impl From<Kind> for Resource {
+    fn from(kind: Kind) -> Self {
+        Self::Planned(kind)
+    }
+}
+
+impl Resource {
+    fn describe(self) -> ApiResource {
+        match self {
+            Self::Planned(Kind::Cluster) => ApiResource::erase::<M3DBCluster>(&()),
+            Self::Planned(Kind::Set) => ApiResource::erase::<StatefulSet>(&()),
+            Self::Planned(Kind::Pod) => ApiResource::erase::<Pod>(&()),
+            Self::Planned(Kind::Claim) => ApiResource::erase::<PersistentVolumeClaim>(&()),
+            Self::Planned(Kind::Service) => ApiResource::erase::<Service>(&()),
+            Self::Planned(Kind::Config) => ApiResource::erase::<ConfigMap>(&()),
+            Self::Planned(Kind::Budget) => ApiResource::erase::<PodDisruptionBudget>(&()),
+            Self::Event => ApiResource::erase::<Event>(&()),
+            Self::Lease => ApiResource::erase::<Lease>(&()),
+            Self::Node => ApiResource::erase::<Node>(&()),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Kubernetes {
+    client: kube::Client,
+    permits: Arc<Semaphore>,
+}
+
+/// One resource in one namespace, or in all.
+pub struct Scope<'a> {
+    pub api: Api<DynamicObject>,
+    permits: &'a Semaphore,
+}
+
+impl Kubernetes {
+    pub fn new(client: kube::Client) -> Self {
+        Self { client, permits: Arc::new(Semaphore::new(MOST_REQUESTS_AT_ONCE)) }
+    }
+
+    pub fn own_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    pub fn scope(&self, resource: impl Into<Resource>, namespace: Option<&str>) -> Scope<'_> {
+        let (client, resource) = (self.client.clone(), resource.into().describe());
+        let api = match namespace {
+            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+            None => Api::all_with(client, &resource),
+        };
+        Scope { api, permits: &self.permits }
+    }
+}
+
+impl Scope<'_> {
+    async fn call<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+        let _permit = self.permits.acquire().await;
+        within(DEADLINE, "the API server", async {
+            request.await.map_err(|error| match error {
+                kube::Error::Api(status) => match status.code {
+                    404 | 409 => Error::Stale(status.message),
+                    // A patch that no longer fits is tested before its version is.
+                    422 if status.details.as_ref().is_none_or(|it| it.causes.is_empty())
+                        && !status.message.contains("denied") =>
+                    {
+                        Error::Stale(status.message)
+                    }
+                    400 | 403 | 413 | 422 => Error::Refused(status.message),
+                    _ => Error::Failed(status.message),
+                },
+                other => Error::failed("the API server", &other),
+            })
+        })
+        .await
+    }
+
+    pub async fn get(&self, name: &str) -> Result<Option<DynamicObject>> {
+        self.call(self.api.get_opt(name)).await
+    }
+
+    pub async fn list(&self, params: &ListParams) -> Result<Vec<DynamicObject>> {
+        Ok(self.call(self.api.list(params)).await?.items)
+    }
+
+    fn post_params() -> PostParams {
+        PostParams { field_manager: Some(names::OPERATOR.into()), ..Default::default() }
+    }
+
+    fn patch_params() -> PatchParams {
+        PatchParams { field_manager: Some(names::OPERATOR.into()), ..Default::default() }
+    }
+
+    pub async fn create(&self, object: Value) -> Result<DynamicObject> {
+        let object = serde_json::from_value(object).map_err(|error| Error::failed("cannot form the object", &error))?;
+        self.call(self.api.create(&Self::post_params(), &object)).await
+    }
+
+    pub async fn replace(&self, name: &str, object: &DynamicObject) -> Result<DynamicObject> {
+        self.call(self.api.replace(name, &Self::post_params(), object)).await
+    }
+
+    fn tied_to(target: &Target, mut patch: Value) -> Patch<Value> {
+        patch["metadata"]["resourceVersion"] = target.version.to_string().into();
+        Patch::Merge(patch)
+    }
+
+    pub async fn merge(&self, target: &Target, patch: Value) -> Result<DynamicObject> {
+        self.call(self.api.patch(&target.name, &Self::patch_params(), &Self::tied_to(target, patch))).await
+    }
+
+    pub async fn merge_status(&self, target: &Target, patch: Value) -> Result<DynamicObject> {
+        self.call(self.api.patch_status(&target.name, &Self::patch_params(), &Self::tied_to(target, patch))).await
+    }
+
+    /// JSON Patch, for replacing a part whole.
+    pub async fn edit(&self, target: &Target, mut operations: Vec<Value>) -> Result<DynamicObject> {
+        operations.push(serde_json::json!({"op": "replace", "path": "/metadata/resourceVersion", "value": target.version.to_string()}));
+        let patch = serde_json::from_value(operations.into())
+            .map_err(|error| Error::failed("cannot form the patch", &error))?;
+        self.call(self.api.patch(&target.name, &Self::patch_params(), &Patch::Json::<Value>(patch))).await
+    }
+
+    /// The object as it is now, unless it went at once.
+    pub async fn delete(&self, target: &Target, at_once: bool) -> Result<Option<DynamicObject>> {
+        let preconditions =
+            Preconditions { uid: Some(target.uid.clone()), resource_version: Some(target.version.to_string()) };
+        let params = DeleteParams { grace_period_seconds: at_once.then_some(0), ..DeleteParams::background() };
+        Ok(self.call(self.api.delete(&target.name, &params.preconditions(preconditions))).await?.left())
+    }
+}

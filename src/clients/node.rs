@@ -1,0 +1,47 @@
+//! Questions to one database node or one coordinator.
+
+use std::time::Duration;
+
+use reqwest::Method;
+use serde_json::json;
+
+use super::http::{Address, Http, Request};
+use crate::plan::{Coordinators, Health};
+
+const DEADLINE: Duration = Duration::from_secs(2);
+const QUERY_DEADLINE: Duration = Duration::from_secs(4);
+const PROBE_SERIES: &str = "m3db_operator_probe";
+
+pub async fn health(http: &Http, node: &Address) -> Option<Health> {
+    let request = Request { method: Method::GET, path: "/health", headers: &[], body: None, deadline: DEADLINE };
+    let is_bootstrapped = http.send(node, request).await.ok()?.json()["bootstrapped"].as_bool()?;
+    Some(if is_bootstrapped { Health::Bootstrapped } else { Health::Bootstrapping })
+}
+
+/// Any answer but "unknown namespace" will do, such as that the series belongs to another node.
+pub async fn knows_namespace(http: &Http, node: &Address, namespace: &str, now: i64) -> bool {
+    let body = json!({"nameSpace": namespace, "id": PROBE_SERIES, "rangeStart": now, "rangeEnd": now + 1});
+    let request = Request { method: Method::POST, path: "/fetch", headers: &[], body: Some(body), deadline: DEADLINE };
+    http.send(node, request).await.is_ok_and(|reply| !reply.body.contains("unknown namespace"))
+}
+
+/// A read that every replica must answer. It finds nothing, and shows that the coordinator reaches them all.
+pub async fn coordinator(http: &Http, address: &Address, expects_raw_namespace: bool, now: i64) -> Coordinators {
+    let path = format!("/api/v1/query_range?query={PROBE_SERIES}&start={}&end={now}&step=1", now - 1);
+    let headers = [("M3-Read-Consistency-Level", "all")];
+    let request = Request { method: Method::GET, path: &path, headers: &headers, body: None, deadline: QUERY_DEADLINE };
+    let is_embedded = matches!(address, Address::Pod { .. });
+    let lagging = || Coordinators::Lagging(format!("the coordinator at {address} does not reach every replica yet"));
+    match http.send(address, request).await {
+        Ok(reply) if reply.status == 200 => Coordinators::Connected,
+        Ok(reply) if reply.body.contains("consistency") => lagging(),
+        Ok(reply) if reply.body.contains("namespace is not yet initialized") && expects_raw_namespace => {
+            Coordinators::Down(format!("the coordinator at {address} has not seen the namespace for raw writes yet"))
+        }
+        // One that refuses the query for reasons of its own, such as a limit, tells us nothing.
+        Ok(_) => Coordinators::Connected,
+        // The node in the same process has just answered, so the query is waiting for a replica.
+        Err(_) if is_embedded => lagging(),
+        Err(error) => Coordinators::Down(format!("the coordinator does not answer: {error}")),
+    }
+}

@@ -1,0 +1,86 @@
+//! Events on the resource: what we did, and what has begun to block it. They are best effort.
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
+
+use crate::api::{Gate, M3DBCluster, Severity, Status, condition, names};
+use crate::clients::kubernetes::{Kubernetes, Resource};
+use crate::plan::{Action, Blocked, Kind, Purpose};
+
+pub struct Event {
+    is_warning: bool,
+    reason: &'static str,
+    message: String,
+}
+
+pub fn of_action(action: &Action) -> Option<Event> {
+    let is_routine = match action {
+        Action::Mark { purpose, .. } => *purpose != Purpose::Progress,
+        Action::Delete { target, .. } => target.kind == Kind::Config,
+        Action::AddFinalizer
+        | Action::CreateConfig { .. }
+        | Action::UpdateConfig { .. }
+        | Action::CreateService(_)
+        | Action::CreateBudget(_)
+        | Action::UpdateBudget { .. } => true,
+        _ => false,
+    };
+    (!is_routine).then(|| Event { is_warning: false, reason: action.name(), message: action.to_string() })
+}
+
+/// For the gates that a person may have to open, once each; and for becoming ready.
+pub fn of_status(before: &Status, after: &Status, blockers: &[Blocked]) -> Vec<Event> {
+    let mut events: Vec<Event> = Vec::new();
+    for blocked in blockers {
+        let reason = blocked.gate.name();
+        let is_held = blocked.gate.severity() == Severity::Held;
+        let is_notable = blocked.is_stalled
+            || is_held
+            || matches!(blocked.gate, Gate::PodNotBroken | Gate::WriteAccepted | Gate::TopologyKnown);
+        let is_known =
+            before.blockers.iter().any(|known| known.gate == reason) || events.iter().any(|it| it.reason == reason);
+        if is_notable && !is_known && after.blockers.iter().any(|shown| shown.gate == reason) {
+            events.push(Event {
+                is_warning: !is_held,
+                reason,
+                message: format!("{}. {}", blocked.message, blocked.advice),
+            });
+        }
+    }
+    if let Some(ready) = after
+        .condition(condition::READY)
+        .filter(|_| after.is_true(condition::READY) && !before.is_true(condition::READY))
+    {
+        events.push(Event { is_warning: false, reason: condition::READY, message: ready.message.clone() });
+    }
+    events
+}
+
+/// In the background, so that no reaction waits for it.
+pub fn publish(kubernetes: &Kubernetes, cluster: &M3DBCluster, event: Event) {
+    let (kubernetes, namespace, now) = (kubernetes.clone(), cluster.namespace().to_owned(), Timestamp::now());
+    let object = json!({
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"generateName": format!("{}-", cluster.name())},
+        "involvedObject": {
+            "apiVersion": "operator.m3db.io/v1alpha1",
+            "kind": "M3DBCluster",
+            "namespace": namespace,
+            "name": cluster.name(),
+            "uid": cluster.uid(),
+        },
+        "type": if event.is_warning { "Warning" } else { "Normal" },
+        "reason": event.reason,
+        "message": event.message.chars().take(1000).collect::<String>(),
+        "source": {"component": names::OPERATOR},
+        "count": 1,
+        "firstTimestamp": now.to_string(),
+        "lastTimestamp": now.to_string(),
+    });
+    tokio::spawn(async move {
+        if let Err(error) = kubernetes.scope(Resource::Event, Some(&namespace)).create(object).await {
+            tracing::debug!(%error, "an event was not recorded");
+        }
+    });
+}

@@ -1,0 +1,255 @@
+//! Assembles one cluster's snapshots, from the caches or live.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{DynamicObject, ListParams};
+use kube::runtime::watcher::{self, Event};
+use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
+
+use super::cache::View;
+use super::parse::{self, ClusterView};
+use super::probes::{Prober, external_coordinator, pod_address};
+use super::topology::TopologyWatch;
+use super::trouble::Trouble;
+use super::{Cache, ClusterKey, Task};
+use crate::api::{Invalid, M3DBCluster, names};
+use crate::clients::admin::Admin;
+use crate::clients::etcd::Etcd;
+use crate::clients::http::Address;
+use crate::clients::{Clients, Error, Result};
+use crate::plan::view::PodView;
+use crate::plan::{Kind, Objects, Refusal, Snapshot, Topology};
+use crate::render::config::ConfigData;
+use crate::render::{self, Desired};
+
+/// A snapshot, and the ways to M3 that worked while it was taken.
+pub struct Observation {
+    pub snapshot: Snapshot,
+    pub began: Instant,
+    pub etcd: Option<Etcd>,
+    pub admin: Option<Admin>,
+}
+
+/// What a rendering came from, and the rendering.
+type Rendered = ((String, Option<i64>, Option<ConfigData>), Arc<std::result::Result<Desired, Vec<Invalid>>>);
+
+pub struct Observer {
+    clients: Clients,
+    cache: Arc<Cache>,
+    key: ClusterKey,
+    operator: Arc<str>,
+    wake: Arc<Notify>,
+    own_config: Option<OwnConfig>,
+    rendered: Option<Rendered>,
+    topology: Option<TopologyWatch>,
+    prober: Prober,
+    trouble: Trouble,
+    /// Moves on when a coordinator fails us, so that the next call goes to another.
+    coordinator: usize,
+}
+
+/// A user's own ConfigMap has none of our labels, so it gets a watch of its own.
+struct OwnConfig {
+    name: String,
+    /// `None` until it has been listed.
+    content: watch::Receiver<Option<Option<ConfigData>>>,
+    _task: Task,
+}
+
+impl Observer {
+    pub fn new(clients: Clients, cache: Arc<Cache>, key: ClusterKey, operator: Arc<str>, wake: Arc<Notify>) -> Self {
+        let (prober, trouble) = Default::default();
+        Self {
+            clients,
+            cache,
+            key,
+            operator,
+            wake,
+            own_config: None,
+            rendered: None,
+            topology: None,
+            prober,
+            trouble,
+            coordinator: 0,
+        }
+    }
+
+    /// `None` once the resource is gone.
+    pub async fn observe(&mut self, is_live: bool, refusals: BTreeMap<String, Refusal>) -> Result<Option<Observation>> {
+        let (began, now) = (Instant::now(), Timestamp::now().as_second());
+        let (view, objects) = match is_live {
+            true => self.read_live().await?,
+            false => (self.cache.cluster(&self.key), self.cache.objects(&self.key)),
+        };
+        let Some(view) = view else { return Ok(None) };
+        let own_config = self.own_config(&view.cluster, is_live).await?;
+        let desired = self.desired(&view, own_config);
+        let cluster = view.cluster;
+
+        let endpoints = desired.as_ref().as_ref().ok().map(|desired| &desired.config.etcd_endpoints);
+        let (etcd, topology) = self.topology(&cluster, endpoints, &objects, is_live).await;
+        let probes =
+            self.prober.probe(&self.clients.http, &cluster, &objects.pods, topology.as_ref().ok(), is_live, now).await;
+        self.trouble.update(&self.clients.kubernetes, &cluster, &objects).await;
+        let admin = self.admin(&cluster, objects.pods.iter().filter(|pod| probes.nodes.contains_key(&pod.meta.uid)));
+        let snapshot = Snapshot {
+            now,
+            operator: self.operator.clone(),
+            is_live,
+            machines: self.trouble.machines.clone(),
+            warnings: self.trouble.warnings.clone(),
+            legacy_operator: self.cache.legacy_operator(&self.key.namespace),
+            cluster,
+            desired,
+            objects,
+            topology,
+            probes,
+            refusals,
+        };
+        Ok(Some(Observation { snapshot, began, etcd, admin }))
+    }
+
+    /// After a write to M3, which may have happened even if it seemed to fail.
+    pub async fn wrote_to_m3(&mut self, succeeded: bool) {
+        self.coordinator = self.coordinator.wrapping_add(usize::from(!succeeded));
+        if let Some(watch) = &self.topology {
+            let _kept_by_the_watch = watch.live().await;
+        }
+    }
+
+    /// Causes before their effects: an admitted eviction before the pods, a pod before its claim, and an update
+    /// annotation before the spec that it approves.
+    async fn read_live(&self) -> Result<(Option<ClusterView>, Objects)> {
+        let ClusterKey { namespace, name } = &self.key;
+        let scope = |kind: Kind| self.clients.kubernetes.scope(kind, Some(namespace));
+        let list = async |kind: Kind, selector: &str| scope(kind).list(&ListParams::default().labels(selector)).await;
+        let get = async |kind: Kind, name: &str| scope(kind).get(name).await;
+        let (ours, unlabelled) = (format!("{}={name}", names::CLUSTER), format!("!{}", names::CLUSTER));
+        let budget_name = names::node_service(name);
+
+        let (budget, sets) = futures::try_join!(get(Kind::Budget, &budget_name), list(Kind::Set, &ours))?;
+        let pods = list(Kind::Pod, &ours).await?;
+        let (claims, mut others, cluster) =
+            futures::try_join!(list(Kind::Claim, &ours), list(Kind::Claim, &unlabelled), get(Kind::Cluster, name))?;
+
+        let mut objects = self.cache.objects(&self.key);
+        objects.budgets.retain(|known| known.meta.name != budget_name);
+        (objects.sets, objects.pods, objects.claims) = Default::default();
+        for (kind, found) in
+            [(Kind::Budget, Vec::from_iter(budget)), (Kind::Set, sets), (Kind::Pod, pods), (Kind::Claim, claims)]
+        {
+            for object in found {
+                self.cache.learn(kind, &object);
+                View::of(kind, &object).add_to(&mut objects);
+            }
+        }
+        // A set uses any claim of the right name, such as one that a user made beforehand.
+        let prefix = names::claim(&format!("{name}-rep"));
+        others.retain(|claim| claim.metadata.name.as_ref().is_some_and(|name| name.starts_with(&prefix)));
+        objects.claims.extend(others.iter().map(|claim| Arc::new(parse::claim(claim))));
+        let cluster = cluster.inspect(|cluster| self.cache.learn(Kind::Cluster, cluster));
+        Ok((cluster.as_ref().map(parse::cluster), objects))
+    }
+
+    async fn own_config(&mut self, cluster: &M3DBCluster, is_live: bool) -> Result<Option<ConfigData>> {
+        let is_name = |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
+        let Some(name) = cluster.spec.own_config_map().filter(is_name) else {
+            self.own_config = None;
+            return Ok(None);
+        };
+        let scope = self.clients.kubernetes.scope(Kind::Config, Some(&self.key.namespace));
+        let watched = match self.own_config.take().filter(|watched| watched.name == name) {
+            Some(watched) => watched,
+            None => OwnConfig::watch(scope.api.clone(), name, self.wake.clone()),
+        };
+        let cached = self.own_config.insert(watched).content.borrow().clone().filter(|_| !is_live);
+        match cached {
+            Some(content) => Ok(content),
+            None => Ok(scope.get(name).await?.as_ref().map(parse::config_data)),
+        }
+    }
+
+    fn desired(
+        &mut self,
+        view: &ClusterView,
+        own_config: Option<ConfigData>,
+    ) -> Arc<std::result::Result<Desired, Vec<Invalid>>> {
+        let source = (view.cluster.uid().to_owned(), view.cluster.metadata.generation, own_config);
+        let (source, desired) = self.rendered.take().filter(|(known, _)| *known == source).unwrap_or_else(|| {
+            let desired = match view.unreadable.is_empty() {
+                true => render::desired(&view.cluster, source.2.as_ref()),
+                false => Err(view.unreadable.clone()),
+            };
+            (source, Arc::new(desired))
+        });
+        self.rendered = Some((source, desired.clone()));
+        desired
+    }
+
+    /// With an invalid spec there are no `endpoints`, and those of the last valid one stay in use.
+    async fn topology(
+        &mut self,
+        cluster: &M3DBCluster,
+        endpoints: Option<&Vec<String>>,
+        objects: &Objects,
+        is_live: bool,
+    ) -> (Option<Etcd>, std::result::Result<Topology, String>) {
+        let watch =
+            self.topology.take().filter(|watch| endpoints.is_none_or(|endpoints| *endpoints == watch.endpoints));
+        let watch = self.topology.insert(watch.unwrap_or_else(|| {
+            let endpoints = endpoints.unwrap_or(&cluster.spec.etcd_endpoints).clone();
+            TopologyWatch::start(self.clients.etcd.clone(), &self.key, endpoints, self.wake.clone())
+        }));
+        let why = match if is_live { watch.live().await } else { watch.latest().await } {
+            Ok((etcd, topology)) => return (Some(etcd), Ok(topology)),
+            Err(error) => error.to_string(),
+        };
+        let read = match self.admin(cluster, objects.pods.iter()) {
+            Some(admin) => admin.read().await,
+            None => Err(Error::Failed("no pod runs".into())),
+        };
+        self.coordinator = self.coordinator.wrapping_add(usize::from(read.is_err()));
+        let topology = read.map(|topology| Topology { detour: Some(why.clone()), ..topology });
+        (None, topology.map_err(|_| format!("{why}, and no coordinator answers")))
+    }
+
+    /// Pods are called whether ready or not: none is ready while there is a placement and no namespace.
+    fn admin<'a>(&self, cluster: &M3DBCluster, pods: impl Iterator<Item = &'a Arc<PodView>>) -> Option<Admin> {
+        let embedded = || {
+            let usable = pods.filter(|pod| !pod.meta.is_deleting || cluster.metadata.deletion_timestamp.is_some());
+            let mut addresses: Vec<Address> =
+                usable.filter_map(|pod| pod_address(cluster, pod, names::port::COORDINATOR)).collect();
+            Some(addresses.swap_remove(self.coordinator.checked_rem(addresses.len())?))
+        };
+        let address = external_coordinator(cluster).or_else(embedded)?;
+        Some(Admin {
+            http: self.clients.http.clone(),
+            address,
+            env: cluster.environment(),
+            zone: cluster.spec.zone().into(),
+        })
+    }
+}
+
+impl OwnConfig {
+    fn watch(api: kube::Api<DynamicObject>, name: &str, wake: Arc<Notify>) -> Self {
+        let (sender, content) = watch::channel(None);
+        let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
+        let mut latest = None;
+        let task = Task::spawn(super::watch::follow(api, config, move |event| {
+            match event {
+                Ok(Event::Init) => return latest = None,
+                Ok(Event::InitApply(object) | Event::Apply(object)) => latest = Some(parse::config_data(&object)),
+                Ok(Event::Delete(_)) => latest = None,
+                Ok(Event::InitDone) => {}
+                Err(_) => return,
+            }
+            sender.send_replace(Some(latest.clone()));
+            wake.notify_one();
+        }));
+        Self { name: name.into(), content, _task: task }
+    }
+}

@@ -1,0 +1,197 @@
+//! Kubernetes objects into the planner's views. Nothing here fails: what is missing or odd reads as empty.
+
+mod pod;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::api::DynamicObject;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub use pod::pod;
+
+use crate::api::{Invalid, M3DBCluster, Spec, StringMap, names};
+use crate::plan::view::{BudgetView, ClaimView, ConfigView, Meta, ServiceView, SetView};
+use crate::render::budget::Budget;
+use crate::render::config::ConfigData;
+use crate::render::digest;
+use crate::render::metadata::Marks;
+use crate::render::stateful_set::{FixedSettings, Volume};
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// A resource, without whichever fields of its spec cannot be read. The rest still says how to delete it.
+#[derive(Clone, Debug)]
+pub struct ClusterView {
+    pub cluster: std::sync::Arc<M3DBCluster>,
+    pub unreadable: Vec<Invalid>,
+}
+
+fn read<'a, T: Deserialize<'a> + Default>(json: &'a Value) -> T {
+    T::deserialize(json).unwrap_or_default()
+}
+
+fn text(json: &Value) -> Option<String> {
+    json.as_str().filter(|text| !text.is_empty()).map(String::from)
+}
+
+fn items(json: &Value) -> impl Iterator<Item = &Value> {
+    json.as_array().into_iter().flatten()
+}
+
+pub(super) fn seconds(json: &Value) -> Option<i64> {
+    Some(json.as_str()?.parse::<Timestamp>().ok()?.as_second())
+}
+
+pub(super) fn condition<'a>(object: &'a DynamicObject, name: &str) -> &'a Value {
+    items(&object.data["status"]["conditions"]).find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
+}
+
+pub(super) fn version(object: &DynamicObject) -> u64 {
+    object.metadata.resource_version.as_ref().and_then(|version| version.parse().ok()).unwrap_or(0)
+}
+
+fn meta(object: &DynamicObject, keep: fn(&str) -> bool) -> Meta {
+    let meta = &object.metadata;
+    let kept = |map: &Option<StringMap>| {
+        map.iter().flatten().filter(|(key, _)| keep(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+    };
+    Meta {
+        name: meta.name.clone().unwrap_or_default(),
+        uid: meta.uid.clone().unwrap_or_default(),
+        version: version(object),
+        created: meta.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second()),
+        is_deleting: meta.deletion_timestamp.is_some(),
+        owner: meta
+            .owner_references
+            .iter()
+            .flatten()
+            .find(|owner| owner.controller == Some(true))
+            .map(|owner| owner.uid.clone()),
+        marks: Marks { labels: kept(&meta.labels), annotations: kept(&meta.annotations) },
+    }
+}
+
+fn any_key(key: &str) -> bool {
+    key != LAST_APPLIED
+}
+
+fn our_key(key: &str) -> bool {
+    key.starts_with(names::KEY_PREFIX)
+}
+
+fn mounted_config(pod_spec: &Value) -> String {
+    let volume = items(&pod_spec["volumes"]).find(|volume| volume["name"] == names::CONFIG_VOLUME);
+    volume.and_then(|volume| text(&volume["configMap"]["name"])).unwrap_or_default()
+}
+
+fn has_volume_check(pod_spec: &Value) -> bool {
+    items(&pod_spec["initContainers"]).any(|container| container["name"] == names::VOLUME_CHECK)
+}
+
+fn drop_nulls(json: &mut Value) {
+    match json {
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            fields.iter_mut().filter(|(name, _)| *name != "extendedOptions").for_each(|(_, value)| drop_nulls(value));
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+pub fn cluster(object: &DynamicObject) -> ClusterView {
+    let mut fields = object.data["spec"].clone();
+    drop_nulls(&mut fields);
+    let mut unreadable = Vec::new();
+    let spec = Spec::deserialize(&fields).unwrap_or_else(|_| {
+        let mut fields = fields.as_object().cloned().unwrap_or_default();
+        fields.retain(|name, value| {
+            let error = serde_path_to_error::deserialize::<_, Spec>(json!({name: value})).err();
+            let invalid = error.map(|error| {
+                Invalid::new(format!("spec.{}", error.path()), format!("cannot be read: {}", error.inner()))
+            });
+            invalid.map(|invalid| unreadable.push(invalid)).is_none()
+        });
+        read(&fields.into())
+    });
+    let mut metadata = object.metadata.clone();
+    metadata.managed_fields = None;
+    metadata.annotations.iter_mut().for_each(|annotations| annotations.retain(|key, _| our_key(key)));
+    ClusterView {
+        cluster: M3DBCluster { metadata, spec, status: Some(read(&object.data["status"])) }.into(),
+        unreadable,
+    }
+}
+
+pub fn set(object: &DynamicObject) -> SetView {
+    let (spec, status) = (&object.data["spec"], &object.data["status"]);
+    let (meta, template) = (meta(object, any_key), &spec["template"]);
+    let generation = object.metadata.generation.unwrap_or(0);
+    let claim = items(&spec["volumeClaimTemplates"]).find(|claim| claim["metadata"]["name"] == names::DATA_VOLUME);
+    SetView {
+        generation,
+        replicas: read(&spec["replicas"]),
+        is_on_delete: spec["updateStrategy"]["type"] == "OnDelete",
+        update_revision: text(&status["updateRevision"]).filter(|_| status["observedGeneration"] == generation),
+        selector: read(&spec["selector"]["matchLabels"]),
+        template_marks: Marks {
+            labels: read(&template["metadata"]["labels"]),
+            annotations: read(&template["metadata"]["annotations"]),
+        },
+        fingerprint: digest(template["spec"].clone()),
+        has_volume_check: has_volume_check(&template["spec"]),
+        config: mounted_config(&template["spec"]),
+        fixed: FixedSettings {
+            parallel: spec["podManagementPolicy"] == "Parallel",
+            volume: claim.map(|claim| Volume::of(&read(&claim["spec"]))),
+        },
+        legacy_template: meta.annotation(names::REVISION).is_none().then(|| template.clone()),
+        meta,
+    }
+}
+
+pub fn claim(object: &DynamicObject) -> ClaimView {
+    ClaimView { meta: meta(object, our_key), is_bound: object.data["status"]["phase"] == "Bound" }
+}
+
+pub fn service(object: &DynamicObject) -> ServiceView {
+    let spec = &object.data["spec"];
+    ServiceView {
+        meta: meta(object, any_key),
+        selector: read(&spec["selector"]),
+        ports: read(&spec["ports"]),
+        publishes_unready: spec["publishNotReadyAddresses"] == true,
+    }
+}
+
+pub fn config_data(object: &DynamicObject) -> ConfigData {
+    read(&object.data)
+}
+
+pub fn config(object: &DynamicObject) -> ConfigView {
+    ConfigView { meta: meta(object, |_| false), digest: config_data(object).digest() }
+}
+
+pub fn budget(object: &DynamicObject) -> BudgetView {
+    let (meta, spec) = (meta(object, our_key), &object.data["spec"]);
+    let cluster = meta.name.strip_prefix(&names::node_service("")).unwrap_or_default();
+    let evicting = object.data["status"]["disruptedPods"].as_object().into_iter().flatten();
+    BudgetView {
+        shape: Budget::from_spec(spec, cluster),
+        selector: read(&spec["selector"]),
+        evicting: evicting.map(|(pod, _)| pod.clone()).collect(),
+        meta,
+    }
+}
+
+/// For a pod of the Go operator that runs or may yet: the namespace that it manages, or `all`.
+pub(super) fn legacy_scope(object: &DynamicObject) -> Option<String> {
+    if matches!(object.data["status"]["phase"].as_str(), Some("Succeeded" | "Failed")) {
+        return None;
+    }
+    let containers = items(&object.data["spec"]["containers"]);
+    let mut words = containers.flat_map(|it| items(&it["command"]).chain(items(&it["args"]))).filter_map(Value::as_str);
+    let flag = words.find_map(|word| word.strip_prefix('-')?.trim_start_matches('-').strip_prefix("namespace"));
+    let value = flag.and_then(|rest| rest.strip_prefix('=').or_else(|| words.next()));
+    Some(value.filter(|value| !value.is_empty() && !value.contains('$')).unwrap_or("all").to_owned())
+}

@@ -1,0 +1,94 @@
+//! What a pod's status says about its health.
+
+use kube::api::DynamicObject;
+use serde_json::Value;
+
+use super::{condition, has_volume_check, items, meta, mounted_config, our_key, seconds, text};
+use crate::api::names;
+use crate::plan::view::{Fault, FaultKind, PodView, VolumeCheck};
+
+const IMAGE_REASONS: [&str; 4] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
+const START_REASONS: [&str; 3] = ["CreateContainerConfigError", "CreateContainerError", "RunContainerError"];
+
+pub fn pod(object: &DynamicObject) -> PodView {
+    let (spec, status) = (&object.data["spec"], &object.data["status"]);
+    let meta = meta(object, our_key);
+    let set = names::split_pod(&meta.name).map_or("", |(set, _)| set);
+    let named = |list: &str, name: &str| {
+        items(&status[list]).find(|container| container["name"] == name).unwrap_or(&Value::Null)
+    };
+    let (database, checker) = (named("containerStatuses", set), named("initContainerStatuses", names::VOLUME_CHECK));
+    let check = match () {
+        () if !has_volume_check(spec) => VolumeCheck::Absent,
+        () if found_volume_lost(checker) || found_volume_lost(database) => VolumeCheck::Failed,
+        () if checker["state"]["terminated"]["exitCode"] == 0 => VolumeCheck::Passed,
+        () => VolumeCheck::Pending,
+    };
+    let ready = condition(object, "Ready");
+    let changed = seconds(&ready["lastTransitionTime"]);
+    let is_ready = ready["status"] == "True";
+    let containers = items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]));
+    let fault =
+        unschedulable(object).or_else(|| containers.filter(|_| check != VolumeCheck::Failed).find_map(container_fault));
+    PodView {
+        revision: object
+            .metadata
+            .labels
+            .as_ref()
+            .and_then(|labels| labels.get("controller-revision-hash").cloned())
+            .unwrap_or_default(),
+        config: mounted_config(spec),
+        machine: text(&spec["nodeName"]),
+        ip: text(&status["podIP"]),
+        is_running: database["state"]["running"].is_object(),
+        restarts: super::read(&database["restartCount"]),
+        is_ready,
+        // The condition is first written, as false, when the pod starts.
+        was_ever_ready: is_ready
+            || changed.zip(seconds(&status["startTime"])).is_some_and(|(changed, start)| changed > start + 1),
+        since: changed.unwrap_or(meta.created),
+        check,
+        fault,
+        meta,
+    }
+}
+
+fn found_volume_lost(container: &Value) -> bool {
+    let says_so = |state: &str| {
+        container[state]["terminated"]["message"].as_str().is_some_and(|text| text.contains(names::VOLUME_LOST))
+    };
+    let has_recovered = container["ready"] == true || container["state"]["terminated"]["exitCode"] == 0;
+    says_so("state") || (says_so("lastState") && !has_recovered)
+}
+
+fn unschedulable(object: &DynamicObject) -> Option<Fault> {
+    let scheduled = condition(object, "PodScheduled");
+    // What follows the first sentence is the scheduler's own bookkeeping.
+    let message = scheduled["message"].as_str().unwrap_or_default().split(" preemption:").next().unwrap_or_default();
+    let message = message
+        .trim_end_matches([',', '.'])
+        .trim_end_matches("no new claims to deallocate")
+        .trim_end_matches([' ', '.']);
+    (scheduled["reason"] == "Unschedulable").then(|| Fault { kind: FaultKind::Unschedulable, message: message.into() })
+}
+
+/// The message stays the same as a container goes round its loop, so that status does too.
+fn container_fault(container: &Value) -> Option<Fault> {
+    let (name, state) = (container["name"].as_str().unwrap_or_default(), &container["state"]);
+    let reason = state["waiting"]["reason"].as_str().unwrap_or_default();
+    let fault = |kind, message| Some(Fault { kind, message });
+    if IMAGE_REASONS.contains(&reason) {
+        return fault(FaultKind::ImagePull, container["image"].as_str().unwrap_or_default().to_owned());
+    }
+    if START_REASONS.contains(&reason) {
+        return fault(
+            FaultKind::CrashLoop,
+            format!("container {name}: {}", state["waiting"]["message"].as_str().unwrap_or(reason)),
+        );
+    }
+    let failed_now =
+        state["terminated"]["exitCode"].as_i64().filter(|code| *code != 0 && container["restartCount"] != 0);
+    let backing_off =
+        container["lastState"]["terminated"]["exitCode"].as_i64().filter(|_| reason == "CrashLoopBackOff");
+    fault(FaultKind::CrashLoop, format!("container {name} exits with {}", failed_now.or(backing_off)?))
+}

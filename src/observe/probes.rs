@@ -1,0 +1,132 @@
+//! Asking the nodes and coordinators themselves. Good news is remembered until something it depends on changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures::StreamExt;
+use futures::stream::iter;
+
+use crate::api::M3DBCluster;
+use crate::api::endpoint::server_url;
+use crate::api::names::{self, port};
+use crate::clients::http::{Address, Http};
+use crate::clients::node;
+use crate::m3::placement::ShardState;
+use crate::plan::view::PodView;
+use crate::plan::{Coordinators, Health, Probes, Topology};
+
+const AT_ONCE: usize = 64;
+
+/// One run of one pod's database.
+type Run = (String, i32, bool);
+
+fn run(pod: &PodView) -> Run {
+    (pod.meta.uid.clone(), pod.restarts, pod.is_ready)
+}
+
+#[derive(Default)]
+pub(super) struct Prober {
+    topology: Option<Topology>,
+    bootstrapped: BTreeSet<Run>,
+    /// The runs that every coordinator was last seen to reach.
+    connected: Option<BTreeSet<Run>>,
+}
+
+pub(super) fn pod_address(cluster: &M3DBCluster, pod: &PodView, port: u16) -> Option<Address> {
+    let ip = pod.ip.clone().filter(|_| pod.is_running)?;
+    Some(Address::Pod { namespace: cluster.namespace().into(), name: pod.meta.name.clone(), ip, port })
+}
+
+pub(super) fn external_coordinator(cluster: &M3DBCluster) -> Option<Address> {
+    let external = cluster.spec.external_coordinator.as_ref().filter(|_| cluster.spec.has_external_coordinator())?;
+    let namespace = cluster.namespace().to_owned();
+    Some(match server_url(&external.service_endpoint) {
+        Some(url) => Address::Url { namespace, url },
+        None => {
+            Address::Service { namespace, name: names::coordinator_service(cluster.name()), port: port::COORDINATOR }
+        }
+    })
+}
+
+impl Prober {
+    pub async fn probe(
+        &mut self,
+        http: &Http,
+        cluster: &M3DBCluster,
+        pods: &[Arc<PodView>],
+        topology: Option<&Topology>,
+        is_live: bool,
+        now: i64,
+    ) -> Probes {
+        if self.topology.as_ref() != topology {
+            *self = Self { topology: topology.cloned(), ..Self::default() };
+        }
+        let address = |pod: &PodView| pod_address(cluster, pod, port::NODE_HTTP);
+        let running: Vec<_> = pods.iter().filter_map(|pod| Some((pod.clone(), address(pod)?))).collect();
+        let members: Vec<_> = running.iter().filter(|(pod, _)| is_member(pod, topology)).cloned().collect();
+        let is_whole = topology.and_then(|topology| topology.placement.as_ref()).is_some_and(|placement| {
+            placement.instances.len() == members.len()
+                && placement.instances.values().all(|it| it.all(ShardState::Available))
+        });
+
+        // Before health, which then shows whether a node has finished loading what it has heard of.
+        let namespaces = topology.iter().filter(|_| is_whole).flat_map(|topology| &topology.registry.namespaces);
+        let unready: Vec<_> =
+            namespaces.filter(|(_, options)| !options.is_ready()).map(|(name, _)| name.clone()).collect();
+        let is_wanted = |name: &String| cluster.spec.namespaces.iter().any(|namespace| namespace.name == *name);
+        let unready: Vec<_> = unready.into_iter().filter(is_wanted).collect();
+        let questions: Vec<_> =
+            unready.iter().flat_map(|name| members.iter().map(|(_, node)| (name.clone(), node.clone()))).collect();
+        let ask = |(name, node): (String, Address)| async move {
+            (!node::knows_namespace(http, &node, &name, now).await).then_some(name)
+        };
+        let unknown_namespaces =
+            iter(questions).map(ask).buffer_unordered(AT_ONCE).filter_map(std::future::ready).collect().await;
+
+        let may_remember = !is_live && unready.is_empty();
+        let remembered = &self.bootstrapped;
+        let check = |(pod, node): (Arc<PodView>, Address)| async move {
+            let is_known = may_remember && remembered.contains(&run(&pod));
+            let health = if is_known { Health::Bootstrapped } else { node::health(http, &node).await? };
+            Some((pod, health))
+        };
+        let answers: Vec<_> =
+            iter(running).map(check).buffer_unordered(AT_ONCE).filter_map(std::future::ready).collect().await;
+        self.bootstrapped =
+            answers.iter().filter(|(_, health)| *health == Health::Bootstrapped).map(|(pod, _)| run(pod)).collect();
+        let nodes: BTreeMap<_, _> = answers.iter().map(|(pod, health)| (pod.meta.uid.clone(), *health)).collect();
+
+        let runs: BTreeSet<_> = members.iter().map(|(pod, _)| run(pod)).collect();
+        let coordinators = if !is_whole || !runs.is_subset(&self.bootstrapped) {
+            Coordinators::NotAsked
+        } else if self.connected.as_ref() == Some(&runs) {
+            Coordinators::Connected
+        } else {
+            let embedded =
+                || members.iter().filter_map(|(pod, _)| pod_address(cluster, pod, port::COORDINATOR)).collect();
+            let addresses = external_coordinator(cluster).map_or_else(embedded, |address| vec![address]);
+            ask_coordinators(http, addresses, topology, now).await
+        };
+        self.connected = (coordinators == Coordinators::Connected).then_some(runs);
+        Probes { nodes, coordinators, unknown_namespaces }
+    }
+}
+
+fn is_member(pod: &PodView, topology: Option<&Topology>) -> bool {
+    let placement = topology.and_then(|topology| topology.placement.as_ref());
+    !pod.meta.is_deleting
+        && pod.identity().zip(placement).is_some_and(|(id, placement)| placement.instances.contains_key(id))
+}
+
+async fn ask_coordinators(http: &Http, addresses: Vec<Address>, topology: Option<&Topology>, now: i64) -> Coordinators {
+    let mut namespaces = topology.iter().flat_map(|topology| topology.registry.namespaces.values());
+    let expects_raw = namespaces.any(|options| options.is_ready() && options.takes_raw_writes());
+    let ask = |address: Address| async move { node::coordinator(http, &address, expects_raw, now).await };
+    let mut answers = iter(addresses).map(ask).buffered(AT_ONCE);
+    while let Some(answer) = answers.next().await {
+        if answer != Coordinators::Connected {
+            return answer;
+        }
+    }
+    Coordinators::Connected
+}

@@ -1,0 +1,118 @@
+//! One cluster's topology, kept current by a watch in etcd.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use tokio::sync::{Notify, watch};
+
+use super::{ClusterKey, Task, pauses};
+use crate::api::names;
+use crate::clients::etcd::{Etcd, Pool};
+use crate::clients::{Error, Result};
+use crate::plan::Topology;
+
+pub(super) type Reading = Result<(Etcd, Topology)>;
+
+pub(super) struct TopologyWatch {
+    pub endpoints: Vec<String>,
+    shared: Arc<Shared>,
+    _task: Task,
+}
+
+struct Shared {
+    /// With the number of the read that it came from, so that a slow read never overwrites a later one.
+    latest: watch::Sender<Option<(u64, Reading)>>,
+    reads: AtomicU64,
+    reconnect: Notify,
+}
+
+impl Shared {
+    /// Returns whether that is news.
+    async fn publish(&self, read: impl Future<Output = Reading>) -> bool {
+        let number = self.reads.fetch_add(1, Ordering::Relaxed);
+        let reading = read.await;
+        let mut is_news = false;
+        self.latest.send_modify(|latest| {
+            if latest.as_ref().is_none_or(|(known, _)| *known < number) {
+                is_news = match (latest.as_ref().map(|(_, reading)| reading), &reading) {
+                    (Some(Ok((_, before))), Ok((_, now))) => before != now,
+                    (Some(Err(_)), Err(_)) => false,
+                    _ => true,
+                };
+                *latest = Some((number, reading));
+            }
+        });
+        is_news
+    }
+
+    async fn read(&self, etcd: &Etcd) -> bool {
+        self.publish(async { Ok((etcd.clone(), etcd.read().await?)) }).await
+    }
+
+    /// Ends only with a failure.
+    async fn follow(&self, etcd: &Etcd, wake: &Notify) -> Result<()> {
+        let mut changes = etcd.watch().await?;
+        loop {
+            tokio::select! {
+                change = changes.next() => change?,
+                () = self.reconnect.notified() => {}
+            }
+            if self.read(etcd).await {
+                wake.notify_one();
+            }
+            if let Some((_, Err(error))) = &*self.latest.borrow() {
+                return Err(error.clone());
+            }
+        }
+    }
+}
+
+impl TopologyWatch {
+    pub fn start(pool: Pool, cluster: &ClusterKey, endpoints: Vec<String>, wake: Arc<Notify>) -> Self {
+        let shared =
+            Arc::new(Shared { latest: watch::Sender::new(None), reads: AtomicU64::new(0), reconnect: Notify::new() });
+        let (state, urls, namespace) = (shared.clone(), endpoints.clone(), cluster.namespace.clone());
+        let env = names::environment(&namespace, &cluster.name);
+        let task = Task::spawn(async move {
+            let fresh_pauses = || pauses(Duration::from_millis(250), Duration::from_secs(5));
+            let mut waits = fresh_pauses();
+            loop {
+                let began = tokio::time::Instant::now();
+                let outcome = async { state.follow(&pool.connect(&namespace, &env, &urls).await?, &wake).await }.await;
+                // Another member may well answer, so a watch that had been working fails only at the second attempt.
+                if began.elapsed() > Duration::from_secs(30) {
+                    waits = fresh_pauses();
+                    continue;
+                }
+                if let Err(error) = outcome
+                    && state.publish(async { Err(error) }).await
+                {
+                    wake.notify_one();
+                }
+                if urls.is_empty() {
+                    return;
+                }
+                tokio::time::sleep(waits.next().unwrap_or_default()).await;
+            }
+        });
+        Self { endpoints, shared, _task: task }
+    }
+
+    /// Waits for the first attempt, so that a start does not look like an outage.
+    pub async fn latest(&self) -> Reading {
+        let mut receiver = self.shared.latest.subscribe();
+        let latest = receiver.wait_for(Option::is_some).await.ok().and_then(|latest| latest.clone());
+        latest.map_or(Err(Error::Failed("the watch has ended".into())), |(_, reading)| reading)
+    }
+
+    pub async fn live(&self) -> Reading {
+        let (etcd, _) = self.latest().await?;
+        self.shared.read(&etcd).await;
+        let reading = self.latest().await;
+        if reading.is_err() {
+            self.shared.reconnect.notify_one();
+        }
+        reading
+    }
+}

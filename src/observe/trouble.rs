@@ -1,0 +1,100 @@
+//! What Kubernetes knows about pods that do not run: their machines, and its warnings. Read on demand, and seldom.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use kube::api::ListParams;
+
+use super::parse;
+use crate::api::{M3DBCluster, names};
+use crate::clients::kubernetes::{Kubernetes, Resource};
+use crate::plan::{Machine, Objects};
+
+/// Most trouble is a pod on its way up, and is over before this.
+const PATIENCE: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub(super) struct Trouble {
+    /// The UIDs of the objects in trouble, and since when it has been just those.
+    suspects: BTreeSet<String>,
+    since: Option<Instant>,
+    next_look: Option<Instant>,
+    pub warnings: BTreeMap<String, String>,
+    pub machines: BTreeMap<String, Machine>,
+}
+
+impl Trouble {
+    pub async fn update(&mut self, kubernetes: &Kubernetes, cluster: &M3DBCluster, objects: &Objects) {
+        let now = Instant::now();
+        let suspects = suspects(objects);
+        self.warnings.retain(|uid, _| suspects.contains(uid));
+        if suspects != self.suspects {
+            let first_look = now + PATIENCE;
+            self.next_look =
+                (!suspects.is_empty()).then(|| self.next_look.map_or(first_look, |due| due.min(first_look)));
+            (self.suspects, self.since) = (suspects, Some(now));
+        }
+        let is_due = self.next_look.is_some_and(|due| now >= due);
+
+        let needs_provider_id = cluster.spec.identity_sources().provider_id;
+        let last_machine = |pod: &str| {
+            let claim = objects.claims.iter().find(|claim| names::pod_of_claim(&claim.meta.name) == Some(pod))?;
+            claim.meta.annotation(names::LAST_NODE).map(String::from)
+        };
+        let mut machines = BTreeMap::new();
+        for pod in objects.pods.iter().filter(|pod| !pod.is_ready || pod.meta.is_deleting) {
+            let Some(name) = pod.machine.clone().or_else(|| last_machine(&pod.meta.name)) else { continue };
+            let is_urgent = (needs_provider_id && pod.identity().is_none()) || pod.has_replace_consent();
+            let known = self.machines.get(&name).filter(|_| !is_due).or(machines.get(&name)).cloned();
+            match known {
+                Some(machine) => machines.insert(name, machine),
+                None if is_due || is_urgent => machines.insert(name.clone(), machine(kubernetes, &name).await),
+                None => None,
+            };
+        }
+        self.machines = machines;
+
+        if is_due {
+            self.next_look =
+                Some(now + self.since.map_or(PATIENCE, |since| (now - since).clamp(PATIENCE, LONGEST_PAUSE)));
+            self.read_warnings(kubernetes, cluster.namespace()).await;
+        }
+    }
+
+    async fn read_warnings(&mut self, kubernetes: &Kubernetes, namespace: &str) {
+        let params = ListParams::default().fields("type=Warning,reason!=Unhealthy,reason!=BackOff");
+        let Ok(mut events) = kubernetes.scope(Resource::Event, Some(namespace)).list(&params).await else { return };
+        events.sort_by_key(parse::version);
+        for event in events.iter().map(|event| &event.data) {
+            let about = event["involvedObject"]["uid"].as_str().filter(|uid| self.suspects.contains(*uid));
+            if let Some((uid, message)) = about.zip(event["message"].as_str()) {
+                self.warnings.insert(uid.into(), message.chars().take(600).collect());
+            }
+        }
+    }
+}
+
+fn suspects(objects: &Objects) -> BTreeSet<String> {
+    let pods_of = |set: &str| {
+        objects.pods.iter().filter(|pod| names::split_pod(&pod.meta.name).is_some_and(|it| it.0 == set)).count()
+    };
+    let sets = objects.sets.iter().filter(|set| pods_of(&set.meta.name) < set.replicas as usize).map(|set| &set.meta);
+    let pods = objects.pods.iter().filter(|pod| !pod.is_ready || pod.meta.is_deleting).map(|pod| &pod.meta);
+    let claims = objects.claims.iter().filter(|claim| !claim.is_bound).map(|claim| &claim.meta);
+    sets.chain(pods).chain(claims).map(|meta| meta.uid.clone()).collect()
+}
+
+async fn machine(kubernetes: &Kubernetes, name: &str) -> Machine {
+    match kubernetes.scope(Resource::Node, None).get(name).await {
+        Ok(Some(node)) => {
+            let ready = parse::condition(&node, "Ready");
+            Machine::Present {
+                provider_id: node.data["spec"]["providerID"].as_str().unwrap_or_default().into(),
+                unready_since: parse::seconds(&ready["lastTransitionTime"]).filter(|_| ready["status"] != "True"),
+            }
+        }
+        Ok(None) => Machine::Absent,
+        Err(error) => Machine::Unreadable(error.to_string()),
+    }
+}
