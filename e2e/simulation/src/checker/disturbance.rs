@@ -1,0 +1,200 @@
+//! Guarantee 1: one group at a time.
+
+use m3db_operator::api::names;
+use m3db_operator::plan::{Action, Health, Kind};
+use m3db_operator::render::budget::Budget;
+
+use super::{Checker, Rule, Verdict, Write};
+use crate::manifest::GROUPS;
+use crate::world::{Admission, ORDINALS, Seat, World, members_of};
+
+const WAYS: [&str; 4] = ["is missing or stopping", "does not serve", "is unready", "has shards on the move"];
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Disturbance {
+    /// Since when each of `WAYS` has held.
+    since: [Option<u64>; WAYS.len()],
+    /// When an operator or an eviction brought it about.
+    caused: Option<u64>,
+    unreached_since: Option<u64>,
+    running_since: Option<u64>,
+    /// When it last existed.
+    last: u64,
+}
+
+impl Disturbance {
+    fn way(&self, test: impl Fn(u64) -> bool) -> Option<&'static str> {
+        self.since.iter().zip(WAYS).find(|(since, _)| since.is_some_and(&test)).map(|(_, way)| way)
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        self.way(|_| true).is_some()
+    }
+
+    pub(super) fn lasted(&self, began: u64) -> bool {
+        self.way(|since| since < began).is_some()
+    }
+
+    pub(super) fn was_moving(&self, began: u64) -> bool {
+        self.since[3].is_some_and(|since| since < began)
+    }
+
+    pub(super) fn has_run_since(&self, began: u64) -> bool {
+        self.running_since.is_some_and(|since| since < began)
+    }
+
+    /// How it is disturbed, if a read that began then had to see that, or a fence had to keep it from happening.
+    pub(super) fn knowable(&self, began: u64) -> Option<&'static str> {
+        self.way(|since| since < began || self.caused.is_some_and(|caused| caused >= began))
+    }
+}
+
+fn hold(since: &mut Option<u64>, holds: bool, step: u64) {
+    *since = holds.then(|| since.unwrap_or(step));
+}
+
+impl Checker {
+    pub(super) fn track_disturbances(&mut self, world: &World, step: u64, is_deliberate: bool) {
+        let mut now = [([false; WAYS.len()], false); GROUPS.len() * ORDINALS];
+        for member in &world.etcd.members {
+            let (pod, process) = (world.pod(member.seat), world.process_of(member));
+            let (ways, is_unreached) = &mut now[member.seat.index()];
+            ways[0] |= pod.is_none_or(|pod| pod.view.meta.is_deleting || pod.is_being_evicted);
+            ways[1] |= process.is_none() || world.health(member.seat) != Some(Health::Bootstrapped);
+            ways[2] |= pod.is_none_or(|pod| !pod.view.is_ready);
+            ways[3] |= !member.is_settled();
+            *is_unreached |= process.is_some_and(|process| !process.is_connected);
+        }
+        self.disturbances.resize(world.sets.len() * ORDINALS, Disturbance::default());
+        for ((record, (ways, is_unreached)), seat) in self.disturbances.iter_mut().zip(now).zip(world.seats()) {
+            hold(&mut record.running_since, world.at(seat).process().is_some(), step);
+            let existed = record.exists();
+            record.since.iter_mut().zip(ways).for_each(|(since, holds)| hold(since, holds, step));
+            hold(&mut record.unreached_since, is_unreached, step);
+            if !ways.contains(&true) {
+                record.caused = None;
+                continue;
+            }
+            record.last = step;
+            if is_deliberate && !existed {
+                record.caused = Some(step);
+            }
+        }
+        let is_settled = || world.etcd.members.iter().all(|member| member.is_settled());
+        self.is_bootstrapped = self.is_bootstrapped || (world.etcd.placement.is_some() && is_settled());
+    }
+
+    /// From here on the group's trouble is a fault's doing.
+    pub(super) fn excuse(&mut self, group: usize) {
+        self.disturbances.iter_mut().skip(group * ORDINALS).take(ORDINALS).for_each(|record| record.caused = None);
+    }
+
+    pub(super) fn at(&self, seat: Seat) -> Disturbance {
+        self.disturbances.get(seat.index()).copied().unwrap_or_default()
+    }
+
+    pub(super) fn was_whole(&self, world: &World, group: usize, began: u64) -> bool {
+        self.is_bootstrapped && world.seats().all(|seat| seat.group != group || self.at(seat).last + 1 < began)
+    }
+
+    pub fn placement_starts_over(&mut self) {
+        self.is_bootstrapped = false;
+    }
+
+    fn none_outside(
+        &self,
+        world: &World,
+        group: Option<usize>,
+        what: impl Fn() -> String,
+        way: impl Fn(&Disturbance) -> Option<&'static str>,
+    ) -> Verdict {
+        let mut others = world.seats().filter(|seat| Some(seat.group) != group && self.is_bootstrapped);
+        match others.find_map(|seat| Some((seat, way(&self.at(seat))?))) {
+            Some((seat, way)) => Rule::OneGroupAtATime.broken(format!("{} while {seat} {way}", what())),
+            None => Ok(()),
+        }
+    }
+
+    /// A budget follows a fault only once the operator has seen it, so until rest only deliberate trouble counts.
+    pub fn judge_eviction(&self, world: &World, seat: Seat, admission: Admission, is_at_rest: bool) -> Verdict {
+        let is_member = world.etcd.members.iter().any(|member| member.seat == seat);
+        if !is_member || matches!(admission, Admission::NotRunning | Admission::NoBudget) || world.is_deleting() {
+            return Ok(());
+        }
+        let what = || format!("the budget admits the eviction of {seat}");
+        self.none_outside(world, Some(seat.group), what, |it| it.way(|_| is_at_rest || it.caused.is_some()))
+    }
+}
+
+impl Write<'_> {
+    pub(super) fn keeps_to_one_group(&self) -> Verdict {
+        let world = self.world;
+        match self.action {
+            Action::Delete { target, .. } if target.kind == Kind::Pod => match Seat::of(target) {
+                Some(seat) if self.restarts_member(seat) && !self.may_go_out_of_turn(seat) => self.disturbs(seat.group),
+                _ => Ok(()),
+            },
+            Action::AddInstances(instances) => {
+                let mut groups =
+                    instances.iter().filter_map(|it| GROUPS.iter().position(|name| *name == it.isolation_group));
+                groups.try_for_each(|group| self.disturbs(group))
+            }
+            Action::RemoveInstances(ids) => {
+                let mut leaving = world.etcd.members.iter().filter(|member| ids.iter().any(|id| *id == *member.id));
+                leaving.try_for_each(|member| self.disturbs(member.seat.group))
+            }
+            Action::WritePlacement { placement, .. } if !self.has_consent() => {
+                let is_known = |id| world.etcd.members.iter().any(|member| member.id == id);
+                let mut successors = members_of(placement).into_iter().filter(|it| !is_known(it.id.clone()));
+                successors.try_for_each(|member| self.disturbs(member.seat.group))
+            }
+            Action::CreateBudget(budget) | Action::UpdateBudget { budget, .. } if *budget != Budget::Closed => {
+                let spared = GROUPS.iter().position(|name| matches!(budget, Budget::Except(group) if group == name));
+                let what = || format!("the operator went on to {}", self.action);
+                self.checker.none_outside(world, spared, what, |it| it.way(|since| since < self.began))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn restarts_member(&self, seat: Seat) -> bool {
+        self.world.etcd.members.iter().any(|member| member.seat == seat)
+            && self.world.pod(seat).is_some_and(|pod| !pod.view.meta.is_deleting)
+    }
+
+    /// Guarantee 4, and repairs that a person has consented to.
+    pub(super) fn may_go_out_of_turn(&self, seat: Seat) -> bool {
+        let Some(pod) = self.world.pod(seat) else { return true };
+        let set = self.world.sets[seat.group].as_ref();
+        let was_outdated = self.from.objects.sets.iter().any(|it| {
+            Some(&it.meta.name) == set.map(|set| &set.view.meta.name)
+                && it.update_revision.as_ref() != Some(&pod.view.revision)
+        });
+        let has_update = was_outdated || set.is_none_or(|set| set.revision != pod.view.revision);
+        let is_broken = pod.view.fault.is_some();
+        (has_update && (is_broken || !pod.view.was_ever_ready))
+            || (is_broken && pod.view.machine.is_none())
+            || (self.has_consent() && self.is_repair(seat))
+    }
+
+    /// Whether the pod is to be discarded, or no longer has a member's data.
+    pub(super) fn is_repair(&self, seat: Seat) -> bool {
+        let place = self.world.at(seat);
+        let has_own_data = |member: &crate::world::Member| {
+            member.seat == seat
+                && !member.is_closed
+                && place.disk().is_some_and(|it| it.mark.as_ref() == Some(&member.id))
+        };
+        place.pod.as_ref().is_some_and(|pod| pod.view.meta.annotation(names::REPLACE).is_some())
+            || !self.world.etcd.members.iter().any(has_own_data)
+    }
+
+    fn disturbs(&self, group: usize) -> Verdict {
+        let what = || format!("the operator went on to {}", self.action);
+        let was_healthy = (0..self.world.sets.len()).all(|it| self.checker.was_whole(self.world, it, self.began));
+        self.checker.none_outside(self.world, Some(group), what, |it| {
+            let is_unreached = was_healthy && it.unreached_since.is_some_and(|since| since < self.began);
+            it.knowable(self.began).or(is_unreached.then_some("is out of the coordinators' reach"))
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! Judges every step from the ground truth. It calls nothing in the planner.
+//!
+//! A write is held to what was true from before its reading began until it landed, and to whatever evictions and
+//! operators did in between. Only a fault or an edit in that window excuses it.
+
+mod data;
+mod disturbance;
+mod permission;
+pub mod rest;
+
+use std::fmt;
+
+use m3db_operator::plan::{Action, Snapshot};
+
+use crate::incident::{Fault, Incident};
+use crate::manifest::{GROUPS, Manifest};
+use crate::world::World;
+use disturbance::Disturbance;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rule {
+    /// Guarantee 1.
+    OneGroupAtATime,
+    /// Guarantee 2.
+    NoDataGoes,
+    /// Nothing is done that the user has not asked for, or has forbidden.
+    OnlyWhatIsApproved,
+    /// Within a group, a move or a rollout does not get in the way of another.
+    Orderly,
+    /// The cluster reaches its spec or says why not, the advice works, and planning again changes nothing.
+    ComesToRest,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Violation {
+    pub rule: Rule,
+    pub message: String,
+}
+
+pub type Verdict = Result<(), Violation>;
+
+impl Rule {
+    pub fn broken(self, message: impl Into<String>) -> Verdict {
+        Err(Violation { rule: self, message: message.into() })
+    }
+
+    fn require(self, holds: bool, message: impl FnOnce() -> String) -> Verdict {
+        if holds { Ok(()) } else { self.broken(message()) }
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.rule, self.message)
+    }
+}
+
+/// Times here are steps of the simulation.
+#[derive(Clone, Default)]
+pub struct Checker {
+    /// By seat.
+    disturbances: Vec<Disturbance>,
+    is_bootstrapped: bool,
+    last_fault: u64,
+    last_consent: u64,
+    last_without_legacy_operator: u64,
+    /// Each earlier manifest, and when it was replaced.
+    manifests: Vec<(u64, Manifest)>,
+    /// For each group, the most pods at once that the user has ever approved.
+    approved: [u32; GROUPS.len()],
+}
+
+/// One write, about to land.
+struct Write<'a> {
+    checker: &'a Checker,
+    world: &'a World,
+    action: &'a Action,
+    from: &'a Snapshot,
+    began: u64,
+}
+
+impl Checker {
+    pub fn before_incident(&mut self, world: &World, incident: Incident, step: u64) {
+        match incident {
+            Incident::Edit(_) => self.manifests.push((step, world.manifest)),
+            Incident::Approve { group, at_once } => {
+                for (_, most) in self.approved.iter_mut().enumerate().filter(|(it, _)| group.is_none_or(|g| g == *it)) {
+                    *most = at_once.max(*most);
+                }
+            }
+            Incident::Fault(fault) => self.fault_strikes(fault, step),
+            _ => {}
+        }
+    }
+
+    fn fault_strikes(&mut self, fault: Fault, step: u64) {
+        self.last_fault = step;
+        if let Some(group) = fault.group() {
+            self.excuse(group);
+        }
+    }
+
+    /// The verdict counts only if the write then succeeds.
+    pub fn judge(&self, world: &World, action: &Action, from: &Snapshot, began: u64) -> Verdict {
+        let write = Write { checker: self, world, action, from, began };
+        write.keeps_data()?;
+        write.keeps_to_one_group()?;
+        write.is_approved()?;
+        write.is_orderly()
+    }
+
+    pub fn after_step(&mut self, world: &World, step: u64, is_deliberate: bool) -> Verdict {
+        if world.accepts_data_loss() {
+            self.last_consent = step;
+        }
+        if !world.is_legacy_operator_running {
+            self.last_without_legacy_operator = step;
+        }
+        self.track_disturbances(world, step, is_deliberate);
+        data::no_replica_is_hollow(world)
+    }
+}
+
+impl Write<'_> {
+    fn has_consent(&self) -> bool {
+        self.world.accepts_data_loss() || self.checker.last_consent >= self.began
+    }
+
+    fn was_overtaken_by_fault(&self) -> bool {
+        self.checker.last_fault >= self.began
+    }
+
+    /// Whether any manifest that the operator could have read passes the test.
+    fn manifest_allowed(&self, test: impl Fn(&Manifest) -> bool) -> bool {
+        test(&self.world.manifest) || self.checker.manifests.iter().any(|(until, it)| *until >= self.began && test(it))
+    }
+}

@@ -1,0 +1,117 @@
+//! The promises besides the guarantees: approval, the spec's switches, and order within a group.
+
+use m3db_operator::api::names;
+use m3db_operator::plan::{Action, Kind};
+
+use super::{Rule, Verdict, Write};
+use crate::manifest::{GROUPS, Release};
+use crate::world::{Seat, group_of_set, members_of};
+
+impl Write<'_> {
+    fn require(&self, rule: Rule, holds: bool, why: &str) -> Verdict {
+        rule.require(holds, || format!("the operator went on to {}, {why}", self.action))
+    }
+
+    /// The group that an add or a remove resizes.
+    fn resized_group(&self) -> Option<usize> {
+        match self.action {
+            Action::AddInstances(instances) => GROUPS.iter().position(|name| *name == instances[0].isolation_group),
+            Action::RemoveInstances(ids) => {
+                Some(self.world.etcd.members.iter().find(|it| *it.id == ids[0])?.seat.group)
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_approved(&self) -> Verdict {
+        let require = |holds, why| self.require(Rule::OnlyWhatIsApproved, holds, why);
+        let is_grave = matches!(
+            self.action,
+            Action::Delete { .. }
+                | Action::Finalize(_)
+                | Action::ScaleSet { .. }
+                | Action::CreateSet { .. }
+                | Action::WriteTemplate { .. }
+                | Action::CreateNamespace { .. }
+                | Action::UpdateNamespace { .. }
+                | Action::DeleteNamespace(_)
+                | Action::InitPlacement(_)
+                | Action::AddInstances(_)
+                | Action::RemoveInstances(_)
+                | Action::WritePlacement { .. }
+        );
+        if !is_grave {
+            return Ok(());
+        }
+        require(self.checker.last_without_legacy_operator + 1 >= self.began, "while the Go operator runs")?;
+        require(self.manifest_allowed(|it| !it.frozen), "though the cluster is frozen")?;
+        if let Some(group) = self.resized_group() {
+            require(!self.world.manifest.on_delete_strategy || self.checker.approved[group] > 0, "without approval")?;
+        }
+        match self.action {
+            Action::RemoveInstances(_) => {
+                require(self.manifest_allowed(|it| !it.prevent_scale_down), "despite preventScaleDown")
+            }
+            Action::WriteTemplate { target, .. } => {
+                let Some(group) = group_of_set(&target.name) else { return Ok(()) };
+                let revision =
+                    self.world.sets[group].as_ref().and_then(|set| set.view.meta.annotation(names::REVISION));
+                let is_same = self.from.desired.iter().any(|it| revision == Some(&it.groups[0].revision));
+                require(is_same || self.checker.approved[group] > 0, "without approval")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn is_orderly(&self) -> Verdict {
+        let (world, began) = (self.world, self.began);
+        let require = |holds, why| self.require(Rule::Orderly, holds, why);
+        let down_in =
+            |group| world.seats().filter(|it| it.group == group && self.checker.at(*it).lasted(began)).count();
+        if let Some(group) = self.resized_group() {
+            return require(down_in(group) == 0, "though the group is not whole");
+        }
+        match self.action {
+            Action::Delete { target, .. } if target.kind == Kind::Pod => {
+                let is_rollout = |seat: &Seat| {
+                    self.restarts_member(*seat) && !self.may_go_out_of_turn(*seat) && !self.is_repair(*seat)
+                };
+                let Some(seat) = Seat::of(target).filter(is_rollout) else { return Ok(()) };
+                require(!world.seats().any(|it| self.checker.at(it).was_moving(began)), "in the middle of a move")?;
+                let is_within_limit = down_in(seat.group) < self.checker.approved[seat.group].max(1) as usize;
+                require(is_within_limit || self.checker.at(seat).exists(), "with too many pods down")
+            }
+            Action::WriteTemplate { target, .. } => {
+                let group = group_of_set(&target.name);
+                let release = Release::of(&self.from.cluster.spec.image);
+                let has_it = |group: usize| world.sets[group].as_ref().is_some_and(|set| set.release == release);
+                let is_troubled =
+                    |seat: Seat| world.pod(seat).is_none_or(|pod| pod.view.fault.is_some() || !pod.view.was_ever_ready);
+                let was_whole = group.is_some_and(|it| self.checker.was_whole(world, it, began) && !has_it(it));
+                let has_troubled_pod =
+                    world.seats().any(|it| Some(it.group) == group && world.pod(it).is_some() && is_troubled(it));
+                let is_second = (0..world.sets.len()).any(has_it) && was_whole && !has_troubled_pod;
+                require(
+                    release.is_good() || !is_second || self.was_overtaken_by_fault(),
+                    "which takes a bad image to a second group",
+                )
+            }
+            // M3 would have the receiver ask the successor, at the donor's address, for every block.
+            Action::WritePlacement { placement, .. } => {
+                let after = members_of(placement);
+                let closes = |id: &str| after.iter().any(|it| *it.id == *id && it.is_closed);
+                let crawls = world.etcd.members.iter().filter(|it| !it.is_closed && closes(&it.id)).any(|donor| {
+                    after.iter().any(|receiver| {
+                        receiver.seat.group == donor.seat.group
+                            && receiver.initializing & donor.leaving != 0
+                            && self.checker.at(receiver.seat).has_run_since(began)
+                            && world.process_of(receiver).is_some()
+                            && !self.is_repair(receiver.seat)
+                    })
+                });
+                require(!crawls || self.has_consent(), "while a receiver still has its old address")
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! What must hold once nothing happens any more.
+
+use m3db_operator::api::{condition, names};
+use m3db_operator::plan::{self, Health};
+use m3db_operator::render::budget::Budget;
+
+use super::{Checker, Rule, Verdict};
+use crate::manifest::{SECOND_NAMESPACE, SecondNamespace};
+use crate::world::{Source, World};
+
+const RULE: Rule = Rule::ComesToRest;
+const DAY_NANOS: i64 = 86_400_000_000_000;
+
+pub fn check(checker: &Checker, world: &World) -> Verdict {
+    if world.is_gone {
+        return Ok(());
+    }
+    planning_again_changes_nothing(world)?;
+    if !world.is_legacy_operator_running && !world.manifest.frozen {
+        for (seat, admission) in world.seats().filter_map(|seat| Some((seat, world.admission(seat)?))) {
+            checker.judge_eviction(world, seat, admission, true)?;
+        }
+    }
+    let Some(status) = &world.cluster.status else { return RULE.broken("there is no status") };
+    match (status.is_true(condition::READY), difference(world)) {
+        (true, Some(difference)) => RULE.broken(format!("the cluster is Ready, but {difference}")),
+        (false, _) if status.blockers.is_empty() => RULE.broken("the cluster is not Ready, and nothing says why"),
+        _ => Ok(()),
+    }
+}
+
+/// Another process, an hour later, from live reads.
+fn planning_again_changes_nothing(world: &World) -> Verdict {
+    let mut snapshot = world.blank_snapshot("another".into());
+    Source::ALL.into_iter().for_each(|source| world.read(source, &mut snapshot));
+    world.probe_nodes(&mut snapshot);
+    world.probe_coordinators(&mut snapshot);
+    (snapshot.is_live, snapshot.now) = (true, world.now + 3600);
+    let plan = plan::plan(&snapshot);
+    if let Some(action) = plan.actions.first() {
+        return RULE.broken(format!("at rest, the operator still wants to {action}"));
+    }
+    RULE.require(world.cluster.status.as_ref() == Some(&plan.status), || {
+        format!("at rest, the status would change, to one with the blockers {:?}", plan.status.blockers)
+    })
+}
+
+/// How the cluster differs from its manifest.
+fn difference(world: &World) -> Option<String> {
+    let (manifest, etcd) = (&world.manifest, &world.etcd);
+    let Ok(desired) = world.desired.as_ref() else { return Some("its spec is invalid".into()) };
+    let retention = Some(i64::from(manifest.retention_days.unwrap_or(2)) * DAY_NANOS);
+    for seat in world.seats() {
+        let is_wanted = seat.ordinal < manifest.sizes[seat.group] as usize;
+        let members = etcd.members.iter().filter(|member| member.seat == seat).count();
+        let problem = match world.pod(seat) {
+            _ if members != usize::from(is_wanted) => "is in the placement too often or too seldom",
+            None if is_wanted => "is missing",
+            None => continue,
+            // The StatefulSet controller cannot finish deleting it.
+            Some(pod) if pod.view.meta.is_deleting && !is_wanted => continue,
+            Some(_) if !is_wanted => "is surplus",
+            Some(_) if world.running_member(seat).is_none_or(|member| !member.is_settled()) => "is no settled member",
+            Some(_) if world.health(seat) != Some(Health::Bootstrapped) => "does not serve",
+            Some(pod) if pod.release != manifest.release && pod.release != crate::Release::Good(0) => {
+                "has another image"
+            }
+            Some(pod) if pod.view.config != desired.config.copy => "has another config",
+            Some(pod) if pod.process.as_ref().is_some_and(|it| it.retention != retention) => "has another retention",
+            Some(pod) if pod.view.meta.annotation(names::REPLACE).is_some() => "is still to be replaced",
+            Some(_) => continue,
+        };
+        return Some(format!("{seat} {problem}"));
+    }
+    let has_second = etcd.registry.namespaces.contains_key(SECOND_NAMESPACE);
+    let is_listed = |name: &String| name != SECOND_NAMESPACE || manifest.second_namespace == SecondNamespace::Listed;
+    [
+        (etcd.placement.as_ref().is_none_or(|it| it.num_shards != manifest.shards), "the placement is not the spec's"),
+        (world.written.count_ones() != manifest.shards, "it takes no writes"),
+        (
+            etcd.registry.namespaces.iter().any(|(name, it)| is_listed(name) && !it.is_ready()),
+            "a namespace is not ready",
+        ),
+        (manifest.second_namespace == SecondNamespace::Listed && !has_second, "a namespace is missing"),
+        (manifest.second_namespace == SecondNamespace::ToDelete && has_second, "a namespace is still there"),
+        (etcd.needs_one_peer(), "the bootstrap level is still lowered"),
+        (world.accepts_data_loss(), "the consent to lose data still stands"),
+        (world.services.len() != 2 || world.sets.iter().any(Option::is_none), "a Service or a set is missing"),
+        (
+            !manifest.frozen && world.budget.as_ref().is_none_or(|it| it.view.shape != Some(Budget::Open)),
+            "the budget allows no drain",
+        ),
+    ]
+    .into_iter()
+    .find_map(|(differs, how)| differs.then(|| how.into()))
+}

@@ -1,0 +1,242 @@
+//! What people and bad luck do to the cluster.
+
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use m3db_operator::api::names;
+use m3db_operator::plan::Target;
+use m3db_operator::render::metadata::MarkChanges;
+
+use crate::manifest::{Edit, GROUPS, Release};
+use crate::world::{DeadMachine, Disk, Seat, Source, World};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Incident {
+    Edit(Edit),
+    /// An update annotation for this many pods at once, on a group's set or on the cluster.
+    Approve {
+        group: Option<usize>,
+        at_once: u32,
+    },
+    ConsentToReplace(Seat),
+    AcceptDataLoss,
+    DeleteCluster,
+    /// One request to the eviction API.
+    Evict(Seat),
+    Fault(Fault),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    DeletePod(Seat),
+    /// The pod is deleted, and its successor goes to another machine unless its volume is local.
+    MovePod(Seat),
+    CrashProcess(Seat),
+    /// The process dies with its files.
+    WipeDisk(Seat),
+    /// The claim stays until its pod goes.
+    DeleteClaim(Seat),
+    LoseVolume(Seat),
+    LoseMachine {
+        seat: Seat,
+        is_node_deleted: bool,
+    },
+    /// Those whose Node still exists.
+    MachinesReturn,
+    LeaveForeignClaim(Seat),
+    FillGroup(Option<usize>),
+    DeleteSet {
+        group: usize,
+        orphan: bool,
+    },
+    ScaleSet {
+        group: usize,
+        replicas: u32,
+    },
+    EditTemplate(usize),
+    RolloutRestart(usize),
+    DeleteServices,
+    DeleteConfigs,
+    DeleteBudget,
+    EtcdDown(bool),
+    EraseEtcd,
+    LegacyOperator(bool),
+}
+
+impl Fault {
+    /// The group whose nodes it strikes.
+    pub fn group(self) -> Option<usize> {
+        match self {
+            Self::DeletePod(seat)
+            | Self::MovePod(seat)
+            | Self::CrashProcess(seat)
+            | Self::WipeDisk(seat)
+            | Self::DeleteClaim(seat)
+            | Self::LoseVolume(seat)
+            | Self::LoseMachine { seat, .. } => Some(seat.group),
+            Self::DeleteSet { group, .. } | Self::ScaleSet { group, .. } => Some(group),
+            _ => None,
+        }
+    }
+}
+
+fn annotation(key: &str, value: &str) -> MarkChanges {
+    MarkChanges::default().annotate(key, Some(value))
+}
+
+impl World {
+    /// Evictions go through `admission` and `evict` instead.
+    pub fn suffer(&mut self, incident: Incident) {
+        let cluster = Target::cluster(&self.cluster);
+        match incident {
+            Incident::Edit(edit) => {
+                self.manifest.apply(edit);
+                self.apply_manifest();
+            }
+            Incident::Approve { group, at_once } => {
+                let changes = match at_once {
+                    1 => annotation(names::UPDATE, "enabled"),
+                    count => annotation(names::PARALLEL_UPDATE, &count.to_string()),
+                };
+                match group {
+                    Some(group) => self.edit_set(group, |set| set.meta.marks.apply(&changes)),
+                    None => self.mark(&cluster, &changes),
+                }
+            }
+            Incident::ConsentToReplace(seat) => {
+                self.edit_pod(seat, |pod| pod.meta.marks.apply(&annotation(names::REPLACE, "true")));
+            }
+            Incident::AcceptDataLoss => self.mark(&cluster, &annotation(names::ACCEPT_DATA_LOSS, "true")),
+            Incident::DeleteCluster => {
+                let now = Time(Timestamp::from_second(self.now).unwrap_or_default());
+                self.edit_cluster(|cluster| _ = cluster.metadata.deletion_timestamp.get_or_insert(now));
+                if self.cluster.metadata.finalizers.is_none() {
+                    self.remove_cluster();
+                }
+            }
+            Incident::Evict(_) => {}
+            Incident::Fault(fault) => self.strike(fault),
+        }
+    }
+
+    fn strike(&mut self, fault: Fault) {
+        match fault {
+            Fault::DeletePod(seat) => self.delete_pod(seat, false),
+            Fault::MovePod(seat) => {
+                self.at_mut(seat).moves += 1;
+                self.delete_pod(seat, false);
+            }
+            Fault::CrashProcess(seat) => self.at_mut(seat).pod.iter_mut().for_each(|pod| pod.process = None),
+            Fault::WipeDisk(seat) => {
+                self.strike(Fault::CrashProcess(seat));
+                self.at_mut(seat).disk_mut().into_iter().for_each(|disk| *disk = Disk::default());
+            }
+            Fault::DeleteClaim(seat) => self.delete_claim(seat),
+            Fault::LoseVolume(seat) => {
+                self.delete_claim(seat);
+                self.delete_pod(seat, false);
+            }
+            Fault::LoseMachine { seat, is_node_deleted } => {
+                let Some(name) = self.pod(seat).and_then(|pod| pod.view.machine.clone()) else { return };
+                self.strike(Fault::CrashProcess(seat));
+                self.at_mut(seat).moves += 1;
+                self.dead_machines.retain(|machine| machine.name != name);
+                self.dead_machines.push(DeadMachine { name, since: self.now, is_absent: is_node_deleted });
+            }
+            Fault::MachinesReturn => self.dead_machines.retain(|machine| machine.is_absent),
+            Fault::LeaveForeignClaim(seat) => {
+                let is_beyond_set =
+                    self.sets[seat.group].as_ref().is_some_and(|it| seat.ordinal >= it.view.replicas as usize);
+                let is_unused = self.pod(seat).is_none() && self.etcd.members.iter().all(|member| member.seat != seat);
+                if self.manifest.has_volumes && is_beyond_set && is_unused && self.at(seat).claim.is_none() {
+                    self.create_claim(seat, None, Disk { has_files: true, is_foreign: true, ..Default::default() });
+                }
+            }
+            Fault::FillGroup(group) => self.full_group = group,
+            Fault::DeleteSet { group, orphan } => self.delete_set(group, orphan),
+            Fault::ScaleSet { group, replicas } => self.edit_set_spec(group, |set| set.replicas = replicas),
+            Fault::EditTemplate(group) => {
+                self.sets[group].iter_mut().for_each(|set| set.release = Release::Good(0));
+                self.edit_set_spec(group, |set| set.fingerprint = "edited".into());
+            }
+            Fault::RolloutRestart(group) => self.edit_set_spec(group, |set| {
+                set.template_marks.annotations.insert(names::RESTARTS.into(), format!("kubectl {}", set.generation));
+            }),
+            Fault::DeleteServices => self.delete_all(Source::Services),
+            Fault::DeleteConfigs => self.delete_all(Source::Configs),
+            Fault::DeleteBudget => self.delete_all(Source::Budgets),
+            Fault::EtcdDown(is_down) => {
+                self.touch(Source::Topology);
+                self.etcd.is_down = is_down;
+            }
+            Fault::EraseEtcd => self.erase_keys(),
+            Fault::LegacyOperator(is_running) => {
+                self.touch(Source::Cluster);
+                self.is_legacy_operator_running = is_running;
+            }
+        }
+    }
+
+    fn delete_all(&mut self, source: Source) {
+        self.touch(source);
+        match source {
+            Source::Services => self.services.clear(),
+            Source::Configs => self.configs.clear(),
+            _ => self.budget = None,
+        }
+    }
+}
+
+impl fmt::Display for Incident {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Edit(edit) => write!(f, "user {edit}"),
+            Self::Approve { group: Some(group), at_once } => {
+                write!(f, "user approves the update of group {}, {at_once} at a time", GROUPS[*group])
+            }
+            Self::Approve { group: None, at_once } => write!(f, "user approves the update, {at_once} at a time"),
+            Self::ConsentToReplace(seat) => write!(f, "user annotates {seat} with replace=true"),
+            Self::AcceptDataLoss => write!(f, "user annotates the cluster with accept-data-loss=true"),
+            Self::DeleteCluster => write!(f, "user deletes the cluster"),
+            Self::Evict(seat) => write!(f, "a drain evicts {seat}"),
+            Self::Fault(fault) => fault.fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::DeletePod(seat) => write!(f, "{seat} is deleted"),
+            Self::MovePod(seat) => write!(f, "{seat} is deleted, and its machine cordoned"),
+            Self::CrashProcess(seat) => write!(f, "the process of {seat} dies"),
+            Self::WipeDisk(seat) => write!(f, "the disk of {seat} is wiped"),
+            Self::DeleteClaim(seat) => write!(f, "the claim of {seat} is deleted"),
+            Self::LoseVolume(seat) => write!(f, "{seat} and its claim are deleted"),
+            Self::LoseMachine { seat, is_node_deleted: false } => write!(f, "the machine of {seat} stops"),
+            Self::LoseMachine { seat, is_node_deleted: true } => write!(f, "the machine of {seat} is removed"),
+            Self::MachinesReturn => write!(f, "the stopped machines start"),
+            Self::LeaveForeignClaim(seat) => write!(f, "somebody leaves a claim with data in the way of {seat}"),
+            Self::FillGroup(Some(group)) => write!(f, "no pod can be scheduled in group {}", GROUPS[group]),
+            Self::FillGroup(None) => write!(f, "there is room for pods again"),
+            Self::DeleteSet { group, orphan: false } => write!(f, "the set of group {} is deleted", GROUPS[group]),
+            Self::DeleteSet { group, orphan: true } => {
+                write!(f, "the set of group {} is deleted, and its pods are left", GROUPS[group])
+            }
+            Self::ScaleSet { group, replicas } => {
+                write!(f, "the set of group {} is scaled to {replicas} by hand", GROUPS[group])
+            }
+            Self::EditTemplate(group) => write!(f, "the template of group {} is edited by hand", GROUPS[group]),
+            Self::RolloutRestart(group) => write!(f, "group {} gets a kubectl rollout restart", GROUPS[group]),
+            Self::DeleteServices => write!(f, "the Services are deleted"),
+            Self::DeleteConfigs => write!(f, "the ConfigMaps are deleted"),
+            Self::DeleteBudget => write!(f, "the budget is deleted"),
+            Self::EtcdDown(true) => write!(f, "etcd goes away"),
+            Self::EtcdDown(false) => write!(f, "etcd is back"),
+            Self::EraseEtcd => write!(f, "etcd loses its keys"),
+            Self::LegacyOperator(true) => write!(f, "the Go operator starts"),
+            Self::LegacyOperator(false) => write!(f, "the Go operator stops"),
+        }
+    }
+}

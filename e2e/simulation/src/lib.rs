@@ -1,0 +1,18 @@
+//! The real planner, run against a deterministic model of Kubernetes and M3 that knows which data is on which disk.
+//! docs/simulation.md describes the model, its rules and its limits.
+
+mod checker;
+mod incident;
+mod manifest;
+mod operator;
+mod person;
+pub mod seed;
+mod simulation;
+mod world;
+
+pub use checker::{Rule, Violation};
+pub use incident::{Fault, Incident};
+pub use manifest::{Edit, Identity, Manifest, Release, SecondNamespace};
+pub use operator::{Defence, Without};
+pub use simulation::{Pace, Simulation};
+pub use world::{Platform, Seat};

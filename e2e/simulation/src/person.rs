@@ -1,0 +1,68 @@
+//! Somebody who reads the status and follows its advice, and does nothing else.
+
+use m3db_operator::api::{Blocker, Gate, condition};
+
+use crate::checker::{Rule, Verdict};
+use crate::incident::{Fault, Incident};
+use crate::manifest::{Edit, Release};
+use crate::simulation::{Pace, Simulation};
+use crate::world::{Seat, World};
+
+const MOST_VISITS: usize = 12;
+const APPROVE: Incident = Incident::Approve { group: None, at_once: 3 };
+
+impl Simulation {
+    /// The cluster must come to rest, and at each rest be Ready, be gone, or name a way forward that works.
+    pub fn see_through(&mut self, pace: Pace) -> Verdict {
+        for _ in 0..MOST_VISITS {
+            self.settle(pace)?;
+            let Some(status) = self.status().filter(|status| !status.is_true(condition::READY)) else { return Ok(()) };
+            let remedies =
+                status.blockers.first().map(|it| remedies(&self.stage.world, it, status.is_true(condition::STALLED)));
+            match remedies.filter(|remedies| !remedies.is_empty()) {
+                Some(remedies) => remedies.into_iter().try_for_each(|remedy| self.inflict(remedy))?,
+                None => return Rule::ComesToRest.broken("the cluster waits for ever, and names no way out"),
+            }
+        }
+        Rule::ComesToRest.broken("following the advice does not make the cluster Ready")
+    }
+}
+
+fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident> {
+    let seat = blocker.object.split_once('/').and_then(|(_, name)| Seat::named(name));
+    let good_image = Incident::Edit(Edit::Release(Release::Good(9)));
+    let releases = || world.seats().filter_map(|seat| Some(world.pod(seat)?.release));
+    let correction = || match world.manifest.release.is_good() {
+        true => vec![APPROVE],
+        false => vec![good_image, APPROVE],
+    };
+    match Gate::ALL.iter().find(|gate| gate.name() == blocker.gate) {
+        Some(Gate::LegacyOperatorStopped) => vec![Incident::Fault(Fault::LegacyOperator(false))],
+        Some(Gate::SpecValid) => vec![good_image],
+        Some(Gate::NotFrozen) => vec![Incident::Edit(Edit::Frozen(false))],
+        Some(Gate::ScaleDownAllowed) => vec![Incident::Edit(Edit::PreventScaleDown(false))],
+        Some(Gate::UpdateApproved | Gate::ResizeApproved) => vec![APPROVE],
+        Some(Gate::PlacementMatchesSpec) => {
+            world.etcd.placement.iter().map(|placement| Incident::Edit(Edit::Shards(placement.num_shards))).collect()
+        }
+        Some(Gate::PlacementExists | Gate::MajoritySurvives | Gate::OneGroupLost | Gate::DataCanBeRefilled)
+            if is_stalled && !world.accepts_data_loss() =>
+        {
+            vec![Incident::AcceptDataLoss]
+        }
+        Some(Gate::MachinePresent) => seat.map(Incident::ConsentToReplace).into_iter().collect(),
+        Some(Gate::NoLeftoverVolume) => {
+            seat.map(|seat| Incident::Fault(Fault::DeleteClaim(seat))).into_iter().collect()
+        }
+        Some(Gate::PodNotBroken) if is_stalled && world.full_group.is_some() => {
+            vec![Incident::Fault(Fault::FillGroup(None))]
+        }
+        Some(Gate::PodNotBroken) if is_stalled && releases().any(|release| !release.is_good()) => correction(),
+        // Nothing tells a node that hangs from one with a long bootstrap, so here a person has to lose patience.
+        _ if releases().any(|release| release == Release::Hanging) => match world.manifest.frozen {
+            true => vec![Incident::Edit(Edit::Frozen(false))],
+            false => correction(),
+        },
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,107 @@
+//! Drawing clusters and incidents.
+
+use fastrand::Rng;
+
+use crate::incident::{Fault, Incident};
+use crate::manifest::{Edit, Identity, Manifest, Release, SecondNamespace};
+use crate::world::{ORDINALS, Platform, Seat, World};
+
+pub fn one_in(rng: &mut Rng, times: u32) -> bool {
+    rng.u32(..times) == 0
+}
+
+pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.u32(..choices.len() as u32) as usize]
+}
+
+pub fn cluster(rng: &mut Rng) -> (Manifest, Platform) {
+    let replicas = pick(rng, &[1, 1, 2, 2, 3, 3, 3, 3, 3, 3, 3, 5]);
+    let mut manifest = Manifest::new(replicas, 1);
+    // Most of what can go wrong needs only one group of several nodes.
+    manifest.sizes[0] = pick(rng, &[1, 1, 2, 2, 3]);
+    manifest.sizes[1] = pick(rng, &[1, 1, 2]);
+    manifest.has_volumes = !one_in(rng, 4);
+    manifest.identity = pick(rng, &[Identity::PodUid, Identity::NameAlone, Identity::NodeName, Identity::ProviderId]);
+    manifest.is_ordered = one_in(rng, 6);
+    manifest.on_delete_strategy = one_in(rng, 8);
+    manifest.delete_retired = one_in(rng, 4);
+    let platform =
+        Platform { has_local_volumes: rng.bool(), remakes_claims: rng.bool(), adds_one_candidate: one_in(rng, 4) };
+    (manifest, platform)
+}
+
+/// Mostly one that has a pod.
+pub fn seat(rng: &mut Rng, world: &World) -> Seat {
+    let taken: Vec<_> = world.seats().filter(|seat| world.pod(*seat).is_some()).collect();
+    if taken.is_empty() || one_in(rng, 12) { pick(rng, &world.seats().collect::<Vec<_>>()) } else { pick(rng, &taken) }
+}
+
+/// One incident, or a few that come together.
+pub fn incidents(rng: &mut Rng, world: &World) -> Vec<Incident> {
+    let seat = seat(rng, world);
+    let group = seat.group;
+    let approve = Incident::Approve { group: rng.bool().then_some(group), at_once: pick(rng, &[1, 1, 2, 3]) };
+    let edit = |edit| vec![Incident::Edit(edit)];
+    let bad = [Release::Unschedulable, Release::Unpullable, Release::Crashing, Release::Hanging];
+    match rng.u32(..100) {
+        0..16 => edit(Edit::Resize { group, size: rng.u32(1..=3) }),
+        16..20 => edit(Edit::ResizeAll(rng.u32(1..=2))),
+        20..28 => vec![Incident::Edit(Edit::Release(Release::Good(rng.u8(1..=3)))), approve],
+        28..32 => vec![Incident::Edit(Edit::Release(pick(rng, &bad))), approve],
+        32..34 => vec![approve],
+        34..44 => edit(rare_edit(rng, world)),
+        44..47 => vec![Incident::ConsentToReplace(seat)],
+        47 if one_in(rng, 2) => vec![Incident::AcceptDataLoss],
+        47 => vec![Incident::DeleteCluster],
+        48..54 => vec![Incident::Evict(seat)],
+        54..86 => vec![Incident::Fault(node_fault(rng, seat))],
+        _ => vec![Incident::Fault(other_fault(rng, world, group))],
+    }
+}
+
+fn rare_edit(rng: &mut Rng, world: &World) -> Edit {
+    let manifest = &world.manifest;
+    let second =
+        [SecondNamespace::Listed, SecondNamespace::Listed, SecondNamespace::Unlisted, SecondNamespace::ToDelete];
+    match rng.u32(..14) {
+        0 => Edit::ToggleCarbon,
+        1 => Edit::Release(pick(rng, &[Release::Good(2), Release::Missing])),
+        2 => Edit::Shards(if manifest.shards == Manifest::SHARDS { 5 } else { Manifest::SHARDS }),
+        // The model pairs a group with the set of the same position, as the first manifest does.
+        3 if world.written != 0 => Edit::ReorderGroups,
+        3..6 => Edit::Retention(rng.u32(2..=4)),
+        6..10 => Edit::SecondNamespace(pick(rng, &second)),
+        10..12 => Edit::Frozen(!manifest.frozen),
+        _ => Edit::PreventScaleDown(!manifest.prevent_scale_down),
+    }
+}
+
+fn node_fault(rng: &mut Rng, seat: Seat) -> Fault {
+    match rng.u32(..16) {
+        0..3 => Fault::DeletePod(seat),
+        3..5 => Fault::MovePod(seat),
+        5..8 => Fault::CrashProcess(seat),
+        8..11 => Fault::WipeDisk(seat),
+        11 => Fault::DeleteClaim(seat),
+        12..14 => Fault::LoseVolume(seat),
+        _ => Fault::LoseMachine { seat, is_node_deleted: rng.bool() },
+    }
+}
+
+fn other_fault(rng: &mut Rng, world: &World, group: usize) -> Fault {
+    match rng.u32(..18) {
+        0 => Fault::MachinesReturn,
+        1 => Fault::LeaveForeignClaim(Seat { group, ordinal: rng.u32(1..3) as usize }),
+        2 => Fault::FillGroup(world.full_group.is_none().then_some(group)),
+        3..5 => Fault::DeleteSet { group, orphan: rng.bool() },
+        5..7 => Fault::ScaleSet { group, replicas: rng.u32(..=ORDINALS as u32) },
+        7 => Fault::EditTemplate(group),
+        8..10 => Fault::RolloutRestart(group),
+        10 => Fault::DeleteServices,
+        11 => Fault::DeleteConfigs,
+        12 => Fault::DeleteBudget,
+        13..16 => Fault::EtcdDown(!world.etcd.is_down),
+        16 => Fault::EraseEtcd,
+        _ => Fault::LegacyOperator(!world.is_legacy_operator_running),
+    }
+}

@@ -1,0 +1,284 @@
+//! The world, the operators and the checker, put together; and running them while nothing goes wrong.
+
+use std::fmt::{Display, Write};
+
+use m3db_operator::api::{Status, condition};
+use m3db_operator::plan::{Action, Snapshot};
+
+use crate::checker::{Checker, Rule, Verdict, Violation, rest};
+use crate::incident::Incident;
+use crate::manifest::Manifest;
+use crate::operator::{Network, Operator, Without};
+use crate::world::{Admission, Event, Failure, Platform, Seat, World};
+
+/// How long each wait is when nothing else happens: past a poll, a turn, and every timeout in the planner.
+const WAITS: [i64; 3] = [1, 30, 400];
+const MOST_STEPS_TO_REST: u64 = 20_000;
+
+/// The world under the checker's eye. Every change goes through here.
+#[derive(Clone)]
+pub(crate) struct Stage {
+    pub world: World,
+    pub step: u64,
+    /// Writes that came to nothing, because they were planned against something that had changed.
+    pub conflicts: u64,
+    checker: Checker,
+    story: Option<String>,
+    /// Whether the story has every event and turn, and says when and by whom.
+    is_detailed: bool,
+    last_progress: u64,
+}
+
+/// Who goes first when both the operator and a node could.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pace {
+    /// The operator plans while nodes bootstrap, which gives it every chance to be rash.
+    SlowNodes,
+    /// Far fewer plans.
+    QuickNodes,
+}
+
+#[derive(Clone)]
+pub struct Simulation {
+    pub(crate) stage: Stage,
+    pub(crate) operators: Vec<Operator>,
+    /// Pods, by seat and UID, that a drain keeps trying to evict.
+    pub(crate) draining: Vec<(Seat, String)>,
+    without: Without,
+    started: u32,
+}
+
+impl Stage {
+    pub fn tell(&mut self, line: impl Display) {
+        let now = self.world.now % 100_000;
+        match &mut self.story {
+            Some(story) if self.is_detailed => _ = writeln!(story, "{now:>5}s {line}"),
+            Some(story) => _ = writeln!(story, "{line}"),
+            None => {}
+        }
+    }
+
+    fn conclude(&mut self, is_deliberate: bool) -> Verdict {
+        self.step += 1;
+        self.last_progress = self.step;
+        let verdict = self.checker.after_step(&self.world, self.step, is_deliberate);
+        self.step += 1;
+        verdict
+    }
+
+    pub fn happen(&mut self, event: Event) -> Verdict {
+        if self.is_detailed {
+            self.tell(format_args!("      ({event})"));
+        }
+        self.world.happen(event);
+        self.conclude(false)
+    }
+
+    pub fn write(&mut self, action: &Action, from: &Snapshot, began: u64) -> Result<Result<(), Failure>, Violation> {
+        let verdict = self.checker.judge(&self.world, action, from, began);
+        let outcome = self.world.write(action, from);
+        if outcome.is_ok() {
+            match self.is_detailed || *from.operator != *"#1" {
+                true => self.tell(format_args!("    {} {action}", from.operator)),
+                false => self.tell(format_args!("    {action}")),
+            }
+            verdict?;
+            if matches!(action, Action::InitPlacement(_)) {
+                self.checker.placement_starts_over();
+            }
+            self.conclude(true)?;
+        }
+        Ok(outcome)
+    }
+
+    pub fn write_status(&mut self, status: Status, operator: &str) {
+        if self.is_detailed
+            && self.world.cluster.status.as_ref().and_then(|it| it.turn.as_ref()) != status.turn.as_ref()
+        {
+            let turn = status.turn.as_ref().map_or("nobody", |turn| &turn.group);
+            self.tell(format_args!("    {operator} give the turn to {turn}"));
+        }
+        self.world.edit_cluster(|cluster| cluster.status = Some(status));
+    }
+
+    fn suffer(&mut self, incident: Incident) -> Verdict {
+        if self.world.is_gone {
+            return Ok(());
+        }
+        let Incident::Evict(seat) = incident else {
+            self.tell(incident);
+            self.checker.before_incident(&self.world, incident, self.step);
+            self.world.suffer(incident);
+            return self.conclude(false);
+        };
+        let Some(admission) = self.world.admission(seat) else { return Ok(()) };
+        self.tell(incident);
+        self.checker.judge_eviction(&self.world, seat, admission, false)?;
+        if admission == Admission::NoBudget {
+            self.checker.before_incident(&self.world, Incident::Fault(crate::Fault::DeletePod(seat)), self.step);
+        }
+        self.world.evict(seat, admission);
+        self.conclude(admission != Admission::NoBudget)
+    }
+}
+
+impl Simulation {
+    /// The manifest has just been applied.
+    pub fn new(manifest: Manifest, platform: Platform) -> Self {
+        let stage = Stage {
+            world: World::new(manifest, platform),
+            step: 1,
+            conflicts: 0,
+            checker: Checker::default(),
+            story: None,
+            is_detailed: false,
+            last_progress: 0,
+        };
+        let mut simulation =
+            Self { stage, operators: Vec::new(), draining: Vec::new(), without: Without::Nothing, started: 0 };
+        simulation.start_operator();
+        simulation
+    }
+
+    pub fn begin_story(&mut self, is_detailed: bool) {
+        (self.stage.story, self.stage.is_detailed) = (Some(String::new()), is_detailed);
+    }
+
+    pub fn story(&self) -> &str {
+        self.stage.story.as_deref().unwrap_or_default()
+    }
+
+    pub fn status(&self) -> Option<&Status> {
+        self.stage.world.cluster.status.as_ref().filter(|_| !self.stage.world.is_gone)
+    }
+
+    pub fn has_keys_in_etcd(&self) -> bool {
+        self.stage.world.etcd.placement.is_some() || !self.stage.world.etcd.registry.namespaces.is_empty()
+    }
+
+    pub fn takes_writes(&self) -> bool {
+        self.stage.world.written != 0
+    }
+
+    pub fn conflicts(&self) -> u64 {
+        self.stage.conflicts
+    }
+
+    pub fn switch_off(&mut self, without: Without) {
+        self.operators.iter_mut().for_each(|operator| operator.without = without);
+        self.without = without;
+    }
+
+    pub fn start_operator(&mut self) {
+        self.started += 1;
+        if self.started > 1 {
+            self.stage.tell(format_args!("operator #{} starts", self.started));
+        }
+        self.operators.push(Operator::start(&self.stage.world, format!("#{}", self.started), self.without));
+    }
+
+    pub fn kill_operator(&mut self, index: usize) {
+        let operator = self.operators.remove(index);
+        self.stage.tell(format_args!("operator {} dies", operator.name()));
+    }
+
+    pub fn inflict(&mut self, incident: Incident) -> Verdict {
+        self.stage.suffer(incident)
+    }
+
+    /// From now on, this pod's eviction is asked for until it is admitted.
+    pub fn drain(&mut self, seat: Seat) {
+        self.draining.extend(self.stage.world.pod(seat).map(|pod| (seat, pod.view.meta.uid.clone())));
+    }
+
+    /// The first drain that the eviction API would admit.
+    pub(crate) fn admitted_drain(&mut self) -> Option<Seat> {
+        let world = &self.stage.world;
+        self.draining.retain(|(seat, uid)| {
+            world.pod(*seat).is_some_and(|pod| pod.view.meta.uid == *uid && !pod.view.meta.is_deleting)
+        });
+        self.draining.iter().map(|(seat, _)| *seat).find(|seat| !world.is_gone && world.admission(*seat).is_some())
+    }
+
+    pub fn wait(&mut self, seconds: i64) {
+        self.stage.world.now += seconds;
+        self.operators.iter_mut().for_each(Operator::time_passes);
+    }
+
+    /// Lets Kubernetes and the nodes do all that they can while the operators stand still.
+    pub fn run_world(&mut self) -> Verdict {
+        let mut events = Vec::new();
+        while let Some(event) = self.next_event(&mut events, Pace::QuickNodes) {
+            self.stage.happen(event)?;
+        }
+        Ok(())
+    }
+
+    fn next_event(&self, events: &mut Vec<Event>, pace: Pace) -> Option<Event> {
+        self.stage.world.due(events);
+        events.iter().copied().find(|event| pace == Pace::QuickNodes || !event.is_slow())
+    }
+
+    /// Runs one operator, with the world, until `stop` holds for the next action that it is about to take.
+    /// The other operators stand still. Returns whether it came to that, and not to rest.
+    pub fn run_until(&mut self, index: usize, pace: Pace, stop: impl Fn(&Action) -> bool) -> Result<bool, Violation> {
+        let (mut events, mut waits, mut progress) = (Vec::new(), WAITS.iter(), self.stage.last_progress);
+        for _ in 0..MOST_STEPS_TO_REST {
+            if progress != self.stage.last_progress {
+                (waits, progress) = (WAITS.iter(), self.stage.last_progress);
+            }
+            if self.operators[index].next_action().is_some_and(&stop) {
+                return Ok(true);
+            }
+            if !self.operators[index].is_in_a_pass() {
+                if let Some(event) = self.next_event(&mut events, pace) {
+                    self.stage.happen(event)?;
+                    continue;
+                }
+                if let Some(seat) = self.admitted_drain() {
+                    self.inflict(Incident::Evict(seat))?;
+                    continue;
+                }
+                self.operators[index].catch_up(&self.stage.world);
+            }
+            if self.operators[index].has_work(&self.stage.world) {
+                self.operators[index].step(&mut self.stage, None, Network::Delivers)?;
+            } else if let Some(event) = events.first() {
+                self.stage.happen(*event)?;
+            } else if let Some(seconds) = waits.next() {
+                self.wait(*seconds);
+            } else {
+                return Ok(false);
+            }
+        }
+        Rule::ComesToRest.broken("the operator never stops writing").map(|()| false)
+    }
+
+    /// The operator takes the actions that are left of its current plan.
+    pub fn finish_pass(&mut self, index: usize) -> Verdict {
+        while self.operators[index].is_in_a_pass() {
+            self.operators[index].step(&mut self.stage, None, Network::Delivers)?;
+        }
+        Ok(())
+    }
+
+    /// Runs the first operator until nothing happens any more, and checks the state that this leaves.
+    pub fn settle(&mut self, pace: Pace) -> Verdict {
+        self.run_until(0, pace, |_| false)?;
+        if self.stage.story.is_some() {
+            self.stage.tell(format!("=> {}", self.outcome()));
+        }
+        rest::check(&self.stage.checker, &self.stage.world)
+    }
+
+    fn outcome(&self) -> String {
+        let Some(status) = self.status() else { return "gone".into() };
+        match status.condition(condition::READY).filter(|ready| ready.status != "True") {
+            None => "Ready".into(),
+            Some(ready) => {
+                let kind = if status.is_true(condition::STALLED) { "Stalled" } else { "not Ready" };
+                format!("{kind} ({}), {}: {}", ready.reason, status.state, ready.message)
+            }
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Reading the world into a snapshot, one source at a time.
+
+use m3db_operator::m3::placement::{Instance, ShardState};
+use m3db_operator::plan::{Coordinators, Health, Machine, Snapshot, Topology};
+
+use super::{Seat, World};
+use crate::manifest::Identity;
+
+/// What can be listed and watched. Each has a cache of its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    Budgets,
+    Sets,
+    Pods,
+    Claims,
+    Cluster,
+    Services,
+    Configs,
+    Topology,
+}
+
+impl Source {
+    pub const ALL: [Self; 8] = {
+        use Source::*;
+        [Budgets, Sets, Pods, Claims, Cluster, Services, Configs, Topology]
+    };
+}
+
+impl World {
+    pub fn last_change(&self, source: Source) -> u64 {
+        self.changed[source as usize]
+    }
+
+    pub fn blank_snapshot(&self, operator: std::sync::Arc<str>) -> Snapshot {
+        Snapshot {
+            now: self.now,
+            operator,
+            is_live: false,
+            cluster: self.cluster.clone(),
+            desired: self.desired.clone(),
+            objects: Default::default(),
+            topology: Err(String::new()),
+            probes: Default::default(),
+            machines: Default::default(),
+            warnings: Default::default(),
+            refusals: Default::default(),
+            legacy_operator: None,
+        }
+    }
+
+    pub fn read(&self, source: Source, into: &mut Snapshot) {
+        let objects = &mut into.objects;
+        match source {
+            Source::Budgets => objects.budgets = self.budget.iter().map(|it| it.view.clone()).collect(),
+            Source::Sets => objects.sets = self.sets.iter().flatten().map(|it| it.view.clone()).collect(),
+            Source::Pods => {
+                objects.pods = self.places.iter().flat_map(|it| &it.pod).map(|it| it.view.clone()).collect()
+            }
+            Source::Claims => {
+                objects.claims = self.places.iter().flat_map(|it| &it.claim).map(|it| it.view.clone()).collect();
+            }
+            Source::Services => objects.services.clone_from(&self.services),
+            Source::Configs => objects.configs.clone_from(&self.configs),
+            Source::Cluster => {
+                (into.cluster, into.desired) = (self.cluster.clone(), self.desired.clone());
+                into.legacy_operator = self.is_legacy_operator_running.then(|| "m3/m3db-operator-0".into());
+            }
+            Source::Topology if self.etcd.is_down => into.topology = Err("etcd does not answer".into()),
+            Source::Topology => {
+                into.topology = Ok(Topology {
+                    placement: self.etcd.placement.clone(),
+                    version: self.etcd.version,
+                    registry: self.etcd.registry.clone(),
+                    bootstrap_level: self.etcd.bootstrap_level.clone(),
+                    detour: None,
+                });
+            }
+        }
+    }
+
+    /// Asks the pods that the snapshot has, and looks up the machines that matter.
+    pub fn probe_nodes(&self, into: &mut Snapshot) {
+        into.probes = Default::default();
+        into.machines.clear();
+        for seat in self.seats() {
+            let Some(pod) = self.pod(seat) else { continue };
+            if let Some(health) = self.health(seat) {
+                into.probes.nodes.insert(pod.view.meta.uid.clone(), health);
+            }
+            if pod.process.as_ref().is_some_and(|it| it.namespaces_seen != self.etcd.namespaces_added) {
+                let unready = self.etcd.registry.namespaces.iter().filter(|(_, options)| !options.is_ready());
+                into.probes.unknown_namespaces.extend(unready.map(|(name, _)| name.clone()));
+            }
+        }
+        let present = |name: &str, unready_since| Machine::Present { provider_id: format!("vm/{name}"), unready_since };
+        if self.manifest.identity == Identity::ProviderId {
+            let waiting = into.objects.pods.iter().filter(|pod| pod.identity().is_none());
+            into.machines.extend(waiting.flat_map(|pod| &pod.machine).map(|name| (name.clone(), present(name, None))));
+        }
+        for dead in &self.dead_machines {
+            let machine = if dead.is_absent { Machine::Absent } else { present(&dead.name, Some(dead.since)) };
+            into.machines.insert(dead.name.clone(), machine);
+        }
+    }
+
+    /// They are asked only if, by the snapshot, every member is healthy and every shard AVAILABLE.
+    pub fn probe_coordinators(&self, into: &mut Snapshot) {
+        let is_healthy = |instance: &Instance| {
+            let name = instance.hostname.split('.').next();
+            let pod = into.objects.pods.iter().find(|pod| Some(pod.meta.name.as_str()) == name);
+            instance.all(ShardState::Available)
+                && pod.is_some_and(|pod| into.probes.nodes.get(&pod.meta.uid) == Some(&Health::Bootstrapped))
+        };
+        let placement = into.topology.as_ref().ok().and_then(|topology| topology.placement.as_ref());
+        if placement.is_some_and(|placement| placement.instances.values().all(is_healthy)) {
+            into.probes.coordinators = match self.unreached_member() {
+                Some(seat) => Coordinators::Lagging(format!("a coordinator cannot reach {seat}")),
+                None => Coordinators::Connected,
+            };
+        }
+    }
+
+    fn unreached_member(&self) -> Option<Seat> {
+        let mut members = self.etcd.members.iter();
+        members.find(|member| !self.process_of(member).is_some_and(|it| it.is_connected)).map(|member| member.seat)
+    }
+}

@@ -1,0 +1,279 @@
+//! What the API server, the coordinators and etcd make of each action.
+
+use std::sync::Arc;
+
+use m3db_operator::api::{StringMap, names};
+use m3db_operator::m3::namespace::Staging;
+use m3db_operator::plan::view::{BudgetView, ConfigView, Meta, ServiceView, SetView};
+use m3db_operator::plan::{Action, Cleanup, Kind, Snapshot, Target};
+use m3db_operator::render::metadata::{MarkChanges, Marks, cluster_labels, set_labels};
+use m3db_operator::render::service::{self, WantedService};
+use m3db_operator::render::stateful_set::template_record;
+use serde_json::Value;
+
+use super::{DisruptionBudget, Seat, Set, Source, World, group_of_set};
+use crate::manifest::{CLUSTER, GROUPS, Release};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Failure {
+    /// What it was planned against has changed.
+    Conflict,
+    Unavailable,
+    /// The server understood, and said no.
+    Refused(String),
+}
+
+fn require(holds: bool) -> Result<(), Failure> {
+    holds.then_some(()).ok_or(Failure::Conflict)
+}
+
+impl Seat {
+    /// Of a pod or a claim.
+    pub fn of(target: &Target) -> Option<Self> {
+        Self::named(&target.name)
+    }
+}
+
+impl Source {
+    pub fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Cluster => Self::Cluster,
+            Kind::Set => Self::Sets,
+            Kind::Pod => Self::Pods,
+            Kind::Claim => Self::Claims,
+            Kind::Service => Self::Services,
+            Kind::Config => Self::Configs,
+            Kind::Budget => Self::Budgets,
+        }
+    }
+}
+
+impl World {
+    pub fn meta(&self, kind: Kind, name: &str) -> Option<&Meta> {
+        match kind {
+            Kind::Cluster => None,
+            Kind::Set => Some(&self.sets.get(group_of_set(name)?)?.as_ref()?.view.meta),
+            Kind::Pod => Some(&self.pod(Seat::named(name)?)?.view.meta),
+            Kind::Claim => Some(&self.at(Seat::named(name)?).claim.as_ref()?.view.meta),
+            Kind::Service => self.services.iter().map(|it| &it.meta).find(|meta| meta.name == name),
+            Kind::Config => self.configs.iter().map(|it| &it.meta).find(|meta| meta.name == name),
+            Kind::Budget => self.budget.as_ref().map(|budget| &budget.view.meta),
+        }
+    }
+
+    /// The object of the target's name, as it is now.
+    pub fn current(&self, target: &Target) -> Option<Target> {
+        match target.kind {
+            Kind::Cluster => (!self.is_gone).then(|| Target::cluster(&self.cluster)),
+            kind => self.meta(kind, &target.name).map(|meta| kind.target(meta)),
+        }
+    }
+
+    /// The caller has checked the target's UID and version.
+    pub fn write(&mut self, action: &Action, from: &Snapshot) -> Result<(), Failure> {
+        match action {
+            Action::AddFinalizer => {
+                self.edit_cluster(|it| it.metadata.finalizers = Some(vec![names::FINALIZER.into()]))
+            }
+            Action::Finalize(cleanup) => {
+                if *cleanup == Cleanup::DeleteKeys {
+                    self.reach_etcd()?;
+                    self.erase_keys();
+                }
+                self.remove_cluster();
+            }
+            Action::Mark { target, changes, .. } => self.mark(target, changes),
+            Action::Own(target) => self.edit_meta(target, |meta| meta.owner = Some(from.cluster.uid().into())),
+            Action::Delete { target, at_once, .. } => self.delete(target, *at_once),
+            Action::CreateConfig { name, content } => {
+                require(self.meta(Kind::Config, name).is_none())?;
+                let meta = self.new_meta(Source::Configs, name.clone(), Marks::default());
+                self.configs.push(ConfigView { meta, digest: content.digest() }.into());
+            }
+            Action::UpdateConfig { target, content } => {
+                self.edit_meta(target, |_| {});
+                for config in self.configs.iter_mut().filter(|config| config.meta.name == target.name) {
+                    Arc::make_mut(config).digest = content.digest();
+                }
+            }
+            Action::CreateService(wanted) => self.create_service(wanted)?,
+            Action::UpdateService { target, selector, ports, publish_unready } => {
+                self.edit_meta(target, |_| {});
+                self.update_service(&target.name, selector, ports, *publish_unready);
+            }
+            Action::CreateBudget(budget) => {
+                require(self.budget.is_none())?;
+                let marks = Marks { labels: cluster_labels(CLUSTER), ..Default::default() };
+                let meta = self.new_meta(Source::Budgets, names::node_service(CLUSTER), marks);
+                let view = BudgetView { meta, shape: Some(budget.clone()), ..Default::default() }.into();
+                self.budget = Some(DisruptionBudget { view, spare: None });
+            }
+            Action::UpdateBudget { budget, .. } => self.edit_budget(None, |view| view.shape = Some(budget.clone())),
+            Action::CreateSet { name, group, replicas } => self.create_set(name, group, *replicas, from)?,
+            Action::ScaleSet { target, to, .. } => {
+                self.edit_set_spec(set_index(&target.name)?, |set| set.replicas = *to)
+            }
+            Action::MakeOnDelete(target) => self.edit_set_spec(set_index(&target.name)?, |set| set.is_on_delete = true),
+            Action::WriteTemplate { target, changes, restarts, .. } => {
+                self.write_template(set_index(&target.name)?, changes, restarts.as_deref(), from)?;
+            }
+            Action::WritePlacement { placement, .. } => self.reach_etcd().map(|()| self.write_placement(placement))?,
+            Action::SetBootstrapLevel { from, to } => {
+                self.reach_etcd().and(require(self.etcd.bootstrap_level == *from))?;
+                self.touch(Source::Topology);
+                self.etcd.bootstrap_level = to.clone();
+            }
+            Action::CreateNamespace { name, options } => self.coordinator()?.create_namespace(name, options)?,
+            Action::UpdateNamespace { name, update } => self.coordinator()?.update_namespace(name, update)?,
+            Action::ReadyNamespace(name) => {
+                let options = self.coordinator()?.edit_registry().namespaces.get_mut(name).ok_or(Failure::Conflict)?;
+                options.staging_state = Some(Staging::READY);
+            }
+            Action::DeleteNamespace(name) => {
+                require(self.coordinator()?.edit_registry().namespaces.remove(name).is_some())?;
+            }
+            Action::InitPlacement(instances) => {
+                self.coordinator()?.init_placement(instances, from.cluster.spec.number_of_shards.cast_unsigned())?;
+            }
+            Action::AddInstances(instances) => self.coordinator()?.add_instances(instances)?,
+            Action::RemoveInstances(ids) => self.coordinator()?.remove_instances(ids)?,
+        }
+        Ok(())
+    }
+
+    fn reach_etcd(&self) -> Result<(), Failure> {
+        if self.etcd.is_down { Err(Failure::Unavailable) } else { Ok(()) }
+    }
+
+    fn coordinator(&mut self) -> Result<&mut Self, Failure> {
+        self.reach_etcd()?;
+        if self.places.iter().any(|place| place.process().is_some()) { Ok(self) } else { Err(Failure::Unavailable) }
+    }
+
+    /// The garbage collector takes all that it owns, which leaves the claims.
+    pub fn remove_cluster(&mut self) {
+        self.is_gone = true;
+        (0..self.sets.len()).for_each(|group| self.delete_set(group, false));
+        (self.services, self.configs, self.budget) = Default::default();
+    }
+
+    pub fn mark(&mut self, target: &Target, changes: &MarkChanges) {
+        if target.kind != Kind::Cluster {
+            return self.edit_meta(target, |meta| meta.marks.apply(changes));
+        }
+        self.edit_cluster(|cluster| {
+            let annotations = cluster.metadata.annotations.take().unwrap_or_default();
+            let mut marks = Marks { annotations, ..Default::default() };
+            marks.apply(changes);
+            cluster.metadata.annotations = Some(marks.annotations);
+        });
+    }
+
+    fn edit_meta(&mut self, target: &Target, edit: impl FnOnce(&mut Meta)) {
+        let name = target.name.as_str();
+        match (target.kind, Seat::of(target), group_of_set(name)) {
+            (Kind::Pod, Some(seat), _) => self.edit_pod(seat, |pod| edit(&mut pod.meta)),
+            (Kind::Claim, Some(seat), _) => self.edit_claim(seat, |claim| edit(&mut claim.meta)),
+            (Kind::Set, _, Some(group)) => self.edit_set(group, |set| edit(&mut set.meta)),
+            (Kind::Budget, ..) => {
+                self.edit_budget(self.budget.as_ref().and_then(|it| it.spare), |it| edit(&mut it.meta))
+            }
+            (kind, ..) => {
+                let version = self.touch(Source::of(kind));
+                let service = self.services.iter_mut().find(|it| it.meta.name == name);
+                let config = self.configs.iter_mut().find(|it| it.meta.name == name);
+                let meta =
+                    service.map(|it| &mut Arc::make_mut(it).meta).or(config.map(|it| &mut Arc::make_mut(it).meta));
+                if let Some(meta) = meta {
+                    meta.version = version;
+                    edit(meta);
+                }
+            }
+        }
+    }
+
+    pub fn delete(&mut self, target: &Target, at_once: bool) {
+        self.touch(Source::of(target.kind));
+        match (target.kind, Seat::of(target), group_of_set(&target.name)) {
+            (Kind::Pod, Some(seat), _) => self.delete_pod(seat, at_once),
+            (Kind::Claim, Some(seat), _) => self.delete_claim(seat),
+            (Kind::Set, _, Some(group)) => self.delete_set(group, false),
+            (Kind::Budget, ..) => self.budget = None,
+            _ => {
+                self.services.retain(|service| service.meta.name != target.name);
+                self.configs.retain(|config| config.meta.name != target.name);
+            }
+        }
+    }
+
+    fn create_service(&mut self, wanted: &WantedService) -> Result<(), Failure> {
+        require(self.meta(Kind::Service, &wanted.name).is_none())?;
+        let meta = self.new_meta(Source::Services, wanted.name.clone(), wanted.marks.clone());
+        self.services.push(ServiceView { meta, ..Default::default() }.into());
+        let ports: Vec<_> = wanted.ports.iter().map(|(name, number)| service::port(name, *number)).collect();
+        self.update_service(&wanted.name, &wanted.selector, &ports, wanted.headless);
+        Ok(())
+    }
+
+    fn update_service(&mut self, name: &str, selector: &StringMap, ports: &[Value], publishes_unready: bool) {
+        for service in self.services.iter_mut().filter(|service| service.meta.name == name).map(Arc::make_mut) {
+            service.ports = ports.iter().filter_map(|port| serde_json::from_value(port.clone()).ok()).collect();
+            (service.selector, service.publishes_unready) = (selector.clone(), publishes_unready);
+        }
+    }
+
+    pub fn edit_set_spec(&mut self, group: usize, edit: impl FnOnce(&mut SetView)) {
+        self.edit_set(group, |set| {
+            (set.generation, set.update_revision) = (set.generation + 1, None);
+            edit(set);
+        });
+        if let Some(set) = &mut self.sets[group] {
+            let restarts = set.view.template_marks.annotation(names::RESTARTS).unwrap_or_default();
+            set.revision = format!("{}+{restarts}", set.view.fingerprint);
+        }
+    }
+
+    fn create_set(&mut self, name: &str, group: &str, replicas: u32, from: &Snapshot) -> Result<(), Failure> {
+        let index = set_index(name)?;
+        require(self.sets[index].is_none())?;
+        let desired = from.desired.as_ref().as_ref().map_err(|_| Failure::Conflict)?;
+        let wanted = desired.groups.iter().find(|it| it.spec.name == group).ok_or(Failure::Conflict)?;
+        let selector = set_labels(CLUSTER, name, group);
+        let mut marks = desired.set_marks.clone();
+        marks.labels.extend(selector.clone());
+        let view = SetView {
+            meta: self.new_meta(Source::Sets, name.into(), marks),
+            replicas,
+            is_on_delete: true,
+            selector,
+            has_volume_check: true,
+            fixed: wanted.fixed.clone(),
+            ..Default::default()
+        };
+        self.sets[index] = Some(Set { view: view.into(), release: Release::Missing, revision: String::new() });
+        self.write_template(index, &MarkChanges::default(), None, from)
+    }
+
+    fn write_template(
+        &mut self,
+        group: usize,
+        changes: &MarkChanges,
+        restarts: Option<&str>,
+        from: &Snapshot,
+    ) -> Result<(), Failure> {
+        let desired = from.desired.as_ref().as_ref().map_err(|_| Failure::Conflict)?;
+        let wanted = desired.groups.iter().find(|it| it.spec.name == GROUPS[group]).ok_or(Failure::Conflict)?;
+        self.sets[group].as_mut().ok_or(Failure::Conflict)?.release = Release::of(&from.cluster.spec.image);
+        self.edit_set_spec(group, |set| {
+            set.meta.marks.apply(&template_record(&from.cluster, desired, wanted));
+            set.meta.marks.apply(changes);
+            set.template_marks.annotations.extend(restarts.map(|value| (names::RESTARTS.into(), value.into())));
+            (set.fingerprint, set.config) = (wanted.revision.clone(), desired.config.copy.clone());
+        });
+        Ok(())
+    }
+}
+
+fn set_index(name: &str) -> Result<usize, Failure> {
+    group_of_set(name).ok_or(Failure::Conflict)
+}
