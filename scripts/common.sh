@@ -17,10 +17,13 @@ install_tools() {
 
 # Relative to where the caller stood, not to the repository.
 resolve_m3dbnode() {
-    [ -n "${M3DBNODE:-}" ] || return 0
-    M3DBNODE=$(cd "$OLDPWD" && realpath -m "$M3DBNODE")
-    [ -x "$M3DBNODE" ] || fail "M3DBNODE=$M3DBNODE is not an executable file"
-    export M3DBNODE
+    local name path
+    for name in M3DBNODE M3COORDINATOR GO_OPERATOR GO_OPERATOR_REPO; do
+        [ -n "${!name:-}" ] || continue
+        path=$(cd "$OLDPWD" && realpath -m "${!name}")
+        [ -x "$path" ] || fail "$name=$path is missing or not executable"
+        export "$name=$path"
+    done
 }
 
 # build CARGO_ARGUMENT...: builds, and fills BUILT with each program's path by name.
@@ -44,7 +47,8 @@ start_lab() {
 # chart and docs/examples use. Every database tag holds the same program.
 publish_images() {
     local refs programs=("m3dbnode=${BUILT[stand-in]}" "m3coordinator=${BUILT[stand-in]}")
-    [ -z "${M3DBNODE:-}" ] || programs=("m3dbnode=$M3DBNODE")
+    [ -z "${M3DBNODE:-}" ] || programs=("m3dbnode=$M3DBNODE" ${M3COORDINATOR:+"m3coordinator=$M3COORDINATOR"})
+    [ -z "${GO_OPERATOR:-}" ] || scripts/lab image quay.io/m3db/m3db-operator:v0.14.0 "m3db-operator=$GO_OPERATOR"
     refs=$(printf 'quay.io/m3db/m3dbnode:%s,' "$@")
     scripts/lab image "m3db-operator:$(sed -n 's/^appVersion: //p' $CHART/Chart.yaml)" "${BUILT[m3db-operator]}"
     scripts/lab image "${refs%,}" "${programs[@]}"

@@ -62,6 +62,12 @@ impl Manifest {
         self.spec(json!({"replicationFactor": sizes.len(), "isolationGroups": groups}))
     }
 
+    /// One node that no machine takes, for checks that need no database.
+    pub fn unschedulable(self) -> Self {
+        let nowhere = json!({"key": "topology.kubernetes.io/zone", "values": ["nowhere"]});
+        self.sizes(&[1]).group(0, json!({"nodeAffinityTerms": [nowhere]}))
+    }
+
     pub fn without_volumes(self) -> Self {
         self.spec(json!({"dataDirVolumeClaimTemplate": null}))
     }

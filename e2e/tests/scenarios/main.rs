@@ -1,5 +1,7 @@
 //! The end-to-end scenarios, a module per topic. `scripts/test` runs them in the lab.
 
+mod adoption;
+mod applying;
 mod chart;
 mod create;
 mod delete;
@@ -7,6 +9,12 @@ mod examples;
 mod exclusive;
 mod install;
 mod lifecycle;
+mod manifests;
+mod namespaces;
+mod obstacles;
+mod own_config;
+mod recorded;
 mod refusals;
 mod resize;
+mod settings;
 mod upgrade;

@@ -1,3 +1,7 @@
 //! Scenarios that disturb the operator, a node, the API server or the lab's etcd, and so run alone.
 
+mod host_network;
 mod install;
+mod scope;
+mod stored;
+mod switching;

@@ -1,0 +1,124 @@
+//! Taking over a cluster that the Go operator made.
+
+use e2e::prelude::*;
+use e2e::{Sample, Watcher};
+
+use crate::recorded::{PODS, Recording};
+
+/// What the operator has written in the scenario's namespace, other than status and events.
+fn operator_writes(lab: &Lab) -> Result<Vec<String>> {
+    let log = std::fs::read_to_string(lab.state().join("logs/audit.log"))?;
+    let lines = log.lines().filter(|line| line.contains(lab.namespace()));
+    let is_write = |request: &Value| {
+        text(&request["user"]["username"]).ends_with(":m3db-operator")
+            && !["get", "list", "watch"].contains(&text(&request["verb"]))
+            && request["objectRef"]["subresource"] != "status"
+            && request["objectRef"]["resource"] != "events"
+    };
+    let writes = lines.filter_map(|line| serde_json::from_str(line).ok()).filter(is_write);
+    Ok(writes.map(|request| format!("{} {}", request["verb"], request["requestURI"])).collect())
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn restarts_nothing_and_the_first_rollout_keeps_ids_and_data() {
+    scenario(async |lab| {
+        let recording = Recording::load(lab)?;
+        let cluster = recording.play().await?;
+        let mut monitor = cluster.monitor().await?;
+        let (uids, ids) = (cluster.each_pod(Pod::uid).await?, cluster.each_pod(Pod::host_id).await?);
+        let registry = cluster.database()?.namespaces().await?;
+
+        assert_eq!(cluster.wait_reason("Ready", "LegacyOperatorRunning").await?["status"], "False");
+        let blocker = cluster.wait_blocker_naming("LegacyOperatorStopped", &["m3db-operator-0"]).await?;
+        assert!(text(&blocker["advice"]).contains(lab.namespace()), "{blocker}");
+        assert_eq!(operator_writes(lab)?, [""; 0], "written while the Go operator ran");
+
+        recording.stop_playing().await?;
+        cluster.wait_ready().await?;
+        assert!(monitor.audit().await?.is_quiet());
+        assert!(!operator_writes(lab)?.is_empty(), "the audit log does not show the operator's writes");
+        assert_eq!(cluster.each_pod(Pod::uid).await?, uids);
+        assert_eq!(cluster.database()?.namespaces().await?, registry);
+        assert_eq!(cluster.get().await?["metadata"]["generation"], 1, "the spec was written");
+        for (pod, id) in PODS.iter().zip(&ids) {
+            let claim = lab.get(Kind::Claim, &format!("m3db-data-{pod}")).await?;
+            assert_eq!(claim["metadata"]["annotations"][key("host-id")], *id);
+        }
+
+        // The Go operator pairs groups with sets by position, and would have swapped two of them here.
+        let mut groups = items(&cluster.get().await?["spec"]["isolationGroups"]).to_vec();
+        groups.reverse();
+        cluster.patch(json!({"isolationGroups": groups})).await?;
+        let status = cluster.wait_ready().await?;
+        assert_eq!(find(&status["groups"], "name", "a")["statefulSet"], "metrics-rep0");
+        assert!(monitor.audit().await?.is_quiet());
+
+        cluster.patch(json!({"image": NEXT_IMAGE, "labels": {"tier": "gold"}})).await?;
+        cluster.wait_reason("Ready", "UpdatePending").await?;
+        cluster.annotate("update=enabled").await?;
+        cluster.wait_ready().await?;
+        let phase = monitor.finish().await?;
+        assert_eq!((phase.went_down.len(), phase.most_down_at_once), (3, 1), "{:?}", phase.went_down);
+        assert!(phase.placements.is_empty(), "the first rollout moved shards");
+        assert_eq!(cluster.each_pod(Pod::host_id).await?, ids);
+        assert_eq!(cluster.each_pod(Pod::image).await?, [NEXT_IMAGE; 3]);
+        assert_eq!(cluster.each_pod(|pod| pod.label("isolation-group")).await?, ["a", "b", "c"]);
+        assert_eq!(lab.names(Kind::Pod, "team=observability,tier=gold").await?, PODS);
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn finishes_a_resize_and_an_update_and_stops_at_a_leftover_claim() {
+    scenario(async |lab| {
+        let recording = Recording::load(lab)?;
+        let cluster = recording.play().await?;
+        // Not the writer: under the Go operator's config, M3's clients follow a move late and receivers miss writes.
+        let sample = Sample::write(&cluster).await?;
+        let ids = cluster.each_pod(Pod::host_id).await?;
+
+        // Group a has a new pod that is no member yet; b has the new template and its old pod; a and c wait their turn.
+        cluster.resize(&[2, 1, 1]).await?;
+        lab.kubectl(&["scale", "statefulset/metrics-rep0", "--replicas=2"]).await?;
+        recording.identify("metrics-rep0-1").await?;
+        lab.kubectl(&["wait", "--for=jsonpath={.status.phase}=Running", "pod/metrics-rep0-1", "--timeout=3m"]).await?;
+        cluster.patch(json!({"image": NEXT_IMAGE})).await?;
+        let half_done = json!({
+            "metadata": {"annotations": {key("parallel-update-in-progress"): "1"}},
+            "spec": {
+                "updateStrategy": {"type": "OnDelete", "rollingUpdate": null},
+                "template": {"spec": {"containers": [{"name": "metrics-rep1", "image": NEXT_IMAGE}]}},
+            },
+        });
+        lab.kubectl(&["patch", "statefulset/metrics-rep1", "-p", &half_done.to_string()]).await?;
+        cluster.annotate_set(0, "update=enabled").await?;
+        cluster.annotate_set(2, "update=enabled").await?;
+        let leftover = recording.leave_claim(2).await?;
+
+        let watcher = Watcher::start(&cluster).await?;
+        recording.stop_playing().await?;
+        cluster.wait_ready().await?;
+        assert_eq!(watcher.phase().await?.changes, [Change::of(&["metrics-rep0-1"], &[])]);
+        assert_eq!(cluster.each_pod(Pod::image).await?, [NEXT_IMAGE; 4]);
+        let now = cluster.each_pod(Pod::host_id).await?;
+        assert!(ids.iter().all(|id| now.contains(id)), "{ids:?} became {now:?}");
+        for set in cluster.wait_sets().await? {
+            for annotation in ["update", "parallel-update-in-progress"] {
+                assert!(set["metadata"]["annotations"][key(annotation)].is_null(), "{annotation} was left on a set");
+            }
+        }
+        sample.is_whole().await?;
+
+        cluster.resize(&[3, 1, 1]).await?;
+        cluster.wait_blocker_naming("NoLeftoverVolume", &[&leftover]).await?;
+        assert_eq!(cluster.wait_reason("Stalled", "LeftoverVolume").await?["status"], "True");
+        assert_eq!(lab.get(Kind::StatefulSet, "metrics-rep0").await?["spec"]["replicas"], 2);
+        lab.kubectl(&["delete", "pvc", &leftover, "--wait=false"]).await?;
+        cluster.wait_ready().await?;
+        assert_eq!(watcher.phase().await?.changes, [Change::of(&["metrics-rep0-2"], &[])]);
+        watcher.check()?;
+        sample.is_whole().await
+    });
+}
