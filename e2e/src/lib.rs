@@ -20,17 +20,22 @@
 //! `exclusive`: those run alone, and the operator is reinstalled after each.
 
 mod audit;
+mod breakdown;
 mod cluster;
 mod command;
 mod database;
 mod etcd;
+mod faults;
 mod findings;
+mod killer;
 mod lab;
 mod manifest;
 mod monitor;
 mod operator;
+mod own_etcd;
 mod placement;
 mod pod;
+mod proxy;
 mod report;
 mod sample;
 mod scenario;
@@ -39,16 +44,20 @@ mod wait;
 mod watcher;
 mod writer;
 
+pub use breakdown::Breakdown;
 pub use cluster::Cluster;
 pub use command::{repository, run};
 pub use database::{Database, Series};
 pub use etcd::Etcd;
+pub use killer::under_killer;
 pub use lab::{Kind, Lab, on_real_m3};
 pub use manifest::{IMAGE, LAB_ETCD, Manifest, NEXT_IMAGE, key};
-pub use monitor::Monitor;
+pub use monitor::{Check, Monitor};
 pub use operator::Operator;
+pub use own_etcd::OwnEtcd;
 pub use placement::{Change, Instance, Placement, Shard, ShardState};
 pub use pod::Pod;
+pub use proxy::{Link, Proxy};
 pub use sample::Sample;
 pub use scenario::scenario;
 pub use timeline::Phase;

@@ -1,9 +1,22 @@
 //! The writer, the watcher and the audit together: what a scenario runs under.
 
-use anyhow::{Result, ensure};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
 
 use crate::audit::{Owed, audit, during_outage};
+use crate::timeline::Outage;
 use crate::{Cluster, Phase, Watcher, Writer, eventually};
+
+/// Enough to have gone through each coordinator.
+const WRITES_IN_A_ROW: usize = 12;
+
+/// What some faults break by their nature.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Check {
+    NoFailedWrite,
+    OneGroupAtATime,
+}
 
 #[must_use = "end it with `finish`, or its findings are lost"]
 pub struct Monitor {
@@ -12,16 +25,52 @@ pub struct Monitor {
     watcher: Watcher,
     /// In step with the writer's log, up to the last audit.
     owed: Vec<Owed>,
+    suspended: Option<(&'static [Check], Instant)>,
+    /// When writes were allowed to fail. One that succeeded then may have missed a replica.
+    excused: Vec<Outage>,
 }
 
 impl Monitor {
     pub(crate) async fn start(cluster: &Cluster) -> Result<Self> {
         let watcher = Watcher::start(cluster).await?;
         let writer = Writer::start(cluster).await?;
-        let mut monitor = Self { cluster: cluster.clone(), writer, watcher, owed: Vec::new() };
+        let (owed, suspended, excused) = Default::default();
+        let mut monitor = Self { cluster: cluster.clone(), writer, watcher, owed, suspended, excused };
         // Pins the first series to all replicas, however soon an outage follows.
         monitor.audit().await?;
         Ok(monitor)
+    }
+
+    /// Until `resume`, these checks may fail. They must have held so far, and the audit still asks for all the data.
+    pub fn suspend(&mut self, checks: &'static [Check]) -> Result<()> {
+        self.watcher.check()?;
+        self.writer.check()?;
+        self.cluster.lab().note(&format!("suspending {checks:?}"));
+        self.suspended = Some((checks, Instant::now()));
+        Ok(())
+    }
+
+    /// Waits until writes succeed again.
+    pub async fn resume(&mut self) -> Result<()> {
+        let (checks, began) = self.suspended.take().context("no check is suspended")?;
+        if checks.contains(&Check::NoFailedWrite) {
+            let mut since = self.writer.stored().len();
+            eventually("writes to succeed again", async || {
+                let stored = self.writer.stored().len();
+                if self.writer.forgive() {
+                    since = stored;
+                }
+                ensure!(stored >= since + WRITES_IN_A_ROW, "only {} in a row have", stored - since);
+                Ok(())
+            })
+            .await?;
+            self.excused.push(Outage { began, ended: Some(Instant::now()) });
+        }
+        if checks.contains(&Check::OneGroupAtATime) {
+            self.watcher.forgive();
+        }
+        self.cluster.lab().note(&format!("resuming {checks:?}"));
+        Ok(())
     }
 
     /// Fails on a write that failed twice, on two groups disturbed at once, or on a series that a replica lacks
@@ -38,7 +87,7 @@ impl Monitor {
         self.watcher.check()?;
         self.writer.check()?;
 
-        let outages = self.watcher.outages();
+        let outages = [self.watcher.outages(), self.excused.clone()].concat();
         let new = stored[self.owed.len()..].iter();
         self.owed.extend(new.map(|stored| Owed { series: stored.series, to_all: !during_outage(stored, &outages) }));
         audit(&self.cluster, &mut self.owed).await?;

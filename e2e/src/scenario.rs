@@ -5,6 +5,7 @@ use std::panic::AssertUnwindSafe;
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
 
+use crate::killer::under_killer_if_asked;
 use crate::{Lab, on_real_m3, report};
 
 /// Runs `body` in a Kubernetes namespace of its own, named after the calling test.
@@ -20,7 +21,7 @@ pub fn scenario(body: impl AsyncFnOnce(&Lab) -> Result<()>) {
 async fn run(test: &str, body: impl AsyncFnOnce(&Lab) -> Result<()>) -> Result<()> {
     let exclusive = test.starts_with("exclusive::");
     let lab = Lab::enter(test, exclusive).await?;
-    let outcome = AssertUnwindSafe(body(&lab)).catch_unwind().await;
+    let outcome = under_killer_if_asked(&lab, AssertUnwindSafe(body(&lab)).catch_unwind()).await;
     let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("an assertion failed; see above")));
     match &outcome {
         Ok(()) => lab.note("passed"),

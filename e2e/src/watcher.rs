@@ -74,6 +74,11 @@ impl Watcher {
         .await
     }
 
+    /// Forgets that several groups were disturbed at once.
+    pub(crate) fn forgive(&self) {
+        self.shared.state.lock().violation = None;
+    }
+
     pub(crate) fn outages(&self) -> Vec<Outage> {
         self.shared.state.lock().timeline.outages.clone()
     }

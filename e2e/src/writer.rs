@@ -56,6 +56,11 @@ impl Writer {
         Ok(())
     }
 
+    /// Forgets the failures so far, and returns whether there were any.
+    pub(crate) fn forgive(&self) -> bool {
+        !std::mem::take(&mut self.log.lock().failures).is_empty()
+    }
+
     pub(crate) fn stored(&self) -> Vec<Stored> {
         self.log.lock().stored.clone()
     }

@@ -7,6 +7,7 @@ mod create;
 mod delete;
 mod examples;
 mod exclusive;
+mod faults;
 mod install;
 mod lifecycle;
 mod manifests;

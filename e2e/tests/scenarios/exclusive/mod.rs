@@ -2,6 +2,8 @@
 
 mod host_network;
 mod install;
+mod leadership;
+mod machines;
 mod scope;
 mod stored;
 mod switching;

@@ -1,0 +1,100 @@
+//! Machines that are drained, and one that is gone.
+
+use e2e::Breakdown;
+use e2e::prelude::*;
+use futures::future::try_join_all;
+
+use crate::faults::{C0, WRITES, approve, audit_moves, replaced, went_down};
+
+/// Drains the nodes of this cluster, all at once. Volumes are local, so each node is uncordoned when it is empty.
+async fn drain(cluster: &Cluster, nodes: &[&str]) -> Result<()> {
+    let (lab, pods) = (cluster.lab(), format!("--pod-selector={}", cluster.pod_selector()));
+    let drain = async |node: &str| {
+        lab.kubectl(&["drain", node, &pods, "--delete-emptydir-data", "--timeout=10m"]).await?;
+        lab.note(&format!("{node} is drained"));
+        lab.kubectl(&["uncordon", node]).await
+    };
+    try_join_all(nodes.iter().map(|node| drain(node))).await?;
+    cluster.wait_settled().await
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn three_drains_at_once_take_one_zone_after_another() {
+    scenario(async |lab| {
+        // A drain selects pods in every namespace, so this name is no other scenario's.
+        let cluster = lab.create(&Manifest::new("drained")).await?;
+        let mut monitor = cluster.monitor().await?;
+        let (pods, ids) = (cluster.each_pod(Pod::name).await?, cluster.each_pod(Pod::host_id).await?);
+
+        for is_rolling_out in [false, true] {
+            if is_rolling_out {
+                let first = cluster.pod(&pods[0]).await?;
+                cluster.patch(json!({"image": NEXT_IMAGE})).await?;
+                approve(&cluster).await?;
+                cluster.wait_successor(&first).await?;
+            }
+            drain(&cluster, &["node-1", "node-2", "node-3"]).await?;
+            let phase = monitor.audit().await?;
+            assert_eq!(went_down(&phase), pods);
+            assert_eq!(phase.most_down_at_once, 1, "{:?}", phase.went_down);
+            assert!(phase.placements.is_empty(), "shards moved");
+        }
+        assert_eq!(cluster.each_pod(Pod::image).await?, [NEXT_IMAGE; 3]);
+        assert_eq!(cluster.each_pod(Pod::host_id).await?, ids);
+        monitor.finish().await.map(drop)
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn one_replica_does_not_block_a_drain() {
+    scenario(async |lab| {
+        let cluster = lab.create(&Manifest::new("single").sizes(&[2])).await?;
+        let mut monitor = cluster.monitor().await?;
+
+        monitor.suspend(WRITES)?;
+        drain(&cluster, &["node-1"]).await?;
+        monitor.resume().await?;
+        let phase = monitor.finish().await?;
+        assert_eq!(went_down(&phase), ["single-rep0-0", "single-rep0-1"]);
+        assert!(phase.placements.is_empty(), "shards moved");
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_machine_is_gone_with_its_volume() {
+    scenario(async |lab| {
+        // Group c has two machines to itself.
+        let zones =
+            |zones: &[&str]| json!({"nodeAffinityTerms": [{"key": "topology.kubernetes.io/zone", "values": zones}]});
+        let manifest = Manifest::new("metrics").group(1, zones(&["zone-a"])).group(2, zones(&["zone-b", "zone-c"]));
+        let cluster = lab.create(&manifest).await?;
+        let mut monitor = cluster.monitor().await?;
+        let stranded = cluster.pod(C0).await?;
+        let (machine, placement) = (text(&stranded["spec"]["nodeName"]), cluster.placement().await?);
+
+        // The Service sends writes to the dead pod until Kubernetes collects it.
+        monitor.suspend(WRITES)?;
+        let breakdown = Breakdown::begin(lab, "stop", machine).await?;
+        lab.kubectl(&["delete", "node", machine]).await?;
+        cluster.wait_successor(&stranded).await?;
+        monitor.resume().await?;
+
+        let stalled = cluster.wait_reason("Stalled", "MachineGone").await?;
+        for word in [C0, machine, &key("replace=true")] {
+            assert!(text(&stalled["message"]).contains(word), "{word} is not named: {stalled}");
+        }
+        assert_eq!(cluster.placement().await?, placement);
+        assert!(lab.get(Kind::Claim, "m3db-data-metrics-rep2-0").await?["metadata"]["deletionTimestamp"].is_null());
+
+        lab.kubectl(&["annotate", "pod", C0, &key("replace=true")]).await?;
+        cluster.wait_refilled(&stranded).await?;
+        assert_ne!(cluster.pod(C0).await?["spec"]["nodeName"], machine);
+        audit_moves(&mut monitor, C0, &[replaced(C0)]).await?;
+        monitor.finish().await?;
+        breakdown.end().await
+    });
+}
