@@ -1,0 +1,37 @@
+//! Tests of the modules that do no I/O. The planner's are in e2e/simulation.
+
+mod docs;
+mod flags;
+mod namespaces;
+mod parsers;
+mod pods;
+mod render;
+mod validation;
+mod wire;
+
+use m3db_operator::api::M3DBCluster;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+
+/// A valid cluster, with a merge patch applied to its spec.
+fn cluster(patch: Value) -> M3DBCluster {
+    let mut spec = json!({
+        "image": "quay.io/m3db/m3dbnode:v1.5.0",
+        "replicationFactor": 1,
+        "numberOfShards": 8,
+        "isolationGroups": [{"name": "a", "numInstances": 1}],
+        "etcdEndpoints": ["http://etcd-0.etcd:2379"],
+        "namespaces": [{"name": "default", "preset": "10s:2d"}],
+    });
+    json_patch::merge(&mut spec, &patch);
+    let metadata = json!({"name": "metrics", "namespace": "m3", "uid": "1"});
+    serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap()
+}
+
+fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), cases: 512, failure_persistence: None, ..Config::default() }
+}
+
+fn repository_file(path: &str) -> String {
+    std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
