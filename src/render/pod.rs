@@ -61,7 +61,11 @@ fn database(cluster: &M3DBCluster, set: &str) -> Value {
         "ports": ports.collect::<Value>(),
         "resources": spec.container_resources,
         "securityContext": security,
-        "lifecycle": {"postStart": {"exec": {"command": ["/bin/sh", "-c", still_marked]}}},
+        "lifecycle": {
+            "postStart": {"exec": {"command": ["/bin/sh", "-c", still_marked]}},
+            // The coordinator Service takes up to a second to stop sending writes here.
+            "preStop": {"exec": {"command": ["/bin/sh", "-c", "sleep 1"]}},
+        },
         // It only makes readiness prompt. A bootstrap may take days, so it must never give up.
         "startupProbe": probe(1, 1_000_000_000),
         // Each probe reads etcd. Be patient, or an etcd outage would empty the coordinator Service.
