@@ -3989,22 +3989,22 @@ spec:
                   properties:
                     desired:
                       description: Nodes in the spec.
-                      minimum: 0.0
+                      minimum: 0
                       type: integer
                     desiredRevision:
                       description: The revision of the current spec.
                       type: string
                     healthy:
                       description: Members that serve all their shards.
-                      minimum: 0.0
+                      minimum: 0
                       type: integer
                     members:
                       description: Nodes in the placement.
-                      minimum: 0.0
+                      minimum: 0
                       type: integer
                     movingShards:
                       description: Shards on their way to one of its nodes.
-                      minimum: 0.0
+                      minimum: 0
                       type: integer
                     name:
                       description: The group's name.
@@ -4017,7 +4017,7 @@ spec:
                       type: string
                     updated:
                       description: Pods that run the current spec.
-                      minimum: 0.0
+                      minimum: 0
                       type: integer
                   type: object
                 type: array
@@ -4061,15 +4061,15 @@ spec:
                     type: string
                   maxUnavailable:
                     description: How many may be down at once.
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                   total:
                     description: All its pods.
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                   updated:
                     description: Its pods that have been replaced.
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                 type: object
               state:

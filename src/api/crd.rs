@@ -59,6 +59,7 @@ fn tidy(schema: &mut Value, keep_description: bool) {
     }
     if fields.get("format").is_some_and(|format| format == "uint32") {
         fields.remove("format");
+        fields.insert("minimum".into(), 0.into());
     }
     if let Some(Value::String(text)) = fields.remove("description").filter(|_| keep_description) {
         fields.insert("description".into(), text.replace('\n', " ").into());
