@@ -134,7 +134,11 @@ impl Cache {
         *seen = version.max(*seen);
         if kind == Kind::Budget {
             // Its label may have changed, and with it its place here.
-            store.objects.retain(|other, _| (other.0, &other.1, &other.3) != (key.0, &key.1, &key.3) || *other == key);
+            let owner = key.3.strip_prefix(&names::node_service("")).unwrap_or_default();
+            let other = if key.2.is_empty() { owner } else { "" };
+            if other != key.2 {
+                store.objects.remove(&(kind, key.1.clone(), other.into(), key.3.clone()));
+            }
         }
         if is_deleted && store.is_newer(&key, version.saturating_add(1)) {
             store.objects.remove(&key);
