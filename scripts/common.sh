@@ -48,6 +48,9 @@ start_lab() {
 publish_images() {
     local refs programs=("m3dbnode=${BUILT[stand-in]}" "m3coordinator=${BUILT[stand-in]}")
     [ -z "${M3DBNODE:-}" ] || programs=("m3dbnode=$M3DBNODE" ${M3COORDINATOR:+"m3coordinator=$M3COORDINATOR"})
+    if [[ -n ${M3DBNODE:-} && -n ${M3_SMALL:-} ]]; then
+        programs=(m3dbnode=e2e/small-m3/m3dbnode small.yml=e2e/small-m3/small.yml "m3dbnode-real=$M3DBNODE" "${programs[@]:1}")
+    fi
     [ -z "${GO_OPERATOR:-}" ] || scripts/lab image quay.io/m3db/m3db-operator:v0.14.0 "m3db-operator=$GO_OPERATOR"
     refs=$(printf 'quay.io/m3db/m3dbnode:%s,' "$@")
     scripts/lab image "m3db-operator:$(sed -n 's/^appVersion: //p' $CHART/Chart.yaml)" "${BUILT[m3db-operator]}"
