@@ -1,5 +1,7 @@
 //! The update annotations: a changed spec reaches a set's template only once approved, and only when its turn has come.
 
+use std::collections::BTreeSet;
+
 use super::action::{Action, Kind, Purpose, Target};
 use super::children::has_config;
 use super::draft::{Blocked, Draft};
@@ -64,13 +66,15 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
         let is_pending = group.has_update_pending();
         match set_request(set) {
             Err(blocked) => draft.block(blocked),
-            _ if !has_config(fleet, desired) => {}
-            Ok(_) if !is_pending && set.was_edited_by_hand() => draft.act(write(MarkChanges::default(), None)),
             Ok(None) if is_pending => {
                 let why = set.meta.annotation(names::RESTART_FOR).unwrap_or("a changed spec");
                 let message = format!("group {} needs a restart for {why}", group.name);
                 draft.block(Blocked::new(Gate::UpdateApproved, group.object(), message, approve_advice(fleet)));
             }
+            Ok(request) if !has_config(fleet, desired) => {
+                draft.awaits_config |= request.is_some() || set.was_edited_by_hand()
+            }
+            Ok(_) if !is_pending && set.was_edited_by_hand() => draft.act(write(MarkChanges::default(), None)),
             Ok(None) => {}
             Ok(Some(count)) => {
                 let mut changes = without_request().annotate(names::UPDATE_IN_PROGRESS, Some(&count.to_string()));
@@ -86,7 +90,10 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
                     continue;
                 }
                 if set.is_updating() {
-                    changes = changes.annotate(names::SUPERSEDED, set.update_revision.as_deref());
+                    // Pods may have this template before the set reports its revision.
+                    let Some(latest) = set.update_revision.as_deref() else { continue };
+                    let revisions: BTreeSet<_> = unproven_revisions(group).chain([latest]).collect();
+                    changes = changes.annotate(names::SUPERSEDED, Some(&Vec::from_iter(revisions).join(",")));
                 }
                 let restarts = set.meta.annotation(names::RESTART_FOR).map(|_| set.generation.to_string());
                 let action = write(changes.annotate(names::RESTART_FOR, None), restarts);
@@ -126,6 +133,13 @@ fn hand_down(fleet: &Fleet, draft: &mut Draft) -> bool {
     true
 }
 
+/// The revisions of which the group has pods, and none that was ever ready.
+fn unproven_revisions<'a>(group: &'a Group) -> impl Iterator<Item = &'a str> {
+    let pods = || group.slots.iter().filter_map(Slot::live_pod);
+    let revisions = pods().map(|pod| pod.revision.as_str());
+    revisions.filter(move |revision| !pods().any(|pod| pod.was_ever_ready && pod.revision == *revision))
+}
+
 /// Whether the group has a pod that may be replaced out of turn.
 fn needs_correction(fleet: &Fleet, group: &Group, set: &SetView) -> bool {
     let faults = |group: &Group, current_only: bool| -> Vec<FaultKind> {
@@ -140,8 +154,9 @@ fn needs_correction(fleet: &Fleet, group: &Group, set: &SetView) -> bool {
     let cannot_make_pods = fleet.snapshot.warnings.contains_key(&set.meta.uid)
         && group.slots.iter().any(|slot| slot.ordinal < set.replicas && slot.pod.is_none());
     own.iter().any(|kind| *kind != FaultKind::Unschedulable || !is_known_bad)
-        || (set.is_updating() && group.slots.iter().any(never_came_up))
+        || (set.is_updating() && (group.slots.iter().any(never_came_up) || unproven_revisions(group).next().is_some()))
         || cannot_make_pods
+        || group.slots.iter().any(Slot::is_in_first_bootstrap)
 }
 
 fn turn_has_come(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
@@ -156,7 +171,7 @@ fn turn_has_come(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
 }
 
 pub(super) fn resize_approved(fleet: &Fleet, group: &Group) -> Verdict {
-    let needs_approval = fleet.snapshot.cluster.spec.on_delete_update_strategy && fleet.was_initialised;
+    let needs_approval = fleet.snapshot.cluster.spec.on_delete_update_strategy && fleet.placement.is_some();
     fleet.gate((needs_approval && !group.set.is_some_and(SetView::is_updating)).then(|| {
         let message = format!("with spec.onDeleteUpdateStrategy, group {} is resized only once approved", group.name);
         Blocked::new(Gate::ResizeApproved, group.object(), message, approve_advice(fleet))

@@ -2,13 +2,17 @@
 
 use kube::core::{Selector, SelectorExt};
 
-use super::action::{Action, Kind};
+use super::action::{Action, Kind, Purpose};
 use super::draft::{Blocked, Draft, delete};
 use super::fleet::Fleet;
 use super::gates::{self, Verdict};
 use super::view::BudgetView;
-use crate::api::{Gate, names};
+use crate::api::{Gate, Turn, names};
 use crate::render::budget::Budget;
+use crate::render::metadata::MarkChanges;
+
+/// On the budget: the last turn that relied on its being closed.
+const CLOSED_FOR: &str = "operator.m3db.io/closed-for";
 
 fn is_ours(fleet: &Fleet, budget: &BudgetView) -> bool {
     let cluster = &fleet.snapshot.cluster;
@@ -66,9 +70,13 @@ fn wanted(fleet: &Fleet, have: Option<&BudgetView>, draft: &Draft) -> Budget {
     let has_spare = fleet.replicas() >= 3 && fleet.strangers.is_empty();
     match disturbed[..] {
         [] if draft.turn.is_none() && gates::coordinators_connected(fleet).is_ok() => {
-            let is_left_open = have.is_some_and(|budget| matches!(budget.shape, Some(Budget::Except(_))));
-            // An eviction in the spared group leaves no trace in the budget, so that group is covered again first.
-            if is_left_open { Budget::Closed } else { Budget::Open }
+            let may_be_evicting = have.is_some_and(|budget| match budget.shape {
+                // An eviction in the spared group leaves no trace in the budget, so that group is covered again first.
+                Some(Budget::Except(_)) => true,
+                Some(Budget::Open) => false,
+                _ => fleet.slots().any(|slot| budget.evicting.contains(&slot.name)),
+            });
+            if may_be_evicting { Budget::Closed } else { Budget::Open }
         }
         [group] if fleet.groups.len() == 1 => Budget::Except(group.name.into()),
         [group] if has_spare && draft.turn.as_ref().is_none_or(|turn| turn.group == group.name) => {
@@ -83,14 +91,18 @@ fn wanted(fleet: &Fleet, have: Option<&BudgetView>, draft: &Draft) -> Budget {
     }
 }
 
-/// No eviction outside `group` can be admitted, and none is under way.
+/// No eviction outside `group` can be admitted, and none at all is under way.
 pub(super) fn budget_closed(fleet: &Fleet, group: &str) -> Verdict {
     let wait = |message: String| {
         let object = Kind::Budget.named(&names::node_service(fleet.snapshot.cluster.name()));
         Blocked::waiting(Gate::BudgetClosed, object, message)
     };
     let closing = || wait(format!("the disruption budget closes before group {group} is disturbed"));
-    let evicting = |budget| evicting_elsewhere(fleet, budget, group).map(|pod| wait(format!("{pod} is being evicted")));
+    // One in the group itself counts too: its pod would be down on top of those that we restart.
+    let evicting = |budget: &BudgetView| {
+        let slot = fleet.slots().find(|slot| budget.evicting.contains(&slot.name))?;
+        Some(wait(format!("{} is being evicted", slot.name)))
+    };
     fleet.gate(match (users_own(fleet), ours(fleet)) {
         (Some(theirs), _) => evicting(theirs),
         // One that cannot be created must not stop a repair; the refusal shows in status.
@@ -103,5 +115,21 @@ pub(super) fn budget_closed(fleet: &Fleet, group: &str) -> Verdict {
             Some(Budget::Except(spared)) if spared == group => evicting(budget),
             _ => Some(closing()),
         },
+    })
+}
+
+/// Another process may be about to open a closed budget, from a read made before the turn was taken. This write
+/// makes that one fail, and whoever reads the budget after it goes on to read the turn.
+pub(super) fn claim_for_turn(fleet: &Fleet, turn: &Turn, draft: &mut Draft) -> Verdict {
+    let Some(budget) = ours(fleet).filter(|budget| budget.shape == Some(Budget::Closed)) else { return Ok(()) };
+    let claim = format!("{} {} {}", turn.group, turn.since, turn.holder);
+    let target = Kind::Budget.target(&budget.meta);
+    let unclaimed = (budget.meta.annotation(CLOSED_FOR) != Some(&claim)).then(|| {
+        let message = format!("the disruption budget closes before group {} is disturbed", turn.group);
+        Blocked::waiting(Gate::BudgetClosed, target.to_string(), message)
+    });
+    fleet.gate(unclaimed).inspect_err(|_| {
+        let changes = MarkChanges::default().annotate(CLOSED_FOR, Some(&claim));
+        draft.mark(target, changes, Purpose::Upkeep, "keep it closed for this turn");
     })
 }

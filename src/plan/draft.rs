@@ -1,5 +1,7 @@
 //! A plan in the making, to which each concern adds its part.
 
+use std::collections::BTreeSet;
+
 use super::action::{Action, Kind, Purpose, Target};
 use super::snapshot::Snapshot;
 use crate::api::{Gate, NamespaceStatus, Severity, Turn};
@@ -61,6 +63,8 @@ pub(super) struct Draft {
     pub doubts_caches: bool,
     pub is_changing_namespaces: bool,
     pub has_retention_waiting: bool,
+    /// A set or a template cannot be written until the spec's config has its copy.
+    pub awaits_config: bool,
     /// Whether `accept-data-loss` still has work to cover.
     pub needs_consent: bool,
 }
@@ -95,17 +99,35 @@ impl Draft {
         }
     }
 
+    /// Several concerns can have a reason to delete one pod.
+    pub fn drop_repeated_deletions(&mut self) {
+        let mut seen = BTreeSet::new();
+        self.actions.retain(|action| match action {
+            Action::Delete { target, .. } => seen.insert(target.uid.clone()),
+            _ => true,
+        });
+    }
+
     /// Drops everything but identities, and says what was held.
-    pub fn freeze(&mut self) {
+    pub fn freeze(&mut self, snapshot: &Snapshot) {
         let (kept, held): (Vec<_>, Vec<_>) = self
             .actions
             .drain(..)
             .partition(|action| matches!(action, Action::Mark { purpose: Purpose::Identity, .. }));
         self.actions = kept;
         let proposed = self.proposals.drain(..).flat_map(|proposal| proposal.actions);
-        let first = proposed.chain(held).find(|action| !is_upkeep(action));
+        let is_missed = |action: &Action| match action {
+            Action::CreateConfig { name, .. } => {
+                self.awaits_config || snapshot.objects.pods.iter().any(|pod| pod.config == *name)
+            }
+            Action::AddFinalizer => true,
+            _ => !is_upkeep(action),
+        };
+        let first = proposed.chain(held).find(is_missed);
         self.notices.push("spec.frozen is set: the operator changes nothing, and holds deletion.".into());
         if let Some(action) = first {
+            // Whatever else a broken pod needs, it waits for the thaw.
+            self.blockers.iter_mut().filter(|it| it.gate == Gate::PodNotBroken).for_each(|it| it.is_stalled = false);
             self.block(frozen(&action.to_string()));
         }
     }

@@ -171,7 +171,7 @@ impl<'a> Group<'a> {
 
     /// Whether some pod has yet to follow the template, or might have.
     pub fn is_rolling(&self) -> bool {
-        self.set.is_some_and(|set| set.update_revision.is_none()) || self.slots.iter().any(|slot| slot.is_outdated)
+        self.set.is_none_or(|set| set.update_revision.is_none()) || self.slots.iter().any(|slot| slot.is_outdated)
     }
 }
 

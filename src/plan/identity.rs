@@ -9,6 +9,9 @@ use crate::api::{Gate, names};
 use crate::m3::HostId;
 use crate::render::metadata::{MarkChanges, Marks, set_labels};
 
+/// Seconds, at first.
+const NUDGE_EVERY: i64 = 5;
+
 pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
     for group in &fleet.groups {
         for slot in &group.slots {
@@ -16,15 +19,31 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
             if slot.is_lost || record_membership(slot, draft) {
                 continue;
             }
-            if let Some(pod) = slot.live_pod().filter(|pod| pod.identity().is_none()) {
-                identify(fleet, group, slot, pod, draft);
+            match slot.live_pod() {
+                Some(pod) if pod.identity().is_none() => identify(fleet, group, slot, pod, draft),
+                Some(pod) if pod.is_checking => nudge(fleet, pod, draft),
+                _ => {}
             }
         }
     }
 }
 
+/// A kubelet can miss an annotation that arrives while it sets up the pod's volumes. It then takes over a minute to
+/// write the file that the pod is waiting for, unless the pod changes again.
+fn nudge(fleet: &Fleet, pod: &PodView, draft: &mut Draft) {
+    let now = fleet.snapshot.now;
+    let last = pod.meta.annotation(names::NUDGED).and_then(|time| time.parse().ok()).unwrap_or(pod.meta.created);
+    if now.saturating_sub(last) >= NUDGE_EVERY.max((now - pod.meta.created) / 10) {
+        let changes = MarkChanges::default().annotate(names::NUDGED, Some(&now.to_string()));
+        draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "remind its kubelet of its host ID");
+    }
+}
+
 fn identify(fleet: &Fleet, group: &Group, slot: &Slot, pod: &PodView, draft: &mut Draft) {
     let is_outsider = fleet.knows_members() && !slot.is_in_placement();
+    if is_outsider && group.wanted.is_some() && slot.ordinal >= group.size() {
+        return;
+    }
     if !slot.has_volume {
         let id = slot.member.map(|member| member.id.clone());
         if let Some(id) = id.or_else(|| is_outsider.then(|| new_id(fleet, pod, false, draft))?) {
@@ -33,15 +52,23 @@ fn identify(fleet: &Fleet, group: &Group, slot: &Slot, pod: &PodView, draft: &mu
         return;
     }
     let Some(claim) = slot.live_claim() else { return };
+    // An outsider on a member's claim, with no placement, has the consent to start over.
+    let is_free = match slot.state() {
+        Some(VolumeState::Member) => is_outsider && fleet.placement.is_none(),
+        state => is_outsider && state == Some(VolumeState::New),
+    };
     match (slot.state(), claim.identity()) {
-        (Some(VolumeState::New), id) if is_outsider && (id.is_none() || slot.is_on_its_machine == Some(false)) => {
+        (_, id) if is_free && (id.is_none() || slot.is_on_its_machine == Some(false)) => {
             if let Some(id) = new_id(fleet, pod, false, draft) {
                 let changes = claim_record(fleet, group, claim, Some(&id), VolumeState::New);
                 draft.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "record a first host ID");
             }
         }
         _ if slot.is_on_its_machine != Some(true) => drop(machine_id(fleet, pod, draft)),
-        (Some(VolumeState::New), Some(id)) if is_outsider || slot.member.is_some() => give(pod, id, "new", draft),
+        // Until a pod is scheduled its claim can be swapped for another, which would not record whose data it gets.
+        (Some(VolumeState::New), Some(id)) if is_outsider || (slot.member.is_some() && pod.machine.is_some()) => {
+            give(pod, id, "new", draft)
+        }
         // Under an ID that the placement lacks, M3 would erase the disk.
         (Some(VolumeState::Member), Some(id)) if slot.member.is_some() || fleet.placement.is_none() => {
             give(pod, id, if claim.meta.annotation(names::UNMARKED).is_some() { "unmarked" } else { "member" }, draft);

@@ -23,6 +23,7 @@ mod sets;
 mod snapshot;
 mod status;
 mod turn;
+mod undo;
 pub mod view;
 mod volumes;
 
@@ -63,8 +64,10 @@ pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
     } else {
         live_cluster(&fleet, &mut draft);
     }
+    draft.drop_repeated_deletions();
     report::refusals(&fleet, &mut draft);
-    draft.blockers.sort_by_key(|blocked| (!blocked.is_stalled, blocked.gate));
+    // Whatever else is awaited may itself be waiting for the thaw.
+    draft.blockers.sort_by_key(|blocked| (!blocked.is_stalled, blocked.gate != Gate::NotFrozen, blocked.gate));
     let is_grave = draft.doubts_caches || draft.actions.iter().any(Action::needs_confirmation);
     Plan {
         status: status::status(&fleet, &draft),
@@ -85,7 +88,7 @@ fn live_cluster(fleet: &Fleet, draft: &mut Draft) {
         Err(problems) => problems.iter().for_each(|invalid| draft.block(gates::invalid(Gate::SpecValid, invalid))),
     }
     if fleet.snapshot.cluster.spec.frozen {
-        draft.freeze();
+        draft.freeze(fleet.snapshot);
     }
     turn::pick(fleet, draft);
     budget::plan(fleet, draft);
@@ -103,6 +106,7 @@ fn converge(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
         return;
     }
     children::plan(fleet, desired, draft);
+    let is_undoing = undo::plan(fleet, draft);
     if let Err(blocked) = gates::placement_is_ours(fleet) {
         draft.block(blocked);
         // A correction still gets through, such as one that points the nodes back at the right etcd.
@@ -110,7 +114,9 @@ fn converge(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
         rollout::plan(fleet, draft);
         return draft.proposals.clear();
     }
-    sets::plan(fleet, desired, draft);
+    if !is_undoing {
+        sets::plan(fleet, desired, draft);
+    }
     volumes::plan(fleet, draft);
     repair::plan(fleet, draft);
     let repairs = draft.proposals.len();

@@ -96,8 +96,12 @@ fn converge(
     if update == Update::default() {
         return readiness;
     }
-    if update.retention_period_nanos.is_some() && fleet.placement.is_some() {
+    if update.retention_period_nanos.is_some() {
         draft.has_retention_waiting = true;
+        if let Some(group) = fleet.groups.iter().find(|group| group.set.is_none()) {
+            let message = format!("the retention of {name} changes once {} exists", group.object());
+            return Err(Blocked::waiting(Gate::NamespacesReady, format!("namespace {name}"), message));
+        }
         // Nodes read a retention only at start. That is recorded first, so that no crash can lose it.
         let unmarked: Vec<_> =
             fleet.sets().filter(|(_, set)| set.meta.annotation(names::RESTART_FOR).is_none()).collect();

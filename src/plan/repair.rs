@@ -8,12 +8,15 @@ use super::draft::{Blocked, Draft, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::snapshot::Topology;
-use super::view::VolumeState;
+use super::view::{ClaimView, PodView, VolumeState};
 use super::{adoption, identity, report};
 use crate::api::{Gate, names};
 use crate::m3::placement::{Instance, Placement, Shard, ShardState};
 use crate::m3::replace::{self, Refill};
 use crate::render::metadata::MarkChanges;
+
+/// On a pod: the member whose data it was found to lack.
+const LOST_HOST_ID: &str = "operator.m3db.io/lost-host-id";
 
 struct Damage<'a> {
     fleet: &'a Fleet<'a>,
@@ -47,6 +50,7 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
         is_unwritten: placement.in_first_bootstrap() && !topology.registry.namespaces.values().any(|it| it.is_ready()),
     };
     draft.needs_consent |= fleet.slots().any(needs_repair);
+    fleet.slots().for_each(|slot| note_loss(slot, draft));
     if !damage.moves_can_finish(is_lowered, draft) {
         return;
     }
@@ -59,6 +63,22 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
             Err(blocked) => draft.block(blocked),
         }
     }
+}
+
+/// Pods are read before the placement, so a member can look lost because another process has just replaced it, pod and
+/// all. This write succeeds only if the pod is still there, and a repair goes on only from a later read that shows it.
+fn note_loss(slot: &Slot, draft: &mut Draft) {
+    let Some((pod, member)) = slot.live_pod().zip(slot.member).filter(|_| slot.is_lost && !is_discarded(slot)) else {
+        return;
+    };
+    if !has_noted_loss(pod, member) {
+        let changes = MarkChanges::default().annotate(LOST_HOST_ID, Some(&member.id));
+        draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Progress, "note that it lacks its member's data");
+    }
+}
+
+fn has_noted_loss(pod: &PodView, member: &Instance) -> bool {
+    pod.meta.annotation(LOST_HOST_ID) == Some(&member.id)
 }
 
 impl Damage<'_> {
@@ -122,7 +142,12 @@ impl Damage<'_> {
             // Without etcd it cannot be set, and the refusal says how to do it by hand.
             return self.topology.detour.is_some();
         }
-        let hopeless = self.without_any_copy(&arriving);
+        let mut hopeless = self.without_any_copy(&arriving);
+        // A disk that has AVAILABLE shards must hold its mark, so a receiver has to have run first.
+        let unstarted = self.fleet.slots().filter(|slot| !needs_repair(slot) && slot.health.is_none());
+        for shard in unstarted.flat_map(|slot| slot.member).flat_map(|member| &member.shards) {
+            hopeless.remove(&shard.id);
+        }
         if !hopeless.is_empty() {
             let mut placement = self.placement.clone();
             replace::start_empty(&mut placement, &hopeless);
@@ -138,13 +163,21 @@ impl Damage<'_> {
         if self.is_unwritten || members().all(|member| member.shards.iter().all(Shard::is_first_copy)) {
             return Ok(());
         }
-        self.majority_survives(&self.endangered(members()))?;
+        let mut endangered = self.endangered(members());
+        // The receivers still need what a donor is handing over.
+        let discarded = group.slots.iter().filter(|slot| is_discarded(slot) && !slot.is_lost);
+        let leaving = discarded.flat_map(|slot| slot.member).flat_map(|member| &member.shards);
+        endangered.extend(
+            leaving.filter(|it| it.state == ShardState::Leaving && self.survivors(it) < self.placement.majority()),
+        );
+        self.majority_survives(&endangered)?;
         let others = || fleet.groups.iter().filter(|other| other.name != group.name);
         if fleet.accepts_data_loss() {
             // Two receivers of one shard would keep asking each other for it.
-            let is_receiving = |slot: &Slot| {
-                !needs_repair(slot) && slot.member.is_some_and(|it| it.count(ShardState::Initializing) > 0)
-            };
+            let needed: BTreeSet<_> = members().flat_map(|member| &member.shards).map(|shard| shard.id).collect();
+            let is_needed = |shard: &Shard| shard.state == ShardState::Initializing && needed.contains(&shard.id);
+            let is_receiving =
+                |slot: &Slot| !needs_repair(slot) && slot.member.is_some_and(|it| it.shards.iter().any(is_needed));
             return fleet
                 .gate(others().filter(|other| other.slots.iter().any(is_receiving)).find_map(gates::shards_moving));
         }
@@ -173,8 +206,8 @@ impl Damage<'_> {
             if is_discarded(slot) {
                 actions.extend(discard(self.fleet, slot));
             } else if let Some(successor) = self.successor(group, slot, member, &mut actions, draft) {
-                let except = self.without_any_copy(&self.endangered([member].into_iter()));
-                let refill = if self.is_unwritten { Refill::Nothing } else { Refill::FromPeers { except: &except } };
+                let except = &BTreeSet::new();
+                let refill = if self.is_unwritten { Refill::Nothing } else { Refill::FromPeers { except } };
                 replace::replace(
                     placement.get_or_insert_with(|| self.placement.clone()),
                     &member.id,
@@ -203,10 +236,14 @@ impl Damage<'_> {
         draft: &mut Draft,
     ) -> Option<String> {
         let fleet = self.fleet;
-        let pod = slot.live_pod()?;
+        let pod = slot.live_pod().filter(|pod| has_noted_loss(pod, member))?;
         let is_unused = |id: &&str| !self.placement.instances.contains_key(*id);
         let mut recorded = None;
         if slot.has_volume {
+            if pod.machine.is_some() && slot.claim.is_some_and(|claim| claim.meta.is_deleting) {
+                actions.push(delete(Kind::Pod.target(&pod.meta), "its claim is being deleted"));
+                return None;
+            }
             let claim = slot
                 .live_claim()
                 .filter(|_| slot.state().is_some() && adoption::first_record(fleet, group, slot).is_none())?;
@@ -253,8 +290,14 @@ fn receivers_finished(fleet: &Fleet, group: &Group, donor: &Instance) -> Verdict
 }
 
 /// The claim first: the pod carries the consent, so it must be the last to go.
-fn discard(fleet: &Fleet, slot: &Slot) -> Option<Action> {
-    if let Some(claim) = slot.live_claim() {
+pub(super) fn discard(fleet: &Fleet, slot: &Slot) -> Option<Action> {
+    // Kubernetes makes a new claim for a pod that is pending, as often as we would delete it.
+    let is_remade = |claim: &&ClaimView| {
+        slot.state() == Some(VolumeState::New)
+            && claim.identity().is_none()
+            && !(claim.is_bound && slot.has_original_claim())
+    };
+    if let Some(claim) = slot.live_claim().filter(|claim| !is_remade(claim)) {
         return Some(delete(Kind::Claim.target(&claim.meta), "its pod is annotated for replacement"));
     }
     let at_once = report::gone_machine(fleet, slot).is_some();

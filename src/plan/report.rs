@@ -5,7 +5,7 @@ use super::draft::{Blocked, Draft, is_upkeep};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates;
 use super::snapshot::{Coordinators, Machine};
-use super::view::{FaultKind, PodView};
+use super::view::{FaultKind, PodView, VolumeCheck};
 use crate::api::{Gate, names};
 
 /// Autoscalers, registries and an etcd that starts beside us all need a little time.
@@ -73,7 +73,8 @@ fn pod_trouble(fleet: &Fleet, group: &Group, slot: &Slot) -> Blocked {
     if let Some(blocked) = machine_gone(fleet, slot, pod) {
         return blocked;
     }
-    let Some(fault) = pod.fault.as_ref().filter(|_| !pod.meta.is_deleting) else {
+    // No correction of the spec helps a pod that has lost its data, and the repair says what it waits for.
+    let Some(fault) = pod.fault.as_ref().filter(|_| !pod.meta.is_deleting && pod.check != VolumeCheck::Failed) else {
         let why = warning(&pod.meta.uid).filter(|_| !pod.is_running).map(|why| format!(": {why}")).or(claim_warning);
         return Blocked::waiting(
             Gate::PodsRunning,
@@ -83,7 +84,12 @@ fn pod_trouble(fleet: &Fleet, group: &Group, slot: &Slot) -> Blocked {
     };
     let (what, advice) = match fault.kind {
         FaultKind::Unschedulable => {
-            ("cannot be scheduled", "Make room for it, or correct the spec and approve the update.".to_owned())
+            let mut advice = "Make room for it, or correct the spec and approve the update.".to_owned();
+            if slot.claim.is_some_and(|claim| claim.is_bound) {
+                let discard = fleet.annotate_command(&slot.object(), names::REPLACE, "true");
+                advice += &format!(" If its volume is on a machine that is gone for good, discard it: {discard}");
+            }
+            ("cannot be scheduled", advice)
         }
         FaultKind::ImagePull => {
             ("cannot pull its image", "Correct spec.image or spec.imagePullSecrets, and approve the update.".to_owned())
@@ -111,8 +117,7 @@ pub(super) fn gone_machine<'a>(fleet: &Fleet, slot: &Slot<'a>) -> Option<(&'a st
 }
 
 fn machine_gone(fleet: &Fleet, slot: &Slot, pod: &PodView) -> Option<Blocked> {
-    let is_stranded =
-        slot.member.is_some() && (pod.machine.is_some() || pod.fault.is_some()) && !pod.has_replace_consent();
+    let is_stranded = (pod.machine.is_some() || pod.fault.is_some()) && !pod.has_replace_consent();
     let (machine, _) = gone_machine(fleet, slot).filter(|(_, for_long)| is_stranded && *for_long)?;
     let message = format!("{} cannot run: node {machine}, which had its volume, is gone", slot.name);
     let advice = format!(

@@ -48,9 +48,9 @@ fn roll(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {
     let mut in_turn = Vec::new();
     for slot in group.slots.iter().rev().filter(|slot| slot.is_outdated) {
         let Some(pod) = slot.live_pod() else { continue };
-        let is_superseded = !pod.was_ever_ready && set.meta.annotation(names::SUPERSEDED) == Some(&pod.revision);
+        let is_superseded = !pod.was_ever_ready && set.superseded().any(|revision| revision == pod.revision);
         let is_beyond_waiting = pod.fault.is_some() || is_superseded;
-        if fleet.knows_members() && !slot.is_in_placement() {
+        if (fleet.knows_members() && !slot.is_in_placement()) || slot.is_in_first_bootstrap() {
             draft.act(restart(pod, "it is outdated, and holds no shards"));
         } else if let Err(blocked) = data_can_be_refilled(fleet, slot, draft) {
             draft.block(if is_beyond_waiting { blocked.stalled_if(true) } else { blocked });

@@ -46,7 +46,10 @@ fn create(fleet: &Fleet, desired: &Desired, group: &Group, draft: &mut Draft) {
     let orphans = group.slots.iter().rfind(|slot| slot.live_pod().is_some()).map_or(0, |slot| slot.ordinal + 1);
     let is_size_known =
         fleet.knows_members() || needed > 0 || !fleet.snapshot.objects.sets.iter().any(|set| set.replicas > 0);
-    if !has_config(fleet, desired) || !is_size_known {
+    draft.awaits_config |= !has_config(fleet, desired);
+    // Pods that still name the deleted set are about to go, and a new set could not take them over.
+    let has_doomed_pods = group.slots.iter().filter_map(Slot::live_pod).any(|pod| pod.meta.owner.is_some());
+    if !has_config(fleet, desired) || !is_size_known || has_doomed_pods {
         return;
     }
     if needed == 0 && orphans == 0 && fleet.knows_members() {
@@ -103,8 +106,14 @@ fn scale(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {
         // A claim that is left behind must say whether it may be deleted.
         let is_recorded =
             |slot: &Slot| slot.claim.is_none() || matches!(slot.state(), Some(VolumeState::New | VolumeState::Retired));
-        let mut surplus = group.slots.iter().filter(|slot| slot.ordinal >= to && slot.pod.is_some());
-        if !fleet.knows_members() || !surplus.all(is_recorded) {
+        let surplus = || group.slots.iter().filter(|slot| slot.ordinal >= to && slot.pod.is_some());
+        let may_go = fleet.knows_members() && surplus().all(is_recorded);
+        // A budget counts every ready pod, but expects only its set's replicas: each pod beyond would admit an eviction.
+        let started = || surplus().filter_map(Slot::live_pod).filter(|pod| pod.identity().is_some());
+        if may_go {
+            draft.actions.extend(started().map(|pod| delete(Kind::Pod.target(&pod.meta), "its group has shrunk")));
+        }
+        if !may_go || started().next().is_some() {
             return draft.block(Blocked::waiting(
                 Gate::ChangesApplied,
                 group.object(),

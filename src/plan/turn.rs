@@ -45,6 +45,7 @@ pub(super) fn pick(fleet: &Fleet, draft: &mut Draft) {
     let usable = held
         .filter(|turn| is_same_group && turn.holder == me && (0..TURN_USABLE_SECONDS).contains(&(now - turn.since)));
     let verdict = gates::coordinators_connected(fleet).and_then(|()| budget::budget_closed(fleet, group));
+    let verdict = verdict.and_then(|()| usable.iter().try_for_each(|turn| budget::claim_for_turn(fleet, turn, draft)));
     match verdict {
         Ok(()) if usable.is_some() => draft.actions.extend(proposal.actions),
         Ok(()) => {

@@ -68,6 +68,11 @@ impl SetView {
         self.meta.annotation(names::UPDATE_IN_PROGRESS).and_then(|count| count.parse().ok()).unwrap_or(1).max(1)
     }
 
+    /// The pod revisions of rollouts that a later one overtook.
+    pub fn superseded(&self) -> impl Iterator<Item = &str> {
+        self.meta.annotation(names::SUPERSEDED).into_iter().flat_map(|revisions| revisions.split(','))
+    }
+
     pub fn was_edited_by_hand(&self) -> bool {
         self.meta.annotation(names::FINGERPRINT).is_some_and(|recorded| recorded != self.fingerprint)
     }
@@ -90,6 +95,8 @@ pub struct PodView {
     /// When it last became ready or unready, in Unix seconds.
     pub since: i64,
     pub check: VolumeCheck,
+    /// Whether its volume check is running, which is to say waiting for its host ID.
+    pub is_checking: bool,
     pub fault: Option<Fault>,
 }
 

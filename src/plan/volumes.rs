@@ -3,6 +3,7 @@
 use super::action::{Action, Kind, Purpose};
 use super::draft::{Blocked, Draft, delete};
 use super::fleet::{Fleet, Group, Slot};
+use super::repair;
 use super::view::{FaultKind, VolumeCheck, VolumeState};
 use crate::api::{Gate, RetiredVolumes, names};
 use crate::render::metadata::MarkChanges;
@@ -32,10 +33,12 @@ fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
         draft.actions.extend(slot.live_pod().map(|pod| delete(Kind::Pod.target(&pod.meta), why)))
     };
     let was_member = slot.state() == Some(VolumeState::Member) && fleet.placement.is_some();
-    let is_consented = slot.live_pod().is_some_and(|pod| pod.has_replace_consent());
+    if slot.pod.is_some_and(|pod| pod.has_replace_consent()) {
+        return draft.actions.extend(repair::discard(fleet, slot));
+    }
     let has_failed_check = slot.pod.is_some_and(|pod| pod.check == VolumeCheck::Failed);
     let Some(claim) = slot.claim else {
-        if !slot.has_volume && ((was_member && is_wanted) || is_consented || has_failed_check) {
+        if !slot.has_volume && ((was_member && is_wanted) || has_failed_check) {
             delete_pod(draft, "it starts again empty");
         }
         return;
@@ -46,8 +49,6 @@ fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
         if slot.ordinal < group.replicas() && slot.pod.is_some_and(|pod| pod.machine.is_some()) {
             delete_pod(draft, "its claim is being deleted");
         }
-    } else if is_consented {
-        draft.act(delete(target, "its pod is annotated for replacement"));
     } else if was_member {
         // Only a group that is whole without it proves that its shards were handed over.
         let has_handed_over = !fleet.is_disturbed(group) && group.instances().next().is_some();

@@ -154,7 +154,13 @@ impl World {
                 }
             }
             Fault::FillGroup(group) => self.full_group = group,
-            Fault::DeleteSet { group, orphan } => self.delete_set(group, orphan),
+            Fault::DeleteSet { group, orphan } => {
+                // The record of its rollout goes with it.
+                for seat in self.seats().filter(|seat| seat.group == group) {
+                    self.at_mut(seat).pod.iter_mut().for_each(|pod| pod.is_from_rollout = false);
+                }
+                self.delete_set(group, orphan);
+            }
             Fault::ScaleSet { group, replicas } => self.edit_set_spec(group, |set| set.replicas = replicas),
             Fault::EditTemplate(group) => {
                 self.sets[group].iter_mut().for_each(|set| set.release = Release::Good(0));

@@ -15,6 +15,7 @@ use crate::world::{Failure, Source, World};
 /// No action starts later than this after its snapshot's time.
 const DEADLINE: i64 = TURN_USABLE_SECONDS + 4;
 const ATTEMPTS_BEFORE_REFUSAL: u32 = 3;
+const FAILURES_REMEMBERED_FOR: i64 = 60;
 
 /// What the loop does about stale reads.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,6 +42,15 @@ pub enum Without {
     Nothing,
     Gate(Gate),
     Defence(Defence),
+}
+
+impl Without {
+    pub(crate) fn plan(self, snapshot: &Snapshot) -> Plan {
+        match self {
+            Self::Gate(gate) => plan::plan_without(snapshot, Some(gate)),
+            _ => plan::plan(snapshot),
+        }
+    }
 }
 
 impl std::str::FromStr for Without {
@@ -101,7 +111,8 @@ pub struct Operator {
     /// For each source, the last change that its cache has.
     seen: [Option<u64>; Source::ALL.len()],
     phase: Phase,
-    failures: BTreeMap<String, u32>,
+    /// By `Action::key`: how often it has failed, and when it last did.
+    failures: BTreeMap<String, (u32, i64)>,
     is_woken: bool,
     is_polling: bool,
 }
@@ -174,7 +185,7 @@ impl Operator {
                     self.read(&stage.world, read, &mut snapshot);
                 }
                 if reads.is_empty() {
-                    let plan = self.plan(&snapshot);
+                    let plan = self.without.plan(&snapshot);
                     self.begin_writing(*snapshot, began, plan);
                 } else {
                     self.phase = Phase::Reading { snapshot, began, reads };
@@ -188,10 +199,6 @@ impl Operator {
             }
         }
         Ok(())
-    }
-
-    fn plan(&self, snapshot: &Snapshot) -> Plan {
-        plan::plan_without(snapshot, if let Without::Gate(gate) = self.without { Some(gate) } else { None })
     }
 
     fn read(&self, world: &World, read: Read, into: &mut Snapshot) {
@@ -211,17 +218,21 @@ impl Operator {
     fn plan_from_caches(&mut self, stage: &Stage, rng: Option<&mut Rng>) {
         let world = &stage.world;
         self.is_woken = false;
+        self.failures.retain(|_, (_, last)| world.now < *last + FAILURES_REMEMBERED_FOR);
+        self.cache.refusals.retain(|key, _| self.failures.contains_key(key));
         let mut snapshot = Snapshot { now: world.now, ..self.cache.clone() };
         self.read(world, Read::Nodes, &mut snapshot);
         self.read(world, Read::Coordinators, &mut snapshot);
-        let plan = self.plan(&snapshot);
+        let plan = self.without.plan(&snapshot);
         if !plan.needs_confirmation || !self.has(Defence::Confirmation) {
             return self.begin_writing(snapshot, stage.step, plan);
         }
-        let mut lists = Source::ALL;
+        // Services and configs stay as the caches have them.
+        let mut lists =
+            [Source::Budgets, Source::Sets, Source::Pods, Source::Claims, Source::Cluster, Source::Topology];
         if let Some(rng) = rng {
             rng.shuffle(&mut lists[..2]);
-            rng.shuffle(&mut lists[3..]);
+            rng.shuffle(&mut lists[3..5]);
         }
         if !self.has(Defence::ReadOrder) {
             lists.reverse();
@@ -233,9 +244,6 @@ impl Operator {
 
     fn begin_writing(&mut self, snapshot: Snapshot, began: u64, plan: Plan) {
         self.is_polling = plan.needs_polling;
-        let is_planned = |key: &String| plan.actions.iter().any(|action| action.key() == *key);
-        self.failures.retain(|key, _| is_planned(key));
-        self.cache.refusals.retain(|key, _| is_planned(key));
         if !plan.actions.is_empty() || snapshot.cluster.status.as_ref() != Some(&plan.status) {
             let pass = Pass { snapshot, began, actions: plan.actions, status: plan.status, has_succeeded: false };
             self.phase = Phase::Writing(pass.into());
@@ -257,6 +265,9 @@ impl Operator {
         }
         let Err(failure) = outcome else {
             self.remember(&stage.world, action);
+            if !self.failures.is_empty() {
+                self.failures.remove(&action.key());
+            }
             self.is_woken = true;
             return Ok(true);
         };
@@ -265,8 +276,8 @@ impl Operator {
             stage.conflicts += 1;
             return Ok(false);
         }
-        let attempts = self.failures.entry(action.key()).or_default();
-        *attempts += 1;
+        let (attempts, last) = self.failures.entry(action.key()).or_default();
+        (*attempts, *last) = (*attempts + 1, stage.world.now);
         let refusal = match failure {
             Failure::Refused(message) => Some(Refusal { message, is_final: true }),
             _ => {

@@ -32,9 +32,18 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
     let seat = blocker.object.split_once('/').and_then(|(_, name)| Seat::named(name));
     let good_image = Incident::Edit(Edit::Release(Release::Good(9)));
     let releases = || world.seats().filter_map(|seat| Some(world.pod(seat)?.release));
-    let correction = || match world.manifest.release.is_good() {
-        true => vec![APPROVE],
-        false => vec![good_image, APPROVE],
+    let is_stranded = |seat: Seat| {
+        let machine = world.at(seat).claim.as_ref().and_then(|claim| claim.machine.as_ref());
+        machine.is_some_and(|name| world.dead_machine(name).is_some())
+            && world.pod(seat).is_some_and(|pod| !pod.view.has_replace_consent())
+    };
+    // Guarantee 4 reaches a pod that hangs only if a rollout started it.
+    let hangs_unaided =
+        |seat: &Seat| world.pod(*seat).is_some_and(|it| it.release == Release::Hanging && !it.is_from_rollout);
+    let recreations = world.seats().filter(hangs_unaided).map(|it| Fault::DeleteSet { group: it.group, orphan: false });
+    let correction = || {
+        let edit = (!world.manifest.release.is_good()).then_some(good_image);
+        edit.into_iter().chain([APPROVE]).chain(recreations.map(Incident::Fault)).collect()
     };
     match Gate::ALL.iter().find(|gate| gate.name() == blocker.gate) {
         Some(Gate::LegacyOperatorStopped) => vec![Incident::Fault(Fault::LegacyOperator(false))],
@@ -56,6 +65,11 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
         }
         Some(Gate::PodNotBroken) if is_stalled && world.full_group.is_some() => {
             vec![Incident::Fault(Fault::FillGroup(None))]
+        }
+        Some(Gate::PodNotBroken)
+            if is_stalled && seat.is_some_and(is_stranded) && blocker.advice.contains("replace=true") =>
+        {
+            seat.map(Incident::ConsentToReplace).into_iter().collect()
         }
         Some(Gate::PodNotBroken) if is_stalled && releases().any(|release| !release.is_good()) => correction(),
         // Nothing tells a node that hangs from one with a long bootstrap, so here a person has to lose patience.

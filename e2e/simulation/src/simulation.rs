@@ -82,11 +82,12 @@ impl Stage {
                 true => self.tell(format_args!("    {} {action}", from.operator)),
                 false => self.tell(format_args!("    {action}")),
             }
-            verdict?;
-            if matches!(action, Action::InitPlacement(_)) {
-                self.checker.placement_starts_over();
-            }
-            self.conclude(true)?;
+            self.checker.after_write(action, verdict?, self.step);
+            let is_disruptive = matches!(
+                action,
+                Action::Delete { .. } | Action::ScaleSet { .. } | Action::AddInstances(_) | Action::RemoveInstances(_)
+            );
+            self.conclude(is_disruptive)?;
         }
         Ok(outcome)
     }
@@ -114,11 +115,17 @@ impl Stage {
         let Some(admission) = self.world.admission(seat) else { return Ok(()) };
         self.tell(incident);
         self.checker.judge_eviction(&self.world, seat, admission, false)?;
-        if admission == Admission::NoBudget {
+        // Without a budget, of a pod that has just fallen ill, or beyond a set that was scaled by hand, the eviction
+        // is part of that fault.
+        let set = self.world.sets[seat.group].as_ref();
+        let is_fault = admission == Admission::NoBudget
+            || (admission == Admission::Unready && self.world.has_changed_since_count(seat))
+            || set.is_none_or(|set| seat.ordinal >= set.view.replicas as usize);
+        if is_fault && self.world.etcd.members.iter().any(|member| member.seat == seat) {
             self.checker.before_incident(&self.world, Incident::Fault(crate::Fault::DeletePod(seat)), self.step);
         }
         self.world.evict(seat, admission);
-        self.conclude(admission != Admission::NoBudget)
+        self.conclude(!is_fault)
     }
 }
 
@@ -205,13 +212,25 @@ impl Simulation {
         self.operators.iter_mut().for_each(Operator::time_passes);
     }
 
-    /// Lets Kubernetes and the nodes do all that they can while the operators stand still.
-    pub fn run_world(&mut self) -> Verdict {
+    /// Lets Kubernetes and the nodes do all that they can while the operators stand still. Slow nodes do not
+    /// get to the end of a bootstrap.
+    pub fn run_world(&mut self, pace: Pace) -> Verdict {
         let mut events = Vec::new();
-        while let Some(event) = self.next_event(&mut events, Pace::QuickNodes) {
+        while let Some(event) = self.next_event(&mut events, pace) {
             self.stage.happen(event)?;
         }
         Ok(())
+    }
+
+    /// Lets one operator do all that it can while the world stands still.
+    pub fn run_operator(&mut self, index: usize) -> Verdict {
+        loop {
+            self.operators[index].catch_up(&self.stage.world);
+            if !self.operators[index].has_work(&self.stage.world) {
+                return Ok(());
+            }
+            self.operators[index].step(&mut self.stage, None, Network::Delivers)?;
+        }
     }
 
     fn next_event(&self, events: &mut Vec<Event>, pace: Pace) -> Option<Event> {
@@ -268,7 +287,7 @@ impl Simulation {
         if self.stage.story.is_some() {
             self.stage.tell(format!("=> {}", self.outcome()));
         }
-        rest::check(&self.stage.checker, &self.stage.world)
+        rest::check(&self.stage.checker, &self.stage.world, self.without)
     }
 
     fn outcome(&self) -> String {

@@ -3,7 +3,7 @@
 use super::Group;
 use crate::api::names;
 use crate::m3::HostId;
-use crate::m3::placement::{Instance, ShardState};
+use crate::m3::placement::{Instance, Shard, ShardState};
 use crate::plan::action::Kind;
 use crate::plan::snapshot::{Health, Machine, Snapshot};
 use crate::plan::view::{ClaimView, PodView, VolumeCheck, VolumeState};
@@ -29,11 +29,14 @@ pub(in crate::plan) struct Slot<'a> {
 }
 
 impl<'a> Slot<'a> {
-    /// Returns the instance if the seat is taken.
+    /// Of two that want the seat, one that holds shards gets it. Returns the other.
     pub(super) fn seat(&mut self, instance: &'a Instance) -> Option<&'a Instance> {
         if instance.all(ShardState::Leaving) {
             self.departing.push(instance);
             return None;
+        }
+        if self.member.is_some() && instance.held().next().is_none() {
+            return Some(instance);
         }
         self.member.replace(instance)
     }
@@ -46,8 +49,11 @@ impl<'a> Slot<'a> {
         self.health =
             self.pod.filter(|pod| pod.is_running).and_then(|pod| snapshot.probes.nodes.get(&pod.meta.uid).copied());
         self.is_on_its_machine = self.compare_machine(snapshot);
-        let revision = group.set.and_then(|set| set.update_revision.as_ref());
-        self.is_outdated = self.pod.zip(revision).is_some_and(|(pod, revision)| pod.revision != *revision);
+        // Nobody approved an edit by hand, so no pod has to follow it.
+        let revision = group.set.filter(|set| !set.was_edited_by_hand()).and_then(|set| set.update_revision.as_ref());
+        // A surplus pod has no successor to wait for, and on a dead machine it never stops.
+        let pod = self.pod.filter(|pod| !pod.meta.is_deleting || ordinal < group.replicas());
+        self.is_outdated = pod.zip(revision).is_some_and(|(pod, revision)| pod.revision != *revision);
         if self.member.is_none() {
             // A node that is handing all its shards over is a member for as long as it has its data.
             let own = self.departing.iter().position(|instance| self.has_data_of(&instance.id));
@@ -126,6 +132,11 @@ impl<'a> Slot<'a> {
 
     pub fn is_in_placement(&self) -> bool {
         self.member.is_some() || !self.departing.is_empty()
+    }
+
+    /// Whether it has yet to finish the bootstrap that follows initialisation, and so has nothing to lose.
+    pub fn is_in_first_bootstrap(&self) -> bool {
+        self.member.is_some_and(|member| member.shards.iter().all(Shard::is_first_copy))
     }
 
     /// Whether its pod is up and says that it has nothing left to load.

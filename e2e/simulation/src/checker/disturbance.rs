@@ -20,6 +20,8 @@ pub(super) struct Disturbance {
     running_since: Option<u64>,
     /// When it last existed.
     last: u64,
+    /// When the pod was last broken, or had yet to come up.
+    last_troubled: u64,
 }
 
 impl Disturbance {
@@ -33,6 +35,10 @@ impl Disturbance {
 
     pub(super) fn lasted(&self, began: u64) -> bool {
         self.way(|since| since < began).is_some()
+    }
+
+    pub(super) fn was_troubled(&self, began: u64) -> bool {
+        self.last_troubled + 1 >= began
     }
 
     pub(super) fn was_moving(&self, began: u64) -> bool {
@@ -68,6 +74,9 @@ impl Checker {
         self.disturbances.resize(world.sets.len() * ORDINALS, Disturbance::default());
         for ((record, (ways, is_unreached)), seat) in self.disturbances.iter_mut().zip(now).zip(world.seats()) {
             hold(&mut record.running_since, world.at(seat).process().is_some(), step);
+            if world.pod(seat).is_some_and(|pod| pod.view.fault.is_some() || !pod.view.was_ever_ready) {
+                record.last_troubled = step;
+            }
             let existed = record.exists();
             record.since.iter_mut().zip(ways).for_each(|(since, holds)| hold(since, holds, step));
             hold(&mut record.unreached_since, is_unreached, step);
@@ -81,7 +90,12 @@ impl Checker {
             }
         }
         let is_settled = || world.etcd.members.iter().all(|member| member.is_settled());
-        self.is_bootstrapped = self.is_bootstrapped || (world.etcd.placement.is_some() && is_settled());
+        let is_bootstrapped = match world.etcd.placement {
+            Some(_) => self.bootstrapped_since.is_some() || is_settled(),
+            // The consent is to start over.
+            None => self.bootstrapped_since.is_some() && !world.accepts_data_loss(),
+        };
+        hold(&mut self.bootstrapped_since, is_bootstrapped, step);
     }
 
     /// From here on the group's trouble is a fault's doing.
@@ -94,11 +108,11 @@ impl Checker {
     }
 
     pub(super) fn was_whole(&self, world: &World, group: usize, began: u64) -> bool {
-        self.is_bootstrapped && world.seats().all(|seat| seat.group != group || self.at(seat).last + 1 < began)
+        self.was_bootstrapped(began) && world.seats().all(|seat| seat.group != group || self.at(seat).last + 1 < began)
     }
 
-    pub fn placement_starts_over(&mut self) {
-        self.is_bootstrapped = false;
+    pub(super) fn was_bootstrapped(&self, began: u64) -> bool {
+        self.bootstrapped_since.is_some_and(|since| since < began)
     }
 
     fn none_outside(
@@ -106,10 +120,10 @@ impl Checker {
         world: &World,
         group: Option<usize>,
         what: impl Fn() -> String,
-        way: impl Fn(&Disturbance) -> Option<&'static str>,
+        way: impl Fn(Seat, &Disturbance) -> Option<&'static str>,
     ) -> Verdict {
-        let mut others = world.seats().filter(|seat| Some(seat.group) != group && self.is_bootstrapped);
-        match others.find_map(|seat| Some((seat, way(&self.at(seat))?))) {
+        let mut others = world.seats().filter(|seat| Some(seat.group) != group && self.bootstrapped_since.is_some());
+        match others.find_map(|seat| Some((seat, way(seat, &self.at(seat))?))) {
             Some((seat, way)) => Rule::OneGroupAtATime.broken(format!("{} while {seat} {way}", what())),
             None => Ok(()),
         }
@@ -121,40 +135,55 @@ impl Checker {
         if !is_member || matches!(admission, Admission::NotRunning | Admission::NoBudget) || world.is_deleting() {
             return Ok(());
         }
+        if admission == Admission::Unready && world.has_changed_since_count(seat) {
+            // It fell ill between the disruption controller's count and this request.
+            return Ok(());
+        }
         let what = || format!("the budget admits the eviction of {seat}");
-        self.none_outside(world, Some(seat.group), what, |it| it.way(|_| is_at_rest || it.caused.is_some()))
+        self.none_outside(world, Some(seat.group), what, |_, it| it.way(|_| is_at_rest || it.caused.is_some()))
     }
 }
 
 impl Write<'_> {
     pub(super) fn keeps_to_one_group(&self) -> Verdict {
-        let world = self.world;
-        match self.action {
-            Action::Delete { target, .. } if target.kind == Kind::Pod => match Seat::of(target) {
-                Some(seat) if self.restarts_member(seat) && !self.may_go_out_of_turn(seat) => self.disturbs(seat.group),
-                _ => Ok(()),
-            },
+        if !self.checker.was_bootstrapped(self.began) {
+            return Ok(());
+        }
+        if let Action::CreateBudget(budget) | Action::UpdateBudget { budget, .. } = self.action
+            && *budget != Budget::Closed
+        {
+            let spared = GROUPS.iter().position(|name| matches!(budget, Budget::Except(group) if group == name));
+            let what = || format!("the operator went on to {}", self.action);
+            return self.checker.none_outside(self.world, spared, what, |_, it| it.way(|since| since < self.began));
+        }
+        let groups = self.disturbed_groups();
+        Rule::OneGroupAtATime.require(groups.len() < 2, || format!("it takes two groups to {}", self.action))?;
+        groups.into_iter().try_for_each(|group| self.disturbs(group))
+    }
+
+    /// The groups in which it restarts a member or moves a shard, unless an exception covers that.
+    pub(super) fn disturbed_groups(&self) -> Vec<usize> {
+        let members = &self.world.etcd.members;
+        let mut groups: Vec<_> = match self.action {
+            Action::Delete { target, .. } if target.kind == Kind::Pod => {
+                let seat = Seat::of(target).filter(|it| self.restarts_member(*it) && !self.may_go_out_of_turn(*it));
+                seat.into_iter().map(|seat| seat.group).collect()
+            }
             Action::AddInstances(instances) => {
-                let mut groups =
-                    instances.iter().filter_map(|it| GROUPS.iter().position(|name| *name == it.isolation_group));
-                groups.try_for_each(|group| self.disturbs(group))
+                instances.iter().filter_map(|it| GROUPS.iter().position(|name| *name == it.isolation_group)).collect()
             }
             Action::RemoveInstances(ids) => {
-                let mut leaving = world.etcd.members.iter().filter(|member| ids.iter().any(|id| *id == *member.id));
-                leaving.try_for_each(|member| self.disturbs(member.seat.group))
+                members.iter().filter(|it| ids.iter().any(|id| *id == *it.id)).map(|it| it.seat.group).collect()
             }
             Action::WritePlacement { placement, .. } if !self.has_consent() => {
-                let is_known = |id| world.etcd.members.iter().any(|member| member.id == id);
-                let mut successors = members_of(placement).into_iter().filter(|it| !is_known(it.id.clone()));
-                successors.try_for_each(|member| self.disturbs(member.seat.group))
+                let successors =
+                    members_of(placement).into_iter().filter(|new| members.iter().all(|it| it.id != new.id));
+                successors.map(|it| it.seat.group).collect()
             }
-            Action::CreateBudget(budget) | Action::UpdateBudget { budget, .. } if *budget != Budget::Closed => {
-                let spared = GROUPS.iter().position(|name| matches!(budget, Budget::Except(group) if group == name));
-                let what = || format!("the operator went on to {}", self.action);
-                self.checker.none_outside(world, spared, what, |it| it.way(|since| since < self.began))
-            }
-            _ => Ok(()),
-        }
+            _ => Vec::new(),
+        };
+        groups.dedup();
+        groups
     }
 
     pub(super) fn restarts_member(&self, seat: Seat) -> bool {
@@ -187,14 +216,16 @@ impl Write<'_> {
         };
         place.pod.as_ref().is_some_and(|pod| pod.view.meta.annotation(names::REPLACE).is_some())
             || !self.world.etcd.members.iter().any(has_own_data)
+            || (place.process().is_none() && place.claim.as_ref().is_some_and(|claim| claim.view.meta.is_deleting))
     }
 
     fn disturbs(&self, group: usize) -> Verdict {
         let what = || format!("the operator went on to {}", self.action);
         let was_healthy = (0..self.world.sets.len()).all(|it| self.checker.was_whole(self.world, it, self.began));
-        self.checker.none_outside(self.world, Some(group), what, |it| {
+        self.checker.none_outside(self.world, Some(group), what, |seat, it| {
             let is_unreached = was_healthy && it.unreached_since.is_some_and(|since| since < self.began);
-            it.knowable(self.began).or(is_unreached.then_some("is out of the coordinators' reach"))
+            let had_its_turn = it.way(|_| self.checker.last_turn[seat.group] >= self.began);
+            it.knowable(self.began).or(had_its_turn).or(is_unreached.then_some("is out of the coordinators' reach"))
         })
     }
 }

@@ -60,7 +60,11 @@ impl fmt::Display for Violation {
 pub struct Checker {
     /// By seat.
     disturbances: Vec<Disturbance>,
-    is_bootstrapped: bool,
+    bootstrapped_since: Option<u64>,
+    /// Groups whose pods have outlived the only records of a changed retention: their set, and the registry.
+    forgot_restart: [bool; GROUPS.len()],
+    /// For each group, when an operator last took its turn there.
+    last_turn: [u64; GROUPS.len()],
     last_fault: u64,
     last_consent: u64,
     last_without_legacy_operator: u64,
@@ -88,7 +92,14 @@ impl Checker {
                     *most = at_once.max(*most);
                 }
             }
-            Incident::Fault(fault) => self.fault_strikes(fault, step),
+            Incident::Fault(fault) => {
+                match fault {
+                    Fault::DeleteSet { group, orphan: true } => self.forgot_restart[group] = true,
+                    Fault::EraseEtcd => self.forgot_restart.fill(true),
+                    _ => {}
+                }
+                self.fault_strikes(fault, step);
+            }
             _ => {}
         }
     }
@@ -100,13 +111,29 @@ impl Checker {
         }
     }
 
-    /// The verdict counts only if the write then succeeds.
-    pub fn judge(&self, world: &World, action: &Action, from: &Snapshot, began: u64) -> Verdict {
+    /// The verdict counts only if the write then succeeds. Returns the group that it disturbs in turn, if any.
+    pub fn judge(
+        &self,
+        world: &World,
+        action: &Action,
+        from: &Snapshot,
+        began: u64,
+    ) -> Result<Option<usize>, Violation> {
         let write = Write { checker: self, world, action, from, began };
         write.keeps_data()?;
         write.keeps_to_one_group()?;
         write.is_approved()?;
-        write.is_orderly()
+        write.is_orderly()?;
+        Ok(write.disturbed_groups().first().copied())
+    }
+
+    pub fn after_write(&mut self, action: &Action, group: Option<usize>, step: u64) {
+        if let Some(group) = group {
+            self.last_turn[group] = step;
+        }
+        if matches!(action, Action::InitPlacement(_)) {
+            self.bootstrapped_since = None;
+        }
     }
 
     pub fn after_step(&mut self, world: &World, step: u64, is_deliberate: bool) -> Verdict {

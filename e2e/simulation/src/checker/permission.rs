@@ -66,6 +66,9 @@ impl Write<'_> {
     pub(super) fn is_orderly(&self) -> Verdict {
         let (world, began) = (self.world, self.began);
         let require = |holds, why| self.require(Rule::Orderly, holds, why);
+        if !self.checker.was_bootstrapped(began) {
+            return Ok(());
+        }
         let down_in =
             |group| world.seats().filter(|it| it.group == group && self.checker.at(*it).lasted(began)).count();
         if let Some(group) = self.resized_group() {
@@ -81,15 +84,28 @@ impl Write<'_> {
                 let is_within_limit = down_in(seat.group) < self.checker.approved[seat.group].max(1) as usize;
                 require(is_within_limit || self.checker.at(seat).exists(), "with too many pods down")
             }
+            Action::ScaleSet { target, from, to } => {
+                let is_retired = |seat: Seat| {
+                    let claim = world.at(seat).claim.as_ref().filter(|_| world.pod(seat).is_none());
+                    claim.is_some_and(|claim| claim.view.meta.annotation(names::VOLUME_STATE) == Some("retired"))
+                };
+                let mut gained = (*from as usize..*to as usize)
+                    .filter_map(|ordinal| Some(Seat { group: group_of_set(&target.name)?, ordinal }));
+                let is_before_member = |seat: &Seat| {
+                    world.etcd.members.iter().any(|it| it.seat.group == seat.group && it.seat.ordinal >= seat.ordinal)
+                };
+                require(
+                    !gained.any(|seat| is_retired(seat) && !is_before_member(&seat)),
+                    "which puts a new pod on a retired volume",
+                )
+            }
             Action::WriteTemplate { target, .. } => {
                 let group = group_of_set(&target.name);
                 let release = Release::of(&self.from.cluster.spec.image);
                 let has_it = |group: usize| world.sets[group].as_ref().is_some_and(|set| set.release == release);
-                let is_troubled =
-                    |seat: Seat| world.pod(seat).is_none_or(|pod| pod.view.fault.is_some() || !pod.view.was_ever_ready);
                 let was_whole = group.is_some_and(|it| self.checker.was_whole(world, it, began) && !has_it(it));
                 let has_troubled_pod =
-                    world.seats().any(|it| Some(it.group) == group && world.pod(it).is_some() && is_troubled(it));
+                    world.seats().any(|it| Some(it.group) == group && self.checker.at(it).was_troubled(began));
                 let is_second = (0..world.sets.len()).any(has_it) && was_whole && !has_troubled_pod;
                 require(
                     release.is_good() || !is_second || self.was_overtaken_by_fault(),

@@ -1,28 +1,29 @@
 //! What must hold once nothing happens any more.
 
 use m3db_operator::api::{condition, names};
-use m3db_operator::plan::{self, Health};
+use m3db_operator::plan::Health;
 use m3db_operator::render::budget::Budget;
 
 use super::{Checker, Rule, Verdict};
 use crate::manifest::{SECOND_NAMESPACE, SecondNamespace};
+use crate::operator::Without;
 use crate::world::{Source, World};
 
 const RULE: Rule = Rule::ComesToRest;
 const DAY_NANOS: i64 = 86_400_000_000_000;
 
-pub fn check(checker: &Checker, world: &World) -> Verdict {
+pub fn check(checker: &Checker, world: &World, without: Without) -> Verdict {
     if world.is_gone {
         return Ok(());
     }
-    planning_again_changes_nothing(world)?;
+    planning_again_changes_nothing(world, without)?;
     if !world.is_legacy_operator_running && !world.manifest.frozen {
         for (seat, admission) in world.seats().filter_map(|seat| Some((seat, world.admission(seat)?))) {
             checker.judge_eviction(world, seat, admission, true)?;
         }
     }
     let Some(status) = &world.cluster.status else { return RULE.broken("there is no status") };
-    match (status.is_true(condition::READY), difference(world)) {
+    match (status.is_true(condition::READY), difference(checker, world)) {
         (true, Some(difference)) => RULE.broken(format!("the cluster is Ready, but {difference}")),
         (false, _) if status.blockers.is_empty() => RULE.broken("the cluster is not Ready, and nothing says why"),
         _ => Ok(()),
@@ -30,13 +31,13 @@ pub fn check(checker: &Checker, world: &World) -> Verdict {
 }
 
 /// Another process, an hour later, from live reads.
-fn planning_again_changes_nothing(world: &World) -> Verdict {
+fn planning_again_changes_nothing(world: &World, without: Without) -> Verdict {
     let mut snapshot = world.blank_snapshot("another".into());
     Source::ALL.into_iter().for_each(|source| world.read(source, &mut snapshot));
     world.probe_nodes(&mut snapshot);
     world.probe_coordinators(&mut snapshot);
     (snapshot.is_live, snapshot.now) = (true, world.now + 3600);
-    let plan = plan::plan(&snapshot);
+    let plan = without.plan(&snapshot);
     if let Some(action) = plan.actions.first() {
         return RULE.broken(format!("at rest, the operator still wants to {action}"));
     }
@@ -46,7 +47,7 @@ fn planning_again_changes_nothing(world: &World) -> Verdict {
 }
 
 /// How the cluster differs from its manifest.
-fn difference(world: &World) -> Option<String> {
+fn difference(checker: &Checker, world: &World) -> Option<String> {
     let (manifest, etcd) = (&world.manifest, &world.etcd);
     let Ok(desired) = world.desired.as_ref() else { return Some("its spec is invalid".into()) };
     let retention = Some(i64::from(manifest.retention_days.unwrap_or(2)) * DAY_NANOS);
@@ -66,7 +67,12 @@ fn difference(world: &World) -> Option<String> {
                 "has another image"
             }
             Some(pod) if pod.view.config != desired.config.copy => "has another config",
-            Some(pod) if pod.process.as_ref().is_some_and(|it| it.retention != retention) => "has another retention",
+            Some(pod)
+                if pod.process.as_ref().is_some_and(|it| it.retention != retention)
+                    && !checker.forgot_restart[seat.group] =>
+            {
+                "has another retention"
+            }
             Some(pod) if pod.view.meta.annotation(names::REPLACE).is_some() => "is still to be replaced",
             Some(_) => continue,
         };

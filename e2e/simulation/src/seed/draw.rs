@@ -30,9 +30,12 @@ pub fn cluster(rng: &mut Rng) -> (Manifest, Platform) {
     (manifest, platform)
 }
 
-/// Mostly one that has a pod.
+/// Mostly one that has a pod, and often one that has shards on the move.
 pub fn seat(rng: &mut Rng, world: &World) -> Seat {
-    let taken: Vec<_> = world.seats().filter(|seat| world.pod(*seat).is_some()).collect();
+    let mut taken: Vec<_> = world.etcd.members.iter().filter(|it| !it.is_settled()).map(|it| it.seat).collect();
+    if taken.is_empty() || rng.bool() {
+        taken = world.seats().filter(|seat| world.pod(*seat).is_some()).collect();
+    }
     if taken.is_empty() || one_in(rng, 12) { pick(rng, &world.seats().collect::<Vec<_>>()) } else { pick(rng, &taken) }
 }
 
@@ -57,6 +60,14 @@ pub fn incidents(rng: &mut Rng, world: &World) -> Vec<Incident> {
         54..86 => vec![Incident::Fault(node_fault(rng, seat))],
         _ => vec![Incident::Fault(other_fault(rng, world, group))],
     }
+}
+
+/// Something that an operator answers by disturbing a group.
+pub fn work(rng: &mut Rng, world: &World) -> Incident {
+    let seat = seat(rng, world);
+    let (group, size) = (seat.group, world.manifest.sizes[seat.group] % 3 + 1);
+    let faults = [Fault::RolloutRestart(group), Fault::LoseVolume(seat)].map(Incident::Fault);
+    pick(rng, &[faults[0], faults[1], Incident::Edit(Edit::Resize { group, size })])
 }
 
 fn rare_edit(rng: &mut Rng, world: &World) -> Edit {

@@ -63,13 +63,17 @@ impl Runner {
     }
 
     fn settled(&mut self, manifest: Manifest, platform: Platform) -> Simulation {
+        // The rest makes no difference to a cluster's creation.
+        let key = (manifest, Platform { has_local_volumes: platform.has_local_volumes, ..Default::default() });
         let create = || {
-            let mut simulation = Simulation::new(manifest, platform);
+            let mut simulation = Simulation::new(key.0, key.1);
             // If this fails, so does the seed's own last rest, with a story.
             _ = simulation.settle(Pace::QuickNodes);
             simulation
         };
-        self.settled.entry((manifest, platform)).or_insert_with(create).clone()
+        let mut simulation = self.settled.entry(key).or_insert_with(create).clone();
+        simulation.stage.world.platform = platform;
+        simulation
     }
 }
 

@@ -13,6 +13,8 @@ pub struct DisruptionBudget {
     pub view: Arc<BudgetView>,
     /// Healthy pods beyond those needed, as last counted; `None` until the controller has seen the latest spec.
     pub spare: Option<i64>,
+    /// The resourceVersion of that count.
+    pub counted_at: u64,
 }
 
 /// Why the eviction API lets a pod go.
@@ -52,6 +54,10 @@ impl World {
         Seat::named(name).and_then(|seat| self.pod(seat)).is_some_and(|pod| pod.is_being_evicted)
     }
 
+    pub fn has_changed_since_count(&self, seat: Seat) -> bool {
+        self.pod(seat).zip(self.budget.as_ref()).is_some_and(|(pod, budget)| pod.view.meta.version > budget.counted_at)
+    }
+
     pub(super) fn is_budget_stale(&self) -> bool {
         self.budget.as_ref().is_some_and(|budget| {
             budget.spare != Some(self.count_spare(budget))
@@ -63,6 +69,7 @@ impl World {
         let Some(budget) = &self.budget else { return };
         let evicting = budget.view.evicting.iter().filter(|name| self.is_being_evicted(name)).cloned().collect();
         self.edit_budget(Some(self.count_spare(budget)), |view| view.evicting = evicting);
+        self.budget.iter_mut().for_each(|budget| budget.counted_at = budget.view.meta.version);
     }
 
     pub fn edit_budget(&mut self, spare: Option<i64>, edit: impl FnOnce(&mut BudgetView)) {

@@ -129,6 +129,7 @@ impl World {
         self.at_mut(seat).pod = Some(Pod {
             view: view.into(),
             release: set.release,
+            is_from_rollout: set.is_from_rollout,
             scratch: set.view.fixed.volume.is_none().then(Disk::default),
             has_passed_init: false,
             process: None,

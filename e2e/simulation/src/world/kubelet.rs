@@ -72,6 +72,8 @@ impl World {
 
     pub(super) fn kubelet_step(&mut self, seat: Seat, step: Step) {
         let (now, is_ready, retention) = (self.now, self.passes_readiness_probe(seat), self.etcd.retention());
+        // A node waits for a placement before it reads the namespaces.
+        let retention = retention.filter(|_| self.etcd.placement.is_some());
         let place = self.at_mut(seat);
         let Some(pod) = &mut place.pod else { return };
         let id = pod.view.meta.annotation(names::POD_IDENTITY).unwrap_or_default();

@@ -83,12 +83,15 @@ pub struct Set {
     pub release: Release,
     /// What the controller will report as the update revision.
     pub revision: String,
+    /// False for the template that it was created with.
+    pub is_from_rollout: bool,
 }
 
 #[derive(Clone)]
 pub struct Pod {
     pub view: Arc<PodView>,
     pub release: Release,
+    pub is_from_rollout: bool,
     /// The emptyDir of a pod that has no claim.
     pub scratch: Option<Disk>,
     pub has_passed_init: bool,

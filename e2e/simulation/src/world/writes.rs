@@ -106,7 +106,7 @@ impl World {
                 let marks = Marks { labels: cluster_labels(CLUSTER), ..Default::default() };
                 let meta = self.new_meta(Source::Budgets, names::node_service(CLUSTER), marks);
                 let view = BudgetView { meta, shape: Some(budget.clone()), ..Default::default() }.into();
-                self.budget = Some(DisruptionBudget { view, spare: None });
+                self.budget = Some(DisruptionBudget { view, spare: None, counted_at: 0 });
             }
             Action::UpdateBudget { budget, .. } => self.edit_budget(None, |view| view.shape = Some(budget.clone())),
             Action::CreateSet { name, group, replicas } => self.create_set(name, group, *replicas, from)?,
@@ -250,7 +250,8 @@ impl World {
             fixed: wanted.fixed.clone(),
             ..Default::default()
         };
-        self.sets[index] = Some(Set { view: view.into(), release: Release::Missing, revision: String::new() });
+        self.sets[index] =
+            Some(Set { view: view.into(), release: Release::Missing, revision: String::new(), is_from_rollout: false });
         self.write_template(index, &MarkChanges::default(), None, from)
     }
 
@@ -263,7 +264,11 @@ impl World {
     ) -> Result<(), Failure> {
         let desired = from.desired.as_ref().as_ref().map_err(|_| Failure::Conflict)?;
         let wanted = desired.groups.iter().find(|it| it.spec.name == GROUPS[group]).ok_or(Failure::Conflict)?;
-        self.sets[group].as_mut().ok_or(Failure::Conflict)?.release = Release::of(&from.cluster.spec.image);
+        let set = self.sets[group].as_mut().ok_or(Failure::Conflict)?;
+        let release = Release::of(&from.cluster.spec.image);
+        if set.release != release {
+            (set.release, set.is_from_rollout) = (release, set.view.generation > 0);
+        }
         self.edit_set_spec(group, |set| {
             set.meta.marks.apply(&template_record(&from.cluster, desired, wanted));
             set.meta.marks.apply(changes);

@@ -1,4 +1,8 @@
 //! The planner's tests: stories that can be read, and seeds that nobody would think of.
 
+mod faults;
 mod life;
+mod regressions;
+mod seeds;
+mod stalls;
 mod story;

@@ -87,6 +87,22 @@ impl Story {
         self.until_about_to(0, words).goes_on(0)
     }
 
+    /// Kubernetes and the nodes go on, and the operators stand still.
+    pub fn world_goes_on(&mut self) -> &mut Self {
+        self.expect(|simulation| simulation.run_world(Pace::QuickNodes));
+        self
+    }
+
+    pub fn second_operator(&mut self) -> &mut Self {
+        self.0.start_operator();
+        self
+    }
+
+    pub fn drain(&mut self, seats: &[&str]) -> &mut Self {
+        seats.iter().for_each(|name| self.0.drain(seat(name)));
+        self
+    }
+
     pub fn told(&self) -> String {
         self.0.story().into()
     }

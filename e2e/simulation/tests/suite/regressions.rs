@@ -1,0 +1,200 @@
+//! What failing seeds came down to. They are scripted, since a seed tells another story once the planner changes.
+
+use simulation::{Edit, Fault, Identity, Incident, Manifest, Pace, Platform, Release};
+
+use crate::story::{Story, seat};
+
+const LOCAL_VOLUMES: Platform = Platform { has_local_volumes: true, remakes_claims: false, adds_one_candidate: false };
+const GROW_A: Edit = Edit::Resize { group: 0, size: 2 };
+const SHRINK_A: Edit = Edit::Resize { group: 0, size: 1 };
+const UPGRADE: Edit = Edit::Release(Release::Good(2));
+
+fn three() -> Story {
+    Story::running(Manifest::new(3, 1))
+}
+
+fn ordered(replicas: usize, size: u32) -> Story {
+    Story::running(Manifest { is_ordered: true, ..Manifest::new(replicas, size) })
+}
+
+#[test]
+fn shards_with_no_copy_start_empty_once_their_receiver_has_marked_its_disk() {
+    let mut story = Story::running(Manifest::new(1, 1));
+    story
+        .fault(Fault::LoseVolume(seat("a0")))
+        .settles_as("MajorityLost")
+        .then(Incident::AcceptDataLoss)
+        .settles_as("Ready");
+}
+
+#[test]
+fn a_lost_pod_lets_go_of_a_claim_that_is_being_deleted() {
+    three().fault(Fault::WipeDisk(seat("a0"))).fault(Fault::DeleteClaim(seat("a0"))).settles_as("Ready");
+}
+
+#[test]
+fn a_claim_that_kubernetes_remakes_is_discarded_only_once() {
+    let mut story = Story::running_on(Manifest::new(3, 1), Platform { remakes_claims: true, ..LOCAL_VOLUMES });
+    story.fault(Fault::LoseMachine { seat: seat("a0"), is_node_deleted: true }).settles_as("MachineGone");
+    story.then(Incident::ConsentToReplace(seat("a0"))).settles_as("Ready");
+}
+
+#[test]
+fn a_successor_gets_its_id_only_once_it_holds_its_claim() {
+    let mut story = three();
+    let told =
+        story.fault(Fault::FillGroup(Some(0))).fault(Fault::LoseVolume(seat("a0"))).settles_as("PodBroken").told();
+    assert!(told.contains("replace db-rep0-0") && !told.contains("give it its host ID"), "{told}");
+}
+
+#[test]
+fn a_donor_with_the_only_copy_is_not_discarded() {
+    let mut story = Story::running(Manifest::new(1, 2));
+    story.edit(SHRINK_A).until_it_did("remove db").then(Incident::ConsentToReplace(seat("a1"))).settles_as("Ready");
+}
+
+#[test]
+fn groups_that_lost_different_shards_do_not_wait_for_each_other() {
+    let mut story = ordered(2, 2);
+    story.fault(Fault::LoseVolume(seat("b0"))).fault(Fault::DeletePod(seat("b1"))).fault(Fault::WipeDisk(seat("a1")));
+    story.settles_as("MajorityLost").then(Incident::AcceptDataLoss).settles_as("Ready");
+}
+
+#[test]
+fn a_repair_does_not_rest_on_pods_that_were_read_before_another_repair() {
+    let mut story = Story::running(Manifest { has_volumes: false, ..Manifest::new(3, 1) });
+    story.fault(Fault::DeletePod(seat("a0"))).until_about_to(0, "note that it lacks");
+    assert!(!story.told().contains("replace"), "{}", story.told());
+    story.fault(Fault::DeletePod(seat("a0"))).second_operator().until_about_to(1, "expect data").goes_on(1);
+    let told = story.world_goes_on().goes_on(0).settles_as("Ready").told();
+    assert_eq!(told.matches("replace db").count(), 1, "{told}");
+}
+
+#[test]
+fn a_pod_that_has_moved_joins_a_placement_that_starts_over() {
+    let mut story = Story::running(Manifest { identity: Identity::NodeName, ..Manifest::new(3, 1) });
+    story.fault(Fault::EraseEtcd).fault(Fault::MovePod(seat("a0"))).then(Incident::AcceptDataLoss).settles_as("Ready");
+}
+
+#[test]
+fn a_placement_that_starts_over_needs_no_approval_of_its_size() {
+    let mut story = Story::running(Manifest { on_delete_strategy: true, ..Manifest::new(3, 1) });
+    story.edit(GROW_A).fault(Fault::EraseEtcd).then(Incident::AcceptDataLoss).settles_as("Ready");
+}
+
+#[test]
+fn frozen_is_the_reason_for_whatever_it_holds_up() {
+    let frozen = || {
+        let mut story = three();
+        story.edit(Edit::Frozen(true));
+        story
+    };
+    frozen().fault(Fault::WipeDisk(seat("a0"))).settles_as("Frozen");
+    frozen().fault(Fault::DeleteConfigs).fault(Fault::DeletePod(seat("a0"))).settles_as("Frozen");
+    frozen().edit(Edit::ToggleCarbon).approve(1).settles_as("Frozen");
+    Story::applied(Manifest { frozen: true, ..Manifest::new(3, 1) }).settles_as("Frozen");
+    let mut story = three();
+    story.edit(Edit::Release(Release::Crashing)).approve(1).settles_as("PodBroken");
+    story.edit(Edit::Frozen(true)).edit(UPGRADE).approve(1).settles_as("Frozen");
+}
+
+#[test]
+fn a_surplus_pod_on_a_dead_machine_holds_up_no_rollout() {
+    let mut story = Story::running(Manifest::new(3, 2));
+    story.edit(SHRINK_A).until_it_did("retire").fault(Fault::LoseMachine { seat: seat("a1"), is_node_deleted: false });
+    story.edit(UPGRADE).approve(1).settles_as("Ready");
+}
+
+#[test]
+fn a_pod_that_loses_its_machine_before_it_joins_has_a_way_out() {
+    for is_node_deleted in [false, true] {
+        let mut story = Story::running_on(Manifest::new(3, 1), LOCAL_VOLUMES);
+        story.edit(GROW_A).until_it_did("give it").fault(Fault::LoseMachine { seat: seat("a1"), is_node_deleted });
+        story.expect(|simulation| simulation.see_through(Pace::SlowNodes));
+        assert!(story.told().contains("user annotates db-rep0-1 with replace=true"), "{}", story.told());
+    }
+}
+
+#[test]
+fn a_template_edited_by_hand_holds_up_no_other_group() {
+    let mut story = three();
+    story.edit(UPGRADE).fault(Fault::EditTemplate(2)).then(Incident::Approve { group: Some(0), at_once: 1 });
+    assert!(story.settles_as("UpdatePending").told().contains("delete pod/db-rep0-0"), "{}", story.told());
+}
+
+#[test]
+fn a_correction_reaches_a_pod_that_hangs_in_the_first_bootstrap() {
+    let mut story = Story::applied(Manifest { release: Release::Hanging, ..Manifest::new(3, 1) });
+    story.settles_as("ShardsMoving").edit(UPGRADE).approve(1).settles_as("Ready");
+}
+
+#[test]
+fn a_correction_reaches_a_pod_that_hangs_several_revisions_back() {
+    let mut story = three();
+    story.edit(Edit::Release(Release::Hanging)).approve(1).settles_as("WaitingForPods");
+    story.fault(Fault::RolloutRestart(0)).edit(UPGRADE).approve(1).settles_as("Ready");
+}
+
+#[test]
+fn a_set_that_is_made_again_takes_its_turn_in_a_rollout() {
+    let mut story = three();
+    story.edit(Edit::Release(Release::Crashing)).approve(1).until_about_to(0, "allow no eviction").goes_on(0);
+    story.fault(Fault::DeleteSet { group: 2, orphan: true }).settles_as("PodBroken");
+    assert!(!story.told().contains("bring the pod template"), "{}", story.told());
+}
+
+#[test]
+fn a_retention_that_changes_as_the_placement_is_made_reaches_the_nodes() {
+    let mut story = Story::applied(Manifest::new(1, 1));
+    story
+        .until_it_did("create namespace")
+        .edit(Edit::Retention(3))
+        .settles_as("UpdatePending")
+        .approve(1)
+        .settles_as("Ready");
+}
+
+#[test]
+fn a_restart_waits_for_an_eviction_in_its_own_group() {
+    let mut story = Story::running(Manifest::new(3, 2));
+    story.fault(Fault::RolloutRestart(0)).world_goes_on().then(Incident::Evict(seat("a0")));
+    story.expect(|simulation| simulation.run_operator(0));
+    assert!(!story.told().contains("delete pod"), "{}", story.told());
+}
+
+#[test]
+fn a_set_shrinks_only_once_its_surplus_pods_count_for_nothing_in_the_budget() {
+    let told = ordered(3, 3).edit(SHRINK_A).settles_as("Ready").told();
+    let before_scaling = told.split("scale statefulset").next().unwrap_or_default();
+    assert_eq!(before_scaling.matches("its group has shrunk").count(), 2, "{told}");
+}
+
+#[test]
+fn a_receiver_does_not_keep_its_donor_from_being_made() {
+    ordered(1, 2).edit(SHRINK_A).until_it_did("remove db").fault(Fault::DeletePod(seat("a1"))).settles_as("Ready");
+}
+
+#[test]
+fn a_late_add_of_a_replaced_node_is_called_off() {
+    let mut story = three();
+    story.edit(GROW_A).until_about_to(0, "add db").second_operator().until_about_to(1, "add db").goes_on(1);
+    story.fault(Fault::LoseVolume(seat("a1"))).until_about_to(1, "expect data").goes_on(1).world_goes_on();
+    assert!(story.goes_on(0).settles_as("Ready").told().contains("call off"), "{}", story.told());
+}
+
+#[test]
+fn a_late_add_of_a_retired_node_is_called_off() {
+    let mut story = three();
+    story.edit(GROW_A).until_about_to(0, "add db").second_operator().until_about_to(1, "add db").goes_on(1);
+    story.edit(SHRINK_A).until_about_to(1, "scale").goes_on(1).world_goes_on();
+    assert!(story.goes_on(0).settles_as("Ready").told().contains("call off"), "{}", story.told());
+}
+
+#[test]
+fn a_budget_is_not_loosened_over_the_turn_of_another_operator() {
+    let mut story = Story::running(Manifest::new(3, 2));
+    story.edit(SHRINK_A).until_it_did("allow no eviction").edit(GROW_A).until_about_to(0, "allow one eviction");
+    story.second_operator().edit(SHRINK_A).until_about_to(1, "remove db").goes_on(0);
+    story.expect(|simulation| simulation.run_world(Pace::SlowNodes));
+    story.then(Incident::Evict(seat("c0"))).goes_on(1).settles_as("Ready");
+}
