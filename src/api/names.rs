@@ -45,6 +45,8 @@ keys! {
 
     /// On a pod: its host ID.
     POD_IDENTITY = "pod-identity";
+    /// On a pod: when we last changed it so that its kubelet would look at it again, in Unix seconds.
+    NUDGED = "nudged";
     /// On a claim: the host ID that its data belongs to.
     HOST_ID = "host-id";
     /// On a claim: `new`, `member` or `retired`. On a pod, what its volume check expects: `new`, `member` or `unmarked`.

@@ -48,6 +48,7 @@ pub fn pod(object: &DynamicObject) -> PodView {
             || changed.zip(seconds(&status["startTime"])).is_some_and(|(changed, start)| changed > start + 1),
         since: changed.unwrap_or(meta.created),
         check,
+        is_checking: checker["state"]["running"].is_object(),
         fault,
         meta,
     }
