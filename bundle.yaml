@@ -2094,8 +2094,11 @@ spec:
                           x-kubernetes-validations:
                           - fieldPath: .bufferPast
                             message: must be shorter than blockSize
-                            rule: 'self.?bufferPast.orValue('''') == '''' || self.?blockSize.orValue('''')
-                              == '''' || (self.bufferPast.contains(''d'') ? int(self.bufferPast.split(''d'')[0])
+                            rule: '!(has(self.bufferPast) && self.bufferPast != ''''
+                              && self.bufferPast.matches(r''^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$''))
+                              || !(has(self.blockSize) && self.blockSize != '''' &&
+                              self.blockSize.matches(r''^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$''))
+                              || (self.bufferPast.contains(''d'') ? int(self.bufferPast.split(''d'')[0])
                               * 86400 + (self.bufferPast.endsWith(''d'') ? 0 : duration(self.bufferPast.split(''d'')[1]).getSeconds())
                               : duration(self.bufferPast).getSeconds()) < (self.blockSize.contains(''d'')
                               ? int(self.blockSize.split(''d'')[0]) * 86400 + (self.blockSize.endsWith(''d'')
@@ -2103,8 +2106,11 @@ spec:
                               : duration(self.blockSize).getSeconds())'
                           - fieldPath: .bufferFuture
                             message: must be shorter than blockSize
-                            rule: 'self.?bufferFuture.orValue('''') == '''' || self.?blockSize.orValue('''')
-                              == '''' || (self.bufferFuture.contains(''d'') ? int(self.bufferFuture.split(''d'')[0])
+                            rule: '!(has(self.bufferFuture) && self.bufferFuture !=
+                              '''' && self.bufferFuture.matches(r''^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$''))
+                              || !(has(self.blockSize) && self.blockSize != '''' &&
+                              self.blockSize.matches(r''^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$''))
+                              || (self.bufferFuture.contains(''d'') ? int(self.bufferFuture.split(''d'')[0])
                               * 86400 + (self.bufferFuture.endsWith(''d'') ? 0 : duration(self.bufferFuture.split(''d'')[1]).getSeconds())
                               : duration(self.bufferFuture).getSeconds()) < (self.blockSize.contains(''d'')
                               ? int(self.blockSize.split(''d'')[0]) * 86400 + (self.blockSize.endsWith(''d'')
@@ -2112,10 +2118,13 @@ spec:
                               : duration(self.blockSize).getSeconds())'
                           - fieldPath: .retentionPeriod
                             message: must be at least blockSize
-                            rule: 'self.?retentionPeriod.orValue('''') == '''' ||
-                              self.?blockSize.orValue('''') == '''' || (self.retentionPeriod.contains(''d'')
-                              ? int(self.retentionPeriod.split(''d'')[0]) * 86400
-                              + (self.retentionPeriod.endsWith(''d'') ? 0 : duration(self.retentionPeriod.split(''d'')[1]).getSeconds())
+                            rule: '!(has(self.retentionPeriod) && self.retentionPeriod
+                              != '''' && self.retentionPeriod.matches(r''^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$''))
+                              || !(has(self.blockSize) && self.blockSize != '''' &&
+                              self.blockSize.matches(r''^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$''))
+                              || (self.retentionPeriod.contains(''d'') ? int(self.retentionPeriod.split(''d'')[0])
+                              * 86400 + (self.retentionPeriod.endsWith(''d'') ? 0
+                              : duration(self.retentionPeriod.split(''d'')[1]).getSeconds())
                               : duration(self.retentionPeriod).getSeconds()) >= (self.blockSize.contains(''d'')
                               ? int(self.blockSize.split(''d'')[0]) * 86400 + (self.blockSize.endsWith(''d'')
                               ? 0 : duration(self.blockSize.split(''d'')[1]).getSeconds())
@@ -3937,22 +3946,24 @@ spec:
                 && self.configMapName != '')
             - fieldPath: .isolationGroups
               message: give as many groups as replicationFactor
-              rule: size(self.isolationGroups) == self.replicationFactor
+              rule: '!has(self.isolationGroups) || size(self.isolationGroups) == self.?replicationFactor.orValue(0)'
             - fieldPath: .isolationGroups
               message: two groups have the same name; rename one
-              rule: self.isolationGroups.all(g, self.isolationGroups.exists_one(other,
-                other.name == g.name))
+              rule: '!has(self.isolationGroups) || self.isolationGroups.all(g, !has(g.name)
+                || self.isolationGroups.exists_one(other, has(other.name) && other.name
+                == g.name))'
             - fieldPath: .isolationGroups
               message: numInstances cannot be above numberOfShards, since each node
                 needs a shard
-              rule: self.isolationGroups.all(g, g.numInstances <= self.numberOfShards)
+              rule: '!has(self.isolationGroups) || self.isolationGroups.all(g, g.?numInstances.orValue(0)
+                <= self.?numberOfShards.orValue(0))'
             - fieldPath: .replicationFactor
               message: replicationFactor cannot be changed; create a new cluster instead
-              rule: oldSelf.?replicationFactor.orValue(0) < 1 || self.replicationFactor
+              rule: oldSelf.?replicationFactor.orValue(0) < 1 || self.?replicationFactor.orValue(0)
                 == oldSelf.replicationFactor
             - fieldPath: .numberOfShards
               message: numberOfShards cannot be changed; create a new cluster instead
-              rule: oldSelf.?numberOfShards.orValue(0) < 1 || self.numberOfShards
+              rule: oldSelf.?numberOfShards.orValue(0) < 1 || self.?numberOfShards.orValue(0)
                 == oldSelf.numberOfShards
             - fieldPath: .zone
               message: zone cannot be changed; create a new cluster instead
@@ -3975,19 +3986,20 @@ spec:
               rule: has(self.dataDirVolumeClaimTemplate) == has(oldSelf.dataDirVolumeClaimTemplate)
             - fieldPath: .isolationGroups
               message: a group's name cannot be changed; their order can
-              rule: '!has(oldSelf.isolationGroups) || size(oldSelf.isolationGroups)
-                != size(self.isolationGroups) || oldSelf.isolationGroups.all(old,
+              rule: '!has(oldSelf.isolationGroups) || !has(self.isolationGroups) ||
+                size(oldSelf.isolationGroups) != size(self.isolationGroups) || oldSelf.isolationGroups.all(old,
                 old.?name.orValue('''') == '''' || self.isolationGroups.exists(g,
-                g.name == old.name))'
+                has(g.name) && g.name == old.name))'
             - fieldPath: .namespaces
               message: two namespaces have the same name; rename one
-              rule: '!has(self.namespaces) || self.namespaces.all(n, self.namespaces.exists_one(other,
-                other.name == n.name))'
+              rule: '!has(self.namespaces) || self.namespaces.all(n, !has(n.name)
+                || self.namespaces.exists_one(other, has(other.name) && other.name
+                == n.name))'
             - fieldPath: .deleteNamespaces
               message: names a namespace that spec.namespaces also has; keep it in
                 one list
               rule: '!has(self.namespaces) || !has(self.deleteNamespaces) || self.namespaces.all(n,
-                !(n.name in self.deleteNamespaces))'
+                !has(n.name) || !(n.name in self.deleteNamespaces))'
           status:
             default:
               observedGeneration: -1

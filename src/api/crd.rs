@@ -1,4 +1,7 @@
 //! The CustomResourceDefinition: the schema from the types, plus what the API server can refuse at apply time.
+//!
+//! No rule may assume that a field is present or well formed. Kubernetes forgives a stored resource for a rule that is
+//! false, but not for one that cannot be evaluated, and could then neither write its status nor delete it.
 
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
@@ -145,17 +148,21 @@ impl Schema<'_> {
         self.set(&format!("{group}.numInstances"), json!({"minimum": 1, "maximum": limits::NODES_PER_GROUP}));
         self.set(&format!("{group}.nodeAffinityTerms[]"), json!({"required": ["key", "values"]}));
         for (rule, message) in [
-            ("size(self.isolationGroups) == self.replicationFactor", "give as many groups as replicationFactor"),
             (
-                "self.isolationGroups.all(g, self.isolationGroups.exists_one(other, other.name == g.name))",
+                "size(self.isolationGroups) == self.?replicationFactor.orValue(0)",
+                "give as many groups as replicationFactor",
+            ),
+            (
+                "self.isolationGroups.all(g, !has(g.name) \
+                 || self.isolationGroups.exists_one(other, has(other.name) && other.name == g.name))",
                 "two groups have the same name; rename one",
             ),
             (
-                "self.isolationGroups.all(g, g.numInstances <= self.numberOfShards)",
+                "self.isolationGroups.all(g, g.?numInstances.orValue(0) <= self.?numberOfShards.orValue(0))",
                 "numInstances cannot be above numberOfShards, since each node needs a shard",
             ),
         ] {
-            self.rule("spec", "isolationGroups", rule, message);
+            self.rule("spec", "isolationGroups", &format!("!has(self.isolationGroups) || {rule}"), message);
         }
         self.rule(
             group,
@@ -169,7 +176,7 @@ impl Schema<'_> {
         let message = "cannot be changed; create a new cluster instead";
         for field in ["replicationFactor", "numberOfShards"] {
             // A stored resource may lack the field, or hold a value that never worked.
-            let rule = format!("oldSelf.?{field}.orValue(0) < 1 || self.{field} == oldSelf.{field}");
+            let rule = format!("oldSelf.?{field}.orValue(0) < 1 || self.?{field}.orValue(0) == oldSelf.{field}");
             self.rule("spec", field, &rule, &format!("{field} {message}"));
         }
         for (field, default) in [("zone", names::DEFAULT_ZONE), ("nodeEndpointFormat", endpoint::DEFAULT_FORMAT)] {
@@ -186,9 +193,10 @@ impl Schema<'_> {
         self.rule(
             "spec",
             "isolationGroups",
-            "!has(oldSelf.isolationGroups) || size(oldSelf.isolationGroups) != size(self.isolationGroups) \
+            "!has(oldSelf.isolationGroups) || !has(self.isolationGroups) \
+             || size(oldSelf.isolationGroups) != size(self.isolationGroups) \
              || oldSelf.isolationGroups.all(old, old.?name.orValue('') == '' \
-             || self.isolationGroups.exists(g, g.name == old.name))",
+             || self.isolationGroups.exists(g, has(g.name) && g.name == old.name))",
             "a group's name cannot be changed; their order can",
         );
     }
@@ -202,14 +210,15 @@ impl Schema<'_> {
         self.rule(
             "spec",
             "namespaces",
-            "!has(self.namespaces) || self.namespaces.all(n, self.namespaces.exists_one(other, other.name == n.name))",
+            "!has(self.namespaces) || self.namespaces.all(n, !has(n.name) \
+             || self.namespaces.exists_one(other, has(other.name) && other.name == n.name))",
             "two namespaces have the same name; rename one",
         );
         self.rule(
             "spec",
             "deleteNamespaces",
             "!has(self.namespaces) || !has(self.deleteNamespaces) \
-             || self.namespaces.all(n, !(n.name in self.deleteNamespaces))",
+             || self.namespaces.all(n, !has(n.name) || !(n.name in self.deleteNamespaces))",
             "names a namespace that spec.namespaces also has; keep it in one list",
         );
         let one = "(self.?preset.orValue('') != '') != has(self.options)";
@@ -237,13 +246,19 @@ impl Schema<'_> {
             ("retentionPeriod", ">=", "must be at least blockSize"),
         ] {
             let rule = format!(
-                "self.?{field}.orValue('') == '' || self.?blockSize.orValue('') == '' || {} {relation} {}",
+                "!({}) || !({}) || {} {relation} {}",
+                cel_is_duration(field),
+                cel_is_duration("blockSize"),
                 cel_duration(field),
                 cel_duration("blockSize"),
             );
             self.rule(&format!("{options}.retentionOptions"), field, &rule, message);
         }
     }
+}
+
+fn cel_is_duration(field: &str) -> String {
+    format!("has(self.{field}) && self.{field} != '' && self.{field}.matches(r'{}')", duration::PATTERN)
 }
 
 /// A field in seconds. CEL's own durations know no days.

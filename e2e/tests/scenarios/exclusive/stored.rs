@@ -13,7 +13,10 @@ fn bad_ones_stop_nothing_else_and_can_be_deleted() {
 
         let in_nanos =
             json!([{"name": "a", "options": {"retentionOptions": {"retentionPeriod": 7_200_000_000_000u64}}}]);
+        let in_weeks = json!([{"options": {"retentionOptions": {"retentionPeriod": "1w", "blockSize": "2h"}}}]);
         let bad = [
+            ("no-groups", json!({"isolationGroups": null, "replicationFactor": null}), "spec.replicationFactor"),
+            ("nameless", json!({"isolationGroups": [{}, {}, {}], "namespaces": in_weeks}), "spec.isolationGroups[0]"),
             ("groups", json!({"replicationFactor": 2}), "spec.isolationGroups"),
             ("no-shards", json!({"numberOfShards": null}), "spec.numberOfShards"),
             ("no-etcd", json!({"etcdEndpoints": null}), "spec.etcdEndpoints"),
