@@ -69,7 +69,12 @@ impl Operator {
     pub(crate) async fn restore(&self) -> Result<()> {
         let ours = format!("--selector=app.kubernetes.io/name={NAME}");
         let elsewhere = format!("--field-selector=metadata.namespace!={NAMESPACE}");
-        self.lab.kubectl(&["delete", "deployments", "-A", &ours, &elsewhere, "--cascade=foreground"]).await?;
+        let namespaces = "--output=jsonpath={.items[*].metadata.namespace}";
+        for namespace in
+            self.lab.kubectl(&["get", "deployments", "-A", &ours, &elsewhere, namespaces]).await?.split_whitespace()
+        {
+            self.lab.in_namespace(namespace).kubectl(&["delete", "deployments", &ours, "--cascade=foreground"]).await?;
+        }
         self.lab.kubectl(&["uncordon", "--selector=kubernetes.io/hostname"]).await?;
         self.install(&[]).await
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use e2e::prelude::*;
 use e2e::{Breakdown, Operator, under_killer};
 use futures::{Stream, StreamExt, TryStreamExt};
-use kube::api::{WatchEvent, WatchParams};
-use tokio::time::{Instant, sleep, sleep_until};
+use kube::runtime::{WatchStreamExt, watcher};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::faults::{
     A0, A1, B0, audit_moves, break_and_correct_the_image, joins, leaves, replaced, resize_and_upgrade, with_slow_moves,
@@ -17,16 +17,17 @@ const LONGER_THAN_THE_LEASE: Duration = Duration::from_secs(18);
 
 /// Every version of an object from now on, for states that are over too soon to poll for.
 async fn versions(lab: &Lab, kind: Kind, name: &str) -> Result<impl Stream<Item = Value> + use<>> {
-    let events = lab.api(kind).watch(&WatchParams::default().fields(&format!("metadata.name={name}")), "0").await?;
-    Ok(events.into_stream().filter_map(async |event| match event {
-        Ok(WatchEvent::Modified(object) | WatchEvent::Deleted(object)) => Some(json!(object)),
-        _ => None,
-    }))
+    let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
+    let mut objects = watcher::watcher(lab.api(kind), config).default_backoff().touched_objects().boxed();
+    // The list that it starts with fixes the point from which it watches.
+    objects.try_next().await?;
+    Ok(objects.filter_map(async |object| Some(json!(object.ok()?))))
 }
 
 async fn first(versions: impl Stream<Item = Value>, pick: impl Fn(&Value) -> Option<Value>) -> Result<Value> {
     let picked = versions.filter_map(|version| std::future::ready(pick(&version)));
-    std::pin::pin!(picked).next().await.context("the watch ended first")
+    let found = timeout(Duration::from_secs(120), std::pin::pin!(picked).next()).await;
+    found.ok().flatten().context("no version of the object had what we waited for")
 }
 
 async fn hold_lease(operator: &Operator, holder: &str) -> Result<()> {

@@ -50,7 +50,8 @@ fn outside_the_cluster_through_the_proxy() {
         lab.operator().uninstall().await?;
         let before = proxied_posts(lab).await?;
         // Cargo puts tests in `deps`, beside the programs.
-        let program = std::env::current_exe()?.ancestors().nth(2).context("no target folder")?.join("m3db-operator");
+        let this_test = std::path::PathBuf::from(std::env::args().next().context("no program name")?);
+        let program = this_test.ancestors().nth(2).context("no target folder")?.join("m3db-operator");
         let log_path = lab.state().join("logs/operator-outside.log");
         lab.note(&format!("the operator logs to {}", log_path.display()));
         let log = File::create(log_path)?;
