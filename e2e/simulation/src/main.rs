@@ -9,6 +9,10 @@ use clap::{Parser, Subcommand};
 use simulation::Without;
 use simulation::seed::Runner;
 
+/// Planning makes many small strings.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 #[command(about)]
 struct Arguments {

@@ -56,27 +56,27 @@ needed! {
     without_majority_survives: Gate::MajoritySurvives, NoDataGoes, 0;
     without_one_group_lost: Gate::OneGroupLost, ComesToRest, 0;
     without_data_can_be_refilled: Gate::DataCanBeRefilled, NoDataGoes, 0;
-    without_no_leftover_volume: Gate::NoLeftoverVolume, NoDataGoes, 0;
-    without_scale_down_allowed: Gate::ScaleDownAllowed, OnlyWhatIsApproved, 0;
+    without_no_leftover_volume: Gate::NoLeftoverVolume, NoDataGoes, 656;
+    without_scale_down_allowed: Gate::ScaleDownAllowed, OnlyWhatIsApproved, 147;
     without_topology_known: Gate::TopologyKnown, OneGroupAtATime, 0;
     without_no_shards_moving: Gate::NoShardsMoving, Orderly, 0;
-    without_receivers_finished: Gate::ReceiversFinished, Orderly, 0;
+    without_receivers_finished: Gate::ReceiversFinished, Orderly, 266;
     without_other_groups_healthy: Gate::OtherGroupsHealthy, OneGroupAtATime, 0;
     without_group_healthy: Gate::GroupHealthy, Orderly, 0;
-    without_max_unavailable: Gate::MaxUnavailable, Orderly, 0;
+    without_max_unavailable: Gate::MaxUnavailable, Orderly, 197;
     without_no_rollout_under_way: Gate::NoRolloutUnderWay, Orderly, 0;
-    without_coordinators_connected: Gate::CoordinatorsConnected, OneGroupAtATime, 0;
-    without_budget_closed: Gate::BudgetClosed, OneGroupAtATime, 0;
-    without_turn_is_free: Gate::TurnIsFree, OneGroupAtATime, 0;
-    without_changes_applied: Gate::ChangesApplied, Orderly, 0;
+    without_coordinators_connected: Gate::CoordinatorsConnected, OneGroupAtATime, 125;
+    without_budget_closed: Gate::BudgetClosed, OneGroupAtATime, 1211;
+    without_turn_is_free: Gate::TurnIsFree, OneGroupAtATime, 1080;
+    without_changes_applied: Gate::ChangesApplied, Orderly, 1184;
     without_resize_approved: Gate::ResizeApproved, OnlyWhatIsApproved, 0;
-    without_confirmation: Defence::Confirmation, OneGroupAtATime, 0;
-    without_read_order: Defence::ReadOrder, NoDataGoes, 0;
-    without_node_health: Defence::NodeHealth, OneGroupAtATime, 0;
-    without_preconditions: Defence::Preconditions, NoDataGoes, 0;
-    without_placement_version: Defence::PlacementVersion, NoDataGoes, 0;
-    without_status_version: Defence::StatusVersion, OneGroupAtATime, 0;
-    without_deadline: Defence::Deadline, OneGroupAtATime, 0;
+    without_confirmation: Defence::Confirmation, OneGroupAtATime, 816;
+    without_read_order: Defence::ReadOrder, NoDataGoes, 4971;
+    without_node_health: Defence::NodeHealth, OneGroupAtATime, 488;
+    without_preconditions: Defence::Preconditions, NoDataGoes, 381;
+    without_placement_version: Defence::PlacementVersion, NoDataGoes, 371;
+    without_status_version: Defence::StatusVersion, OneGroupAtATime, 1080;
+    without_deadline: Defence::Deadline, OneGroupAtATime, 670;
 }
 
 /// Confirmation and preconditions keep such writes harmless, so no rule breaks.
