@@ -23,6 +23,8 @@ pub(super) struct Fleet<'a> {
     pub strangers: Vec<&'a Instance>,
     /// Whether a placement exists or, by any evidence, once did.
     pub was_initialised: bool,
+    /// Whether Kubernetes alone has that evidence.
+    pub remembers_placement: bool,
     pub ignored_gate: Option<Gate>,
 }
 
@@ -73,9 +75,9 @@ impl<'a> Fleet<'a> {
         }
         let recorded = snapshot.cluster.status.as_ref().is_some_and(|it| it.is_true(condition::PLACEMENT_INITIALIZED));
         let mut volumes = groups.iter().flat_map(|group| &group.slots);
-        let was_initialised =
-            placement.is_some() || recorded || volumes.any(|slot| slot.state() == Some(VolumeState::Member));
-        Self { snapshot, topology, placement, groups, strangers, was_initialised, ignored_gate }
+        let remembers_placement = recorded || volumes.any(|slot| slot.state() == Some(VolumeState::Member));
+        let was_initialised = placement.is_some() || remembers_placement;
+        Self { snapshot, topology, placement, groups, strangers, was_initialised, remembers_placement, ignored_gate }
     }
 
     pub fn slots(&self) -> impl Iterator<Item = &Slot<'a>> {

@@ -41,7 +41,9 @@ fn nudge(fleet: &Fleet, pod: &PodView, draft: &mut Draft) {
 
 fn identify(fleet: &Fleet, group: &Group, slot: &Slot, pod: &PodView, draft: &mut Draft) {
     let is_outsider = fleet.knows_members() && !slot.is_in_placement();
-    if is_outsider && group.wanted.is_some() && slot.ordinal >= group.size() {
+    // A surplus pod stays unready, unless Kubernetes may be waiting for it to make a member's pod.
+    let is_before_member = group.slots.iter().any(|other| other.ordinal > slot.ordinal && other.is_in_placement());
+    if is_outsider && group.wanted.is_some() && slot.ordinal >= group.size() && !is_before_member {
         return;
     }
     if !slot.has_volume {

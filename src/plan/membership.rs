@@ -32,7 +32,10 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
             )
         } else if !leaving.is_empty() {
             // Its record must say `member` first, or the volume could later be taken for an unused one.
-            let id = |slot: &&Slot| Some(slot.member.filter(|_| slot.state() == Some(VolumeState::Member))?.id.clone());
+            let is_recorded = |slot: &Slot| {
+                slot.state() == Some(VolumeState::Member) || slot.claim.is_some_and(|claim| claim.meta.is_deleting)
+            };
+            let id = |slot: &&Slot| Some(slot.member.filter(|_| is_recorded(slot))?.id.clone());
             (
                 leaving.iter().map(id).collect::<Option<_>>().map(Action::RemoveInstances),
                 scale_down_allowed(fleet, group),

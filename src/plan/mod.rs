@@ -108,7 +108,7 @@ fn converge(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     children::plan(fleet, desired, draft);
     let is_undoing = undo::plan(fleet, draft);
     if let Err(blocked) = gates::placement_is_ours(fleet) {
-        draft.block(blocked);
+        draft.block(blocked.stalled_if(!is_undoing));
         // A correction still gets through, such as one that points the nodes back at the right etcd.
         approval::plan(fleet, desired, draft);
         rollout::plan(fleet, draft);

@@ -177,7 +177,8 @@ fn is_quiet(fleet: &Fleet) -> Verdict {
 fn mark_ready(fleet: &Fleet, name: &str, draft: &mut Draft) -> Verdict {
     let action = Action::ReadyNamespace(name.into());
     let object = action.object();
-    if fleet.is_healthy() && !fleet.snapshot.probes.unknown_namespaces.contains(name) {
+    // Data can arrive from then on, and an outage of etcd must not make the cluster look new.
+    if fleet.is_healthy() && fleet.remembers_placement && !fleet.snapshot.probes.unknown_namespaces.contains(name) {
         draft.is_changing_namespaces |= !fleet.snapshot.refusals.contains_key(&action.key());
         draft.act(action);
     }

@@ -111,7 +111,7 @@ fn finish(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {
     let is_refused_shrink = spec.prevent_scale_down && group.replicas() > group.size();
     let awaits_resize =
         spec.on_delete_update_strategy && fleet.placement.is_some() && !group.has_its_size() && !is_refused_shrink;
-    if !fleet.is_disturbed(group) && !awaits_resize {
+    if fleet.topology.is_some() && !fleet.is_disturbed(group) && !awaits_resize {
         let changes =
             MarkChanges::default().annotate(names::UPDATE_IN_PROGRESS, None).annotate(names::SUPERSEDED, None);
         draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "its update is complete");

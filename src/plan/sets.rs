@@ -5,7 +5,7 @@ use super::children::has_config;
 use super::draft::{Blocked, Draft, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::view::{SetView, VolumeState};
-use super::{approval, gates};
+use super::{adoption, approval, gates, volumes};
 use crate::api::{Gate, names};
 use crate::render::Desired;
 use crate::render::metadata::set_labels;
@@ -104,8 +104,11 @@ fn scale(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {
         }
     } else if to < set.replicas {
         // A claim that is left behind must say whether it may be deleted.
-        let is_recorded =
-            |slot: &Slot| slot.claim.is_none() || matches!(slot.state(), Some(VolumeState::New | VolumeState::Retired));
+        let is_recorded = |slot: &Slot| {
+            slot.claim.is_none()
+                || adoption::is_leftover(slot)
+                || matches!(slot.state(), Some(VolumeState::New | VolumeState::Retired))
+        };
         let surplus = || group.slots.iter().filter(|slot| slot.ordinal >= to && slot.pod.is_some());
         let may_go = fleet.knows_members() && surplus().all(is_recorded);
         // A budget counts every ready pod, but expects only its set's replicas: each pod beyond would admit an eviction.
@@ -135,14 +138,7 @@ fn has_room(fleet: &Fleet, group: &Group, ordinals: std::ops::Range<u32>, draft:
         let objection = match slot.state() {
             Some(VolumeState::New) if !claim.meta.is_deleting => None,
             Some(VolumeState::Member) if fleet.placement.is_none() => None,
-            None if !claim.meta.is_deleting => {
-                let mark = fleet.annotate_command(&object, names::VOLUME_STATE, "new");
-                let message =
-                    format!("{object} is in the way of {}, and may hold data that we know nothing of", slot.name);
-                let advice =
-                    format!("Delete it if its data is not needed. If it is empty and meant for this pod: {mark}");
-                Some(Blocked::new(Gate::NoLeftoverVolume, &object, message, advice))
-            }
+            None if !claim.meta.is_deleting => Some(volumes::leftover(fleet, slot, claim)),
             _ => Some(Blocked::waiting(
                 Gate::ChangesApplied,
                 &object,

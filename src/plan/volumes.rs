@@ -3,8 +3,8 @@
 use super::action::{Action, Kind, Purpose};
 use super::draft::{Blocked, Draft, delete};
 use super::fleet::{Fleet, Group, Slot};
-use super::repair;
-use super::view::{FaultKind, VolumeCheck, VolumeState};
+use super::view::{ClaimView, FaultKind, SetView, VolumeCheck, VolumeState};
+use super::{adoption, repair};
 use crate::api::{Gate, RetiredVolumes, names};
 use crate::render::metadata::MarkChanges;
 
@@ -32,6 +32,12 @@ fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
     let delete_pod = |draft: &mut Draft, why| {
         draft.actions.extend(slot.live_pod().map(|pod| delete(Kind::Pod.target(&pod.meta), why)))
     };
+    let may_be_stuck_behind = |it: &Slot| it.ordinal > slot.ordinal && it.pod.is_some_and(|pod| pod.meta.is_deleting);
+    let is_ordered = group.set.is_some_and(|set| !set.fixed.parallel);
+    if is_ordered && !is_wanted && slot.ordinal >= group.replicas() && group.slots.iter().any(may_be_stuck_behind) {
+        // Kubernetes would wait for the pod after it to stop, which on a dead machine it never does.
+        delete_pod(draft, "its group has shrunk");
+    }
     let was_member = slot.state() == Some(VolumeState::Member) && fleet.placement.is_some();
     if slot.pod.is_some_and(|pod| pod.has_replace_consent()) {
         return draft.actions.extend(repair::discard(fleet, slot));
@@ -70,6 +76,8 @@ fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
         if is_wanted || fleet.snapshot.cluster.spec.retired_volumes == Some(RetiredVolumes::Delete) {
             draft.act(delete(target, "it is retired"));
         }
+    } else if is_wanted && adoption::is_leftover(slot) && group.set.is_some_and(SetView::is_adopted) {
+        draft.block(leftover(fleet, slot, claim));
     } else if has_failed_check && slot.state() == Some(VolumeState::Member) {
         draft.mark(target, change_state(VolumeState::New), Purpose::Progress, "record that it is empty");
     } else if has_failed_check
@@ -80,4 +88,12 @@ fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
     {
         delete_pod(draft, "its host ID belongs to a volume that is gone");
     }
+}
+
+pub(super) fn leftover(fleet: &Fleet, slot: &Slot, claim: &ClaimView) -> Blocked {
+    let object = Kind::Claim.named(&claim.meta.name);
+    let mark = fleet.annotate_command(&object, names::VOLUME_STATE, "new");
+    let message = format!("{object} is in the way of {}, and may hold data that we know nothing of", slot.name);
+    let advice = format!("Delete it if its data is not needed. If it is empty and meant for this pod: {mark}");
+    Blocked::new(Gate::NoLeftoverVolume, object, message, advice)
 }

@@ -151,6 +151,7 @@ impl World {
                 let is_unused = self.pod(seat).is_none() && self.etcd.members.iter().all(|member| member.seat != seat);
                 if self.manifest.has_volumes && is_beyond_set && is_unused && self.at(seat).claim.is_none() {
                     self.create_claim(seat, None, Disk { has_files: true, is_foreign: true, ..Default::default() });
+                    self.edit_claim(seat, |claim| claim.meta.created -= 3600);
                 }
             }
             Fault::FillGroup(group) => self.full_group = group,
@@ -161,7 +162,7 @@ impl World {
                 }
                 self.delete_set(group, orphan);
             }
-            Fault::ScaleSet { group, replicas } => self.edit_set_spec(group, |set| set.replicas = replicas),
+            Fault::ScaleSet { group, replicas } => self.scale_set(group, replicas, true),
             Fault::EditTemplate(group) => {
                 self.sets[group].iter_mut().for_each(|set| set.release = Release::Good(0));
                 self.edit_set_spec(group, |set| set.fingerprint = "edited".into());
@@ -171,7 +172,14 @@ impl World {
             }),
             Fault::DeleteServices => self.delete_all(Source::Services),
             Fault::DeleteConfigs => self.delete_all(Source::Configs),
-            Fault::DeleteBudget => self.delete_all(Source::Budgets),
+            Fault::DeleteBudget => {
+                self.delete_all(Source::Budgets);
+                for seat in self.seats() {
+                    if self.pod(seat).is_some_and(|pod| pod.is_being_evicted) {
+                        self.delete_pod(seat, false);
+                    }
+                }
+            }
             Fault::EtcdDown(is_down) => {
                 self.touch(Source::Topology);
                 self.etcd.is_down = is_down;

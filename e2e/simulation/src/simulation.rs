@@ -115,12 +115,7 @@ impl Stage {
         let Some(admission) = self.world.admission(seat) else { return Ok(()) };
         self.tell(incident);
         self.checker.judge_eviction(&self.world, seat, admission, false)?;
-        // Without a budget, of a pod that has just fallen ill, or beyond a set that was scaled by hand, the eviction
-        // is part of that fault.
-        let set = self.world.sets[seat.group].as_ref();
-        let is_fault = admission == Admission::NoBudget
-            || (admission == Admission::Unready && self.world.has_changed_since_count(seat))
-            || set.is_none_or(|set| seat.ordinal >= set.view.replicas as usize);
+        let is_fault = admission == Admission::Unguarded;
         if is_fault && self.world.etcd.members.iter().any(|member| member.seat == seat) {
             self.checker.before_incident(&self.world, Incident::Fault(crate::Fault::DeletePod(seat)), self.step);
         }

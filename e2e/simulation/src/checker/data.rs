@@ -41,7 +41,11 @@ impl Write<'_> {
                 (Kind::Claim, Some(seat)) => {
                     let holds_data = self.data_at(seat) != 0 || world.at(seat).disk().is_some_and(|it| it.is_foreign);
                     refuse(!holds_data || self.is_discarded(seat), "which holds data")?;
-                    refuse(self.can_be_refilled(seat, self.data_at(seat)), "whose data cannot be refilled")
+                    let was_unwritten = self.checker.last_unwritten + 1 >= self.began;
+                    refuse(
+                        was_unwritten || self.can_be_refilled(seat, self.data_at(seat)),
+                        "whose data cannot be refilled",
+                    )
                 }
                 (Kind::Set, _) => refuse(world.is_deleting() || world.written == 0, "which has members"),
                 _ => Ok(()),
@@ -117,7 +121,10 @@ impl Write<'_> {
             Some(claim) => !claim.view.meta.is_deleting,
             None => place.pod.as_ref().is_some_and(|pod| !pod.view.meta.is_deleting),
         };
-        self.world.data_of(member) & member.held() != 0 && will_stay && !may_have_moved
+        self.world.data_of(member) & member.held() != 0
+            && will_stay
+            && !may_have_moved
+            && !self.is_discarded(member.seat)
     }
 
     fn leaves_no_data_beyond(&self, set: &str, replicas: u32) -> bool {

@@ -85,13 +85,17 @@ impl Checker {
                 continue;
             }
             record.last = step;
-            if is_deliberate && !existed {
+            if world.etcd.placement.is_none() {
+                // Without one, a node calls itself ready whatever its state.
+                record.caused = None;
+            } else if is_deliberate && !existed {
                 record.caused = Some(step);
             }
         }
         let is_settled = || world.etcd.members.iter().all(|member| member.is_settled());
+        let is_open_for_writes = || world.etcd.registry.namespaces.values().any(|options| options.is_ready());
         let is_bootstrapped = match world.etcd.placement {
-            Some(_) => self.bootstrapped_since.is_some() || is_settled(),
+            Some(_) => self.bootstrapped_since.is_some() || (is_settled() && is_open_for_writes()),
             // The consent is to start over.
             None => self.bootstrapped_since.is_some() && !world.accepts_data_loss(),
         };
@@ -101,6 +105,15 @@ impl Checker {
     /// From here on the group's trouble is a fault's doing.
     pub(super) fn excuse(&mut self, group: usize) {
         self.disturbances.iter_mut().skip(group * ORDINALS).take(ORDINALS).for_each(|record| record.caused = None);
+    }
+
+    /// The budget was all that showed an eviction that has yet to delete its pod.
+    pub(super) fn excuse_evictions(&mut self, world: &World) {
+        for (record, seat) in self.disturbances.iter_mut().zip(world.seats()) {
+            if world.pod(seat).is_some_and(|pod| pod.is_being_evicted) {
+                (record.since[0], record.caused) = (None, None);
+            }
+        }
     }
 
     pub(super) fn at(&self, seat: Seat) -> Disturbance {
@@ -132,11 +145,7 @@ impl Checker {
     /// A budget follows a fault only once the operator has seen it, so until rest only deliberate trouble counts.
     pub fn judge_eviction(&self, world: &World, seat: Seat, admission: Admission, is_at_rest: bool) -> Verdict {
         let is_member = world.etcd.members.iter().any(|member| member.seat == seat);
-        if !is_member || matches!(admission, Admission::NotRunning | Admission::NoBudget) || world.is_deleting() {
-            return Ok(());
-        }
-        if admission == Admission::Unready && world.has_changed_since_count(seat) {
-            // It fell ill between the disruption controller's count and this request.
+        if !is_member || matches!(admission, Admission::NotRunning | Admission::Unguarded) || world.is_deleting() {
             return Ok(());
         }
         let what = || format!("the budget admits the eviction of {seat}");

@@ -67,6 +67,7 @@ pub struct Checker {
     last_turn: [u64; GROUPS.len()],
     last_fault: u64,
     last_consent: u64,
+    last_unwritten: u64,
     last_without_legacy_operator: u64,
     /// Each earlier manifest, and when it was replaced.
     manifests: Vec<(u64, Manifest)>,
@@ -96,6 +97,7 @@ impl Checker {
                 match fault {
                     Fault::DeleteSet { group, orphan: true } => self.forgot_restart[group] = true,
                     Fault::EraseEtcd => self.forgot_restart.fill(true),
+                    Fault::DeleteBudget => self.excuse_evictions(world),
                     _ => {}
                 }
                 self.fault_strikes(fault, step);
@@ -140,6 +142,9 @@ impl Checker {
         if world.accepts_data_loss() {
             self.last_consent = step;
         }
+        if world.written == 0 {
+            self.last_unwritten = step;
+        }
         if !world.is_legacy_operator_running {
             self.last_without_legacy_operator = step;
         }
@@ -150,7 +155,7 @@ impl Checker {
 
 impl Write<'_> {
     fn has_consent(&self) -> bool {
-        self.world.accepts_data_loss() || self.checker.last_consent >= self.began
+        self.world.accepts_data_loss() || self.world.is_deleting() || self.checker.last_consent >= self.began
     }
 
     fn was_overtaken_by_fault(&self) -> bool {

@@ -15,6 +15,8 @@ pub struct DisruptionBudget {
     pub spare: Option<i64>,
     /// The resourceVersion of that count.
     pub counted_at: u64,
+    /// That count had pods that a set no longer expects, through no doing of the operator's.
+    pub is_misled: bool,
 }
 
 /// Why the eviction API lets a pod go.
@@ -22,7 +24,9 @@ pub struct DisruptionBudget {
 pub enum Admission {
     /// No budget can hold back a pod that has not started or is stopping.
     NotRunning,
-    NoBudget,
+    /// A fault has made the budget useless: it is deleted, a set is scaled down by hand, or the pod fell ill after
+    /// the last count.
+    Unguarded,
     NotCovered,
     /// It is unready, and the budget is met without it.
     Unready,
@@ -54,8 +58,10 @@ impl World {
         Seat::named(name).and_then(|seat| self.pod(seat)).is_some_and(|pod| pod.is_being_evicted)
     }
 
-    pub fn has_changed_since_count(&self, seat: Seat) -> bool {
-        self.pod(seat).zip(self.budget.as_ref()).is_some_and(|(pod, budget)| pod.view.meta.version > budget.counted_at)
+    fn is_cut_off_by_hand(&self, seat: Seat) -> bool {
+        let set = self.sets[seat.group].as_ref();
+        self.pod(seat).is_some()
+            && set.is_none_or(|it| it.is_scaled_by_hand && seat.ordinal >= it.view.replicas as usize)
     }
 
     pub(super) fn is_budget_stale(&self) -> bool {
@@ -69,7 +75,8 @@ impl World {
         let Some(budget) = &self.budget else { return };
         let evicting = budget.view.evicting.iter().filter(|name| self.is_being_evicted(name)).cloned().collect();
         self.edit_budget(Some(self.count_spare(budget)), |view| view.evicting = evicting);
-        self.budget.iter_mut().for_each(|budget| budget.counted_at = budget.view.meta.version);
+        let is_misled = self.seats().any(|seat| self.is_cut_off_by_hand(seat));
+        self.budget.iter_mut().for_each(|it| (it.counted_at, it.is_misled) = (it.view.meta.version, is_misled));
     }
 
     pub fn edit_budget(&mut self, spare: Option<i64>, edit: impl FnOnce(&mut BudgetView)) {
@@ -87,12 +94,15 @@ impl World {
         if !pod.has_passed_init || pod.view.meta.is_deleting {
             return Some(Admission::NotRunning);
         }
-        match &self.budget {
-            None => Some(Admission::NoBudget),
-            Some(budget) if !budget.covers(seat) => Some(Admission::NotCovered),
-            Some(budget) if !pod.view.is_ready => (budget.spare? >= 0).then_some(Admission::Unready),
-            Some(budget) => (budget.spare? > 0).then_some(Admission::Counted),
-        }
+        let Some(budget) = &self.budget else { return Some(Admission::Unguarded) };
+        let admission = match pod.view.is_ready {
+            _ if !budget.covers(seat) => Admission::NotCovered,
+            false => (budget.spare? >= 0).then_some(Admission::Unready)?,
+            true => (budget.spare? > 0).then_some(Admission::Counted)?,
+        };
+        let has_just_fallen_ill = admission == Admission::Unready && pod.view.meta.version > budget.counted_at;
+        let is_unguarded = has_just_fallen_ill || budget.is_misled || self.is_cut_off_by_hand(seat);
+        Some(if is_unguarded { Admission::Unguarded } else { admission })
     }
 
     /// An eviction that is counted is first recorded in the budget, and only then deletes its pod.

@@ -85,6 +85,7 @@ pub struct Set {
     pub revision: String,
     /// False for the template that it was created with.
     pub is_from_rollout: bool,
+    pub is_scaled_by_hand: bool,
 }
 
 #[derive(Clone)]

@@ -106,13 +106,11 @@ impl World {
                 let marks = Marks { labels: cluster_labels(CLUSTER), ..Default::default() };
                 let meta = self.new_meta(Source::Budgets, names::node_service(CLUSTER), marks);
                 let view = BudgetView { meta, shape: Some(budget.clone()), ..Default::default() }.into();
-                self.budget = Some(DisruptionBudget { view, spare: None, counted_at: 0 });
+                self.budget = Some(DisruptionBudget { view, spare: None, counted_at: 0, is_misled: false });
             }
             Action::UpdateBudget { budget, .. } => self.edit_budget(None, |view| view.shape = Some(budget.clone())),
             Action::CreateSet { name, group, replicas } => self.create_set(name, group, *replicas, from)?,
-            Action::ScaleSet { target, to, .. } => {
-                self.edit_set_spec(set_index(&target.name)?, |set| set.replicas = *to)
-            }
+            Action::ScaleSet { target, to, .. } => self.scale_set(set_index(&target.name)?, *to, false),
             Action::MakeOnDelete(target) => self.edit_set_spec(set_index(&target.name)?, |set| set.is_on_delete = true),
             Action::WriteTemplate { target, changes, restarts, .. } => {
                 self.write_template(set_index(&target.name)?, changes, restarts.as_deref(), from)?;
@@ -222,6 +220,11 @@ impl World {
         }
     }
 
+    pub fn scale_set(&mut self, group: usize, replicas: u32, is_by_hand: bool) {
+        self.edit_set_spec(group, |set| set.replicas = replicas);
+        self.sets[group].iter_mut().for_each(|set| set.is_scaled_by_hand = is_by_hand);
+    }
+
     pub fn edit_set_spec(&mut self, group: usize, edit: impl FnOnce(&mut SetView)) {
         self.edit_set(group, |set| {
             (set.generation, set.update_revision) = (set.generation + 1, None);
@@ -250,8 +253,13 @@ impl World {
             fixed: wanted.fixed.clone(),
             ..Default::default()
         };
-        self.sets[index] =
-            Some(Set { view: view.into(), release: Release::Missing, revision: String::new(), is_from_rollout: false });
+        self.sets[index] = Some(Set {
+            view: view.into(),
+            release: Release::Missing,
+            revision: String::new(),
+            is_from_rollout: false,
+            is_scaled_by_hand: false,
+        });
         self.write_template(index, &MarkChanges::default(), None, from)
     }
 

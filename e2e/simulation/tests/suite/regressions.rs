@@ -198,3 +198,41 @@ fn a_budget_is_not_loosened_over_the_turn_of_another_operator() {
     story.expect(|simulation| simulation.run_world(Pace::SlowNodes));
     story.then(Incident::Evict(seat("c0"))).goes_on(1).settles_as("Ready");
 }
+
+#[test]
+fn a_pod_does_not_start_on_a_leftover_claim_when_its_set_is_scaled_by_hand() {
+    let mut story = three();
+    story.fault(Fault::LeaveForeignClaim(seat("a1"))).edit(GROW_A).fault(Fault::ScaleSet { group: 0, replicas: 2 });
+    story.settles_as("LeftoverVolume").edit(SHRINK_A).settles_as("Ready");
+}
+
+#[test]
+fn a_surplus_pod_does_not_wait_for_one_on_a_dead_machine() {
+    let mut story = ordered(3, 3);
+    story.edit(SHRINK_A).until_it_did("retire").fault(Fault::LoseMachine { seat: seat("a2"), is_node_deleted: false });
+    story.until_it_did("has shrunk").settles_as("Ready");
+}
+
+#[test]
+fn a_member_whose_claim_is_being_deleted_can_leave() {
+    let mut story = Story::applied(Manifest::new(3, 2));
+    story.until_it_did("create the placement").fault(Fault::DeleteClaim(seat("a1"))).edit(SHRINK_A).settles_as("Ready");
+}
+
+#[test]
+fn a_surplus_pod_starts_if_that_of_a_member_is_made_only_after_it() {
+    let mut story = ordered(1, 3);
+    story
+        .edit(SHRINK_A)
+        .until_it_did("remove db")
+        .fault(Fault::LoseVolume(seat("a1")))
+        .fault(Fault::DeletePod(seat("a2")));
+    story.settles_as("MajorityLost").then(Incident::AcceptDataLoss).settles_as("Ready");
+}
+
+#[test]
+fn no_namespace_is_ready_before_kubernetes_has_a_record_of_the_placement() {
+    let mut story = Story::applied(Manifest { has_volumes: false, ..Manifest::new(3, 1) });
+    story.until_it_did("create the placement").world_goes_on().until_it_did("expect data");
+    assert!(!story.told().contains("mark namespace"), "{}", story.told());
+}
