@@ -35,7 +35,7 @@ pub(super) fn first_record(fleet: &Fleet, group: &Group, slot: &Slot) -> Option<
             // Under an ID that is not in the placement, M3 has erased whatever the disk held.
             record(Some(id), if member.is_some() { VolumeState::Member } else { VolumeState::New })
         }
-        Some(_) if set.is_adopted() && is_leftover(slot) => None,
+        Some(_) if set.is_adopted() && is_leftover(fleet, slot) => None,
         Some(_) if set.is_adopted() => record(None, VolumeState::New),
         None | Some((_, None)) if !set.is_adopted() => {
             // An ID of the name alone is the only one that any pod on this claim can have run under.
@@ -51,7 +51,10 @@ pub(super) fn first_record(fleet: &Fleet, group: &Group, slot: &Slot) -> Option<
 }
 
 /// Whether a pod that is no member waits on a claim that we never marked, and that was there long before it.
-pub(super) fn is_leftover(slot: &Slot) -> bool {
+pub(super) fn is_leftover(fleet: &Fleet, slot: &Slot) -> bool {
+    if fleet.ignored_gate == Some(Gate::NoLeftoverVolume) {
+        return false;
+    }
     let waiting = slot.pod.filter(|pod| pod.identity().is_none() && slot.state().is_none() && !slot.is_in_placement());
     waiting.zip(slot.claim).is_some_and(|(pod, claim)| claim.meta.created + CLAIM_HEAD_START < pod.meta.created)
 }

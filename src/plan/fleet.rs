@@ -23,8 +23,8 @@ pub(super) struct Fleet<'a> {
     pub strangers: Vec<&'a Instance>,
     /// Whether a placement exists or, by any evidence, once did.
     pub was_initialised: bool,
-    /// Whether Kubernetes alone has that evidence.
-    pub remembers_placement: bool,
+    /// Whether status says so, which outlasts every pod and claim.
+    pub is_recorded: bool,
     pub ignored_gate: Option<Gate>,
 }
 
@@ -73,11 +73,12 @@ impl<'a> Fleet<'a> {
             let slot = slot.settle(snapshot, &groups[index], ordinal);
             groups[index].slots.push(slot);
         }
-        let recorded = snapshot.cluster.status.as_ref().is_some_and(|it| it.is_true(condition::PLACEMENT_INITIALIZED));
+        let is_recorded =
+            snapshot.cluster.status.as_ref().is_some_and(|it| it.is_true(condition::PLACEMENT_INITIALIZED));
         let mut volumes = groups.iter().flat_map(|group| &group.slots);
-        let remembers_placement = recorded || volumes.any(|slot| slot.state() == Some(VolumeState::Member));
-        let was_initialised = placement.is_some() || remembers_placement;
-        Self { snapshot, topology, placement, groups, strangers, was_initialised, remembers_placement, ignored_gate }
+        let was_initialised =
+            placement.is_some() || is_recorded || volumes.any(|slot| slot.state() == Some(VolumeState::Member));
+        Self { snapshot, topology, placement, groups, strangers, was_initialised, is_recorded, ignored_gate }
     }
 
     pub fn slots(&self) -> impl Iterator<Item = &Slot<'a>> {

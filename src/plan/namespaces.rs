@@ -178,7 +178,7 @@ fn mark_ready(fleet: &Fleet, name: &str, draft: &mut Draft) -> Verdict {
     let action = Action::ReadyNamespace(name.into());
     let object = action.object();
     // Data can arrive from then on, and an outage of etcd must not make the cluster look new.
-    if fleet.is_healthy() && fleet.remembers_placement && !fleet.snapshot.probes.unknown_namespaces.contains(name) {
+    if fleet.is_healthy() && fleet.is_recorded && !fleet.snapshot.probes.unknown_namespaces.contains(name) {
         draft.is_changing_namespaces |= !fleet.snapshot.refusals.contains_key(&action.key());
         draft.act(action);
     }

@@ -73,8 +73,9 @@ fn pod_trouble(fleet: &Fleet, group: &Group, slot: &Slot) -> Blocked {
     if let Some(blocked) = machine_gone(fleet, slot, pod) {
         return blocked;
     }
-    // No correction of the spec helps a pod that has lost its data, and the repair says what it waits for.
-    let Some(fault) = pod.fault.as_ref().filter(|_| !pod.meta.is_deleting && pod.check != VolumeCheck::Failed) else {
+    // No correction of the spec helps a pod whose data is lost or given up, and the repair says what it waits for.
+    let is_to_go = pod.meta.is_deleting || pod.check == VolumeCheck::Failed || pod.has_replace_consent();
+    let Some(fault) = pod.fault.as_ref().filter(|_| !is_to_go) else {
         let why = warning(&pod.meta.uid).filter(|_| !pod.is_running).map(|why| format!(": {why}")).or(claim_warning);
         return Blocked::waiting(
             Gate::PodsRunning,

@@ -106,7 +106,7 @@ fn scale(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {
         // A claim that is left behind must say whether it may be deleted.
         let is_recorded = |slot: &Slot| {
             slot.claim.is_none()
-                || adoption::is_leftover(slot)
+                || adoption::is_leftover(fleet, slot)
                 || matches!(slot.state(), Some(VolumeState::New | VolumeState::Retired))
         };
         let surplus = || group.slots.iter().filter(|slot| slot.ordinal >= to && slot.pod.is_some());

@@ -76,7 +76,7 @@ fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
         if is_wanted || fleet.snapshot.cluster.spec.retired_volumes == Some(RetiredVolumes::Delete) {
             draft.act(delete(target, "it is retired"));
         }
-    } else if is_wanted && adoption::is_leftover(slot) && group.set.is_some_and(SetView::is_adopted) {
+    } else if is_wanted && adoption::is_leftover(fleet, slot) && group.set.is_some_and(SetView::is_adopted) {
         draft.block(leftover(fleet, slot, claim));
     } else if has_failed_check && slot.state() == Some(VolumeState::Member) {
         draft.mark(target, change_state(VolumeState::New), Purpose::Progress, "record that it is empty");

@@ -115,7 +115,9 @@ impl Stage {
         let Some(admission) = self.world.admission(seat) else { return Ok(()) };
         self.tell(incident);
         self.checker.judge_eviction(&self.world, seat, admission, false)?;
-        let is_fault = admission == Admission::Unguarded;
+        // No budget stands between a drain and a single replica's only copy.
+        let takes_only_copy = self.world.manifest.replicas == 1 && !self.world.manifest.has_volumes;
+        let is_fault = admission == Admission::Unguarded || takes_only_copy;
         if is_fault && self.world.etcd.members.iter().any(|member| member.seat == seat) {
             self.checker.before_incident(&self.world, Incident::Fault(crate::Fault::DeletePod(seat)), self.step);
         }

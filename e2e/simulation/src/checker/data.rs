@@ -65,7 +65,8 @@ impl Write<'_> {
                 let given_up = |it: &&Member| !it.is_closed && after.iter().all(|new| new.id != it.id || new.is_closed);
                 for member in world.etcd.members.iter().filter(given_up) {
                     refuse(!self.is_intact(member), "though its data is there")?;
-                    let shards = (member.available | member.initializing) & world.written;
+                    let still_arriving = after.iter().fold(0, |shards, it| shards | it.initializing);
+                    let shards = (member.available | (member.initializing & still_arriving)) & world.written;
                     refuse(self.can_be_refilled(member.seat, shards), "though it cannot be refilled")?;
                 }
                 Ok(())

@@ -231,8 +231,18 @@ fn a_surplus_pod_starts_if_that_of_a_member_is_made_only_after_it() {
 }
 
 #[test]
-fn no_namespace_is_ready_before_kubernetes_has_a_record_of_the_placement() {
+fn no_namespace_is_ready_before_status_has_a_record_of_the_placement() {
     let mut story = Story::applied(Manifest { has_volumes: false, ..Manifest::new(3, 1) });
-    story.until_it_did("create the placement").world_goes_on().until_it_did("expect data");
-    assert!(!story.told().contains("mark namespace"), "{}", story.told());
+    story.until_it_did("create the placement").world_goes_on().until_about_to(0, "mark namespace");
+    assert!(story.0.status().is_some_and(|status| status.is_true("PlacementInitialized")), "{}", story.told());
+}
+
+#[test]
+fn a_pod_that_is_to_be_replaced_does_not_hide_what_its_repair_waits_for() {
+    let mut story = Story::running_on(Manifest::new(3, 1), LOCAL_VOLUMES);
+    story.edit(Edit::Resize { group: 2, size: 2 }).until_it_did("add db");
+    for name in ["c1", "a0"] {
+        story.fault(Fault::LoseMachine { seat: seat(name), is_node_deleted: true });
+    }
+    story.expect(|simulation| simulation.see_through(Pace::SlowNodes));
 }
