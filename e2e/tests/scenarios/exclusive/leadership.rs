@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use e2e::prelude::*;
-use e2e::{Breakdown, Operator, under_killer};
+use e2e::{Breakdown, Operator, Sample, under_killer};
 use futures::{Stream, StreamExt, TryStreamExt};
 use kube::runtime::{WatchStreamExt, watcher};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::faults::{
-    A0, A1, B0, audit_moves, break_and_correct_the_image, joins, leaves, replaced, resize_and_upgrade, with_slow_moves,
+    A1, B0, audit_moves, break_and_correct_the_image, joins, leaves, replaced, resize_and_upgrade, with_slow_moves,
 };
 
 const LEASE: &str = "m3db-operator";
@@ -91,8 +91,8 @@ fn a_clean_exit_a_lost_lease_and_a_lost_api_server() {
         assert_eq!(wait_leaderless(&operator, &replicas).await?, writes);
         hold_lease(&operator, "").await?;
 
-        for (how, sizes, receiver, change) in [("pause", [2, 1, 1], A1, joins(A1)), ("stop", [1, 1, 1], A0, leaves(A1))]
-        {
+        // No shrink: kube-proxy can take a minute to find the API server again, and would go on using a deleted pod.
+        for (how, sizes, receiver) in [("pause", [2, 1, 1], A1), ("stop", [2, 2, 1], "metrics-rep1-1")] {
             cluster.resize(&sizes).await?;
             cluster.wait_receiving(receiver).await?;
             let breakdown = Breakdown::begin(lab, how, "apiserver").await?;
@@ -103,9 +103,12 @@ fn a_clean_exit_a_lost_lease_and_a_lost_api_server() {
             breakdown.end().await?;
             operator.working_leader().await?;
             cluster.wait_settled().await?;
-            audit_moves(&mut monitor, A1, &[change]).await?;
+            audit_moves(&mut monitor, receiver, &[joins(receiver)]).await?;
         }
-        monitor.finish().await.map(drop)
+        monitor.finish().await?;
+
+        // It also shows that every kubelet, DNS and kube-proxy are back before the next scenario.
+        Sample::write(&lab.create(&Manifest::new("afterwards")).await?).await.map(drop)
     });
 }
 

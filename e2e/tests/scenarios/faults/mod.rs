@@ -23,7 +23,7 @@ pub const WRITES_AND_GROUPS: &[Check] = &[Check::NoFailedWrite, Check::OneGroupA
 
 /// Makes the stand-in's moves last as long as M3's, so that one can be caught half-way.
 fn mark_delay() -> Value {
-    json!({"name": "STAND_IN_MARK_DELAY_MS", "value": "7000"})
+    json!({"name": "STAND_IN_MARK_DELAY_MS", "value": "12000"})
 }
 
 pub fn with_slow_moves() -> Manifest {
