@@ -9,7 +9,7 @@ use kube::runtime::{WatchStreamExt, watcher};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::faults::{
-    A1, B0, audit_moves, break_and_correct_the_image, joins, leaves, replaced, resize_and_upgrade, with_slow_moves,
+    A1, B0, audit_moves, break_and_correct_the_image, joins, replaced, resize_and_upgrade, with_slow_moves,
 };
 
 const LEASE: &str = "m3db-operator";
