@@ -23,6 +23,9 @@ replicas: 2
 # Empty means every namespace.
 watchNamespace: ""
 
+# Let the operator get Secrets. It reads only those that a cluster names, in that cluster's namespace.
+readSecrets: true
+
 # More flags for the operator, as in [-debug].
 extraArgs: []
 

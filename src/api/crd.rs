@@ -40,6 +40,7 @@ pub fn crd() -> Value {
         schema.topology();
         schema.immutables();
         schema.namespaces();
+        schema.rollout();
     }
     crd
 }
@@ -199,6 +200,43 @@ impl Schema<'_> {
              || self.isolationGroups.exists(g, has(g.name) && g.name == old.name))",
             "a group's name cannot be changed; their order can",
         );
+    }
+
+    fn exactly_one(&mut self, path: &str, fields: &[&str]) {
+        let given: Vec<_> = fields.iter().map(|field| format!("(has(self.{field}) ? 1 : 0)")).collect();
+        let message = format!("must have exactly one of {}", fields.join(", "));
+        self.push_rule(path, json!({"rule": format!("{} == 1", given.join(" + ")), "message": message}));
+    }
+
+    fn rollout(&mut self) {
+        let (step, analysis) = ("spec.rollout.steps[]", "spec.rollout.steps[].analysis");
+        self.set("spec.rollout.steps", json!({"maxItems": limits::STEPS}));
+        self.set("spec.rollout.restartAt", json!({"format": "date-time"}));
+        self.set("spec.rollout.maxUnavailable", json!({"minimum": 1, "pattern": "^(100|[1-9][0-9]?)%$"}));
+        for (field, least, most) in [
+            ("historyLimit", 2, limits::HISTORY),
+            ("steps[].pods", 1, limits::PODS),
+            ("steps[].groups", 1, limits::GROUPS as i32),
+            ("steps[].analysis.count", 1, limits::MEASUREMENTS),
+            ("steps[].analysis.failureLimit", 0, limits::MEASUREMENTS),
+            ("steps[].analysis.web.status", 100, 599),
+        ] {
+            self.set(&format!("spec.rollout.{field}"), json!({"minimum": least, "maximum": most}));
+        }
+        for field in
+            ["progressDeadline", "steps[].pause.duration", "steps[].analysis.interval", "steps[].analysis.timeout"]
+        {
+            self.set(&format!("spec.rollout.{field}"), json!({"maxLength": 32, "pattern": duration::PATTERN}));
+        }
+        self.exactly_one(step, &["pods", "groups", "pause", "analysis"]);
+        self.exactly_one(analysis, &["prometheus", "web", "job"]);
+        let has_bounds = "!has(self.prometheus) || has(self.min) || has(self.max)";
+        self.rule(analysis, "max", has_bounds, "give min or max, to judge the query's result by");
+        for (provider, required) in [("prometheus", "query"), ("web", "url"), ("job", "spec")] {
+            self.set(&format!("{analysis}.{provider}"), json!({"required": [required]}));
+        }
+        let free_form = json!({"additionalProperties": null, "x-kubernetes-preserve-unknown-fields": true});
+        self.set(&format!("{analysis}.job.spec"), free_form);
     }
 
     fn namespaces(&mut self) {

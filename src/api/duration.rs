@@ -1,6 +1,6 @@
 //! Durations in Go's notation, with an optional whole number of days in front: `90m`, `1.5h`, `1d12h`.
 
-const SECOND: i64 = 1_000_000_000;
+pub const SECOND: i64 = 1_000_000_000;
 pub const MINUTE: i64 = 60 * SECOND;
 pub const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
@@ -59,4 +59,8 @@ pub fn format(nanos: i64) -> String {
         }
     }
     text
+}
+
+pub fn format_seconds(seconds: i64) -> String {
+    format(seconds.saturating_mul(SECOND))
 }

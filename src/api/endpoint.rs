@@ -34,3 +34,10 @@ pub fn server_url(text: &str) -> Option<Url> {
     let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("http://{text}")) }.ok()?;
     (matches!(url.scheme(), "http" | "https") && url.has_host() && url.path() == "/").then_some(url)
 }
+
+/// An http(s) URL. It has no credentials, since status and logs may show it.
+pub fn web_url(text: &str) -> Option<Url> {
+    let url = Url::parse(text).ok().filter(|_| !text.contains(char::is_whitespace))?;
+    let is_anonymous = url.username().is_empty() && url.password().is_none();
+    (matches!(url.scheme(), "http" | "https") && url.has_host() && is_anonymous).then_some(url)
+}

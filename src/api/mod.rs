@@ -8,12 +8,16 @@ pub mod names;
 mod namespace;
 pub mod quantity;
 pub mod reference;
+mod rollout;
+mod rollout_status;
 mod spec;
 mod status;
 mod validate;
 
 pub use gate::{Gate, Severity};
 pub use namespace::*;
+pub use rollout::*;
+pub use rollout_status::*;
 pub use spec::*;
 pub use status::*;
 pub use validate::{Invalid, limits, validate};

@@ -19,11 +19,17 @@ keys! {
     UPDATE = "update";
     /// On a set or a cluster: approves an update, this many pods at a time.
     PARALLEL_UPDATE = "parallel-update";
+    /// On a cluster: `true` holds its rollouts and restarts.
+    PAUSED = "paused";
+    /// On a cluster: `promote`, `promote-all`, `abort` or `retry`. It is removed once it has been taken.
+    ROLLOUT = "rollout";
     /// On a pod: consent to discard its volume.
     REPLACE = "replace";
     /// On a cluster: consent to go on without data that cannot be recovered.
     ACCEPT_DATA_LOSS = "accept-data-loss";
 
+    /// On a cluster: such a request and its number, from when it is taken until status shows its effect.
+    ROLLOUT_TAKEN = "rollout-taken";
     /// On a set, from taking an update until its last pod serves again.
     UPDATE_IN_PROGRESS = "parallel-update-in-progress";
     /// On a set: a digest of the spec that its template came from. A set without it is not adopted yet.
@@ -65,6 +71,7 @@ pub const COMPONENT_OPERATOR: &str = "operator";
 pub const OPERATOR: &str = "m3db-operator";
 
 pub const DEFAULT_ZONE: &str = "embedded";
+pub const REVISION_PREFIX: &str = "m3db-revision-";
 pub const CONFIG_KEY: &str = "m3.yml";
 pub const IDENTITY_FILE: &str = "/etc/m3db/pod-identity/identity";
 pub const VOLUME_CHECK: &str = "volume-check";
@@ -121,6 +128,11 @@ pub fn coordinator_service(cluster: &str) -> String {
 
 pub fn config_map(cluster: &str) -> String {
     format!("m3db-config-map-{cluster}")
+}
+
+/// The ConfigMap that holds the fields of one revision.
+pub fn revision(cluster: &str, revision: &str) -> String {
+    format!("{REVISION_PREFIX}{cluster}-{revision}")
 }
 
 /// M3's name for the cluster, and part of each of its keys in etcd.

@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Namespace, Status, names};
+use super::{Namespace, Rollout, Status, names};
 
 pub type StringMap = BTreeMap<String, String>;
 
@@ -32,7 +32,7 @@ pub type StringMap = BTreeMap<String, String>;
 )]
 #[serde(rename_all = "camelCase", default)]
 pub struct Spec {
-    /// The m3dbnode image: M3 1.2 or later, with /bin/sh. A change waits for an update annotation.
+    /// The m3dbnode image: M3 1.2 or later, with /bin/sh. A change is rolled out as `rollout` says.
     pub image: String,
     /// When to pull the image. Kubernetes' default applies if unset.
     pub image_pull_policy: Option<String>,
@@ -104,6 +104,8 @@ pub struct Spec {
     /// Volumes for `sidecarContainers`.
     pub sidecar_volumes: Vec<core::Volume>,
 
+    /// When and how a change reaches the pods. By default it waits for an update annotation, and takes one pod at a time.
+    pub rollout: Option<Box<Rollout>>,
     /// Hold every change, deletion included. Restarted pods still get their identity.
     pub frozen: bool,
     /// Refuse to shrink a group.

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{HistoryEntry, Measurement, RolloutStatus};
+
 pub mod condition {
     pub const READY: &str = "Ready";
     pub const AVAILABLE: &str = "Available";
@@ -34,7 +36,15 @@ pub struct Status {
     pub groups: Vec<GroupStatus>,
     /// Every namespace in the spec or in M3.
     pub namespaces: Vec<NamespaceStatus>,
-    /// The group whose pods are being replaced.
+    /// The revision of the spec: a digest of the fields that make the pods what they are.
+    pub revision: String,
+    /// The latest rollouts, oldest first.
+    pub history: Vec<HistoryEntry>,
+    /// The latest measurements of the last rollout that had steps, oldest first.
+    pub measurements: Vec<Measurement>,
+    /// How many times the annotation `operator.m3db.io/rollout` has been acted on.
+    pub steered: u32,
+    /// The rollout that is under way, or that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
     /// The one group that the operator may disturb just now.
@@ -111,19 +121,6 @@ pub struct NamespaceStatus {
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct RolloutStatus {
-    /// The group's name.
-    pub group: String,
-    /// Its pods that have been replaced.
-    pub updated: u32,
-    /// All its pods.
-    pub total: u32,
-    /// How many may be down at once.
-    pub max_unavailable: u32,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
 pub struct Turn {
     /// The group's name.
     pub group: String,
@@ -138,6 +135,18 @@ pub struct Turn {
 impl Status {
     pub fn condition(&self, name: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.r#type == name)
+    }
+
+    /// Whether it differs from `earlier` in something that the next plan acts on, and so must be stored first.
+    pub fn moves_on_from(&self, earlier: &Self) -> bool {
+        let stage = |status: &Self| {
+            let rollout = status.rollout.as_ref();
+            rollout.map(|it| (it.revision.clone(), it.phase, it.step, it.step_since.clone(), it.passed, it.failed))
+        };
+        self.turn != earlier.turn
+            || self.steered != earlier.steered
+            || self.history != earlier.history
+            || stage(self) != stage(earlier)
     }
 
     pub fn is_true(&self, name: &str) -> bool {

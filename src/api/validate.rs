@@ -2,6 +2,8 @@
 //!
 //! A namespace's own options are judged in `render::namespace`, so that a bad one blocks only itself.
 
+mod rollout;
+
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -15,6 +17,11 @@ pub mod limits {
     pub const SHARDS: i32 = 65_536;
     pub const NAMESPACES: usize = 128;
     pub const NAMESPACE_NAME: usize = 200;
+    pub const PODS: i32 = NODES_PER_GROUP * GROUPS as i32;
+    pub const STEPS: usize = 32;
+    pub const HISTORY: i32 = 50;
+    pub const MEASUREMENTS: i32 = 1000;
+    pub const JSON_PATH: usize = 200;
 }
 
 pub(super) const PULL_POLICIES: [&str; 3] = ["Always", "IfNotPresent", "Never"];
@@ -93,6 +100,7 @@ pub fn validate(name: &str, spec: &Spec) -> Vec<Invalid> {
     namespaces(&mut found, spec);
     pod(&mut found, spec);
     metadata(&mut found, spec);
+    rollout::check(&mut found, spec.rollout());
     found.0
 }
 

@@ -69,6 +69,7 @@ impl Reply {
 pub struct Http {
     direct: reqwest::Client,
     proxy: Option<kube::Client>,
+    longest_reply: usize,
 }
 
 impl Http {
@@ -79,7 +80,13 @@ impl Http {
         };
         // Without system certificates, plain HTTP still works.
         let direct = builder().build().or_else(|_| builder().tls_certs_only([]).build());
-        Ok(Self { direct: direct.map_err(|error| Error::failed("cannot make an HTTP client", &error))?, proxy })
+        let direct = direct.map_err(|error| Error::failed("cannot make an HTTP client", &error))?;
+        Ok(Self { direct, proxy, longest_reply: usize::MAX })
+    }
+
+    /// For servers that a user names, which may send anything.
+    pub fn with_longest_reply(&self, bytes: usize) -> Self {
+        Self { longest_reply: bytes, ..self.clone() }
     }
 
     pub async fn send(&self, to: &Address, request: Request<'_>) -> Result<Reply> {
@@ -109,11 +116,17 @@ impl Http {
         if let Some(body) = &request.body {
             call = call.json(body);
         }
-        let reply = call.send().await.map_err(|error| Error::failed(to, &error))?;
-        Ok(Reply {
-            status: reply.status().as_u16(),
-            body: reply.text().await.map_err(|error| Error::failed(to, &error))?,
-        })
+        // Without the URL, whose query may hold a token.
+        let failed = |error: reqwest::Error| Error::failed(to, &error.without_url());
+        let mut reply = call.send().await.map_err(failed)?;
+        let mut body = Vec::new();
+        while let Some(chunk) = reply.chunk().await.map_err(failed)? {
+            body.extend(chunk);
+            if body.len() > self.longest_reply {
+                return Err(Error::Failed(format!("{to}: the reply is longer than {} bytes", self.longest_reply)));
+            }
+        }
+        Ok(Reply { status: reply.status().as_u16(), body: String::from_utf8_lossy(&body).into_owned() })
     }
 }
 

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{ConfigMap, Event, Node, PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::core::v1::{ConfigMap, Event, Node, PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions,
@@ -24,8 +25,10 @@ const MOST_REQUESTS_AT_ONCE: usize = 32;
 pub enum Resource {
     Planned(Kind),
     Event,
+    Job,
     Lease,
     Node,
+    Secret,
 }
 
 impl From<Kind> for Resource {
@@ -45,6 +48,8 @@ impl Resource {
             Self::Planned(Kind::Config) => ApiResource::erase::<ConfigMap>(&()),
             Self::Planned(Kind::Budget) => ApiResource::erase::<PodDisruptionBudget>(&()),
             Self::Event => ApiResource::erase::<Event>(&()),
+            Self::Job => ApiResource::erase::<Job>(&()),
+            Self::Secret => ApiResource::erase::<Secret>(&()),
             Self::Lease => ApiResource::erase::<Lease>(&()),
             Self::Node => ApiResource::erase::<Node>(&()),
         }

@@ -36,6 +36,7 @@ pub(super) fn status(fleet: &Fleet, draft: &Draft) -> Status {
         rollout: rollout(fleet),
         turn: draft.turn.clone(),
         groups,
+        ..Default::default()
     }
 }
 
@@ -90,6 +91,7 @@ fn rollout(fleet: &Fleet) -> Option<RolloutStatus> {
         updated: group.slots.iter().map(|slot| u32::from(slot.pod.is_some() && !slot.is_outdated)).sum(),
         total: set.replicas,
         max_unavailable: set.max_unavailable(),
+        ..Default::default()
     })
 }
 

@@ -7,6 +7,7 @@ pub mod metadata;
 pub mod namespace;
 mod own_config;
 mod pod;
+pub mod revision;
 pub mod service;
 pub mod stateful_set;
 
@@ -22,6 +23,9 @@ use stateful_set::WantedGroup;
 /// All that follows from one valid spec. It is computed once for each generation, not for each plan.
 #[derive(Clone, Debug)]
 pub struct Desired {
+    /// The revision of all the groups together, and what to keep of it.
+    pub revision: String,
+    pub stored_revision: ConfigData,
     pub config: Config,
     pub services: [WantedService; 2],
     pub groups: Vec<WantedGroup>,
@@ -38,9 +42,12 @@ pub fn desired(cluster: &M3DBCluster, own_config: Option<&ConfigData>) -> Result
         return Err(invalid);
     }
     let config = config::config(cluster, own_config).map_err(|invalid| vec![invalid])?;
+    let groups: Vec<_> = spec.isolation_groups.iter().map(|group| WantedGroup::new(spec, group, &config)).collect();
     Ok(Desired {
+        revision: revision::name(&groups),
+        stored_revision: revision::Revision::of(spec, own_config).stored(),
         services: service::services(cluster),
-        groups: spec.isolation_groups.iter().map(|group| WantedGroup::new(spec, group, &config)).collect(),
+        groups,
         set_marks: metadata::annotated_marks(cluster, crate::api::names::COMPONENT_NODE),
         namespaces: namespace::namespaces(spec),
         config,

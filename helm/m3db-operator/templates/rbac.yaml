@@ -41,6 +41,14 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list, create]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, create]
+  {{- if .Values.readSecrets }}
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+  {{- end }}
   {{- if not $watched }}
   - apiGroups: [""]
     resources: [nodes]

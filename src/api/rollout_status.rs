@@ -1,0 +1,120 @@
+//! Where a rollout stands. This is its only record, so it goes on from here after the operator restarts.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RolloutStatus {
+    /// The revision of the spec that is being rolled out.
+    pub revision: String,
+    /// `Progressing`, `Paused`, `Failed`, `RollingBack` or `RolledBack`.
+    pub phase: Phase,
+    /// Why it failed or was aborted.
+    pub failure: String,
+    /// Steps that are done, and so the index of the current one in `spec.rollout.steps`.
+    pub step: u32,
+    /// Steps in all. A restart, a rollback and a return to the last completed revision take none.
+    pub steps: u32,
+    /// A digest of the steps. They start over when it changes.
+    pub steps_digest: String,
+    /// When the current step began.
+    pub step_since: String,
+    /// Measurements of the current step that passed.
+    pub passed: u32,
+    /// Measurements of the current step that did not.
+    pub failed: u32,
+    /// Since when it has been due to make progress, and has made none.
+    pub idle_since: String,
+    /// Whether a retry stands in for the update annotations.
+    pub approved: bool,
+    /// The groups that it changes.
+    pub groups: Vec<String>,
+    /// Their pods that are updated and up.
+    pub updated_pods: u32,
+    /// All their pods.
+    pub total_pods: u32,
+    /// The group whose pods are being replaced.
+    pub group: String,
+    /// Its pods that have been replaced.
+    pub updated: u32,
+    /// All its pods.
+    pub total: u32,
+    /// How many may be down at once.
+    pub max_unavailable: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Progressing,
+    Paused,
+    Failed,
+    RollingBack,
+    RolledBack,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Measurement {
+    /// The index of its step in `spec.rollout.steps`.
+    pub step: u32,
+    /// When it was recorded.
+    pub time: String,
+    /// `prometheus`, `web` or `job`.
+    pub provider: String,
+    /// `Passed`, `Failed`, or `Error` where there was nothing to judge. Only the first counts as a pass.
+    pub result: MeasurementResult,
+    /// What was measured.
+    pub value: String,
+    /// Why it did not pass.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum MeasurementResult {
+    Passed,
+    Failed,
+    #[default]
+    Error,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct HistoryEntry {
+    /// Counts up from 1.
+    pub number: u32,
+    /// The revision of the spec. The ConfigMap `m3db-revision-<cluster>-<revision>` holds its fields.
+    pub revision: String,
+    /// Its image.
+    pub image: String,
+    /// When its rollout began.
+    pub time: String,
+    /// `InProgress`, `Completed`, `Failed`, `Aborted` or `Superseded`.
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Outcome {
+    #[default]
+    InProgress,
+    Completed,
+    Failed,
+    Aborted,
+    Superseded,
+}
+
+impl Phase {
+    pub fn is_rollback(self) -> bool {
+        matches!(self, Self::RollingBack | Self::RolledBack)
+    }
+
+    pub fn has_failed(self) -> bool {
+        self == Self::Failed || self.is_rollback()
+    }
+}
+
+/// The entry that a rollback returns to.
+pub fn last_completed(history: &[HistoryEntry]) -> Option<&HistoryEntry> {
+    history.iter().rfind(|entry| entry.outcome == Outcome::Completed)
+}

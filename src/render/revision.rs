@@ -1,0 +1,98 @@
+//! A revision: the fields of a spec that make the pods what they are, kept so that they can be brought back.
+
+use serde_json::{Value, json};
+
+use super::config::ConfigData;
+use super::stateful_set::WantedGroup;
+use super::{compact, digest};
+use crate::api::{IsolationGroup, Spec};
+
+const SPEC_KEY: &str = "spec.json";
+const CONFIG_KEY: &str = "config.json";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Revision {
+    /// Only the fields that `restore` brings back, and the groups' names.
+    pub spec: Spec,
+    /// What the user's own ConfigMap held.
+    pub own_config: Option<ConfigData>,
+}
+
+/// The whole cluster's revision. The order of the groups does not count.
+pub(super) fn name(groups: &[WantedGroup]) -> String {
+    digest(groups.iter().map(|group| (group.spec.name.clone(), json!(group.revision))).collect())
+}
+
+impl Revision {
+    pub fn of(spec: &Spec, own_config: Option<&ConfigData>) -> Self {
+        let named = |group: &IsolationGroup| IsolationGroup { name: group.name.clone(), ..Default::default() };
+        let blank = Spec { isolation_groups: spec.isolation_groups.iter().map(named).collect(), ..Default::default() };
+        let own_config = own_config.filter(|_| spec.own_config_map().is_some()).cloned();
+        Self { spec: with_pods_of(spec.clone(), blank), own_config }
+    }
+
+    /// `current`, with the pods of this revision. Sizes, namespaces and switches stay as they are.
+    pub fn restore(&self, current: &Spec) -> Spec {
+        with_pods_of(self.spec.clone(), current.clone())
+    }
+
+    /// The content of its ConfigMap.
+    pub fn stored(&self) -> ConfigData {
+        let tidy = |object: Value| {
+            let mut object = compact(object);
+            object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| *value != 0));
+            object
+        };
+        let mut spec = json!(self.spec);
+        // An empty security context differs from none.
+        let security = spec["securityContext"].take();
+        spec["isolationGroups"] = self.spec.isolation_groups.iter().map(|group| tidy(json!(group))).collect();
+        let mut spec = tidy(spec);
+        if !security.is_null() {
+            spec["securityContext"] = security;
+        }
+        let config = self.own_config.as_ref().map(|config| (CONFIG_KEY.into(), json!(config).to_string()));
+        let data = [(SPEC_KEY.into(), spec.to_string())].into_iter().chain(config).collect();
+        ConfigData { data, ..Default::default() }
+    }
+
+    pub fn from_stored(stored: &ConfigData) -> Option<Self> {
+        let own_config = stored.data.get(CONFIG_KEY).map(|text| serde_json::from_str(text)).transpose().ok()?;
+        Some(Self { spec: serde_json::from_str(stored.data.get(SPEC_KEY)?).ok()?, own_config })
+    }
+}
+
+/// Every field that goes into a group's revision is taken from `from`.
+fn with_pods_of(from: Spec, mut into: Spec) -> Spec {
+    for group in &mut into.isolation_groups {
+        if let Some(earlier) = from.isolation_groups.iter().find(|earlier| earlier.name == group.name) {
+            let (num_instances, storage_class_name) = (group.num_instances, group.storage_class_name.clone());
+            *group = IsolationGroup { num_instances, storage_class_name, ..earlier.clone() };
+        }
+    }
+    Spec {
+        image: from.image,
+        image_pull_policy: from.image_pull_policy,
+        image_pull_secrets: from.image_pull_secrets,
+        etcd_endpoints: from.etcd_endpoints,
+        config_map_name: from.config_map_name,
+        enable_carbon_ingester: from.enable_carbon_ingester,
+        container_resources: from.container_resources,
+        pod_security_context: from.pod_security_context,
+        security_context: from.security_context,
+        env_vars: from.env_vars,
+        labels: from.labels,
+        annotations: from.annotations,
+        pod_metadata: from.pod_metadata,
+        tolerations: from.tolerations,
+        priority_class_name: from.priority_class_name,
+        host_network: from.host_network,
+        dns_policy: from.dns_policy,
+        service_account_name: from.service_account_name,
+        init_containers: from.init_containers,
+        init_volumes: from.init_volumes,
+        sidecar_containers: from.sidecar_containers,
+        sidecar_volumes: from.sidecar_volumes,
+        ..into
+    }
+}
