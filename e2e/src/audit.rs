@@ -18,7 +18,7 @@ const READS_AT_ONCE: usize = 4;
 
 /// For coordinators to find a pod's new address and connect again.
 fn after_outage() -> Duration {
-    Duration::from_secs(if on_real_m3() { 10 } else { 3 })
+    Duration::from_secs(if on_real_m3() { 20 } else { 3 })
 }
 
 /// M3 never replays a write to a node that was down, so such a write is owed only to a majority.

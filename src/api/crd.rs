@@ -186,8 +186,8 @@ impl Schema<'_> {
             self.rule("spec", field, &rule, &format!("{field} {message}"));
         }
         let field = "parallelPodManagement";
-        let rule = format!("self.?{field}.orValue(true) == oldSelf.?{field}.orValue(true)");
-        self.rule("spec", field, &rule, &format!("{field} {message}"));
+        let rule = format!("self.?{field}.orValue(true) || !oldSelf.?{field}.orValue(true)");
+        self.rule("spec", field, &rule, &format!("{field} cannot be changed to false; create a new cluster instead"));
         let field = "dataDirVolumeClaimTemplate";
         let rule = format!("has(self.{field}) == has(oldSelf.{field})");
         self.rule("spec", field, &rule, &format!("{field} cannot be added or removed; create a new cluster instead"));

@@ -57,6 +57,8 @@ gates! {
     WriteAccepted: Waiting, "WriteRefused";
     PodNotBroken: Waiting, "PodBroken";
     TopologyKnown: Waiting, "TopologyUnknown";
+    LostShardsGivenUp: Waiting, "WaitingForRestart";
+    PodsCanBeCreated: Waiting, "WaitingInOrder";
     NoShardsMoving: Waiting, "ShardsMoving";
     ReceiversFinished: Waiting, "ShardsMoving";
     NotPaused: Held, "RolloutPaused";

@@ -36,7 +36,7 @@ keys! {
     REVISION = "revision";
     /// On a set: a digest of its pod spec as the API server stored it, to notice edits by hand.
     FINGERPRINT = "fingerprint";
-    /// On a set: the pod revision of a rollout that a later one overtook.
+    /// On a set: the pod revisions, with commas between, of rollouts that a later one overtook.
     SUPERSEDED = "superseded";
     /// On a set: why its pods need a restart although their template is current.
     RESTART_FOR = "restart-for";
@@ -53,6 +53,10 @@ keys! {
     POD_IDENTITY = "pod-identity";
     /// On a pod: when we last changed it so that its kubelet would look at it again, in Unix seconds.
     NUDGED = "nudged";
+    /// On a pod: the member whose data it was found to lack.
+    LOST_HOST_ID = "lost-host-id";
+    /// On a pod: a shard with no copy left that it is asking its peers for.
+    AWAITED_SHARD = "awaited-shard";
     /// On a claim: the host ID that its data belongs to.
     HOST_ID = "host-id";
     /// On a claim: `new`, `member` or `retired`. On a pod, what its volume check expects: `new`, `member` or `unmarked`.
@@ -61,6 +65,8 @@ keys! {
     UNMARKED = "unmarked";
     /// On a claim: the machine that last ran it.
     LAST_NODE = "last-node";
+    /// On the budget: the last turn that relied on its being closed.
+    CLOSED_FOR = "closed-for";
 }
 
 pub const KEY_PREFIX: &str = "operator.m3db.io/";
@@ -68,6 +74,7 @@ pub const APP_M3DB: &str = "m3db";
 pub const COMPONENT_NODE: &str = "m3dbnode";
 pub const COMPONENT_COORDINATOR: &str = "coordinator";
 pub const COMPONENT_OPERATOR: &str = "operator";
+pub const COMPONENT_ANALYSIS: &str = "analysis";
 pub const OPERATOR: &str = "m3db-operator";
 
 pub const DEFAULT_ZONE: &str = "embedded";

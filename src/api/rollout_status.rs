@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RolloutStatus {
-    /// The revision of the spec that is being rolled out.
+    /// The revision of the spec that is being rolled out; empty for a restart.
     pub revision: String,
     /// `Progressing`, `Paused`, `Failed`, `RollingBack` or `RolledBack`.
     pub phase: Phase,
@@ -102,6 +102,13 @@ pub enum Outcome {
     Failed,
     Aborted,
     Superseded,
+}
+
+impl RolloutStatus {
+    /// The fields that decide what may happen next. The rest only report.
+    pub fn stage(&self) -> impl PartialEq + '_ {
+        (&self.revision, &self.steps_digest, self.phase, self.step, &self.step_since, self.passed, self.failed)
+    }
 }
 
 impl Phase {

@@ -114,7 +114,7 @@ pub struct Spec {
     pub keep_etcd_data_on_delete: bool,
     /// Resize a group only once its StatefulSet, or the cluster, has an update annotation.
     pub on_delete_update_strategy: bool,
-    /// Start a group's pods together rather than in order. Defaults to true. Immutable.
+    /// Start a group's pods together rather than in order. Defaults to true, and cannot be changed to false.
     pub parallel_pod_management: Option<bool>,
 }
 

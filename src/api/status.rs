@@ -139,14 +139,10 @@ impl Status {
 
     /// Whether it differs from `earlier` in something that the next plan acts on, and so must be stored first.
     pub fn moves_on_from(&self, earlier: &Self) -> bool {
-        let stage = |status: &Self| {
-            let rollout = status.rollout.as_ref();
-            rollout.map(|it| (it.revision.clone(), it.phase, it.step, it.step_since.clone(), it.passed, it.failed))
-        };
         self.turn != earlier.turn
             || self.steered != earlier.steered
             || self.history != earlier.history
-            || stage(self) != stage(earlier)
+            || self.rollout.as_ref().map(RolloutStatus::stage) != earlier.rollout.as_ref().map(RolloutStatus::stage)
     }
 
     pub fn is_true(&self, name: &str) -> bool {

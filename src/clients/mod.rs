@@ -6,6 +6,7 @@ pub mod etcd;
 pub mod http;
 pub mod kubernetes;
 pub mod node;
+pub mod provider;
 
 use std::time::Duration;
 

@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use crate::api::{Gate, M3DBCluster, Severity, Status, condition, names};
+use crate::api::{Gate, M3DBCluster, Measurement, MeasurementResult, Severity, Status, condition, names};
 use crate::clients::kubernetes::{Kubernetes, Resource};
 use crate::plan::{Action, Blocked, Kind, Purpose};
 
@@ -46,6 +46,11 @@ pub fn of_status(before: &Status, after: &Status, blockers: &[Blocked]) -> Vec<E
                 message: format!("{}. {}", blocked.message, blocked.advice),
             });
         }
+    }
+    let is_new = |it: &&Measurement| before.measurements.last() != Some(*it);
+    if let Some(it) = after.measurements.last().filter(is_new).filter(|it| it.result != MeasurementResult::Passed) {
+        let message = format!("a {} measurement of step {} did not pass: {}", it.provider, it.step + 1, it.message);
+        events.push(Event { is_warning: true, reason: "MeasurementFailed", message });
     }
     if let Some(ready) = after
         .condition(condition::READY)

@@ -1,5 +1,6 @@
 //! From the world to a snapshot.
 
+mod analyst;
 mod cache;
 mod observer;
 pub mod parse;

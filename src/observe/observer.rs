@@ -9,6 +9,7 @@ use kube::runtime::watcher::{self, Event};
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
+use super::analyst::Analyst;
 use super::cache::View;
 use super::parse::{self, ClusterView};
 use super::probes::{Prober, external_coordinator, pod_address};
@@ -21,7 +22,7 @@ use crate::clients::etcd::Etcd;
 use crate::clients::http::Address;
 use crate::clients::{Clients, Error, Result};
 use crate::plan::view::PodView;
-use crate::plan::{Kind, Objects, Refusal, Snapshot, Topology};
+use crate::plan::{Kind, Measure, Objects, Refusal, Snapshot, Topology};
 use crate::render::config::ConfigData;
 use crate::render::{self, Desired};
 
@@ -47,6 +48,7 @@ pub struct Observer {
     topology: Option<TopologyWatch>,
     prober: Prober,
     trouble: Trouble,
+    analyst: Analyst,
     /// Moves on when a coordinator fails us, so that the next call goes to another.
     coordinator: usize,
 }
@@ -61,7 +63,7 @@ struct OwnConfig {
 
 impl Observer {
     pub fn new(clients: Clients, cache: Arc<Cache>, key: ClusterKey, operator: Arc<str>, wake: Arc<Notify>) -> Self {
-        let (prober, trouble) = Default::default();
+        let (prober, trouble, analyst) = Default::default();
         Self {
             clients,
             cache,
@@ -73,6 +75,7 @@ impl Observer {
             topology: None,
             prober,
             trouble,
+            analyst,
             coordinator: 0,
         }
     }
@@ -102,6 +105,7 @@ impl Observer {
             machines: self.trouble.machines.clone(),
             warnings: self.trouble.warnings.clone(),
             legacy_operator: self.cache.legacy_operator(&self.key.namespace),
+            reading: self.analyst.reading(),
             cluster,
             desired,
             objects,
@@ -110,6 +114,11 @@ impl Observer {
             refusals,
         };
         Ok(Some(Observation { snapshot, began, etcd, admin }))
+    }
+
+    /// Starts the measurement that a plan asks for, and drops any other. A later snapshot has its result.
+    pub fn measure(&mut self, cluster: &Arc<M3DBCluster>, measure: Option<&Measure>) {
+        self.analyst.follow(&self.clients, cluster, measure, &self.wake);
     }
 
     /// After a write to M3, which may have happened even if it seemed to fail.

@@ -13,9 +13,9 @@ use crate::api::{Invalid, M3DBCluster, Spec, StringMap, names};
 use crate::plan::view::{BudgetView, ClaimView, ConfigView, Meta, ServiceView, SetView};
 use crate::render::budget::Budget;
 use crate::render::config::ConfigData;
-use crate::render::digest;
 use crate::render::metadata::Marks;
 use crate::render::stateful_set::{FixedSettings, Volume};
+use crate::render::{digest, drop_nulls};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -88,17 +88,6 @@ fn has_volume_check(pod_spec: &Value) -> bool {
     items(&pod_spec["initContainers"]).any(|container| container["name"] == names::VOLUME_CHECK)
 }
 
-fn drop_nulls(json: &mut Value) {
-    match json {
-        Value::Object(fields) => {
-            fields.retain(|_, value| !value.is_null());
-            fields.iter_mut().filter(|(name, _)| *name != "extendedOptions").for_each(|(_, value)| drop_nulls(value));
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
-}
-
 pub fn cluster(object: &DynamicObject) -> ClusterView {
     let mut fields = object.data["spec"].clone();
     drop_nulls(&mut fields);
@@ -169,7 +158,9 @@ pub fn config_data(object: &DynamicObject) -> ConfigData {
 }
 
 pub fn config(object: &DynamicObject) -> ConfigView {
-    ConfigView { meta: meta(object, |_| false), digest: config_data(object).digest() }
+    let (meta, content) = (meta(object, |_| false), config_data(object));
+    let digest = content.digest();
+    ConfigView { revision: meta.name.starts_with(names::REVISION_PREFIX).then_some(content), meta, digest }
 }
 
 pub fn budget(object: &DynamicObject) -> BudgetView {

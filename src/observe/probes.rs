@@ -37,15 +37,15 @@ pub(super) fn pod_address(cluster: &M3DBCluster, pod: &PodView, port: u16) -> Op
     Some(Address::Pod { namespace: cluster.namespace().into(), name: pod.meta.name.clone(), ip, port })
 }
 
+pub(super) fn coordinator_service(cluster: &M3DBCluster) -> Address {
+    let (namespace, name) = (cluster.namespace().into(), names::coordinator_service(cluster.name()));
+    Address::Service { namespace, name, port: port::COORDINATOR }
+}
+
 pub(super) fn external_coordinator(cluster: &M3DBCluster) -> Option<Address> {
     let external = cluster.spec.external_coordinator.as_ref().filter(|_| cluster.spec.has_external_coordinator())?;
-    let namespace = cluster.namespace().to_owned();
-    Some(match server_url(&external.service_endpoint) {
-        Some(url) => Address::Url { namespace, url },
-        None => {
-            Address::Service { namespace, name: names::coordinator_service(cluster.name()), port: port::COORDINATOR }
-        }
-    })
+    let at_url = |url| Address::Url { namespace: cluster.namespace().into(), url };
+    Some(server_url(&external.service_endpoint).map_or_else(|| coordinator_service(cluster), at_url))
 }
 
 impl Prober {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -29,6 +30,12 @@ enum Next {
     WhenWoken,
 }
 
+/// A day at most, since the clock may be set meanwhile.
+fn time_until(unix_seconds: i64) -> Duration {
+    let millis = unix_seconds.saturating_mul(1000).saturating_sub(Timestamp::now().as_millisecond());
+    Duration::from_millis(millis.clamp(10, 86_400_000).unsigned_abs())
+}
+
 pub(super) struct Worker {
     clients: Clients,
     cache: Arc<Cache>,
@@ -39,6 +46,8 @@ pub(super) struct Worker {
     wake: Arc<Notify>,
     observer: Observer,
     attempts: Attempts,
+    /// When the last plan wanted to be made again, in Unix seconds.
+    wake_at: Option<i64>,
 }
 
 impl Worker {
@@ -56,6 +65,7 @@ impl Worker {
             wake,
             observer,
             attempts: Attempts::default(),
+            wake_at: None,
         }
     }
 
@@ -87,6 +97,7 @@ impl Worker {
                 Next::PollSlowly => Some(POLL_THROUGH_COORDINATOR),
                 Next::WhenWoken => None,
             };
+            let pause = pause.into_iter().chain(self.wake_at.take().map(time_until)).min();
             tokio::select! {
                 () = self.wake.notified() => last_news = Instant::now(),
                 () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
@@ -97,9 +108,10 @@ impl Worker {
     /// A plan that is too grave to take from caches is made again from live reads.
     async fn decide(&mut self) -> Result<Option<(Observation, Plan)>> {
         let mut is_live = false;
-        while let Some(seen) = self.observer.observe(is_live, self.attempts.refusals()).await? {
-            let plan = plan(&seen.snapshot);
+        while let Some(mut seen) = self.observer.observe(is_live, self.attempts.refusals()).await? {
+            let mut plan = plan(&seen.snapshot);
             if !plan.needs_confirmation {
+                plan.basis.take().into_iter().for_each(|basis| seen.snapshot = *basis);
                 return Ok(Some((seen, plan)));
             }
             is_live = true;
@@ -110,6 +122,7 @@ impl Worker {
     async fn round(&mut self) -> Result<Next> {
         let Some((seen, plan)) = self.decide().await? else { return Ok(Next::WhenWoken) };
         let cluster = &seen.snapshot.cluster;
+        self.wake_at = plan.wake_at;
         let executor = Executor { clients: &self.clients, cache: &self.cache, seen: &seen };
         let mut outcomes = executor.execute(self.attempts.due(&plan.actions, cluster.metadata.generation)).await;
         self.attempts.record(&mut outcomes);
@@ -124,17 +137,21 @@ impl Worker {
         // After a write the status is out of date already, and can wait for the next round unless someone relies on it.
         let has_written = outcomes.iter().any(|(_, outcome)| outcome.is_ok());
         let (before, after) = (cluster.status.clone().unwrap_or_default(), &plan.status);
-        let is_turn_new = before.turn != after.turn;
-        let is_urgent = is_turn_new || (before.is_true(condition::READY) && !after.is_true(condition::READY));
+        let moves_on = after.moves_on_from(&before);
+        let is_urgent = moves_on || (before.is_true(condition::READY) && !after.is_true(condition::READY));
         if before != *after && (is_urgent || !has_written) {
             match executor.write_status(after).await {
                 Err(Error::Stale(_)) if has_written => {}
                 outcome => outcome.map(|()| self.announce(&seen, &before, &plan))?,
             }
         }
+        // Only now, so that a result is kept until status has it.
+        if !moves_on {
+            self.observer.measure(cluster, plan.measure.as_ref());
+        }
         self.metrics.observe(&self.key, after);
         Ok(match () {
-            () if has_written || is_turn_new => Next::AtOnce,
+            () if has_written || moves_on => Next::AtOnce,
             () if plan.needs_polling || !plan.actions.is_empty() => Next::Poll,
             () if seen.etcd.is_none() && seen.admin.is_some() => Next::PollSlowly,
             () => Next::WhenWoken,

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::action::{Action, Kind, Purpose, Target};
 use super::children::has_config;
+use super::course::{Permit, is_held_as_stale};
 use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
@@ -13,32 +14,60 @@ use crate::api::{Gate, names};
 use crate::render::Desired;
 use crate::render::metadata::MarkChanges;
 
-/// How many pods at once an object's annotations ask for, if they ask for an update at all.
+#[derive(Clone, Copy, PartialEq)]
+enum Request {
+    /// As many pods at once as the spec allows.
+    Update,
+    Parallel(u32),
+}
+
 fn request<'a>(
     object: impl Fn() -> String,
     annotation: impl Fn(&str) -> Option<&'a str>,
-) -> Result<Option<u32>, Blocked> {
+) -> Result<Option<Request>, Blocked> {
     let refuse = |key: &str, value: &str, expected: &str| {
         let message = format!("{key} on {} is {value:?}, and must be {expected}", object());
         Blocked::new(Gate::AnnotationValid, object(), message, "Correct the annotation, or remove it.")
     };
     match (annotation(names::PARALLEL_UPDATE), annotation(names::UPDATE)) {
         (Some(count), _) => match count.parse() {
-            Ok(count @ 1..) => Ok(Some(count)),
+            Ok(count @ 1..) => Ok(Some(Request::Parallel(count))),
             _ => Err(refuse(names::PARALLEL_UPDATE, count, "a number from 1 up")),
         },
-        (None, Some("enabled")) => Ok(Some(1)),
+        (None, Some("enabled")) => Ok(Some(Request::Update)),
         (None, None | Some("disabled")) => Ok(None),
         (None, Some(other)) => Err(refuse(names::UPDATE, other, "\"enabled\"")),
     }
 }
 
-fn set_request(set: &SetView) -> Result<Option<u32>, Blocked> {
+fn set_request(set: &SetView) -> Result<Option<Request>, Blocked> {
     request(|| Kind::Set.named(&set.meta.name), |key| set.meta.annotation(key))
 }
 
-pub(super) fn is_approved(set: &SetView) -> bool {
-    matches!(set_request(set), Ok(Some(_)))
+fn cluster_request(fleet: &Fleet) -> Result<Option<Request>, Blocked> {
+    let cluster = &fleet.snapshot.cluster;
+    request(|| Kind::Cluster.named(cluster.name()), |key| cluster.annotation(key))
+}
+
+/// The set's own request, or what stands in for one: the automatic trigger, a rollback or a retry.
+fn group_request(fleet: &Fleet, group: &Group, set: &SetView) -> Result<Option<Request>, Blocked> {
+    let is_retried = fleet.stored_rollout().is_some_and(|it| it.approved && it.revision == fleet.revision);
+    let needs_none = (fleet.snapshot.cluster.spec.rollout().is_automatic() && group.has_update_pending())
+        || ((fleet.is_rolling_back || is_retried) && group.has_other_revision());
+    Ok(set_request(set)?.or(needs_none.then_some(Request::Update)))
+}
+
+pub(super) fn is_approved(fleet: &Fleet, group: &Group) -> bool {
+    group.set.is_some_and(|set| matches!(group_request(fleet, group, set), Ok(Some(_))))
+}
+
+/// Whether a broken pod is about to be replaced by one that differs.
+pub(super) fn is_being_corrected(fleet: &Fleet, group: &Group, slot: &Slot) -> bool {
+    let is_approved = || is_approved(fleet, group) || matches!(cluster_request(fleet), Ok(Some(_)));
+    slot.is_outdated
+        || (group.has_update_pending()
+            && is_approved()
+            && group.set.is_some_and(|set| needs_correction(fleet, group, set)))
 }
 
 fn without_request() -> MarkChanges {
@@ -50,10 +79,11 @@ fn approve_advice(fleet: &Fleet) -> String {
     format!("Approve it: {}", fleet.annotate_command(&cluster, names::UPDATE, "enabled"))
 }
 
-pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
+pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mut Draft) {
     if hand_down(fleet, draft) {
         return;
     }
+    let has_failed = fleet.stored_rollout().is_some_and(|rollout| rollout.phase.has_failed());
     for (group, set) in
         fleet.sets().filter(|(group, set)| group.wanted.is_some() && set.is_adopted() && !set.meta.is_deleting)
     {
@@ -64,8 +94,16 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
             restarts,
         };
         let is_pending = group.has_update_pending();
-        match set_request(set) {
+        let (target, is_failed_spec) = (|| Kind::Set.target(&set.meta), permit.is_known_bad && is_pending);
+        match group_request(fleet, group, set) {
             Err(blocked) => draft.block(blocked),
+            _ if is_failed_spec && has_failed && set_request(set) != Ok(None) => draft.mark(
+                target(),
+                without_request(),
+                Purpose::Progress,
+                "withdraw its approval, since the rollout failed",
+            ),
+            _ if is_failed_spec => {}
             Ok(None) if is_pending => {
                 let why = set.meta.annotation(names::RESTART_FOR).unwrap_or("a changed spec");
                 let message = format!("group {} needs a restart for {why}", group.name);
@@ -76,12 +114,16 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
             }
             Ok(_) if !is_pending && set.was_edited_by_hand() => draft.act(write(MarkChanges::default(), None)),
             Ok(None) => {}
-            Ok(Some(count)) => {
+            Ok(Some(request)) => {
+                let count = match request {
+                    Request::Update => fleet.snapshot.cluster.spec.rollout().max_unavailable(set.replicas),
+                    Request::Parallel(count) => count,
+                };
                 let mut changes = without_request().annotate(names::UPDATE_IN_PROGRESS, Some(&count.to_string()));
                 if !is_pending {
                     if !draft.has_retention_waiting {
                         draft.mark(
-                            Kind::Set.target(&set.meta),
+                            target(),
                             changes,
                             Purpose::Progress,
                             "take the update request; its template is current",
@@ -100,7 +142,7 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
                 if !fleet.was_initialised || needs_correction(fleet, group, set) {
                     draft.act(action);
                 } else {
-                    let verdict = turn_has_come(fleet, group, draft);
+                    let verdict = permit.may_start_group(fleet).and_then(|()| turn_has_come(fleet, group, draft));
                     draft.propose(group.name, verdict, vec![action]);
                 }
             }
@@ -112,9 +154,8 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
 /// took its copy meanwhile would be given another.
 fn hand_down(fleet: &Fleet, draft: &mut Draft) -> bool {
     let cluster = &fleet.snapshot.cluster;
-    let object = || Kind::Cluster.named(cluster.name());
-    let count = match request(object, |key| cluster.annotation(key)) {
-        Ok(Some(count)) => count,
+    let request = match cluster_request(fleet) {
+        Ok(Some(request)) => request,
         Ok(None) => return false,
         Err(blocked) => {
             draft.block(blocked);
@@ -122,8 +163,15 @@ fn hand_down(fleet: &Fleet, draft: &mut Draft) -> bool {
         }
     };
     let mut is_handed_down = true;
-    for (_, set) in fleet.sets().filter(|(_, set)| set_request(set) != Ok(Some(count))) {
-        let changes = MarkChanges::default().annotate(names::PARALLEL_UPDATE, Some(&count.to_string()));
+    for (_, set) in fleet.sets().filter(|(_, set)| set_request(set) != Ok(Some(request))) {
+        let changes = match request {
+            Request::Update => {
+                MarkChanges::default().annotate(names::UPDATE, Some("enabled")).annotate(names::PARALLEL_UPDATE, None)
+            }
+            Request::Parallel(count) => {
+                MarkChanges::default().annotate(names::PARALLEL_UPDATE, Some(&count.to_string()))
+            }
+        };
         draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "approve its update");
         is_handed_down = false;
     }
@@ -143,7 +191,9 @@ fn unproven_revisions<'a>(group: &'a Group) -> impl Iterator<Item = &'a str> {
 /// Whether the group has a pod that may be replaced out of turn.
 fn needs_correction(fleet: &Fleet, group: &Group, set: &SetView) -> bool {
     let faults = |group: &Group, current_only: bool| -> Vec<FaultKind> {
-        let slots = group.slots.iter().filter(|slot| !current_only || !slot.is_outdated);
+        // No template helps a pod that waits for a claim; it is made again with one.
+        let slots = group.slots.iter().filter(|slot| !slot.has_volume || slot.live_claim().is_some());
+        let slots = slots.filter(|slot| !current_only || !slot.is_outdated);
         slots.filter_map(|slot| Some(slot.live_pod()?.fault.as_ref()?.kind)).collect()
     };
     let own = faults(group, false);
@@ -160,7 +210,12 @@ fn needs_correction(fleet: &Fleet, group: &Group, set: &SetView) -> bool {
 }
 
 fn turn_has_come(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
-    let rolling = fleet.groups.iter().find(|other| other.name != group.name && other.is_rolling());
+    let goes_first = |other: &Group| {
+        let is_corrected =
+            |set| other.has_update_pending() && is_approved(fleet, other) && needs_correction(fleet, other, set);
+        (other.is_rolling() && !is_held_as_stale(fleet, other)) || other.set.is_some_and(is_corrected)
+    };
+    let rolling = fleet.groups.iter().find(|other| other.name != group.name && goes_first(other));
     fleet.gate(rolling.map(|other| {
         let message = format!("group {} is updated after group {}", group.name, other.name);
         Blocked::waiting(Gate::NoRolloutUnderWay, group.object(), message)

@@ -11,9 +11,6 @@ use crate::api::{Gate, Turn, names};
 use crate::render::budget::Budget;
 use crate::render::metadata::MarkChanges;
 
-/// On the budget: the last turn that relied on its being closed.
-const CLOSED_FOR: &str = "operator.m3db.io/closed-for";
-
 fn is_ours(fleet: &Fleet, budget: &BudgetView) -> bool {
     let cluster = &fleet.snapshot.cluster;
     budget.meta.owner.as_deref() == Some(cluster.uid())
@@ -69,7 +66,7 @@ fn wanted(fleet: &Fleet, have: Option<&BudgetView>, draft: &Draft) -> Budget {
     // A single replica has no other group to protect, and a drain may have to take several of its pods.
     let has_spare = fleet.replicas() >= 3 && fleet.strangers.is_empty();
     match disturbed[..] {
-        [] if draft.turn.is_none() && gates::coordinators_connected(fleet).is_ok() => {
+        [] if fleet.knows_members() && draft.turn.is_none() && gates::coordinators_connected(fleet).is_ok() => {
             let may_be_evicting = have.is_some_and(|budget| match budget.shape {
                 // An eviction in the spared group leaves no trace in the budget, so that group is covered again first.
                 Some(Budget::Except(_)) => true,
@@ -124,12 +121,12 @@ pub(super) fn claim_for_turn(fleet: &Fleet, turn: &Turn, draft: &mut Draft) -> V
     let Some(budget) = ours(fleet).filter(|budget| budget.shape == Some(Budget::Closed)) else { return Ok(()) };
     let claim = format!("{} {} {}", turn.group, turn.since, turn.holder);
     let target = Kind::Budget.target(&budget.meta);
-    let unclaimed = (budget.meta.annotation(CLOSED_FOR) != Some(&claim)).then(|| {
+    let unclaimed = (budget.meta.annotation(names::CLOSED_FOR) != Some(&claim)).then(|| {
         let message = format!("the disruption budget closes before group {} is disturbed", turn.group);
         Blocked::waiting(Gate::BudgetClosed, target.to_string(), message)
     });
     fleet.gate(unclaimed).inspect_err(|_| {
-        let changes = MarkChanges::default().annotate(CLOSED_FOR, Some(&claim));
+        let changes = MarkChanges::default().annotate(names::CLOSED_FOR, Some(&claim));
         draft.mark(target, changes, Purpose::Upkeep, "keep it closed for this turn");
     })
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::action::{Action, Kind, Purpose, Target};
+use super::course::{Measure, Record};
 use super::snapshot::Snapshot;
 use crate::api::{Gate, NamespaceStatus, Severity, Turn};
 use crate::render::metadata::MarkChanges;
@@ -36,11 +37,12 @@ impl Blocked {
         Self { is_stalled, ..self }
     }
 
-    /// False where only an edit can open the gate, which a watch reports.
+    /// False where only an edit can open the gate, which a watch reports, or where the plan says when to wake.
     pub(super) fn needs_polling(&self) -> bool {
-        use Gate::{AnnotationValid, NamespaceValid, ScaleDownAllowed, SpecValid, VolumesMatchSpec};
+        use Gate::*;
         self.gate.severity() != Severity::Held
             && !matches!(self.gate, SpecValid | ScaleDownAllowed | VolumesMatchSpec | NamespaceValid | AnnotationValid)
+            && !matches!(self.gate, RolloutNotFailed | NotRolledBack | PauseElapsed | AnalysisPassed)
     }
 }
 
@@ -59,6 +61,9 @@ pub(super) struct Draft {
     pub notices: Vec<String>,
     pub namespaces: Vec<NamespaceStatus>,
     pub turn: Option<Turn>,
+    pub record: Record,
+    pub measure: Option<Measure>,
+    pub wake_at: Option<i64>,
     /// Something looks lost or missing, which a cache that lags would explain.
     pub doubts_caches: bool,
     pub is_changing_namespaces: bool,
@@ -71,7 +76,13 @@ pub(super) struct Draft {
 
 impl Draft {
     pub fn new(snapshot: &Snapshot) -> Self {
-        Self { turn: snapshot.cluster.status.as_ref().and_then(|status| status.turn.clone()), ..Self::default() }
+        let status = snapshot.cluster.status.as_ref();
+        let (turn, record) = (status.and_then(|it| it.turn.clone()), status.map(Record::of).unwrap_or_default());
+        Self { turn, record, ..Self::default() }
+    }
+
+    pub fn wake_at(&mut self, moment: i64) {
+        self.wake_at = Some(self.wake_at.map_or(moment, |earlier| earlier.min(moment)));
     }
 
     pub fn act(&mut self, action: Action) {

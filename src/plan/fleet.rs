@@ -9,7 +9,7 @@ pub(super) use slot::Slot;
 use super::action::Kind;
 use super::snapshot::{Snapshot, Topology};
 use super::view::{SetView, VolumeState};
-use crate::api::{Gate, condition, names};
+use crate::api::{Gate, RolloutStatus, condition, names};
 use crate::m3::HostId;
 use crate::m3::placement::{Instance, Placement, ShardState};
 use crate::render::stateful_set::WantedGroup;
@@ -25,6 +25,10 @@ pub(super) struct Fleet<'a> {
     pub was_initialised: bool,
     /// Whether status says so, which outlasts every pod and claim.
     pub is_recorded: bool,
+    /// The revision of the user's spec; empty if that is invalid.
+    pub revision: &'a str,
+    /// Whether `snapshot` has an earlier spec in place of the user's.
+    pub is_rolling_back: bool,
     pub ignored_gate: Option<Gate>,
 }
 
@@ -38,7 +42,10 @@ pub(super) struct Group<'a> {
 }
 
 impl<'a> Fleet<'a> {
-    pub fn new(snapshot: &'a Snapshot, ignored_gate: Option<Gate>) -> Self {
+    pub fn new(snapshot: &'a Snapshot, basis: Option<&'a Snapshot>, ignored_gate: Option<Gate>) -> Self {
+        let revision = snapshot.desired.as_ref().as_ref().map_or("", |desired| &desired.revision);
+        let (snapshot, is_rolling_back) = (basis.unwrap_or(snapshot), basis.is_some());
+        let restart_at = snapshot.cluster.spec.rollout().restart_at().filter(|at| *at <= snapshot.now);
         let topology = snapshot.topology.as_ref().ok();
         let placement = topology.and_then(|topology| topology.placement.as_deref());
         let objects = &snapshot.objects;
@@ -70,7 +77,9 @@ impl<'a> Fleet<'a> {
             }
         }
         for ((index, ordinal), slot) in slots {
-            let slot = slot.settle(snapshot, &groups[index], ordinal);
+            let mut slot = slot.settle(snapshot, &groups[index], ordinal);
+            let is_older = slot.live_pod().zip(restart_at).is_some_and(|(pod, at)| pod.meta.created < at);
+            slot.is_overdue = is_older && slot.member.is_some();
             groups[index].slots.push(slot);
         }
         let is_recorded =
@@ -78,7 +87,18 @@ impl<'a> Fleet<'a> {
         let mut volumes = groups.iter().flat_map(|group| &group.slots);
         let was_initialised =
             placement.is_some() || is_recorded || volumes.any(|slot| slot.state() == Some(VolumeState::Member));
-        Self { snapshot, topology, placement, groups, strangers, was_initialised, is_recorded, ignored_gate }
+        Self {
+            snapshot,
+            topology,
+            placement,
+            groups,
+            strangers,
+            was_initialised,
+            is_recorded,
+            revision,
+            is_rolling_back,
+            ignored_gate,
+        }
     }
 
     pub fn slots(&self) -> impl Iterator<Item = &Slot<'a>> {
@@ -106,6 +126,17 @@ impl<'a> Fleet<'a> {
         self.placement.map_or(self.groups.len(), |placement| placement.replica_factor as usize)
     }
 
+    pub fn stored_rollout(&self) -> Option<&'a RolloutStatus> {
+        self.snapshot.cluster.status.as_ref()?.rollout.as_ref()
+    }
+
+    pub fn max_unavailable(&self, set: &SetView) -> u32 {
+        match set.is_updating() {
+            true => set.max_unavailable(),
+            false => self.snapshot.cluster.spec.rollout().max_unavailable(set.replicas),
+        }
+    }
+
     pub fn accepts_data_loss(&self) -> bool {
         self.snapshot.cluster.annotation(names::ACCEPT_DATA_LOSS) == Some("true")
     }
@@ -125,6 +156,11 @@ impl<'a> Fleet<'a> {
     /// The command that annotates an object.
     pub fn annotate_command(&self, object: &str, key: &str, value: &str) -> String {
         format!("kubectl -n {} annotate {object} {key}={value}", self.snapshot.cluster.namespace())
+    }
+
+    /// The command after which a group's set comes back with the current spec, around its running pods.
+    pub fn recreate_command(&self, group: &Group) -> String {
+        format!("kubectl -n {} delete {} --cascade=orphan", self.snapshot.cluster.namespace(), group.object())
     }
 
     pub fn consent_command(&self) -> String {
@@ -155,6 +191,14 @@ impl<'a> Group<'a> {
         self.slots.iter().flat_map(Slot::instances)
     }
 
+    /// Without `parallelPodManagement`, Kubernetes makes no pod while one before it is unready.
+    pub fn is_held_up_by(&self, slot: &Slot) -> bool {
+        let is_awaited = |other: &Slot| other.ordinal > slot.ordinal && other.pod.is_none() && other.is_in_placement();
+        self.set.is_some_and(|set| !set.fixed.parallel)
+            && slot.live_pod().is_some_and(|pod| !pod.is_ready)
+            && self.slots.iter().any(is_awaited)
+    }
+
     pub fn moving_shards(&self) -> u32 {
         self.instances().map(|instance| instance.count(ShardState::Initializing)).sum()
     }
@@ -164,17 +208,23 @@ impl<'a> Group<'a> {
         self.slots.iter().all(|slot| slot.member.is_some() == (slot.ordinal < self.size()))
     }
 
+    pub fn has_other_revision(&self) -> bool {
+        self.set.zip(self.wanted).is_some_and(|(set, it)| set.meta.annotation(names::REVISION) != Some(&it.revision))
+    }
+
     /// Whether the template has yet to follow the spec.
     pub fn has_update_pending(&self) -> bool {
-        self.set.zip(self.wanted).is_some_and(|(set, wanted)| {
-            set.meta.annotation(names::REVISION) != Some(&wanted.revision)
-                || set.meta.annotation(names::RESTART_FOR).is_some()
-        })
+        let needs_restart = self.set.is_some_and(|set| set.meta.annotation(names::RESTART_FOR).is_some());
+        self.has_other_revision() || (needs_restart && self.wanted.is_some())
+    }
+
+    pub fn has_outdated_pods(&self) -> bool {
+        self.slots.iter().any(|slot| slot.is_outdated)
     }
 
     /// Whether some pod has yet to follow the template, or might have.
     pub fn is_rolling(&self) -> bool {
-        self.set.is_none_or(|set| set.update_revision.is_none()) || self.slots.iter().any(|slot| slot.is_outdated)
+        self.set.is_none_or(|set| set.update_revision.is_none()) || self.has_outdated_pods()
     }
 }
 

@@ -68,7 +68,11 @@ fn identify(fleet: &Fleet, group: &Group, slot: &Slot, pod: &PodView, draft: &mu
         }
         _ if slot.is_on_its_machine != Some(true) => drop(machine_id(fleet, pod, draft)),
         // Until a pod is scheduled its claim can be swapped for another, which would not record whose data it gets.
-        (Some(VolumeState::New), Some(id)) if is_outsider || (slot.member.is_some() && pod.machine.is_some()) => {
+        // An earlier pod on a bound claim may be about to join the placement.
+        (Some(VolumeState::New), Some(id))
+            if (is_outsider && !claim.is_bound)
+                || ((is_outsider || slot.member.is_some()) && pod.machine.is_some()) =>
+        {
             give(pod, id, "new", draft)
         }
         // Under an ID that the placement lacks, M3 would erase the disk.

@@ -9,10 +9,12 @@ mod approval;
 mod bootstrap;
 mod budget;
 mod children;
+mod course;
 mod deletion;
 mod draft;
 mod fleet;
 mod gates;
+mod giving_up;
 mod identity;
 mod membership;
 mod namespaces;
@@ -28,6 +30,7 @@ pub mod view;
 mod volumes;
 
 pub use action::{Action, Cleanup, Kind, Purpose, Target};
+pub use course::{Measure, Reading};
 pub use draft::Blocked;
 pub use snapshot::*;
 pub use turn::{TURN_SECONDS, TURN_USABLE_SECONDS};
@@ -47,6 +50,11 @@ pub struct Plan {
     pub needs_confirmation: bool,
     /// Something that no watch reports is awaited, such as a node's health or the passing of time.
     pub needs_polling: bool,
+    /// When to plan again even if nothing has changed, in Unix seconds.
+    pub wake_at: Option<i64>,
+    pub measure: Option<Measure>,
+    /// In a rollback, the snapshot with the earlier spec. The actions render their objects from it.
+    pub basis: Option<Box<Snapshot>>,
 }
 
 pub fn plan(snapshot: &Snapshot) -> Plan {
@@ -55,7 +63,8 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
 
 /// Plans as if one gate were always open. The simulation uses it to show that each gate is needed.
 pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
-    let fleet = Fleet::new(snapshot, gate);
+    let basis = course::rollback::basis(snapshot);
+    let fleet = Fleet::new(snapshot, basis.as_deref(), gate);
     let mut draft = Draft::new(snapshot);
     if let Err(blocked) = gates::legacy_operator_stopped(&fleet) {
         draft.block(blocked);
@@ -75,6 +84,9 @@ pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
         needs_polling: draft.turn.is_some() || draft.blockers.iter().any(Blocked::needs_polling),
         actions: draft.actions,
         blockers: draft.blockers,
+        wake_at: draft.wake_at,
+        measure: draft.measure,
+        basis,
     }
 }
 
@@ -106,12 +118,13 @@ fn converge(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
         return;
     }
     children::plan(fleet, desired, draft);
+    let permit = course::plan(fleet, desired, draft);
     let is_undoing = undo::plan(fleet, draft);
     if let Err(blocked) = gates::placement_is_ours(fleet) {
         draft.block(blocked.stalled_if(!is_undoing));
         // A correction still gets through, such as one that points the nodes back at the right etcd.
-        approval::plan(fleet, desired, draft);
-        rollout::plan(fleet, draft);
+        approval::plan(fleet, desired, &permit, draft);
+        rollout::plan(fleet, &permit, draft);
         return draft.proposals.clear();
     }
     if !is_undoing {
@@ -119,12 +132,13 @@ fn converge(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     }
     volumes::plan(fleet, draft);
     repair::plan(fleet, draft);
+    giving_up::plan(fleet, draft);
     let repairs = draft.proposals.len();
     namespaces::plan(fleet, desired, draft);
     bootstrap::plan(fleet, draft);
     membership::plan(fleet, draft);
-    approval::plan(fleet, desired, draft);
-    rollout::plan(fleet, draft);
+    approval::plan(fleet, desired, &permit, draft);
+    rollout::plan(fleet, &permit, draft);
     repair::spend_consent(fleet, draft);
     if draft.is_changing_namespaces {
         draft.proposals.truncate(repairs);

@@ -160,9 +160,9 @@ fn is_quiet(fleet: &Fleet) -> Verdict {
     gates::no_shards_moving(fleet)?;
     let has_begun = fleet.groups.iter().any(|group| !group.has_update_pending());
     let rolling = fleet.sets().find(|(group, set)| {
-        group.slots.iter().any(|slot| slot.is_outdated)
+        group.has_outdated_pods()
             || (set.is_updating() && (group.is_rolling() || fleet.is_disturbed(group)))
-            || (has_begun && group.has_update_pending() && approval::is_approved(set))
+            || (has_begun && group.has_update_pending() && approval::is_approved(fleet, group))
     });
     fleet.gate(rolling.map(|(group, _)| {
         Blocked::waiting(

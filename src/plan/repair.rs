@@ -9,14 +9,11 @@ use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::snapshot::Topology;
 use super::view::{ClaimView, PodView, VolumeState};
-use super::{adoption, identity, report};
+use super::{adoption, giving_up, identity, report};
 use crate::api::{Gate, names};
 use crate::m3::placement::{Instance, Placement, Shard, ShardState};
 use crate::m3::replace::{self, Refill};
 use crate::render::metadata::MarkChanges;
-
-/// On a pod: the member whose data it was found to lack.
-const LOST_HOST_ID: &str = "operator.m3db.io/lost-host-id";
 
 struct Damage<'a> {
     fleet: &'a Fleet<'a>,
@@ -72,13 +69,13 @@ fn note_loss(slot: &Slot, draft: &mut Draft) {
         return;
     };
     if !has_noted_loss(pod, member) {
-        let changes = MarkChanges::default().annotate(LOST_HOST_ID, Some(&member.id));
+        let changes = MarkChanges::default().annotate(names::LOST_HOST_ID, Some(&member.id));
         draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Progress, "note that it lacks its member's data");
     }
 }
 
 fn has_noted_loss(pod: &PodView, member: &Instance) -> bool {
-    pod.meta.annotation(LOST_HOST_ID) == Some(&member.id)
+    pod.meta.annotation(names::LOST_HOST_ID) == Some(&member.id)
 }
 
 impl Damage<'_> {
@@ -148,7 +145,7 @@ impl Damage<'_> {
         for shard in unstarted.flat_map(|slot| slot.member).flat_map(|member| &member.shards) {
             hopeless.remove(&shard.id);
         }
-        if !hopeless.is_empty() {
+        if !hopeless.is_empty() && giving_up::mark_receivers(self.fleet, &hopeless, draft) {
             let mut placement = self.placement.clone();
             replace::start_empty(&mut placement, &hopeless);
             let what = format!("start {} shards empty, since no copy of them is left", hopeless.len());
@@ -170,6 +167,14 @@ impl Damage<'_> {
         endangered.extend(
             leaving.filter(|it| it.state == ShardState::Leaving && self.survivors(it) < self.placement.majority()),
         );
+        // A receiver may finish before its volume goes, and its donor then drops the shard.
+        let running = group.slots.iter().filter(|slot| is_discarded(slot) && !slot.is_lost && slot.health.is_some());
+        let arriving = running.flat_map(|slot| slot.member).flat_map(|member| &member.shards);
+        let has_living_donor = |shard: &Shard| {
+            group.slots.iter().any(|it| !needs_repair(it) && it.member.is_some_and(|donor| donor.id == shard.source_id))
+        };
+        endangered
+            .extend(arriving.filter(|it| has_living_donor(it) && self.survivors(it) <= self.placement.majority()));
         self.majority_survives(&endangered)?;
         let others = || fleet.groups.iter().filter(|other| other.name != group.name);
         if fleet.accepts_data_loss() {
@@ -178,8 +183,10 @@ impl Damage<'_> {
             let is_needed = |shard: &Shard| shard.state == ShardState::Initializing && needed.contains(&shard.id);
             let is_receiving =
                 |slot: &Slot| !needs_repair(slot) && slot.member.is_some_and(|it| it.shards.iter().any(is_needed));
-            return fleet
-                .gate(others().filter(|other| other.slots.iter().any(is_receiving)).find_map(gates::shards_moving));
+            // Unless the first may be waiting for a pod that this one holds up.
+            let may_wait = !group.slots.iter().any(|slot| needs_repair(slot) && group.is_held_up_by(slot));
+            let mut receiving = others().filter(|other| may_wait && other.slots.iter().any(is_receiving));
+            return fleet.gate(receiving.find_map(gates::shards_moving));
         }
         let is_beyond_healing = |slot: &Slot| slot.is_lost || (is_discarded(slot) && slot.is_disturbed());
         let also_lost = others().find(|other| other.slots.iter().any(is_beyond_healing));
@@ -194,7 +201,21 @@ impl Damage<'_> {
             );
             Blocked::new(Gate::OneGroupLost, "placement", message, advice)
         }))?;
-        gates::other_groups_healthy(fleet, group)
+        gates::other_groups_healthy(fleet, group)?;
+        self.donors_answer(group)
+    }
+
+    /// Below three replicas the majority needs the donor's copy, and one that is down may turn out to be lost too.
+    fn donors_answer(&self, group: &Group) -> Verdict {
+        let lost = group.slots.iter().filter(|slot| needs_repair(slot)).flat_map(|slot| slot.member);
+        let needed =
+            lost.flat_map(|member| &member.shards).filter(|it| self.survivors(it) <= self.placement.majority());
+        let is_needed = |donor: &Instance| needed.clone().any(|shard| shard.source_id == donor.id);
+        let silent = |slot: &&Slot| !needs_repair(slot) && slot.health.is_none() && slot.member.is_some_and(is_needed);
+        self.fleet.gate(group.slots.iter().find(silent).map(|slot| {
+            let message = format!("a repair in group {} waits for {}, which {}", group.name, slot.name, slot.trouble());
+            Blocked::new(Gate::GroupHealthy, slot.object(), message, "Wait, or see to that pod if it does not recover.")
+        }))
     }
 
     fn next_steps(&self, group: &Group, draft: &mut Draft) -> Vec<Action> {
@@ -206,7 +227,10 @@ impl Damage<'_> {
             if is_discarded(slot) {
                 actions.extend(discard(self.fleet, slot));
             } else if let Some(successor) = self.successor(group, slot, member, &mut actions, draft) {
-                let except = &BTreeSet::new();
+                // A pod without a volume cannot be restarted to make it give up, so it must never start asking.
+                let mut endangered = self.endangered([member].into_iter());
+                endangered.retain(|_| !slot.has_volume && self.fleet.accepts_data_loss());
+                let except = &self.without_any_copy(&endangered);
                 let refill = if self.is_unwritten { Refill::Nothing } else { Refill::FromPeers { except } };
                 replace::replace(
                     placement.get_or_insert_with(|| self.placement.clone()),

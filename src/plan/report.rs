@@ -3,10 +3,11 @@
 use super::action::Kind;
 use super::draft::{Blocked, Draft, is_upkeep};
 use super::fleet::{Fleet, Group, Slot};
-use super::gates;
 use super::snapshot::{Coordinators, Machine};
 use super::view::{FaultKind, PodView, VolumeCheck};
+use super::{approval, gates};
 use crate::api::{Gate, names};
+use crate::m3::placement::ShardState;
 
 /// Autoscalers, registries and an etcd that starts beside us all need a little time.
 const BROKEN_FOR: i64 = 120;
@@ -15,7 +16,11 @@ const MACHINE_UNREADY_FOR: i64 = 300;
 
 pub(super) fn health(fleet: &Fleet, draft: &mut Draft) {
     for group in &fleet.groups {
-        let is_expected = |slot: &&Slot| slot.member.is_some() || slot.ordinal < group.replicas().min(group.size());
+        let is_expected = |slot: &&Slot| {
+            // One that is left from an earlier size, and cannot stop, is in the way of growth.
+            slot.member.is_some()
+                || (slot.ordinal < group.size() && (slot.ordinal < group.replicas() || slot.pod.is_some()))
+        };
         let is_down =
             |slot: &&Slot| slot.is_lost || !(slot.is_up() || (slot.member.is_none() && slot.health.is_some()));
         for slot in group.slots.iter().filter(is_expected).filter(is_down) {
@@ -67,7 +72,9 @@ fn pod_trouble(fleet: &Fleet, group: &Group, slot: &Slot) -> Blocked {
                     advice,
                 )
             }
-            None => Blocked::waiting(Gate::PodsRunning, slot.object(), format!("{} {}", slot.name, slot.trouble())),
+            None => held_up(fleet, group, slot).unwrap_or_else(|| {
+                Blocked::waiting(Gate::PodsRunning, slot.object(), format!("{} {}", slot.name, slot.trouble()))
+            }),
         };
     };
     if let Some(blocked) = machine_gone(fleet, slot, pod) {
@@ -101,8 +108,25 @@ fn pod_trouble(fleet: &Fleet, group: &Group, slot: &Slot) -> Blocked {
         }
     };
     let message = format!("{} {what}: {}{}", slot.name, fault.message, claim_warning.unwrap_or_default());
-    Blocked::new(Gate::PodNotBroken, slot.object(), message, advice)
-        .stalled_if(fleet.snapshot.now >= pod.since + BROKEN_FOR)
+    // A pipeline that has just deployed the correction must not take the old fault for its verdict.
+    let is_stalled = fleet.snapshot.now >= pod.since + BROKEN_FOR && !approval::is_being_corrected(fleet, group, slot);
+    Blocked::new(Gate::PodNotBroken, slot.object(), message, advice).stalled_if(is_stalled)
+}
+
+/// In an ordered set, the pod in the way may itself be waiting for shards from a pod that is held up.
+fn held_up(fleet: &Fleet, group: &Group, slot: &Slot) -> Option<Blocked> {
+    let first = group.slots.iter().find(|it| it.ordinal < slot.ordinal && group.is_held_up_by(it))?;
+    let message = format!("Kubernetes does not create {} until {} is ready", slot.name, first.name);
+    let advice = format!(
+        "Wait. If that never comes, set spec.parallelPodManagement to true, and then: {}",
+        fleet.recreate_command(group)
+    );
+    let peers = fleet.copies(|peer| peer.is_serving(), |state| state != ShardState::Initializing);
+    let mut arriving = first.member.iter().flat_map(|it| &it.shards).filter(|it| it.state == ShardState::Initializing);
+    let has_no_source = arriving.any(|shard| !shard.is_first_copy() && peers.get(shard.id as usize) == Some(&0));
+    let is_lasting =
+        first.pod.is_some_and(|pod| pod.fault.is_none() && fleet.snapshot.now >= pod.since + MACHINE_UNREADY_FOR);
+    Some(Blocked::new(Gate::PodsCanBeCreated, slot.object(), message, advice).stalled_if(has_no_source && is_lasting))
 }
 
 /// The machine that the slot's pod is on or last ran on, if that is missing or not ready, and whether for long.

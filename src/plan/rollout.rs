@@ -1,6 +1,8 @@
-//! Replacing the pods whose revision is behind their set's.
+//! Replacing the pods whose revision is behind their set's, or that are older than `restartAt`.
 
 use super::action::{Action, Kind, Purpose};
+use super::approval;
+use super::course::{Permit, is_held_as_stale};
 use super::draft::{Blocked, Draft, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
@@ -10,15 +12,16 @@ use crate::api::{Gate, names};
 use crate::m3::placement::ShardState;
 use crate::render::metadata::MarkChanges;
 
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
+pub(super) fn plan(fleet: &Fleet, permit: &Permit, draft: &mut Draft) {
     for (group, set) in fleet.sets().filter(|(_, set)| set.is_adopted() && set.is_on_delete && !set.meta.is_deleting) {
         // Nobody approved an edit by hand, and the next template undoes it.
         if set.was_edited_by_hand() {
             continue;
         }
-        if group.is_rolling() {
-            roll(fleet, group, set, draft);
-        } else if set.is_updating() {
+        if group.is_rolling() || group.slots.iter().any(|slot| slot.is_overdue) {
+            roll(fleet, group, set, permit, draft);
+        }
+        if !group.is_rolling() && set.is_updating() {
             finish(fleet, group, set, draft);
         }
     }
@@ -28,43 +31,60 @@ fn restart(pod: &PodView, why: &'static str) -> Action {
     delete(Kind::Pod.target(&pod.meta), why)
 }
 
-fn roll(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {
-    let behind = group.slots.iter().filter(|slot| slot.is_outdated).count();
-    let message = match behind {
-        0 => format!("Kubernetes has yet to catch up with {}", group.object()),
-        _ => format!("{behind} of {} pods in group {} have yet to be replaced", set.replicas, group.name),
-    };
-    draft.block(Blocked::waiting(
-        if behind == 0 { Gate::ChangesApplied } else { Gate::PodsUpdated },
-        group.object(),
-        message,
-    ));
-    if fleet.replicas() < 3 && behind > 0 {
-        draft.notices.push("With fewer than three replicas, writes fail while a pod restarts.".into());
+fn roll(fleet: &Fleet, group: &Group, set: &SetView, permit: &Permit, draft: &mut Draft) {
+    let is_stale = is_held_as_stale(fleet, group);
+    // One restart serves for both an update and `restartAt`.
+    let awaits_template =
+        set.update_revision.is_none() || (group.has_update_pending() && approval::is_approved(fleet, group));
+    let is_behind = |slot: &&Slot| slot.is_outdated || (slot.is_overdue && !awaits_template);
+    let is_held = is_stale || permit.hold.is_some();
+    match group.slots.iter().filter(is_behind).count() {
+        _ if set.update_revision.is_none() => {
+            let message = format!("Kubernetes has yet to catch up with {}", group.object());
+            draft.block(Blocked::waiting(Gate::ChangesApplied, group.object(), message));
+        }
+        0 => {}
+        _ if is_stale => {}
+        _ if is_held => permit.may_restart().unwrap_or_else(|blocked| draft.block(blocked)),
+        behind => {
+            let message = format!("{behind} of {} pods in group {} have yet to be replaced", set.replicas, group.name);
+            draft.block(Blocked::waiting(Gate::PodsUpdated, group.object(), message));
+            if fleet.replicas() < 3 {
+                draft.notices.push("With fewer than three replicas, writes fail while a pod restarts.".into());
+            }
+        }
     }
 
-    let mut room =
-        (set.max_unavailable() as usize).saturating_sub(group.slots.iter().filter(|it| it.is_disturbed()).count());
-    let mut in_turn = Vec::new();
-    for slot in group.slots.iter().rev().filter(|slot| slot.is_outdated) {
+    let most = fleet.max_unavailable(set);
+    let mut room = (most as usize).saturating_sub(group.slots.iter().filter(|it| it.is_disturbed()).count());
+    let (mut in_turn, mut updated) = (Vec::new(), 0);
+    for slot in group.slots.iter().rev().filter(is_behind) {
         let Some(pod) = slot.live_pod() else { continue };
         let is_superseded = !pod.was_ever_ready && set.superseded().any(|revision| revision == pod.revision);
-        let is_beyond_waiting = pod.fault.is_some() || is_superseded;
-        if (fleet.knows_members() && !slot.is_in_placement()) || slot.is_in_first_bootstrap() {
+        let is_beyond_waiting = slot.is_outdated && (pod.fault.is_some() || is_superseded);
+        let holds_nothing = (fleet.knows_members() && !slot.is_in_placement()) || slot.is_in_first_bootstrap();
+        // One that is down already takes no room, but a bootstrap is progress that a restart would throw away.
+        let is_on_its_way = slot.health == Some(Health::Bootstrapping) || pod.identity().is_none() || slot.is_up();
+        let limits = || {
+            fleet.gate((room == 0 && !slot.is_disturbed()).then(|| too_many_down(group, most)))?;
+            if slot.is_outdated { permit.may_update_pod(fleet, updated) } else { Ok(()) }
+        };
+        if slot.is_outdated && holds_nothing {
             draft.act(restart(pod, "it is outdated, and holds no shards"));
+        } else if is_held && !is_beyond_waiting {
+            continue;
         } else if let Err(blocked) = data_can_be_refilled(fleet, slot, draft) {
             draft.block(if is_beyond_waiting { blocked.stalled_if(true) } else { blocked });
         } else if is_beyond_waiting {
             draft.act(restart(pod, "it is broken, and has an update"));
-        } else if slot.is_disturbed() {
-            // It is down already, but a bootstrap is progress that a restart would throw away.
-            let is_on_its_way = slot.health == Some(Health::Bootstrapping) || pod.identity().is_none();
-            in_turn.extend((!is_on_its_way && !slot.is_up()).then(|| restart(pod, "it is outdated")));
-        } else if let Err(blocked) = fleet.gate((room == 0).then(|| too_many_down(group, set))) {
+        } else if slot.is_disturbed() && is_on_its_way {
+            continue;
+        } else if let Err(blocked) = limits() {
             draft.block(blocked);
         } else {
-            room = room.saturating_sub(1);
-            in_turn.push(restart(pod, "it is outdated"));
+            room = room.saturating_sub(usize::from(!slot.is_disturbed()));
+            updated += u32::from(slot.is_outdated);
+            in_turn.push(restart(pod, if slot.is_outdated { "it is outdated" } else { "it is older than restartAt" }));
         }
     }
     if !in_turn.is_empty() {
@@ -73,9 +93,8 @@ fn roll(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {
     }
 }
 
-fn too_many_down(group: &Group, set: &SetView) -> Blocked {
-    let message =
-        format!("group {} has {} pods down at most; the next waits for them", group.name, set.max_unavailable());
+fn too_many_down(group: &Group, most: u32) -> Blocked {
+    let message = format!("group {} has {most} pods down at most; the next waits for them", group.name);
     Blocked::waiting(Gate::MaxUnavailable, group.object(), message)
 }
 

@@ -77,8 +77,15 @@ fn keep_despite_change(fleet: &Fleet, group: &Group, set: &SetView, wanted: &Fix
         draft.act(delete(Kind::Set.target(&set.meta), "it holds no data, and the spec has changed what it cannot"));
         return false;
     }
+    if wanted.parallel && set.fixed.volume == wanted.volume {
+        let message = format!("{} starts its pods in order, which Kubernetes cannot change", group.object());
+        let advice =
+            format!("Have it made again, with the current spec, around its pods: {}", fleet.recreate_command(group));
+        draft.block(Blocked::new(Gate::VolumesMatchSpec, group.object(), message, advice));
+        return true;
+    }
     let field = match set.fixed.volume.as_ref().zip(wanted.volume.as_ref()) {
-        _ if set.fixed.parallel != wanted.parallel => "spec.parallelPodManagement",
+        _ if set.fixed.parallel && !wanted.parallel => "spec.parallelPodManagement",
         Some((have, want)) if have.millibytes != want.millibytes => "spec.dataDirVolumeClaimTemplate.spec.resources",
         Some((have, want)) if have.storage_class != want.storage_class => "storageClassName",
         _ => "spec.dataDirVolumeClaimTemplate",

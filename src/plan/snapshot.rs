@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::course::Reading;
 use super::view::{BudgetView, ClaimView, ConfigView, PodView, ServiceView, SetView};
 use crate::api::{Invalid, M3DBCluster};
 use crate::m3::namespace::Registry;
@@ -32,6 +33,8 @@ pub struct Snapshot {
     pub refusals: BTreeMap<String, Refusal>,
     /// A running pod of the Go operator that manages this cluster, as `namespace/name`.
     pub legacy_operator: Option<String>,
+    /// The answer to the last `Plan::measure`.
+    pub reading: Option<Reading>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -6,7 +6,7 @@ use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates;
 use super::snapshot::Health;
-use crate::api::{Blocker, Condition, GroupStatus, RolloutStatus, Severity, Status, condition, names};
+use crate::api::{Blocker, Condition, GroupStatus, Severity, Status, condition, names};
 use crate::m3::placement::ShardState;
 
 const MOST_BLOCKERS: usize = 20;
@@ -33,10 +33,13 @@ pub(super) fn status(fleet: &Fleet, draft: &Draft) -> Status {
         blockers: draft.blockers.iter().take(MOST_BLOCKERS).map(blocker).collect(),
         notices,
         namespaces: draft.namespaces.clone(),
-        rollout: rollout(fleet),
+        revision: fleet.revision.into(),
+        rollout: draft.record.rollout.clone(),
+        history: draft.record.history.clone(),
+        measurements: draft.record.measurements.clone(),
+        steered: draft.record.steered,
         turn: draft.turn.clone(),
         groups,
-        ..Default::default()
     }
 }
 
@@ -81,18 +84,6 @@ fn group_status(group: &Group) -> GroupStatus {
         revision: group.set.and_then(|set| set.meta.annotation(names::REVISION)).unwrap_or_default().into(),
         desired_revision: group.wanted.map(|wanted| wanted.revision.clone()).unwrap_or_default(),
     }
-}
-
-fn rollout(fleet: &Fleet) -> Option<RolloutStatus> {
-    let is_behind = |group: &Group| group.slots.iter().any(|slot| slot.is_outdated);
-    let (group, set) = fleet.sets().find(|(group, set)| set.is_updating() || is_behind(group))?;
-    Some(RolloutStatus {
-        group: group.name.into(),
-        updated: group.slots.iter().map(|slot| u32::from(slot.pod.is_some() && !slot.is_outdated)).sum(),
-        total: set.replicas,
-        max_unavailable: set.max_unavailable(),
-        ..Default::default()
-    })
 }
 
 fn conditions(fleet: &Fleet, blockers: &[Blocked], is_available: Option<bool>, health: &str) -> Vec<Condition> {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::api::{StringMap, names};
 use crate::render::budget::Budget;
+use crate::render::config::ConfigData;
 use crate::render::metadata::Marks;
 use crate::render::stateful_set::FixedSettings;
 
@@ -184,6 +185,8 @@ pub struct ServiceView {
 pub struct ConfigView {
     pub meta: Meta,
     pub digest: String,
+    /// The content, if it is that of a revision.
+    pub revision: Option<ConfigData>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

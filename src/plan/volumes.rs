@@ -56,9 +56,9 @@ fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
             delete_pod(draft, "its claim is being deleted");
         }
     } else if was_member {
-        // Only a group that is whole without it proves that its shards were handed over.
+        // Only a group that is whole without it proves that its shards were handed over, unless this keeps it from that.
         let has_handed_over = !fleet.is_disturbed(group) && group.instances().next().is_some();
-        if has_handed_over {
+        if has_handed_over || group.is_held_up_by(slot) {
             draft.mark(
                 target,
                 change_state(VolumeState::Retired),
@@ -73,7 +73,10 @@ fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
             ));
         }
     } else if slot.state() == Some(VolumeState::Retired) {
-        if is_wanted || fleet.snapshot.cluster.spec.retired_volumes == Some(RetiredVolumes::Delete) {
+        if is_wanted
+            || group.is_held_up_by(slot)
+            || fleet.snapshot.cluster.spec.retired_volumes == Some(RetiredVolumes::Delete)
+        {
             draft.act(delete(target, "it is retired"));
         }
     } else if is_wanted && adoption::is_leftover(fleet, slot) && group.set.is_some_and(SetView::is_adopted) {

@@ -2,6 +2,7 @@
 
 pub mod budget;
 pub mod config;
+pub mod job;
 pub mod legacy;
 pub mod metadata;
 pub mod namespace;
@@ -59,6 +60,18 @@ pub fn digest(mut value: Value) -> String {
     value.sort_all_objects();
     let hash = ring::digest::digest(&ring::digest::SHA256, value.to_string().as_bytes());
     hash.as_ref().iter().take(5).map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Except in `extendedOptions`, which are M3's to read.
+pub(crate) fn drop_nulls(json: &mut Value) {
+    match json {
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            fields.iter_mut().filter(|(name, _)| *name != "extendedOptions").for_each(|(_, value)| drop_nulls(value));
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
 }
 
 fn is_empty(value: &Value) -> bool {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use m3db_operator::api::names;
+use m3db_operator::api::{Steering, names};
 use m3db_operator::plan::Target;
 use m3db_operator::render::metadata::MarkChanges;
 
@@ -19,6 +19,8 @@ pub enum Incident {
         group: Option<usize>,
         at_once: u32,
     },
+    Steer(Steering),
+    Pause,
     ConsentToReplace(Seat),
     AcceptDataLoss,
     DeleteCluster,
@@ -62,6 +64,7 @@ pub enum Fault {
     EtcdDown(bool),
     EraseEtcd,
     LegacyOperator(bool),
+    ProviderDown(bool),
 }
 
 impl Fault {
@@ -104,6 +107,8 @@ impl World {
                     None => self.mark(&cluster, &changes),
                 }
             }
+            Incident::Steer(request) => self.mark(&cluster, &annotation(names::ROLLOUT, request.name())),
+            Incident::Pause => self.mark(&cluster, &annotation(names::PAUSED, "true")),
             Incident::ConsentToReplace(seat) => {
                 self.edit_pod(seat, |pod| pod.meta.marks.apply(&annotation(names::REPLACE, "true")));
             }
@@ -185,6 +190,7 @@ impl World {
                 self.etcd.is_down = is_down;
             }
             Fault::EraseEtcd => self.erase_keys(),
+            Fault::ProviderDown(is_down) => self.is_provider_down = is_down,
             Fault::LegacyOperator(is_running) => {
                 self.touch(Source::Cluster);
                 self.is_legacy_operator_running = is_running;
@@ -210,6 +216,8 @@ impl fmt::Display for Incident {
                 write!(f, "user approves the update of group {}, {at_once} at a time", GROUPS[*group])
             }
             Self::Approve { group: None, at_once } => write!(f, "user approves the update, {at_once} at a time"),
+            Self::Steer(request) => write!(f, "user annotates the cluster with rollout={}", request.name()),
+            Self::Pause => write!(f, "user annotates the cluster with paused=true"),
             Self::ConsentToReplace(seat) => write!(f, "user annotates {seat} with replace=true"),
             Self::AcceptDataLoss => write!(f, "user annotates the cluster with accept-data-loss=true"),
             Self::DeleteCluster => write!(f, "user deletes the cluster"),
@@ -249,6 +257,8 @@ impl fmt::Display for Fault {
             Self::EtcdDown(true) => write!(f, "etcd goes away"),
             Self::EtcdDown(false) => write!(f, "etcd is back"),
             Self::EraseEtcd => write!(f, "etcd loses its keys"),
+            Self::ProviderDown(true) => write!(f, "Prometheus goes away"),
+            Self::ProviderDown(false) => write!(f, "Prometheus is back"),
             Self::LegacyOperator(true) => write!(f, "the Go operator starts"),
             Self::LegacyOperator(false) => write!(f, "the Go operator stops"),
         }

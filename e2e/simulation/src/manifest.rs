@@ -9,6 +9,8 @@ use m3db_operator::api::{
     Spec,
 };
 
+use crate::policy::Policy;
+
 pub const CLUSTER: &str = "db";
 pub const GROUPS: [&str; 5] = ["a", "b", "c", "d", "e"];
 pub const FIRST_NAMESPACE: &str = "metrics";
@@ -34,6 +36,8 @@ pub struct Manifest {
     pub keep_etcd_data: bool,
     pub on_delete_strategy: bool,
     pub delete_retired: bool,
+    pub policy: Policy,
+    pub restart_at: Option<i64>,
 }
 
 /// An image, by what becomes of a pod that has it.
@@ -76,9 +80,14 @@ pub enum Edit {
     SecondNamespace(SecondNamespace),
     Frozen(bool),
     PreventScaleDown(bool),
+    RestartAt(i64),
+    ParallelPods,
 }
 
 impl Release {
+    /// It runs well, and fails every analysis.
+    pub const REGRESSING: Self = Self::Good(7);
+
     pub fn is_good(self) -> bool {
         matches!(self, Self::Good(_))
     }
@@ -119,6 +128,8 @@ impl Manifest {
             keep_etcd_data: false,
             on_delete_strategy: false,
             delete_retired: false,
+            policy: Policy::default(),
+            restart_at: None,
         }
     }
 
@@ -134,6 +145,8 @@ impl Manifest {
             Edit::SecondNamespace(state) => self.second_namespace = state,
             Edit::Frozen(is_set) => self.frozen = is_set,
             Edit::PreventScaleDown(is_set) => self.prevent_scale_down = is_set,
+            Edit::ParallelPods => self.is_ordered = false,
+            Edit::RestartAt(at) => self.restart_at = Some(at),
         }
     }
 
@@ -166,6 +179,7 @@ impl Manifest {
             data_dir_volume_claim_template: self.has_volumes.then(claim_template),
             retired_volumes: self.delete_retired.then_some(RetiredVolumes::Delete),
             pod_identity_config: sources.map(|sources| PodIdentityConfig { sources }),
+            rollout: self.policy.spec(self.restart_at),
             frozen: self.frozen,
             prevent_scale_down: self.prevent_scale_down,
             keep_etcd_data_on_delete: self.keep_etcd_data,
@@ -199,6 +213,9 @@ fn claim_template() -> ClaimTemplate {
 impl fmt::Display for Manifest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "groups of {:?}, identity {:?}", &self.sizes[..self.replicas], self.identity)?;
+        if self.policy != Policy::default() {
+            write!(f, ", {:?}", self.policy)?;
+        }
         let options = [
             (!self.has_volumes, "no volumes"),
             (self.is_ordered, "ordered pods"),
@@ -226,6 +243,8 @@ impl fmt::Display for Edit {
             }
             Self::Frozen(is_set) => write!(f, "sets frozen: {is_set}"),
             Self::PreventScaleDown(is_set) => write!(f, "sets preventScaleDown: {is_set}"),
+            Self::ParallelPods => write!(f, "sets parallelPodManagement: true"),
+            Self::RestartAt(_) => write!(f, "sets restartAt"),
         }
     }
 }

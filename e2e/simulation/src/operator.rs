@@ -186,7 +186,7 @@ impl Operator {
                 }
                 if reads.is_empty() {
                     let plan = self.without.plan(&snapshot);
-                    self.begin_writing(*snapshot, began, plan);
+                    self.begin_writing(&stage.world, *snapshot, began, plan);
                 } else {
                     self.phase = Phase::Reading { snapshot, began, reads };
                 }
@@ -225,7 +225,7 @@ impl Operator {
         self.read(world, Read::Coordinators, &mut snapshot);
         let plan = self.without.plan(&snapshot);
         if !plan.needs_confirmation || !self.has(Defence::Confirmation) {
-            return self.begin_writing(snapshot, stage.step, plan);
+            return self.begin_writing(world, snapshot, stage.step, plan);
         }
         // Services and configs stay as the caches have them.
         let mut lists =
@@ -242,8 +242,13 @@ impl Operator {
         self.phase = Phase::Reading { snapshot: snapshot.into(), began: stage.step, reads };
     }
 
-    fn begin_writing(&mut self, snapshot: Snapshot, began: u64, plan: Plan) {
-        self.is_polling = plan.needs_polling;
+    fn begin_writing(&mut self, world: &World, snapshot: Snapshot, began: u64, plan: Plan) {
+        self.is_polling = plan.needs_polling || plan.wake_at.is_some();
+        if let Some(measure) = plan.measure {
+            self.cache.reading = Some(world.measure(measure, &snapshot));
+            self.is_woken = true;
+        }
+        let snapshot = plan.basis.map_or(snapshot, |basis| *basis);
         if !plan.actions.is_empty() || snapshot.cluster.status.as_ref() != Some(&plan.status) {
             let pass = Pass { snapshot, began, actions: plan.actions, status: plan.status, has_succeeded: false };
             self.phase = Phase::Writing(pass.into());
@@ -331,7 +336,7 @@ impl Operator {
     fn write_status(&mut self, stage: &mut Stage, pass: Pass, network: Network) {
         let Pass { snapshot, status, has_succeeded, .. } = pass;
         let before = snapshot.cluster.status.as_ref();
-        let is_urgent = before.and_then(|it| it.turn.as_ref()) != status.turn.as_ref()
+        let is_urgent = before.is_none_or(|before| status.moves_on_from(before))
             || (before.is_some_and(|it| it.is_true(condition::READY)) && !status.is_true(condition::READY));
         if before == Some(&status) || (has_succeeded && !is_urgent) {
             return;

@@ -1,14 +1,14 @@
 //! Somebody who reads the status and follows its advice, and does nothing else.
 
-use m3db_operator::api::{Blocker, Gate, condition};
+use m3db_operator::api::{Blocker, Gate, Steering, condition};
 
 use crate::checker::{Rule, Verdict};
 use crate::incident::{Fault, Incident};
 use crate::manifest::{Edit, Release};
 use crate::simulation::{Pace, Simulation};
-use crate::world::{Seat, World};
+use crate::world::{Seat, World, group_of_set};
 
-const MOST_VISITS: usize = 12;
+const MOST_VISITS: usize = 24;
 const APPROVE: Incident = Incident::Approve { group: None, at_once: 3 };
 
 impl Simulation {
@@ -17,15 +17,36 @@ impl Simulation {
         for _ in 0..MOST_VISITS {
             self.settle(pace)?;
             let Some(status) = self.status().filter(|status| !status.is_true(condition::READY)) else { return Ok(()) };
-            let remedies =
-                status.blockers.first().map(|it| remedies(&self.stage.world, it, status.is_true(condition::STALLED)));
-            match remedies.filter(|remedies| !remedies.is_empty()) {
+            match next_remedies(&self.stage.world, &status.blockers, status.is_true(condition::STALLED)) {
                 Some(remedies) => remedies.into_iter().try_for_each(|remedy| self.inflict(remedy))?,
                 None => return Rule::ComesToRest.broken("the cluster waits for ever, and names no way out"),
             }
         }
         Rule::ComesToRest.broken("following the advice does not make the cluster Ready")
     }
+}
+
+/// The first blocker's advice; but a rollout is held for a reason, which has to go before it does.
+fn next_remedies(world: &World, blockers: &[Blocker], is_stalled: bool) -> Option<Vec<Incident>> {
+    let is_any = |remedies: &Vec<Incident>| !remedies.is_empty();
+    let others = blockers.iter().filter(|it| steering(world, it).is_none());
+    let mut others = others.map(|it| remedies(world, it, is_stalled));
+    match blockers.iter().filter_map(|it| steering(world, it)).find(is_any) {
+        Some(steering) => others.find(|it| is_any(it) && *it != [APPROVE]).or(Some(steering)),
+        None => others.next().filter(is_any),
+    }
+}
+
+/// `None` for a gate that is not a rollout's own.
+fn steering(world: &World, blocker: &Blocker) -> Option<Vec<Incident>> {
+    let can_pass = world.manifest.release.is_good() && world.manifest.release != Release::REGRESSING;
+    Some(match Gate::ALL.iter().find(|gate| gate.name() == blocker.gate)? {
+        Gate::RolloutNotFailed | Gate::NotRolledBack if can_pass => vec![Incident::Steer(Steering::Retry)],
+        Gate::RolloutNotFailed | Gate::NotRolledBack => vec![Incident::Edit(Edit::Release(Release::Good(9))), APPROVE],
+        Gate::Promoted | Gate::NotPaused => vec![Incident::Steer(Steering::Promote)],
+        Gate::ProgressMade => Vec::new(),
+        _ => return None,
+    })
 }
 
 fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident> {
@@ -45,6 +66,10 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
         let edit = (!world.manifest.release.is_good()).then_some(good_image);
         edit.into_iter().chain([APPROVE]).chain(recreations.map(Incident::Fault)).collect()
     };
+    let rollout = world.cluster.status.as_ref().and_then(|status| status.rollout.as_ref());
+    // Approving a rollout that has failed does nothing, so here the way out is a retry or another spec.
+    let is_stopped =
+        rollout.is_some_and(|it| it.phase.has_failed() && !it.revision.is_empty()) && !world.manifest.frozen;
     match Gate::ALL.iter().find(|gate| gate.name() == blocker.gate) {
         Some(Gate::LegacyOperatorStopped) => vec![Incident::Fault(Fault::LegacyOperator(false))],
         Some(Gate::SpecValid) => vec![good_image],
@@ -71,12 +96,22 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
         {
             seat.map(Incident::ConsentToReplace).into_iter().collect()
         }
-        Some(Gate::PodNotBroken) if is_stalled && releases().any(|release| !release.is_good()) => correction(),
+        Some(Gate::PodNotBroken) if is_stalled && !is_stopped && releases().any(|release| !release.is_good()) => {
+            correction()
+        }
         // Nothing tells a node that hangs from one with a long bootstrap, so here a person has to lose patience.
-        _ if releases().any(|release| release == Release::Hanging) => match world.manifest.frozen {
+        _ if releases().any(|release| release == Release::Hanging) && !is_stopped => match world.manifest.frozen {
             true => vec![Incident::Edit(Edit::Frozen(false))],
             false => correction(),
         },
+        Some(Gate::LostShardsGivenUp) => {
+            seat.map(|seat| Incident::Fault(Fault::CrashProcess(seat))).into_iter().collect()
+        }
+        Some(Gate::PodsCanBeCreated) => vec![Incident::Edit(Edit::ParallelPods)],
+        Some(Gate::VolumesMatchSpec) => {
+            let recreate = |group| Incident::Fault(Fault::DeleteSet { group, orphan: true });
+            group_of_set(&blocker.object).map(recreate).into_iter().collect()
+        }
         _ => Vec::new(),
     }
 }

@@ -2,17 +2,17 @@
 
 use std::fmt::{Display, Write};
 
-use m3db_operator::api::{Status, condition};
+use m3db_operator::api::{RolloutStatus, Status, condition};
 use m3db_operator::plan::{Action, Snapshot};
 
 use crate::checker::{Checker, Rule, Verdict, Violation, rest};
 use crate::incident::Incident;
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, Release};
 use crate::operator::{Network, Operator, Without};
 use crate::world::{Admission, Event, Failure, Platform, Seat, World};
 
 /// How long each wait is when nothing else happens: past a poll, a turn, and every timeout in the planner.
-const WAITS: [i64; 3] = [1, 30, 400];
+const WAITS: [i64; 4] = [1, 30, 400, 1900];
 const MOST_STEPS_TO_REST: u64 = 20_000;
 
 /// The world under the checker's eye. Every change goes through here.
@@ -26,7 +26,8 @@ pub(crate) struct Stage {
     story: Option<String>,
     /// Whether the story has every event and turn, and says when and by whom.
     is_detailed: bool,
-    last_progress: u64,
+    /// Counts the changes after which time should pass slowly again.
+    progress: u64,
 }
 
 /// Who goes first when both the operator and a node could.
@@ -60,7 +61,7 @@ impl Stage {
 
     fn conclude(&mut self, is_deliberate: bool) -> Verdict {
         self.step += 1;
-        self.last_progress = self.step;
+        self.progress += 1;
         let verdict = self.checker.after_step(&self.world, self.step, is_deliberate);
         self.step += 1;
         verdict
@@ -99,6 +100,16 @@ impl Stage {
             let turn = status.turn.as_ref().map_or("nobody", |turn| &turn.group);
             self.tell(format_args!("    {operator} give the turn to {turn}"));
         }
+        let before = self.world.cluster.status.as_ref().and_then(|it| it.rollout.as_ref());
+        if before.map(RolloutStatus::stage) != status.rollout.as_ref().map(RolloutStatus::stage) {
+            self.progress += 1;
+            if let Some(it) = status.rollout.as_ref().filter(|it| it.steps > 0 || it.phase.has_failed()) {
+                self.tell(format_args!(
+                    "    ({:?}: {} steps done, {} measurements passed)",
+                    it.phase, it.step, it.passed
+                ));
+            }
+        }
         self.world.edit_cluster(|cluster| cluster.status = Some(status));
     }
 
@@ -136,7 +147,7 @@ impl Simulation {
             checker: Checker::default(),
             story: None,
             is_detailed: false,
-            last_progress: 0,
+            progress: 0,
         };
         let mut simulation =
             Self { stage, operators: Vec::new(), draining: Vec::new(), without: Without::Nothing, started: 0 };
@@ -154,6 +165,15 @@ impl Simulation {
 
     pub fn status(&self) -> Option<&Status> {
         self.stage.world.cluster.status.as_ref().filter(|_| !self.stage.world.is_gone)
+    }
+
+    pub fn now(&self) -> i64 {
+        self.stage.world.now
+    }
+
+    /// Of the pods, in the order of their names.
+    pub fn releases(&self) -> Vec<Release> {
+        self.stage.world.seats().filter_map(|seat| Some(self.stage.world.pod(seat)?.release)).collect()
     }
 
     pub fn has_keys_in_etcd(&self) -> bool {
@@ -238,10 +258,10 @@ impl Simulation {
     /// Runs one operator, with the world, until `stop` holds for the next action that it is about to take.
     /// The other operators stand still. Returns whether it came to that, and not to rest.
     pub fn run_until(&mut self, index: usize, pace: Pace, stop: impl Fn(&Action) -> bool) -> Result<bool, Violation> {
-        let (mut events, mut waits, mut progress) = (Vec::new(), WAITS.iter(), self.stage.last_progress);
+        let (mut events, mut waits, mut progress) = (Vec::new(), WAITS.iter(), self.stage.progress);
         for _ in 0..MOST_STEPS_TO_REST {
-            if progress != self.stage.last_progress {
-                (waits, progress) = (WAITS.iter(), self.stage.last_progress);
+            if progress != self.stage.progress {
+                (waits, progress) = (WAITS.iter(), self.stage.progress);
             }
             if self.operators[index].next_action().is_some_and(&stop) {
                 return Ok(true);

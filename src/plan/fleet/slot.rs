@@ -8,6 +8,8 @@ use crate::plan::action::Kind;
 use crate::plan::snapshot::{Health, Machine, Snapshot};
 use crate::plan::view::{ClaimView, PodView, VolumeCheck, VolumeState};
 
+const CRASHES_IN_A_LOOP: i32 = 3;
+
 #[derive(Default)]
 pub(in crate::plan) struct Slot<'a> {
     pub ordinal: u32,
@@ -26,6 +28,8 @@ pub(in crate::plan) struct Slot<'a> {
     pub is_on_its_machine: Option<bool>,
     /// The pod has an older revision than its set.
     pub is_outdated: bool,
+    /// The pod is a member, and older than a `restartAt` that has come.
+    pub is_overdue: bool,
 }
 
 impl<'a> Slot<'a> {
@@ -149,6 +153,13 @@ impl<'a> Slot<'a> {
         let is_receiving =
             self.health.is_some() && self.member.is_some_and(|it| it.count(ShardState::Initializing) > 0);
         self.member.is_some() && !self.is_lost && self.live_pod().is_some() && (self.is_up() || is_receiving)
+    }
+
+    /// Whether it is loading or receiving data. One that keeps crashing starts to, again and again.
+    pub fn is_making_progress(&self) -> bool {
+        let is_receiving = self.member.is_some_and(|it| it.count(ShardState::Initializing) > 0);
+        let is_loading = self.health.is_some_and(|health| health == Health::Bootstrapping || is_receiving);
+        self.member.is_some() && is_loading && self.live_pod().is_some_and(|pod| pod.restarts < CRASHES_IN_A_LOOP)
     }
 
     pub fn is_disturbed(&self) -> bool {

@@ -99,7 +99,7 @@ impl Write<'_> {
 
     fn goes_with_pod(&self, seat: Seat) -> bool {
         let place = self.world.at(seat);
-        place.pod.as_ref().is_some_and(|pod| !pod.view.meta.is_deleting)
+        place.pod.as_ref().is_some_and(|pod| !pod.view.meta.is_deleting && pod.view.machine.is_some())
             && place.claim.as_ref().is_none_or(|claim| claim.view.meta.is_deleting)
     }
 

@@ -212,7 +212,8 @@ impl Write<'_> {
         let is_broken = pod.view.fault.is_some();
         (has_update && (is_broken || !pod.view.was_ever_ready))
             || (is_broken && pod.view.machine.is_none())
-            || (self.has_consent() && self.is_repair(seat))
+            || (self.has_consent()
+                && (self.is_repair(seat) || pod.view.meta.annotation(names::AWAITED_SHARD).is_some()))
     }
 
     /// Whether the pod is to be discarded, or no longer has a member's data.

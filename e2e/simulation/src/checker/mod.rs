@@ -3,6 +3,7 @@
 //! A write is held to what was true from before its reading began until it landed, and to whatever evictions and
 //! operators did in between. Only a fault or an edit in that window excuses it.
 
+mod course;
 mod data;
 mod disturbance;
 mod permission;
@@ -14,7 +15,7 @@ use m3db_operator::plan::{Action, Snapshot};
 
 use crate::incident::{Fault, Incident};
 use crate::manifest::{GROUPS, Manifest};
-use crate::world::World;
+use crate::world::{World, group_of_set};
 use disturbance::Disturbance;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,6 +74,9 @@ pub struct Checker {
     manifests: Vec<(u64, Manifest)>,
     /// For each group, the most pods at once that the user has ever approved.
     approved: [u32; GROUPS.len()],
+    steered: course::Steered,
+    /// A set has had its pods or its template changed behind the rollout's back.
+    was_edited_by_hand: bool,
 }
 
 /// One write, about to land.
@@ -86,6 +90,7 @@ struct Write<'a> {
 
 impl Checker {
     pub fn before_incident(&mut self, world: &World, incident: Incident, step: u64) {
+        self.steered.before_incident(incident);
         match incident {
             Incident::Edit(_) => self.manifests.push((step, world.manifest)),
             Incident::Approve { group, at_once } => {
@@ -100,6 +105,7 @@ impl Checker {
                     Fault::DeleteBudget => self.excuse_evictions(world),
                     _ => {}
                 }
+                self.was_edited_by_hand |= matches!(fault, Fault::DeleteSet { .. } | Fault::EditTemplate(_));
                 self.fault_strikes(fault, step);
             }
             _ => {}
@@ -126,12 +132,16 @@ impl Checker {
         write.keeps_to_one_group()?;
         write.is_approved()?;
         write.is_orderly()?;
+        write.follows_the_course()?;
         Ok(write.disturbed_groups().first().copied())
     }
 
     pub fn after_write(&mut self, action: &Action, group: Option<usize>, step: u64) {
         if let Some(group) = group {
             self.last_turn[group] = step;
+        }
+        if let Action::WriteTemplate { target, .. } = action {
+            group_of_set(&target.name).into_iter().for_each(|group| self.steered.last_template[group] = step);
         }
         if matches!(action, Action::InitPlacement(_)) {
             self.bootstrapped_since = None;
@@ -148,6 +158,7 @@ impl Checker {
         if !world.is_legacy_operator_running {
             self.last_without_legacy_operator = step;
         }
+        self.steered.after_step(world, step);
         self.track_disturbances(world, step, is_deliberate);
         data::no_replica_is_hollow(world)
     }

@@ -8,7 +8,7 @@ use crate::manifest::{GROUPS, Release};
 use crate::world::{Seat, group_of_set, members_of};
 
 impl Write<'_> {
-    fn require(&self, rule: Rule, holds: bool, why: &str) -> Verdict {
+    pub(super) fn require(&self, rule: Rule, holds: bool, why: &str) -> Verdict {
         rule.require(holds, || format!("the operator went on to {}, {why}", self.action))
     }
 
@@ -21,6 +21,18 @@ impl Write<'_> {
             }
             _ => None,
         }
+    }
+
+    fn has_approval(&self, group: usize) -> bool {
+        self.checker.approved[group] > 0
+            || self.world.manifest.policy.is_automatic
+            || self.checker.steered.was_taken_up
+            || self.is_rollback()
+    }
+
+    /// Whether deleting this pod is a restart that has to wait for its turn.
+    pub(super) fn is_rollout_of(&self, seat: Seat) -> bool {
+        self.restarts_member(seat) && !self.may_go_out_of_turn(seat) && !self.is_repair(seat)
     }
 
     pub(super) fn is_approved(&self) -> Verdict {
@@ -46,7 +58,7 @@ impl Write<'_> {
         require(self.checker.last_without_legacy_operator + 1 >= self.began, "while the Go operator runs")?;
         require(self.manifest_allowed(|it| !it.frozen), "though the cluster is frozen")?;
         if let Some(group) = self.resized_group() {
-            require(!self.world.manifest.on_delete_strategy || self.checker.approved[group] > 0, "without approval")?;
+            require(!self.world.manifest.on_delete_strategy || self.has_approval(group), "without approval")?;
         }
         match self.action {
             Action::RemoveInstances(_) => {
@@ -57,7 +69,7 @@ impl Write<'_> {
                 let revision =
                     self.world.sets[group].as_ref().and_then(|set| set.view.meta.annotation(names::REVISION));
                 let is_same = self.from.desired.iter().any(|it| revision == Some(&it.groups[0].revision));
-                require(is_same || self.checker.approved[group] > 0, "without approval")
+                require(is_same || self.has_approval(group), "without approval")
             }
             _ => Ok(()),
         }
@@ -76,12 +88,10 @@ impl Write<'_> {
         }
         match self.action {
             Action::Delete { target, .. } if target.kind == Kind::Pod => {
-                let is_rollout = |seat: &Seat| {
-                    self.restarts_member(*seat) && !self.may_go_out_of_turn(*seat) && !self.is_repair(*seat)
-                };
-                let Some(seat) = Seat::of(target).filter(is_rollout) else { return Ok(()) };
+                let Some(seat) = Seat::of(target).filter(|seat| self.is_rollout_of(*seat)) else { return Ok(()) };
                 require(!world.seats().any(|it| self.checker.at(it).was_moving(began)), "in the middle of a move")?;
-                let is_within_limit = down_in(seat.group) < self.checker.approved[seat.group].max(1) as usize;
+                let most = self.checker.approved[seat.group].max(world.manifest.policy.max_unavailable).max(1);
+                let is_within_limit = down_in(seat.group) < most as usize;
                 require(is_within_limit || self.checker.at(seat).exists(), "with too many pods down")
             }
             Action::ScaleSet { target, from, to } => {

@@ -1,6 +1,6 @@
 //! What must hold once nothing happens any more.
 
-use m3db_operator::api::{condition, names};
+use m3db_operator::api::{Phase, condition, names};
 use m3db_operator::plan::Health;
 use m3db_operator::render::budget::Budget;
 
@@ -23,6 +23,13 @@ pub fn check(checker: &Checker, world: &World, without: Without) -> Verdict {
         }
     }
     let Some(status) = &world.cluster.status else { return RULE.broken("there is no status") };
+    let phase = status.rollout.as_ref().map(|rollout| rollout.phase);
+    RULE.require(
+        phase != Some(Phase::RollingBack)
+            || status.blockers.len() > 1
+            || status.blockers.iter().any(|it| it.gate != "NotRolledBack"),
+        || "a rollback has stopped half-way, and nothing says why".into(),
+    )?;
     match (status.is_true(condition::READY), difference(checker, world)) {
         (true, Some(difference)) => RULE.broken(format!("the cluster is Ready, but {difference}")),
         (false, _) if status.blockers.is_empty() => RULE.broken("the cluster is not Ready, and nothing says why"),
@@ -66,6 +73,7 @@ fn difference(checker: &Checker, world: &World) -> Option<String> {
             Some(pod) if pod.release != manifest.release && pod.release != crate::Release::Good(0) => {
                 "has another image"
             }
+            Some(pod) if manifest.restart_at.is_some_and(|at| pod.view.meta.created < at) => "is older than restartAt",
             Some(pod) if pod.view.config != desired.config.copy => "has another config",
             Some(pod)
                 if pod.process.as_ref().is_some_and(|it| it.retention != retention)

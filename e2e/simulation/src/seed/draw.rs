@@ -1,9 +1,11 @@
 //! Drawing clusters and incidents.
 
 use fastrand::Rng;
+use m3db_operator::api::Steering;
 
 use crate::incident::{Fault, Incident};
 use crate::manifest::{Edit, Identity, Manifest, Release, SecondNamespace};
+use crate::policy::{Policy, Steps};
 use crate::world::{ORDINALS, Platform, Seat, World};
 
 pub fn one_in(rng: &mut Rng, times: u32) -> bool {
@@ -25,6 +27,15 @@ pub fn cluster(rng: &mut Rng) -> (Manifest, Platform) {
     manifest.is_ordered = one_in(rng, 6);
     manifest.on_delete_strategy = one_in(rng, 8);
     manifest.delete_retired = one_in(rng, 4);
+    if one_in(rng, 3) {
+        manifest.policy = Policy {
+            is_automatic: rng.bool(),
+            steps: pick(rng, &[Steps::None, Steps::Canary, Steps::Canary, Steps::Manual, Steps::ByGroup]),
+            max_unavailable: rng.u32(..=2),
+            has_deadline: rng.bool(),
+            rolls_back: rng.bool(),
+        };
+    }
     let platform =
         Platform { has_local_volumes: rng.bool(), remakes_claims: rng.bool(), adds_one_candidate: one_in(rng, 4) };
     (manifest, platform)
@@ -46,6 +57,18 @@ pub fn incidents(rng: &mut Rng, world: &World) -> Vec<Incident> {
     let approve = Incident::Approve { group: rng.bool().then_some(group), at_once: pick(rng, &[1, 1, 2, 3]) };
     let edit = |edit| vec![Incident::Edit(edit)];
     let bad = [Release::Unschedulable, Release::Unpullable, Release::Crashing, Release::Hanging];
+    if one_in(rng, if world.manifest.policy == Policy::default() { 20 } else { 2 }) {
+        let release = [Release::Good(1), Release::Good(2), Release::REGRESSING, Release::REGRESSING, pick(rng, &bad)];
+        let is_under_way = world.cluster.status.as_ref().is_some_and(|status| status.rollout.is_some());
+        return match rng.u32(..if is_under_way { 16 } else { 8 }) {
+            0..6 => vec![Incident::Edit(Edit::Release(pick(rng, &release))), approve],
+            6 => edit(Edit::RestartAt(world.now + rng.i64(1..5))),
+            7 | 8 => vec![Incident::Pause],
+            9 => vec![Incident::Fault(Fault::ProviderDown(!world.is_provider_down))],
+            10 | 11 => vec![Incident::Steer(Steering::Abort)],
+            _ => vec![Incident::Steer(pick(rng, &Steering::ALL))],
+        };
+    }
     match rng.u32(..100) {
         0..16 => edit(Edit::Resize { group, size: rng.u32(1..=3) }),
         16..20 => edit(Edit::ResizeAll(rng.u32(1..=2))),

@@ -64,7 +64,8 @@ impl Runner {
 
     fn settled(&mut self, manifest: Manifest, platform: Platform) -> Simulation {
         // The rest makes no difference to a cluster's creation.
-        let key = (manifest, Platform { has_local_volumes: platform.has_local_volumes, ..Default::default() });
+        let plain = Manifest { policy: Default::default(), ..manifest };
+        let key = (plain, Platform { has_local_volumes: platform.has_local_volumes, ..Default::default() });
         let create = || {
             let mut simulation = Simulation::new(key.0, key.1);
             // If this fails, so does the seed's own last rest, with a story.
@@ -73,6 +74,10 @@ impl Runner {
         };
         let mut simulation = self.settled.entry(key).or_insert_with(create).clone();
         simulation.stage.world.platform = platform;
+        if manifest != plain {
+            simulation.stage.world.manifest = manifest;
+            simulation.stage.world.apply_manifest();
+        }
         simulation
     }
 }
@@ -82,6 +87,9 @@ fn calm(simulation: &mut Simulation, rng: &mut Rng) -> Verdict {
     simulation.stage.tell("the faults stop");
     if simulation.stage.world.etcd.is_down {
         simulation.inflict(Incident::Fault(Fault::EtcdDown(false)))?;
+    }
+    if simulation.stage.world.is_provider_down {
+        simulation.inflict(Incident::Fault(Fault::ProviderDown(false)))?;
     }
     if !simulation.stage.world.dead_machines.is_empty() && rng.bool() {
         simulation.inflict(Incident::Fault(Fault::MachinesReturn))?;

@@ -109,6 +109,7 @@ impl World {
                     namespaces_seen: 0,
                     retention,
                     streamed: 0,
+                    asking: 0,
                     is_connected: false,
                 });
                 if let Some(disk) = place.disk_mut() {

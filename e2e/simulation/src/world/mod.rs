@@ -64,6 +64,7 @@ pub struct World {
     /// A group in which no pod can be scheduled.
     pub full_group: Option<usize>,
     pub is_legacy_operator_running: bool,
+    pub is_provider_down: bool,
     last_version: u64,
     /// For each source, the version of its last change.
     changed: [u64; Source::ALL.len()],
@@ -130,6 +131,8 @@ pub struct Process {
     /// A node reads it once.
     pub retention: Option<i64>,
     pub streamed: Shards,
+    /// Shards of which it has found no copy to stream. It asks for ever, even once they are declared empty.
+    pub asking: Shards,
     /// Whether the coordinators have found it.
     pub is_connected: bool,
 }
@@ -229,6 +232,7 @@ impl World {
             dead_machines: Vec::new(),
             full_group: None,
             is_legacy_operator_running: false,
+            is_provider_down: false,
             last_version: 0,
             changed: Default::default(),
         };

@@ -9,6 +9,7 @@ use crate::manifest::Release;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
     Load,
+    Ask,
     Stream,
     MarkAvailable,
     EraseUnowned,
@@ -35,7 +36,7 @@ impl World {
         let process = self.at(seat).process()?;
         let is_done = process.is_loaded
             && process.namespaces_seen == self.etcd.namespaces_added
-            && self.running_member(seat).is_none_or(|member| member.initializing == 0);
+            && self.running_member(seat).is_none_or(|it| it.initializing == 0 && it.available & process.asking == 0);
         Some(if is_done { Health::Bootstrapped } else { Health::Bootstrapping })
     }
 
@@ -61,7 +62,12 @@ impl World {
         if self.at(seat).disk().is_some_and(|disk| disk.shards & !owned != 0) {
             push(Step::EraseUnowned);
         }
-        if arriving != 0 && arriving & !process.streamed == 0 {
+        if self.running_member(seat).is_some_and(|member| member.available & process.asking != 0) {
+            return;
+        }
+        if each(arriving & !process.streamed & !process.asking).any(|shard| !self.can_stream(shard)) {
+            push(Step::Ask);
+        } else if arriving != 0 && arriving & !process.streamed == 0 {
             push(Step::MarkAvailable);
         } else if arriving != 0 && each(arriving & !process.streamed).all(|shard| self.can_stream(shard)) {
             push(Step::Stream);
@@ -89,6 +95,8 @@ impl World {
         let (owned, arriving) = self.running_member(seat).map_or((0, 0), |it| (it.owned(), it.initializing));
         let offered = |shard: &Shards| self.peers(*shard).any(|peer| self.data_of(peer) & shard != 0);
         let received: Shards = if step == Step::Stream { each(arriving).filter(offered).sum() } else { 0 };
+        let unanswered: Shards =
+            if step == Step::Ask { each(arriving).filter(|it| !self.can_stream(*it)).sum() } else { 0 };
         let (namespaces, retention) = (self.etcd.namespaces_added, self.etcd.retention());
         let place = self.at_mut(seat);
         if let Some(disk) = place.disk_mut() {
@@ -101,7 +109,8 @@ impl World {
                 (process.is_loaded, process.namespaces_seen) = (true, namespaces);
                 process.retention = process.retention.or(retention);
             }
-            Step::Stream => process.streamed = arriving,
+            Step::Ask => process.asking |= unanswered,
+            Step::Stream => (process.streamed, process.asking) = (arriving, 0),
             Step::MarkAvailable => {
                 process.streamed = 0;
                 let id = process.id.clone();

@@ -1,10 +1,11 @@
 //! Reading the world into a snapshot, one source at a time.
 
+use m3db_operator::api::MeasurementResult;
 use m3db_operator::m3::placement::{Instance, ShardState};
-use m3db_operator::plan::{Coordinators, Health, Machine, Snapshot, Topology};
+use m3db_operator::plan::{Coordinators, Health, Machine, Measure, Reading, Snapshot, Topology};
 
 use super::{Seat, World};
-use crate::manifest::Identity;
+use crate::manifest::{Identity, Release};
 
 /// What can be listed and watched. Each has a cache of its own.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +46,7 @@ impl World {
             warnings: Default::default(),
             refusals: Default::default(),
             legacy_operator: None,
+            reading: None,
         }
     }
 
@@ -118,6 +120,15 @@ impl World {
                 None => Coordinators::Connected,
             };
         }
+    }
+
+    pub fn measure(&self, measure: Measure, from: &Snapshot) -> Reading {
+        let (result, message) = match Release::of(&from.cluster.spec.image) {
+            _ if self.is_provider_down => (MeasurementResult::Error, "no answer"),
+            Release::REGRESSING => (MeasurementResult::Failed, "1 is above the maximum of 0"),
+            _ => (MeasurementResult::Passed, ""),
+        };
+        Reading { id: measure.id, result, value: String::new(), message: message.into() }
     }
 
     fn unreached_member(&self) -> Option<Seat> {

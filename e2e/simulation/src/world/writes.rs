@@ -88,7 +88,8 @@ impl World {
             Action::CreateConfig { name, content } => {
                 require(self.meta(Kind::Config, name).is_none())?;
                 let meta = self.new_meta(Source::Configs, name.clone(), Marks::default());
-                self.configs.push(ConfigView { meta, digest: content.digest() }.into());
+                let revision = name.starts_with(names::REVISION_PREFIX).then(|| content.clone());
+                self.configs.push(ConfigView { meta, digest: content.digest(), revision }.into());
             }
             Action::UpdateConfig { target, content } => {
                 self.edit_meta(target, |_| {});

@@ -1,4 +1,4 @@
-//! A coordinator's health, JSON writes and range queries.
+//! A coordinator's health, JSON writes and queries.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -30,6 +30,7 @@ pub fn routes() -> Router<Arc<Coordinator>> {
         .route("/health", get(health))
         .route("/ready", get(ready))
         .route("/api/v1/json/write", post(write))
+        .route("/api/v1/query", get(query))
         .route("/api/v1/query_range", get(query_range))
 }
 
@@ -76,6 +77,20 @@ async fn write(State(coordinator): State<Arc<Coordinator>>, body: Bytes) -> Resu
     let time = timestamp.as_str().and_then(parse_time);
     let time = time.ok_or_else(|| ApiError::invalid(format!("invalid timestamp for {timestamp}")))?;
     coordinator.session.write(Series::with_point(tags, time, value)).await
+}
+
+/// The range of one step that ends now.
+async fn query(
+    coordinator: State<Arc<Coordinator>>,
+    Query(mut parameters): Query<HashMap<String, String>>,
+    headers: HeaderMap,
+) -> Reply {
+    let now = jiff::Timestamp::now().as_second().to_string();
+    parameters.extend([("start", &*now), ("end", &now), ("step", "1")].map(|(name, it)| (name.into(), it.into())));
+    let Json(range) = query_range(coordinator, Query(parameters), headers).await?;
+    let series = range["data"]["result"].as_array().into_iter().flatten();
+    let result: Value = series.map(|it| json!({"metric": it["metric"], "value": it["values"][0]})).collect();
+    Ok(Json(json!({"status": "success", "data": {"resultType": "vector", "result": result}})))
 }
 
 async fn query_range(

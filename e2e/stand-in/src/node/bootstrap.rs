@@ -34,8 +34,9 @@ pub async fn run(node: &Node, peers: &Peers, mark_delay: Duration) -> Result<()>
         }
 
         let lacking = stream(node, peers, &view, &shards, REFUSAL_COST).await?;
-        if lacking > 0 {
-            eprintln!("{lacking} shards lack peers for level {}", view.bootstrap_level.name());
+        node.awaited.lock().clone_from(&lacking);
+        if !lacking.is_empty() {
+            eprintln!("{} shards lack peers for level {}", lacking.len(), view.bootstrap_level.name());
             sleep(RETRY).await;
             continue;
         }
@@ -57,14 +58,14 @@ pub async fn run(node: &Node, peers: &Peers, mark_delay: Duration) -> Result<()>
     }
 }
 
-/// Stores each shard for which enough peers answer. Returns how many shards must wait.
+/// Stores each shard for which enough peers answer. Returns the shards that must wait.
 async fn stream(
     node: &Node,
     peers: &Peers,
     view: &View,
     shards: &BTreeSet<u32>,
     refusal_cost: Duration,
-) -> Result<usize> {
+) -> Result<BTreeSet<u32>> {
     let placement = view.placement.as_deref().context("no placement")?;
     let mut sources: BTreeMap<_, BTreeSet<u32>> = BTreeMap::new();
     for &shard in shards {
@@ -83,7 +84,7 @@ async fn stream(
         answers.entry(data.shard).or_default().push(data);
     }
 
-    let mut lacking = 0;
+    let mut lacking = BTreeSet::new();
     for &shard in shards {
         let copies = answers.remove(&shard).unwrap_or_default();
         let count = |state| placement.count_copies(shard, state);
@@ -95,7 +96,7 @@ async fn stream(
             }
         } else if count(State::Initializing) <= count(State::Leaving) {
             // With more, M3 takes the shard for one that never had data, and starts it empty.
-            lacking += 1;
+            lacking.insert(shard);
         }
     }
     Ok(lacking)

@@ -43,6 +43,8 @@ pub struct Node {
     unready_until: Mutex<Instant>,
     /// INITIALIZING shards whose data has arrived.
     streamed: Mutex<BTreeSet<u32>>,
+    /// Shards for which too few peers have answered. M3 goes on asking even if somebody makes them AVAILABLE.
+    awaited: Mutex<BTreeSet<u32>>,
 }
 
 impl Node {
@@ -57,6 +59,7 @@ impl Node {
             namespaces: Mutex::default(),
             unready_until: Mutex::new(Instant::now()),
             streamed: Mutex::default(),
+            awaited: Mutex::default(),
         };
         node.take_up_namespaces();
         Ok(Arc::new(node))
@@ -115,7 +118,9 @@ impl Node {
 
     fn check_bootstrapped(&self) -> Result<(), PeerError> {
         let placement = self.placement()?;
-        if !self.initializing(&placement).is_empty() || Instant::now() < *self.unready_until.lock() {
+        let is_asking =
+            self.awaited.lock().iter().any(|shard| placement.state_on(&self.id, *shard) == Some(State::Available));
+        if is_asking || !self.initializing(&placement).is_empty() || Instant::now() < *self.unready_until.lock() {
             return Err(PeerError::Internal("node is not bootstrapped".to_owned()));
         }
         Ok(())
