@@ -31,6 +31,14 @@ impl Series {
         format!(r#"{{__name__="e2e",n="{}"}}"#, self.number)
     }
 
+    pub fn selector(&self) -> String {
+        format!(r#"e2e{{n="{}"}}"#, self.number)
+    }
+
+    pub fn value(&self) -> u64 {
+        self.number
+    }
+
     pub fn shard(&self, shards: u32) -> u32 {
         shard_of(&self.id(), shards)
     }

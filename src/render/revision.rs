@@ -45,11 +45,11 @@ impl Revision {
         };
         let mut spec = json!(self.spec);
         // An empty security context differs from none.
-        let security = spec["securityContext"].take();
+        let contexts = ["securityContext", "podSecurityContext"].map(|field| (field, spec[field].take()));
         spec["isolationGroups"] = self.spec.isolation_groups.iter().map(|group| tidy(json!(group))).collect();
         let mut spec = tidy(spec);
-        if !security.is_null() {
-            spec["securityContext"] = security;
+        for (field, context) in contexts.into_iter().filter(|(_, context)| !context.is_null()) {
+            spec[field] = context;
         }
         let config = self.own_config.as_ref().map(|config| (CONFIG_KEY.into(), json!(config).to_string()));
         let data = [(SPEC_KEY.into(), spec.to_string())].into_iter().chain(config).collect();

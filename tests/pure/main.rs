@@ -6,6 +6,7 @@ mod namespaces;
 mod parsers;
 mod pods;
 mod render;
+mod rollouts;
 mod validation;
 mod wire;
 

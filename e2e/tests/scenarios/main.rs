@@ -17,5 +17,6 @@ mod own_config;
 mod recorded;
 mod refusals;
 mod resize;
+mod rollouts;
 mod settings;
 mod upgrade;

@@ -3,6 +3,7 @@
 mod faults;
 mod life;
 mod regressions;
+mod rollouts;
 mod seeds;
 mod stalls;
 mod story;

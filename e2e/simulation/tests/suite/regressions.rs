@@ -7,6 +7,7 @@ use crate::story::{Story, seat};
 const LOCAL_VOLUMES: Platform = Platform { has_local_volumes: true, remakes_claims: false, adds_one_candidate: false };
 const GROW_A: Edit = Edit::Resize { group: 0, size: 2 };
 const SHRINK_A: Edit = Edit::Resize { group: 0, size: 1 };
+const SHRINK_B: Edit = Edit::Resize { group: 1, size: 1 };
 const UPGRADE: Edit = Edit::Release(Release::Good(2));
 
 fn three() -> Story {
@@ -245,4 +246,87 @@ fn a_pod_that_is_to_be_replaced_does_not_hide_what_its_repair_waits_for() {
         story.fault(Fault::LoseMachine { seat: seat(name), is_node_deleted: true });
     }
     story.expect(|simulation| simulation.see_through(Pace::SlowNodes));
+}
+
+#[test]
+fn a_receiver_that_has_begun_to_ask_for_lost_shards_is_restarted() {
+    let mut story = Story::running(Manifest::new(1, 1));
+    story.fault(Fault::LoseVolume(seat("a0"))).settles_as("MajorityLost").then(Incident::AcceptDataLoss);
+    let told = story.until_it_did("give it its host ID").world_goes_on().settles_as("Ready").told();
+    assert!(told.contains("it would go on asking"), "{told}");
+}
+
+#[test]
+fn a_pod_without_a_volume_never_begins_to_ask_for_lost_shards() {
+    let mut story = Story::running(Manifest { has_volumes: false, ..Manifest::new(1, 1) });
+    story.fault(Fault::DeletePod(seat("a0"))).settles_as("MajorityLost").then(Incident::AcceptDataLoss);
+    story.until_it_did("give it its host ID").world_goes_on().settles_as("Ready");
+}
+
+#[test]
+fn a_surplus_pod_that_cannot_stop_is_named_when_it_blocks_growth() {
+    let mut story = Story::running(Manifest::new(1, 2));
+    story.edit(SHRINK_A).until_it_did("its group has shrunk");
+    story.fault(Fault::LoseMachine { seat: seat("a1"), is_node_deleted: false }).settles_as("Ready");
+    story.edit(GROW_A).settles_as("MachineGone").then(Incident::ConsentToReplace(seat("a1"))).settles_as("Ready");
+}
+
+#[test]
+fn a_volume_that_has_handed_over_does_not_hold_up_an_ordered_set() {
+    let mut story = ordered(1, 3);
+    story.edit(SHRINK_A).until_it_did("remove db-rep0-1").fault(Fault::DeletePod(seat("a2")));
+    story.until_it_did("call off the move").world_goes_on();
+    story.fault(Fault::DeletePod(seat("a1"))).fault(Fault::DeletePod(seat("a2"))).settles_as("Ready");
+}
+
+#[test]
+fn an_ordered_set_can_be_made_parallel_around_its_pods() {
+    let mut story = ordered(1, 2);
+    story.edit(Edit::ParallelPods).settles_as("ImmutableSetting");
+    let told = story.fault(Fault::DeleteSet { group: 0, orphan: true }).settles_as("Ready").told();
+    assert!(!told.contains("delete pod/"), "{told}");
+}
+
+#[test]
+fn the_budget_stays_closed_when_nothing_is_known_of_any_group() {
+    let mut story = Story::running(Manifest { has_volumes: false, ..Manifest::new(1, 1) });
+    story.edit(Edit::Release(Release::Missing)).fault(Fault::DeleteSet { group: 0, orphan: false }).world_goes_on();
+    let told = story.fault(Fault::EtcdDown(true)).settles_as("InvalidSpec").told();
+    assert!(!told.contains("allow one eviction"), "{told}");
+}
+
+#[test]
+fn a_pod_that_is_added_as_its_machine_goes_is_refilled_only_once() {
+    let mut story = Story::running_on(Manifest::new(3, 1), Platform { remakes_claims: true, ..LOCAL_VOLUMES });
+    story.edit(GROW_A).until_about_to(0, "add db-rep0-1");
+    story.fault(Fault::LoseMachine { seat: seat("a1"), is_node_deleted: true }).world_goes_on().second_operator();
+    story.expect(|simulation| simulation.run_operator(1));
+    story.goes_on(0).0.kill_operator(1);
+    story.expect(|simulation| simulation.see_through(Pace::QuickNodes));
+}
+
+#[test]
+fn a_receiver_of_the_second_copy_is_not_discarded_in_mid_move() {
+    let mut story = Story::running(Manifest::new(2, 1));
+    story.edit(GROW_A).until_it_did("add db-rep0-1").then(Incident::ConsentToReplace(seat("a1")));
+    let told = story.settles_as("MajorityLost").told();
+    assert!(!told.contains("delete pvc"), "{told}");
+}
+
+#[test]
+fn a_repair_that_needs_the_donor_waits_to_hear_from_it() {
+    let mut story = Story::running(Manifest::new(2, 1));
+    story.edit(GROW_A).until_it_did("add db-rep0-1").fault(Fault::LoseVolume(seat("a1")));
+    story.fault(Fault::LoseMachine { seat: seat("a0"), is_node_deleted: false });
+    let told = story.settles_as("MachineGone").told();
+    assert!(!told.contains("replace db-rep0-1"), "{told}");
+}
+
+#[test]
+fn a_pod_that_only_lacks_its_claim_takes_no_template_out_of_turn() {
+    let mut story = Story::running(Manifest { sizes: [1, 2, 1, 1, 1], ..Manifest::new(3, 1) });
+    story.edit(SHRINK_B).settles_as("Ready").edit(Edit::Resize { group: 1, size: 2 });
+    story.until_it_did("it is retired").world_goes_on().edit(Edit::Release(Release::Crashing)).approve(1);
+    story.expect(|simulation| simulation.settle(Pace::SlowNodes));
+    assert_eq!(story.told().matches("bring the pod template").count(), 1, "{}", story.told());
 }

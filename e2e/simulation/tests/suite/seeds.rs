@@ -70,6 +70,12 @@ needed! {
     without_turn_is_free: Gate::TurnIsFree, OneGroupAtATime, 1080;
     without_changes_applied: Gate::ChangesApplied, Orderly, 1184;
     without_resize_approved: Gate::ResizeApproved, OnlyWhatIsApproved, 0;
+    without_rollout_not_failed: Gate::RolloutNotFailed, OnlyWhatIsApproved, 0;
+    without_not_paused: Gate::NotPaused, OnlyWhatIsApproved, 0;
+    without_promoted: Gate::Promoted, OnlyWhatIsApproved, 0;
+    without_pause_elapsed: Gate::PauseElapsed, OnlyWhatIsApproved, 0;
+    without_analysis_passed: Gate::AnalysisPassed, OnlyWhatIsApproved, 0;
+    without_step_allows: Gate::StepAllows, OnlyWhatIsApproved, 0;
     without_confirmation: Defence::Confirmation, OneGroupAtATime, 816;
     without_read_order: Defence::ReadOrder, NoDataGoes, 4971;
     without_node_health: Defence::NodeHealth, OneGroupAtATime, 488;

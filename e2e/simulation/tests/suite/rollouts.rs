@@ -1,0 +1,134 @@
+//! `spec.rollout`, and the annotations that steer it.
+
+use m3db_operator::api::{Outcome, Phase, Steering};
+use simulation::{Edit, Fault, Incident, Manifest, Policy, Release, Steps};
+
+use crate::story::{Story, seat};
+
+const V1: Release = Release::Good(1);
+const V2: Release = Release::Good(2);
+const CANARY: Policy =
+    Policy { is_automatic: true, steps: Steps::Canary, max_unavailable: 0, has_deadline: false, rolls_back: false };
+
+/// Groups of two, one and one.
+fn with(policy: Policy) -> Story {
+    Story::running(Manifest { policy, sizes: [2, 1, 1, 1, 1], ..Manifest::new(3, 1) })
+}
+
+impl Story {
+    fn release(&mut self, release: Release) -> &mut Self {
+        self.edit(Edit::Release(release))
+    }
+
+    fn steer(&mut self, request: Steering) -> &mut Self {
+        self.then(Incident::Steer(request))
+    }
+
+    #[track_caller]
+    fn runs(&mut self, releases: [Release; 4]) -> &mut Self {
+        assert_eq!(self.0.releases(), releases, "\n{}", self.told());
+        self
+    }
+
+    fn outcomes(&self) -> Vec<Outcome> {
+        self.0.status().iter().flat_map(|status| &status.history).map(|entry| entry.outcome).collect()
+    }
+
+    fn phase(&self) -> Option<Phase> {
+        Some(self.0.status()?.rollout.as_ref()?.phase)
+    }
+}
+
+#[test]
+fn a_canary_passes() {
+    insta::assert_snapshot!(with(CANARY).release(V2).settles_as("Ready").runs([V2; 4]).told());
+}
+
+#[test]
+fn a_canary_fails_and_is_rolled_back() {
+    let mut story = with(Policy { rolls_back: true, ..CANARY });
+    insta::assert_snapshot!(story.release(Release::REGRESSING).settles_as("RolledBack").runs([V1; 4]).told());
+    assert_eq!((story.phase(), story.outcomes()), (Some(Phase::RolledBack), vec![Outcome::Completed, Outcome::Failed]));
+    story.release(V2).settles_as("Ready").runs([V2; 4]);
+}
+
+#[test]
+fn a_provider_that_is_away_fails_the_rollout_until_it_is_retried() {
+    let mut story = with(Policy { is_automatic: false, ..CANARY });
+    story.fault(Fault::ProviderDown(true)).release(V2).approve(1).settles_as("RolloutFailed").runs([V1, V2, V1, V1]);
+    story.fault(Fault::ProviderDown(false)).settles_as("RolloutFailed");
+    story.steer(Steering::Retry).settles_as("Ready").runs([V2; 4]);
+}
+
+#[test]
+fn a_failure_withdraws_the_approval_and_its_template_spreads_no_further() {
+    let mut story = with(Policy { is_automatic: false, ..CANARY });
+    story.release(Release::REGRESSING).approve(1).settles_as("RolloutFailed");
+    story.release(V2).settles_as("UpdatePending").runs([V1, Release::REGRESSING, V1, V1]);
+    story.approve(1).settles_as("Ready").runs([V2; 4]);
+}
+
+#[test]
+fn one_promote_ends_one_pause_whenever_the_operator_dies() {
+    for words in ["take the request to promote", "forget a request"] {
+        let mut story = with(Policy { steps: Steps::Manual, ..CANARY });
+        story.release(V2).settles_as("RolloutPaused").then(Incident::Pause).steer(Steering::Promote);
+        story.until_it_did(words).second_operator().0.kill_operator(0);
+        story.settles_as("RolloutPaused").runs([V1, V2, V1, V1]);
+        story.steer(Steering::Promote).settles_as("Ready");
+    }
+}
+
+#[test]
+fn a_promote_that_comes_early_is_not_saved_up() {
+    let mut story = with(Policy { steps: Steps::Manual, ..CANARY });
+    story.steer(Steering::Promote).settles_as("Ready").release(V2).settles_as("RolloutPaused");
+}
+
+#[test]
+fn an_abort_goes_back_through_every_group_and_a_retry_starts_over() {
+    let mut story = with(Policy { steps: Steps::ByGroup, ..CANARY });
+    story.release(V2).until_it_did("delete pod/db-rep1-0").steer(Steering::Abort);
+    story.settles_as("RolledBack").runs([V1; 4]);
+    assert_eq!(story.outcomes(), [Outcome::Completed, Outcome::Aborted]);
+    story.steer(Steering::Retry).settles_as("Ready").runs([V2; 4]);
+}
+
+#[test]
+fn a_rollback_waits_for_the_other_groups() {
+    let mut story = with(Policy { steps: Steps::Manual, ..CANARY });
+    story.release(V2).settles_as("RolloutPaused").fault(Fault::FillGroup(Some(1))).fault(Fault::DeletePod(seat("b0")));
+    story.steer(Steering::Abort).settles_as("RolledBack");
+    assert_eq!((story.phase(), story.0.releases()[1]), (Some(Phase::RollingBack), V2));
+    story.fault(Fault::FillGroup(None)).settles_as("RolledBack").runs([V1; 4]);
+}
+
+#[test]
+fn a_return_to_the_last_revision_takes_no_steps() {
+    let mut story = with(Policy { steps: Steps::Manual, ..CANARY });
+    story.release(V2).settles_as("RolloutPaused").release(V1).settles_as("Ready").runs([V1; 4]);
+}
+
+#[test]
+fn the_deadline_fails_a_broken_release_and_not_a_long_bootstrap() {
+    let policy = Policy { steps: Steps::None, has_deadline: true, rolls_back: true, ..CANARY };
+    with(policy).release(Release::Crashing).settles_as("RolledBack").runs([V1; 4]);
+    with(policy).release(Release::Hanging).settles_as("RollingOut");
+}
+
+#[test]
+fn without_a_policy_a_late_rollout_goes_on_when_it_can() {
+    let mut story = with(Policy::default());
+    story.fault(Fault::FillGroup(Some(0))).release(V2).approve(1).settles_as("ProgressDeadlineExceeded");
+    story.fault(Fault::FillGroup(None)).settles_as("Ready").runs([V2; 4]);
+}
+
+#[test]
+fn restart_at_restarts_each_pod_once_even_with_an_update() {
+    for release in [V1, V2] {
+        let mut story = with(Policy { steps: Steps::None, ..CANARY });
+        let now = story.0.now();
+        let told = story.edit(Edit::RestartAt(now)).release(release).settles_as("Ready").told();
+        assert_eq!(told.matches("delete pod/").count(), 4, "{told}");
+    }
+}
