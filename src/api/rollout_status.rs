@@ -107,7 +107,16 @@ pub enum Outcome {
 impl RolloutStatus {
     /// The fields that decide what may happen next. The rest only report.
     pub fn stage(&self) -> impl PartialEq + '_ {
-        (&self.revision, &self.steps_digest, self.phase, self.step, &self.step_since, self.passed, self.failed)
+        (
+            &self.revision,
+            &self.groups,
+            &self.steps_digest,
+            self.phase,
+            self.step,
+            &self.step_since,
+            self.passed,
+            self.failed,
+        )
     }
 }
 

@@ -79,6 +79,12 @@ fn approve_advice(fleet: &Fleet) -> String {
     format!("Approve it: {}", fleet.annotate_command(&cluster, names::UPDATE, "enabled"))
 }
 
+fn unapproved(fleet: &Fleet, group: &Group) -> Blocked {
+    let why = group.set.and_then(|set| set.meta.annotation(names::RESTART_FOR)).unwrap_or("a changed spec");
+    let message = format!("group {} needs a restart for {why}", group.name);
+    Blocked::new(Gate::UpdateApproved, group.object(), message, approve_advice(fleet))
+}
+
 pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mut Draft) {
     if hand_down(fleet, draft) {
         return;
@@ -104,11 +110,7 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mu
                 "withdraw its approval, since the rollout failed",
             ),
             _ if is_failed_spec => {}
-            Ok(None) if is_pending => {
-                let why = set.meta.annotation(names::RESTART_FOR).unwrap_or("a changed spec");
-                let message = format!("group {} needs a restart for {why}", group.name);
-                draft.block(Blocked::new(Gate::UpdateApproved, group.object(), message, approve_advice(fleet)));
-            }
+            Ok(None) if is_pending => draft.block(unapproved(fleet, group)),
             Ok(request) if !has_config(fleet, desired) => {
                 draft.awaits_config |= request.is_some() || set.was_edited_by_hand()
             }
@@ -213,10 +215,15 @@ fn turn_has_come(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
     let goes_first = |other: &Group| {
         let is_corrected =
             |set| other.has_update_pending() && is_approved(fleet, other) && needs_correction(fleet, other, set);
-        (other.is_rolling() && !is_held_as_stale(fleet, other)) || other.set.is_some_and(is_corrected)
+        // A group that is left half-way goes before any that has not begun, and two such do not wait for each other.
+        (other.is_rolling() && !(is_held_as_stale(fleet, other) && is_held_as_stale(fleet, group)))
+            || other.set.is_some_and(is_corrected)
     };
     let rolling = fleet.groups.iter().find(|other| other.name != group.name && goes_first(other));
     fleet.gate(rolling.map(|other| {
+        if is_held_as_stale(fleet, other) && !is_approved(fleet, other) {
+            return unapproved(fleet, other);
+        }
         let message = format!("group {} is updated after group {}", group.name, other.name);
         Blocked::waiting(Gate::NoRolloutUnderWay, group.object(), message)
     }))?;

@@ -86,7 +86,7 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> Permi
     }
     let Some(state) = current(fleet, draft) else {
         history::note_if_settled(fleet, draft);
-        return Permit::default();
+        return Permit::between_rollouts(fleet);
     };
     let mut course = Course { fleet, policy, state, draft };
     if cluster.spec.frozen {
@@ -98,7 +98,7 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> Permi
         if course.is_complete() {
             history::set_outcome(course.draft, &course.state, Outcome::Completed);
             course.draft.doubts_caches = true;
-            return Permit::default();
+            return Permit::between_rollouts(fleet);
         }
         course.watch_deadline();
     }

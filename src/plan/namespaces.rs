@@ -2,6 +2,7 @@
 
 use super::action::{Action, Kind, Purpose};
 use super::approval;
+use super::course::is_held_as_stale;
 use super::draft::{Blocked, Draft};
 use super::fleet::Fleet;
 use super::gates::{self, Verdict};
@@ -159,7 +160,7 @@ fn is_quiet(fleet: &Fleet) -> Verdict {
     }
     gates::no_shards_moving(fleet)?;
     let has_begun = fleet.groups.iter().any(|group| !group.has_update_pending());
-    let rolling = fleet.sets().find(|(group, set)| {
+    let rolling = fleet.sets().filter(|(group, _)| !is_held_as_stale(fleet, group)).find(|(group, set)| {
         group.has_outdated_pods()
             || (set.is_updating() && (group.is_rolling() || fleet.is_disturbed(group)))
             || (has_begun && group.has_update_pending() && approval::is_approved(fleet, group))

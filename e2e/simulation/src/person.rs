@@ -29,11 +29,12 @@ impl Simulation {
 /// The first blocker's advice; but a rollout is held for a reason, which has to go before it does.
 fn next_remedies(world: &World, blockers: &[Blocker], is_stalled: bool) -> Option<Vec<Incident>> {
     let is_any = |remedies: &Vec<Incident>| !remedies.is_empty();
-    let others = blockers.iter().filter(|it| steering(world, it).is_none());
-    let mut others = others.map(|it| remedies(world, it, is_stalled));
+    let mut others = blockers.iter().filter(|it| steering(world, it).is_none());
+    let remedy = |blocker| remedies(world, blocker, is_stalled);
+    let is_cause = |it: &&Blocker| ![Gate::UpdateApproved, Gate::ResizeApproved].map(Gate::name).contains(&&*it.gate);
     match blockers.iter().filter_map(|it| steering(world, it)).find(is_any) {
-        Some(steering) => others.find(|it| is_any(it) && *it != [APPROVE]).or(Some(steering)),
-        None => others.next().filter(is_any),
+        Some(steering) => others.filter(is_cause).map(remedy).find(is_any).or(Some(steering)),
+        None => others.next().map(remedy).filter(is_any),
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the course of a rollout lets the other concerns do, and what status says while it holds them back.
 
-use super::tally::Tally;
+use super::tally::{Tally, has_restarts};
 use super::{Course, steering, time};
 use crate::api::{Gate, Outcome, Phase, Steering, StepKind, names};
 use crate::plan::action::Kind;
@@ -20,6 +20,11 @@ pub(in crate::plan) struct Permit {
 }
 
 impl Permit {
+    /// The next plan begins a rollout if there is anything to restart, and says what holds it.
+    pub fn between_rollouts(fleet: &Fleet) -> Self {
+        Self { hold: steering::is_paused(fleet).then(recording), ..Self::default() }
+    }
+
     pub fn may_restart(&self) -> Verdict {
         self.hold.clone().map_or(Ok(()), Err)
     }
@@ -33,6 +38,10 @@ impl Permit {
         self.may_restart()?;
         fleet.gate((self.pods == Some(0) || self.groups == Some(0)).then(step_is_full))
     }
+}
+
+fn recording() -> Blocked {
+    Blocked::waiting(Gate::ChangesApplied, "status.rollout", "the rollout moves to its next step")
 }
 
 fn step_is_full() -> Blocked {
@@ -68,8 +77,6 @@ impl Course<'_> {
         // Another process, or this one after a crash, must find the same step.
         let is_leaving_rollback = fleet.is_rolling_back && !phase.is_rollback();
         let is_unrecorded = (has_moved && self.state.steps > 0) || is_leaving_rollback || steering::is_requested(fleet);
-        let recording =
-            || Blocked::waiting(Gate::ChangesApplied, "status.rollout", "the rollout moves to its next step");
         let step = self.step().filter(|_| !is_going_back);
         let left = |wanted: u32, done: u32| wanted.saturating_sub(done);
         Permit {
@@ -113,7 +120,8 @@ impl Course<'_> {
     }
 
     fn paused(&self) -> Option<Blocked> {
-        let is_at_rest = self.state.phase == Phase::RolledBack && !self.fleet.slots().any(|slot| slot.is_overdue);
+        let is_at_rest = self.state.phase == Phase::RolledBack
+            && !self.fleet.groups.iter().any(|group| has_restarts(self.fleet, group));
         (steering::is_paused(self.fleet) && !is_at_rest).then(|| {
             let advice = format!("Remove the annotation, or: {}", self.command(Steering::Promote));
             Blocked::new(Gate::NotPaused, "status.rollout", format!("{} holds the rollout", names::PAUSED), advice)

@@ -169,7 +169,12 @@ impl<'a> Slot<'a> {
 
     /// Whether deleting the pod would take shards' data with it.
     pub fn loses_data_on_restart(&self) -> bool {
-        !self.is_lost && self.live_claim().is_none() && self.member.is_some_and(|member| member.held().next().is_some())
+        // A claim that is being deleted keeps its data for as long as a pod holds it.
+        let is_held_open = self.pod.is_some_and(|pod| pod.machine.is_some() && pod.check != VolumeCheck::Failed)
+            && self.claim.zip(self.member).is_some_and(|(claim, member)| claim.identity() == Some(&member.id));
+        (!self.is_lost || is_held_open)
+            && self.live_claim().is_none()
+            && self.member.is_some_and(|member| member.held().next().is_some())
     }
 
     /// Why it is not up, to follow its name in a sentence.

@@ -87,7 +87,11 @@ impl Write<'_> {
                     let last_edit = self.checker.manifests.last().map(|(step, _)| *step);
                     let is_part =
                         Some(steered.last_template[other.group]) > last_edit.max(self.checker.bootstrapped_since);
-                    is_part && is_counted && has_regression(other.group) && pod.is_some_and(has_config)
+                    is_part
+                        && self.checker.last_turn[other.group] > steered.last_template[other.group]
+                        && is_counted
+                        && has_regression(other.group)
+                        && pod.is_some_and(has_config)
                 };
                 let spreads =
                     has_regression(seat.group) && world.pod(seat).is_some_and(|it| it.release != Release::REGRESSING);

@@ -330,3 +330,10 @@ fn a_pod_that_only_lacks_its_claim_takes_no_template_out_of_turn() {
     story.expect(|simulation| simulation.settle(Pace::SlowNodes));
     assert_eq!(story.told().matches("bring the pod template").count(), 1, "{}", story.told());
 }
+
+#[test]
+fn a_correction_does_not_release_the_only_copy_from_a_claim_that_is_being_deleted() {
+    let mut story = Story::running(Manifest::new(1, 1));
+    story.edit(UPGRADE).approve(1).until_it_did("it is outdated").world_goes_on().fault(Fault::DeleteClaim(seat("a0")));
+    story.edit(Edit::Release(Release::Good(3))).approve(1).settles_as("MajorityLost");
+}

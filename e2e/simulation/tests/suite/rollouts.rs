@@ -1,7 +1,7 @@
 //! `spec.rollout`, and the annotations that steer it.
 
 use m3db_operator::api::{Outcome, Phase, Steering};
-use simulation::{Edit, Fault, Incident, Manifest, Policy, Release, Steps};
+use simulation::{Edit, Fault, Incident, Manifest, Policy, Release, SecondNamespace, Steps};
 
 use crate::story::{Story, seat};
 
@@ -131,4 +131,22 @@ fn restart_at_restarts_each_pod_once_even_with_an_update() {
         let told = story.edit(Edit::RestartAt(now)).release(release).settles_as("Ready").told();
         assert_eq!(told.matches("delete pod/").count(), 4, "{told}");
     }
+}
+
+#[test]
+fn a_pause_holds_a_restart_that_is_due_when_a_rollback_is_over() {
+    let mut story = with(Policy { rolls_back: true, ..CANARY });
+    story.release(Release::REGRESSING).settles_as("RolledBack").then(Incident::Pause).0.begin_story(false);
+    let told = story.fault(Fault::RolloutRestart(1)).settles_as("RolledBack").told();
+    assert!(!told.contains("delete pod/"), "{told}");
+}
+
+#[test]
+fn the_next_spec_begins_in_the_group_that_was_left_half_way() {
+    let sizes = [1, 2, 1, 1, 1];
+    let policy = Policy { is_automatic: false, steps: Steps::Manual, ..CANARY };
+    let mut story = Story::running(Manifest { policy, sizes, ..Manifest::new(3, 1) });
+    story.release(V2).then(Incident::Approve { group: Some(1), at_once: 1 }).settles_as("RolloutPaused");
+    story.release(Release::Good(3)).edit(Edit::SecondNamespace(SecondNamespace::Listed)).settles_as("UpdatePending");
+    story.approve(1).settles_as("RolloutPaused").runs([V1, V1, Release::Good(3), V1]);
 }
