@@ -44,7 +44,7 @@ start_lab() {
 }
 
 # publish_images DATABASE_TAG...: the operator, the database and etcd, under the names that the
-# chart and docs/examples use. Every database tag holds the same program.
+# chart and docs/examples use, and Prometheus. Every database tag holds the same program.
 publish_images() {
     local refs programs=("m3dbnode=${BUILT[stand-in]}" "m3coordinator=${BUILT[stand-in]}")
     [ -z "${M3DBNODE:-}" ] || programs=("m3dbnode=$M3DBNODE" ${M3COORDINATOR:+"m3coordinator=$M3COORDINATOR"})
@@ -56,4 +56,5 @@ publish_images() {
     scripts/lab image "m3db-operator:$(sed -n 's/^appVersion: //p' $CHART/Chart.yaml)" "${BUILT[m3db-operator]}"
     scripts/lab image "${refs%,}" "${programs[@]}"
     scripts/lab image "$(sed -n 's/^ *image: //p' docs/examples/etcd.yaml)" "$LAB_TOOLS/bin/etcd"
+    scripts/lab image prometheus:lab "$LAB_TOOLS/bin/prometheus"
 }
