@@ -38,6 +38,8 @@ keys! {
     FINGERPRINT = "fingerprint";
     /// On a set: the pod revisions, with commas between, of rollouts that a later one overtook.
     SUPERSEDED = "superseded";
+    /// On a set: the generation of the spec for which its pods last joined the placement.
+    GROWN_FOR = "grown-for";
     /// On a set: why its pods need a restart although their template is current.
     RESTART_FOR = "restart-for";
     /// On a pod template: changes to bring about such a restart.

@@ -1,6 +1,6 @@
 //! Growing and shrinking. All the nodes that a group gains or loses move in one step, so no shard travels twice.
 
-use super::action::Action;
+use super::action::{Action, Kind, Purpose};
 use super::approval;
 use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Group, Slot};
@@ -9,6 +9,7 @@ use super::view::VolumeState;
 use crate::api::endpoint::node_endpoint;
 use crate::api::{Gate, names};
 use crate::m3::placement::{Instance, ShardState};
+use crate::render::metadata::MarkChanges;
 
 const WEIGHT: u32 = 100;
 
@@ -51,8 +52,21 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
                 format!("group {} is resized once all its pods run", group.name),
             )),
         });
+        let is_add = matches!(action, Some(Action::AddInstances(_)));
+        let verdict = verdict.and_then(|()| if is_add { claim_size(fleet, group, draft) } else { Ok(()) });
         draft.propose(group.name, verdict, action.into_iter().collect());
     }
+}
+
+/// Another process may be about to shrink the set, from a read of an earlier spec. This write makes that one fail.
+fn claim_size(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
+    let generation = fleet.snapshot.cluster.metadata.generation.unwrap_or(0).to_string();
+    let Some(set) = group.set.filter(|set| set.meta.annotation(names::GROWN_FOR) != Some(&generation)) else {
+        return Ok(());
+    };
+    let changes = MarkChanges::default().annotate(names::GROWN_FOR, Some(&generation));
+    draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "keep its size for the new nodes");
+    Err(Blocked::waiting(Gate::ChangesApplied, group.object(), format!("group {} is about to grow", group.name)))
 }
 
 fn may_move(fleet: &Fleet, group: &Group) -> Verdict {

@@ -337,3 +337,12 @@ fn a_correction_does_not_release_the_only_copy_from_a_claim_that_is_being_delete
     story.edit(UPGRADE).approve(1).until_it_did("it is outdated").world_goes_on().fault(Fault::DeleteClaim(seat("a0")));
     story.edit(Edit::Release(Release::Good(3))).approve(1).settles_as("MajorityLost");
 }
+
+#[test]
+fn a_shrink_from_an_earlier_spec_fails_once_another_operator_has_added_the_node() {
+    let mut story = Story::running(Manifest { has_volumes: false, ..Manifest::new(1, 1) });
+    story.edit(GROW_A).until_it_did("scale statefulset").world_goes_on().edit(SHRINK_A);
+    story.until_about_to(0, "from 2 to 1").edit(GROW_A).second_operator();
+    story.until_about_to(1, "add db-rep0-1").goes_on(1).world_goes_on().goes_on(0).0.kill_operator(1);
+    story.settles_as("Ready");
+}
