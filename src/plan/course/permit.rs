@@ -22,7 +22,9 @@ pub(in crate::plan) struct Permit {
 impl Permit {
     /// The next plan begins a rollout if there is anything to restart, and says what holds it.
     pub fn between_rollouts(fleet: &Fleet) -> Self {
-        Self { hold: steering::is_paused(fleet).then(recording), ..Self::default() }
+        // A freeze holds more, and says so itself.
+        let is_held = steering::is_paused(fleet) && !fleet.snapshot.cluster.spec.frozen;
+        Self { hold: is_held.then(recording), ..Self::default() }
     }
 
     pub fn may_restart(&self) -> Verdict {
