@@ -9,7 +9,7 @@ const REPORT: &str = "http://judges:8080/report.json";
 /// A real Prometheus that scrapes itself, and a web server that wants the password in the Secret `login`.
 async fn start_judges(lab: &Lab) -> Result<()> {
     let config = r#"{global: {scrape_interval: 1s}, scrape_configs: [{job_name: self, static_configs: [{targets: ["localhost:9090"]}]}]}"#;
-    let prometheus = format!("echo '{config}' >/work/prometheus.yml && cd /work && exec prometheus");
+    let prometheus = format!("echo '{config}' >/work/prometheus.yml && cd /work && exec prometheus --config.file=prometheus.yml --storage.tsdb.path=data");
     let report = json!({"state": "ok", "checks": [{"errors": 0}, {"errors": 2}]});
     let web = format!(
         "cd /work && echo '{report}' >report.json && echo /:me:hush >users && exec httpd -f -p 8080 -c /work/users"
@@ -45,7 +45,7 @@ async fn start_judges(lab: &Lab) -> Result<()> {
 async fn wait_for_judges(lab: &Lab) -> Result<()> {
     let query = format!("{PROMETHEUS}/api/v1/query?query=up");
     eventually("Prometheus to have scraped itself", async || {
-        let reply = lab.kubectl(&["exec", "judges", "-c", "web", "--", "wget", "-qO-", &query]).await?;
+        let reply = lab.kubectl(&["exec", "metrics-rep1-0", "--", "wget", "-qO-", &query]).await?;
         ensure!(reply.contains(r#""1"]"#), "{reply}");
         Ok(())
     })

@@ -9,6 +9,7 @@ imagePullSecrets: []
 environment: production
 replicas: 2
 watchNamespace: ""
+readSecrets: true
 extraArgs: []
 extraEnv: []
 resources:

@@ -312,7 +312,7 @@ spec:
                 description: Run the pods in the machine's network.
                 type: boolean
               image:
-                description: "The m3dbnode image: M3 1.2 or later, with /bin/sh. A change waits for an update annotation."
+                description: "The m3dbnode image: M3 1.2 or later, with /bin/sh. A change is rolled out as `rollout` says."
                 minLength: 1
                 type: string
               imagePullPolicy:
@@ -2109,7 +2109,9 @@ spec:
                   annotation.
                 type: boolean
               parallelPodManagement:
-                description: Start a group's pods together rather than in order. Defaults to true. Immutable.
+                description: >-
+                  Start a group's pods together rather than in order. Defaults to true, and
+                  cannot be changed to false.
                 type: boolean
               podIdentityConfig:
                 description: >-
@@ -2243,6 +2245,218 @@ spec:
                 - KeepUntilReused
                 - Delete
                 type: string
+              rollout:
+                description: >-
+                  When and how a change reaches the pods. By default it waits for an update
+                  annotation, and takes one pod at a time.
+                properties:
+                  historyLimit:
+                    description: >-
+                      Entries to keep in `status.history`, and so revisions to return to. Defaults to
+                      10.
+                    format: int32
+                    maximum: 50
+                    minimum: 2
+                    type: integer
+                  maxUnavailable:
+                    description: "Pods of one group that may be down at once: a number, or a percentage that is rounded down to at least 1. Defaults to 1. The annotation `parallel-update` overrides it."
+                    minimum: 1
+                    pattern: ^(100|[1-9][0-9]?)%$
+                    x-kubernetes-int-or-string: true
+                  onFailure:
+                    description: "What a failed rollout does: `Pause` (the default), or `Rollback` to the last revision that completed."
+                    enum:
+                    - Pause
+                    - Rollback
+                    type: string
+                  progressDeadline:
+                    description: >-
+                      How long a rollout may go without progress before it is Stalled. Defaults to
+                      `30m`. A bootstrap is progress.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
+                    type: string
+                  restartAt:
+                    description: From this time on, restart every pod that is older than it. RFC 3339.
+                    format: date-time
+                    type: string
+                  steps:
+                    description: Taken in order. What is left rolls after the last.
+                    items:
+                      description: Exactly one of these.
+                      properties:
+                        analysis:
+                          description: Measure, and fail the rollout if the results are bad.
+                          properties:
+                            count:
+                              description: Measurements that must pass. Defaults to 1.
+                              format: int32
+                              maximum: 1000
+                              minimum: 1
+                              type: integer
+                            failureLimit:
+                              description: >-
+                                Measurements that may fail, or give no result, before the rollout does.
+                                Defaults to 0.
+                              format: int32
+                              maximum: 1000
+                              minimum: 0
+                              type: integer
+                            interval:
+                              description: The time between measurements. Defaults to `30s`.
+                              maxLength: 32
+                              pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
+                              type: string
+                            job:
+                              description: Measure with a Job, which must complete.
+                              properties:
+                                spec:
+                                  description: >-
+                                    A Job's spec, as in Kubernetes. `backoffLimit` defaults to 0, and
+                                    `restartPolicy` to Never.
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - spec
+                              type: object
+                            max:
+                              description: The highest value that passes.
+                              format: double
+                              type: number
+                            min:
+                              description: The lowest value that passes.
+                              format: double
+                              type: number
+                            prometheus:
+                              description: Measure with an instant query. Every sample must be within `min` and `max`.
+                              properties:
+                                address:
+                                  description: The URL that `/api/v1/query` is under. Defaults to the cluster's coordinator.
+                                  type: string
+                                headers:
+                                  description: Request headers.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The header's name.
+                                        type: string
+                                      secretKeyRef:
+                                        description: "In place of `value`: a key of a Secret in the cluster's namespace."
+                                        properties:
+                                          key:
+                                            description: The key in it.
+                                            type: string
+                                          name:
+                                            description: The Secret's name.
+                                            type: string
+                                        type: object
+                                      value:
+                                        description: Its value.
+                                        type: string
+                                    type: object
+                                  type: array
+                                query:
+                                  description: PromQL.
+                                  type: string
+                              required:
+                              - query
+                              type: object
+                            timeout:
+                              description: How long one measurement may take. Defaults to `10s`, and to `10m` for a Job.
+                              maxLength: 32
+                              pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
+                              type: string
+                            web:
+                              description: Measure with a web request.
+                              properties:
+                                body:
+                                  description: JSON to POST. Without it, the request is a GET.
+                                  type: string
+                                equals:
+                                  description: The text that each value at `jsonPath` must be, such as `ok` or `"true"`.
+                                  type: string
+                                headers:
+                                  description: Request headers.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The header's name.
+                                        type: string
+                                      secretKeyRef:
+                                        description: "In place of `value`: a key of a Secret in the cluster's namespace."
+                                        properties:
+                                          key:
+                                            description: The key in it.
+                                            type: string
+                                          name:
+                                            description: The Secret's name.
+                                            type: string
+                                        type: object
+                                      value:
+                                        description: Its value.
+                                        type: string
+                                    type: object
+                                  type: array
+                                jsonPath:
+                                  description: >-
+                                    Values in the reply, such as `$.checks[*].errors`, that must all be within
+                                    `min` and `max`, or match `equals`.
+                                  type: string
+                                status:
+                                  description: The status that passes. By default, any from 200 to 299.
+                                  format: int32
+                                  maximum: 599
+                                  minimum: 100
+                                  type: integer
+                                url:
+                                  description: >-
+                                    A short host name is relative to the cluster's namespace. Redirects are not
+                                    followed.
+                                  type: string
+                              required:
+                              - url
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: must have exactly one of prometheus, web, job
+                            rule: "(has(self.prometheus) ? 1 : 0) + (has(self.web) ? 1 : 0) + (has(self.job) ? 1 : 0) == 1"
+                          - fieldPath: .max
+                            message: give min or max, to judge the query's result by
+                            rule: "!has(self.prometheus) || has(self.min) || has(self.max)"
+                        groups:
+                          description: Go on until this many groups in all are updated and the cluster is healthy.
+                          format: int32
+                          maximum: 10
+                          minimum: 1
+                          type: integer
+                        pause:
+                          description: "Wait. `pause: {}` waits for a promote."
+                          properties:
+                            duration:
+                              description: How long, such as `5m`.
+                              maxLength: 32
+                              pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
+                              type: string
+                          type: object
+                        pods:
+                          description: Go on until this many pods in all are updated and the cluster is healthy.
+                          format: int32
+                          maximum: 10240
+                          minimum: 1
+                          type: integer
+                      type: object
+                      x-kubernetes-validations:
+                      - message: must have exactly one of pods, groups, pause, analysis
+                        rule: "(has(self.pods) ? 1 : 0) + (has(self.groups) ? 1 : 0) + (has(self.pause) ? 1 : 0) + (has(self.analysis) ? 1 : 0) == 1"
+                    maxItems: 32
+                    type: array
+                  trigger:
+                    description: "`Annotation` (the default): a changed spec waits for an update annotation. `Automatic`: it rolls at once."
+                    enum:
+                    - Annotation
+                    - Automatic
+                    type: string
+                type: object
               securityContext:
                 description: >-
                   The database container's security context. If unset, it gets the capability
@@ -3910,10 +4124,10 @@ spec:
               message: nodeEndpointFormat cannot be changed; create a new cluster instead
               rule: "(self.?nodeEndpointFormat.orValue('') == '' ? '{{ .PodName }}.{{ .M3DBService }}:{{ .Port }}' : self.nodeEndpointFormat) == (oldSelf.?nodeEndpointFormat.orValue('') == '' ? '{{ .PodName }}.{{ .M3DBService }}:{{ .Port }}' : oldSelf.nodeEndpointFormat)"
             - fieldPath: .parallelPodManagement
-              message: parallelPodManagement cannot be changed; create a new cluster instead
+              message: parallelPodManagement cannot be changed to false; create a new cluster instead
               rule: >-
-                self.?parallelPodManagement.orValue(true) ==
-                oldSelf.?parallelPodManagement.orValue(true)
+                self.?parallelPodManagement.orValue(true) ||
+                !oldSelf.?parallelPodManagement.orValue(true)
             - fieldPath: .dataDirVolumeClaimTemplate
               message: >-
                 dataDirVolumeClaimTemplate cannot be added or removed; create a new cluster
@@ -4019,6 +4233,65 @@ spec:
                       type: integer
                   type: object
                 type: array
+              history:
+                description: The latest rollouts, oldest first.
+                items:
+                  properties:
+                    image:
+                      description: Its image.
+                      type: string
+                    number:
+                      description: Counts up from 1.
+                      minimum: 0
+                      type: integer
+                    outcome:
+                      description: "`InProgress`, `Completed`, `Failed`, `Aborted` or `Superseded`."
+                      enum:
+                      - InProgress
+                      - Completed
+                      - Failed
+                      - Aborted
+                      - Superseded
+                      type: string
+                    revision:
+                      description: >-
+                        The revision of the spec. The ConfigMap `m3db-revision-<cluster>-<revision>`
+                        holds its fields.
+                      type: string
+                    time:
+                      description: When its rollout began.
+                      type: string
+                  type: object
+                type: array
+              measurements:
+                description: The latest measurements of the last rollout that had steps, oldest first.
+                items:
+                  properties:
+                    message:
+                      description: Why it did not pass.
+                      type: string
+                    provider:
+                      description: "`prometheus`, `web` or `job`."
+                      type: string
+                    result:
+                      description: "`Passed`, `Failed`, or `Error` where there was nothing to judge. Only the first counts as a pass."
+                      enum:
+                      - Passed
+                      - Failed
+                      - Error
+                      type: string
+                    step:
+                      description: The index of its step in `spec.rollout.steps`.
+                      minimum: 0
+                      type: integer
+                    time:
+                      description: When it was recorded.
+                      type: string
+                    value:
+                      description: What was measured.
+                      type: string
+                  type: object
+                type: array
               message:
                 description: The state, in a sentence.
                 type: string
@@ -4051,28 +4324,95 @@ spec:
                   has seen one.
                 format: int64
                 type: integer
+              revision:
+                description: "The revision of the spec: a digest of the fields that make the pods what they are."
+                type: string
               rollout:
-                description: The group whose pods are being replaced.
+                description: The rollout that is under way, or that failed.
                 properties:
+                  approved:
+                    description: Whether a retry stands in for the update annotations.
+                    type: boolean
+                  failed:
+                    description: Measurements of the current step that did not.
+                    minimum: 0
+                    type: integer
+                  failure:
+                    description: Why it failed or was aborted.
+                    type: string
                   group:
-                    description: The group's name.
+                    description: The group whose pods are being replaced.
+                    type: string
+                  groups:
+                    description: The groups that it changes.
+                    items:
+                      type: string
+                    type: array
+                  idleSince:
+                    description: Since when it has been due to make progress, and has made none.
                     type: string
                   maxUnavailable:
                     description: How many may be down at once.
                     minimum: 0
                     type: integer
+                  passed:
+                    description: Measurements of the current step that passed.
+                    minimum: 0
+                    type: integer
+                  phase:
+                    description: "`Progressing`, `Paused`, `Failed`, `RollingBack` or `RolledBack`."
+                    enum:
+                    - Progressing
+                    - Paused
+                    - Failed
+                    - RollingBack
+                    - RolledBack
+                    type: string
+                  revision:
+                    description: The revision of the spec that is being rolled out; empty for a restart.
+                    type: string
+                  step:
+                    description: >-
+                      Steps that are done, and so the index of the current one in
+                      `spec.rollout.steps`.
+                    minimum: 0
+                    type: integer
+                  stepSince:
+                    description: When the current step began.
+                    type: string
+                  steps:
+                    description: >-
+                      Steps in all. A restart, a rollback and a return to the last completed revision
+                      take none.
+                    minimum: 0
+                    type: integer
+                  stepsDigest:
+                    description: A digest of the steps. They start over when it changes.
+                    type: string
                   total:
                     description: All its pods.
+                    minimum: 0
+                    type: integer
+                  totalPods:
+                    description: All their pods.
                     minimum: 0
                     type: integer
                   updated:
                     description: Its pods that have been replaced.
                     minimum: 0
                     type: integer
+                  updatedPods:
+                    description: Their pods that are updated and up.
+                    minimum: 0
+                    type: integer
                 type: object
               state:
                 description: "Health alone: `green`, `yellow` (a replica is down or moving) or `red` (a shard lacks its majority)."
                 type: string
+              steered:
+                description: How many times the annotation `operator.m3db.io/rollout` has been acted on.
+                minimum: 0
+                type: integer
               turn:
                 description: The one group that the operator may disturb just now.
                 properties:

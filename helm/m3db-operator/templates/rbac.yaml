@@ -44,7 +44,7 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, create]
-  {{- if .Values.readSecrets }}
+  {{- if (include "m3db-operator.values" . | fromYaml).readSecrets }}
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
