@@ -8,7 +8,7 @@ use etcd_client::{Client, Compare, CompareOp, ConnectOptions, KeyValue, Txn, Txn
 use futures::future::select_ok;
 use parking_lot::Mutex;
 
-use super::{Error, Result, dns, within};
+use super::{Error, Result, calls, dns, within};
 use crate::api::endpoint::server_url;
 use crate::m3::namespace::Registry;
 use crate::m3::placement::Placement;
@@ -43,7 +43,7 @@ impl Pool {
                     endpoint: endpoint.clone(),
                     env: env.into(),
                 };
-                etcd.get([keys::bootstrap_level(env)]).await.map(|_| etcd)
+                etcd.send(Txn::new().and_then([TxnOp::get(keys::bootstrap_level(env), None)])).await.map(|_| etcd)
             }))
         });
         // The same failure must read the same each time, or status would change with every attempt.
@@ -51,7 +51,7 @@ impl Pool {
             [_] => error,
             _ => Error::Failed(format!("etcd answers at none of {}", endpoints.join(", "))),
         };
-        select_ok(attempts).await.map(|(etcd, _)| etcd).map_err(all_failed)
+        calls::counted(calls::ETCD, select_ok(attempts)).await.map(|(etcd, _)| etcd).map_err(all_failed)
     }
 
     async fn client(&self, namespace: &str, endpoint: &str) -> Result<Arc<Client>> {
@@ -87,6 +87,10 @@ impl Etcd {
     }
 
     async fn txn(&self, txn: Txn) -> Result<TxnResponse> {
+        calls::counted(calls::ETCD, self.send(txn)).await
+    }
+
+    async fn send(&self, txn: Txn) -> Result<TxnResponse> {
         let mut kv = self.client.kv_client().max_decoding_message_size(64 << 20);
         let call = async { kv.txn(txn).await.map_err(|error| self.failed(&error)) };
         within(DEADLINE, format!("etcd at {}", self.endpoint), call).await
@@ -131,7 +135,8 @@ impl Etcd {
             Ok(stream)
         };
         let start = async { start.await.map_err(|error| self.failed(&error)) };
-        Ok(Changes { stream: within(DEADLINE, format!("etcd at {}", self.endpoint), start).await?, etcd: self.clone() })
+        let start = within(DEADLINE, format!("etcd at {}", self.endpoint), start);
+        Ok(Changes { stream: calls::counted(calls::ETCD, start).await?, etcd: self.clone() })
     }
 
     async fn put_if(&self, condition: Compare, key: String, value: Vec<u8>) -> Result<()> {

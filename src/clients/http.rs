@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::Value;
 use url::Url;
 
-use super::{Error, Result, dns, within};
+use super::{Error, Result, calls, dns, within};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Address {
@@ -90,13 +90,13 @@ impl Http {
     }
 
     pub async fn send(&self, to: &Address, request: Request<'_>) -> Result<Reply> {
-        within(request.deadline, to, async {
+        let call = within(request.deadline, to, async {
             match self.proxy.as_ref().zip(proxy_path(to)) {
                 Some((client, prefix)) => proxied(client, &prefix, to, request).await,
                 None => self.direct(to, request).await,
             }
-        })
-        .await
+        });
+        calls::counted(calls::HTTP, call).await
     }
 
     async fn direct(&self, to: &Address, request: Request<'_>) -> Result<Reply> {

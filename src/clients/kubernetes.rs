@@ -14,7 +14,7 @@ use kube::api::{
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::{Error, Result, within};
+use super::{Error, Result, calls, within};
 use crate::api::{M3DBCluster, names};
 use crate::plan::{Kind, Target};
 
@@ -90,7 +90,7 @@ impl Kubernetes {
 impl Scope<'_> {
     async fn call<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
         let _permit = self.permits.acquire().await;
-        within(DEADLINE, "the API server", async {
+        let call = within(DEADLINE, "the API server", async {
             request.await.map_err(|error| match error {
                 kube::Error::Api(status) => match status.code {
                     404 | 409 => Error::Stale(status.message),
@@ -105,8 +105,8 @@ impl Scope<'_> {
                 },
                 other => Error::failed("the API server", &other),
             })
-        })
-        .await
+        });
+        calls::counted(calls::KUBERNETES, call).await
     }
 
     pub async fn get(&self, name: &str) -> Result<Option<DynamicObject>> {

@@ -1,6 +1,7 @@
 //! Talking to Kubernetes, etcd and M3. Every call has a deadline, so that nothing can hang a cluster's worker.
 
 pub mod admin;
+pub(crate) mod calls;
 mod dns;
 pub mod etcd;
 pub mod http;

@@ -1,22 +1,23 @@
 //! `/metrics`, and the two probes.
 
-use std::collections::BTreeMap;
+mod clusters;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
-use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::api::{Status, condition};
-use crate::clients::{Error, Result};
+use crate::api::Status;
+use crate::clients::{Result, calls};
 use crate::observe::ClusterKey;
+use clusters::ClusterGauges;
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -29,10 +30,7 @@ pub(super) struct Metrics {
     reconciles: Family<[(&'static str, &'static str); 1], Counter>,
     reconcile_seconds: Histogram,
     actions: Family<[(&'static str, &'static str); 2], Counter>,
-    /// Conditions, states and blockers.
-    of_clusters: [Family<Labels, Gauge>; 3],
-    /// The series that each cluster has in those, to remove them again.
-    series: Mutex<BTreeMap<ClusterKey, Vec<(usize, Labels)>>>,
+    clusters: ClusterGauges,
 }
 
 /// While this lives, the process reports that it leads.
@@ -41,16 +39,18 @@ pub(super) struct Leading<'a>(&'a Metrics);
 impl Drop for Leading<'_> {
     fn drop(&mut self) {
         self.0.leader.set(0);
-        self.0.series.lock().clear();
-        self.0.of_clusters.iter().for_each(Family::clear);
+        self.0.clusters.clear();
     }
+}
+
+/// The encoder does not escape label values.
+fn escaped(value: &str) -> String {
+    value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
 }
 
 impl Metrics {
     pub fn new(environment: &str) -> Self {
-        // The encoder does not escape label values.
-        let environment = environment.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-        let label = (!environment.is_empty()).then(|| ("environment".into(), environment.into()));
+        let label = (!environment.is_empty()).then(|| ("environment".into(), escaped(environment).into()));
         let mut registry = Registry::with_prefix_and_labels("m3db_operator", label.into_iter());
         macro_rules! register {
             ($name:literal, $help:literal, $metric:expr) => {{
@@ -61,23 +61,24 @@ impl Metrics {
         }
         let build = register!("build_information", "Always 1", Family::<Labels, Gauge>::default());
         build.get_or_create(&vec![("build_version", env!("CARGO_PKG_VERSION").into())]).set(1);
+        let reconciles = register!("reconciles", "Rounds of planning, by result", Family::<_, Counter>::default());
+        // A series that starts at 1 hides its first round from rate().
+        for result in ["ok", "failed"] {
+            drop(reconciles.get_or_create(&[("result", result)]));
+        }
+        calls::register(&mut registry);
         Self {
             enqueued: register!("enqueued_event", "Changes seen since the start", Gauge::default()),
             dequeued: register!("dequeued_event", "Rounds of planning since the start", Gauge::default()),
             leader: register!("leader", "1 while this process does the work", Gauge::default()),
-            reconciles: register!("reconciles", "Rounds of planning, by result", Family::default()),
+            reconciles,
             reconcile_seconds: register!(
                 "reconcile_duration_seconds",
                 "The time that a round takes",
                 Histogram::new(exponential_buckets(0.001, 4.0, 8))
             ),
             actions: register!("actions", "Writes, by action and result", Family::default()),
-            of_clusters: [
-                register!("cluster_condition", "1 if the condition is true", Family::default()),
-                register!("cluster_state", "1 for the cluster's state: green, yellow or red", Family::default()),
-                register!("cluster_blockers", "Objects that wait at the gate", Family::default()),
-            ],
-            series: Mutex::default(),
+            clusters: ClusterGauges::new(&mut registry),
             registry,
         }
     }
@@ -94,34 +95,15 @@ impl Metrics {
     }
 
     pub fn acted(&self, action: &'static str, outcome: &Result<()>) {
-        let result = match outcome {
-            Ok(()) => "ok",
-            Err(Error::Stale(_)) => "stale",
-            Err(Error::Refused(_)) => "refused",
-            Err(Error::Failed(_)) => "failed",
-        };
-        self.actions.get_or_create(&[("action", action), ("result", result)]).inc();
+        self.actions.get_or_create(&[("action", action), ("result", calls::result_label(outcome))]).inc();
     }
 
     pub fn observe(&self, key: &ClusterKey, status: &Status) {
-        self.forget(key);
-        let shown = [condition::READY, condition::AVAILABLE, condition::RECONCILING, condition::STALLED];
-        let conditions = shown.map(|name| (0, "condition", name, i64::from(status.is_true(name))));
-        let blockers = status.blockers.iter().map(|blocker| (2, "gate", blocker.gate.as_str(), 1));
-        let all = conditions.into_iter().chain([(1, "state", status.state.as_str(), 1)]).chain(blockers);
-        let series = all.map(|(family, label, value, amount)| {
-            let labels =
-                vec![("namespace", key.namespace.clone()), ("cluster", key.name.clone()), (label, value.to_owned())];
-            self.of_clusters[family].get_or_create(&labels).inc_by(amount);
-            (family, labels)
-        });
-        self.series.lock().insert(key.clone(), series.collect());
+        self.clusters.observe(key, status);
     }
 
     pub fn forget(&self, key: &ClusterKey) {
-        for (family, labels) in self.series.lock().remove(key).unwrap_or_default() {
-            self.of_clusters[family].remove(&labels);
-        }
+        self.clusters.forget(key);
     }
 }
 
