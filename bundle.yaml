@@ -4584,6 +4584,36 @@ rules:
     resources: [nodes]
     verbs: [get]
 ---
+# Source: m3db-operator/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: m3db-operator-view
+  labels:
+    app.kubernetes.io/name: m3db-operator
+    app.kubernetes.io/version: "v0.15.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [operator.m3db.io]
+    resources: [m3dbclusters, m3dbclusters/status]
+    verbs: [get, list, watch]
+---
+# Source: m3db-operator/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: m3db-operator-edit
+  labels:
+    app.kubernetes.io/name: m3db-operator
+    app.kubernetes.io/version: "v0.15.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  # Not status, which holds a rollout's progress and is the operator's alone to write.
+  - apiGroups: [operator.m3db.io]
+    resources: [m3dbclusters]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+
+---
 # Source: m3db-operator/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -4636,6 +4666,26 @@ subjects:
   - kind: ServiceAccount
     name: "m3db-operator"
     namespace: "default"
+
+---
+# Source: m3db-operator/templates/monitoring.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: m3db-operator-metrics
+  namespace: "default"
+  labels:
+    name: "m3db-operator"
+    operator.m3db.io/component: operator
+    app.kubernetes.io/name: m3db-operator
+    app.kubernetes.io/version: "v0.15.0"
+spec:
+  clusterIP: None
+  selector:
+    name: "m3db-operator"
+    operator.m3db.io/component: operator
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
 
 ---
 # Source: m3db-operator/templates/deployment.yaml

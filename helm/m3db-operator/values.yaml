@@ -26,6 +26,22 @@ watchNamespace: ""
 # Let the operator get Secrets. It reads only those that a cluster names, in that cluster's namespace.
 readSecrets: true
 
+# Let Kubernetes' view, edit and admin roles cover M3DBClusters. Has no effect under watchNamespace.
+aggregateRoles: true
+
+# A Service in front of every replica's /metrics. A ServiceMonitor brings it regardless.
+metricsService: true
+
+# For the Prometheus Operator, whose CRDs must be there. The labels are those that your Prometheus selects by.
+serviceMonitor:
+  enabled: false
+  # Empty follows Prometheus' own.
+  interval: ""
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
 # More flags for the operator, as in [-debug].
 extraArgs: []
 

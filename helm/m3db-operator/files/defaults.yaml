@@ -10,6 +10,15 @@ environment: production
 replicas: 2
 watchNamespace: ""
 readSecrets: true
+aggregateRoles: true
+metricsService: true
+serviceMonitor:
+  enabled: false
+  interval: ""
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
 extraArgs: []
 extraEnv: []
 resources:

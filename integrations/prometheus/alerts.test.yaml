@@ -1,0 +1,163 @@
+# promtool test rules integrations/prometheus/alerts.test.yaml
+rule_files: [alerts.yaml]
+tests:
+  - name: a red cluster, across a change of leader
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_cluster_state{namespace="m3", cluster="bad", state="red", pod="a"}'
+        values: 1x2 stale
+      - series: 'm3db_operator_cluster_state{namespace="m3", cluster="bad", state="red", pod="b"}'
+        values: _x3 1x10
+      - series: 'm3db_operator_cluster_state{namespace="m3", cluster="good", state="green"}'
+        values: 1x10
+    alert_rule_test:
+      - {alertname: M3DBClusterUnavailable, eval_time: 4m}
+      - alertname: M3DBClusterUnavailable
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: m3, cluster: bad}
+            exp_annotations:
+              summary: m3/bad has shards without a majority of serving replicas.
+
+  - name: a stall
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="bad", condition="Stalled"}'
+        values: 1x10
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="good", condition="Stalled"}'
+        values: 0x10
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="good", condition="Ready"}'
+        values: 1x10
+    alert_rule_test:
+      - {alertname: M3DBClusterStalled, eval_time: 4m}
+      - alertname: M3DBClusterStalled
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: m3, cluster: bad}
+            exp_annotations:
+              summary: m3/bad cannot go on without you. Its status says why.
+
+  - name: yellow for long, and for the length of a restart
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_cluster_state{namespace="m3", cluster="bad", state="yellow"}'
+        values: 1x130
+      - series: 'm3db_operator_cluster_state{namespace="m3", cluster="good", state="yellow"}'
+        values: 1x30 stale
+    alert_rule_test:
+      - {alertname: M3DBClusterDegraded, eval_time: 1h}
+      - alertname: M3DBClusterDegraded
+        eval_time: 125m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: m3, cluster: bad}
+            exp_annotations:
+              summary: m3/bad has had a replica down or moving for two hours.
+
+  - name: held, as opposed to busy
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="bad", condition="Ready"}'
+        values: 0x400
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="bad", condition="Available"}'
+        values: 1x400
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="bad", condition="Reconciling"}'
+        values: 0x400
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="bad", condition="Stalled"}'
+        values: 0x400
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="busy", condition="Ready"}'
+        values: 0x400
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="busy", condition="Reconciling"}'
+        values: 1x400
+    alert_rule_test:
+      - {alertname: M3DBClusterWaitingForYou, eval_time: 5h}
+      - alertname: M3DBClusterWaitingForYou
+        eval_time: 365m
+        exp_alerts:
+          - exp_labels: {severity: info, namespace: m3, cluster: bad}
+            exp_annotations:
+              summary: m3/bad has been paused, frozen or waiting for approval for six hours.
+
+  - name: a move that does not end, and one that does
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_cluster_moving_shards{namespace="m3", cluster="bad", group="a"}'
+        values: 4x400
+      - series: 'm3db_operator_cluster_moving_shards{namespace="m3", cluster="good", group="a"}'
+        values: 4x100 0x300
+    alert_rule_test:
+      - {alertname: M3DBShardMoveSlow, eval_time: 5h}
+      - alertname: M3DBShardMoveSlow
+        eval_time: 365m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: m3, cluster: bad}
+            exp_annotations:
+              summary: m3/bad has been moving shards for six hours.
+
+  - name: a rollback, as opposed to a pause
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_cluster_rollout_phase{namespace="m3", cluster="bad", phase="RollingBack"}'
+        values: 0 0 1 1
+      - series: 'm3db_operator_cluster_rollout_phase{namespace="m3", cluster="good", phase="Paused"}'
+        values: 1x3
+    alert_rule_test:
+      - {alertname: M3DBRolloutFailed, eval_time: 1m}
+      - alertname: M3DBRolloutFailed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: m3, cluster: bad}
+            exp_annotations:
+              summary: A rollout of m3/bad failed or was aborted.
+
+  - name: a standby that never takes over
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_leader{pod="a"}'
+        values: 1x10 stale
+      - series: 'm3db_operator_leader{pod="b"}'
+        values: 0x30
+    alert_rule_test:
+      - {alertname: M3DBOperatorHasNoLeader, eval_time: 10m}
+      - {alertname: M3DBOperatorHasNoLeader, eval_time: 14m}
+      - alertname: M3DBOperatorHasNoLeader
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No replica of the operator leads, so no cluster is managed or reported on.
+
+  - name: a few rounds fail, and then half
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_reconciles_total{result="ok"}'
+        values: 0+10x60
+      - series: 'm3db_operator_reconciles_total{result="failed"}'
+        values: 0+1x30 40+10x30
+    alert_rule_test:
+      - {alertname: M3DBOperatorReconcilesFailing, eval_time: 30m}
+      - alertname: M3DBOperatorReconcilesFailing
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: More than a quarter of the operator's rounds fail.
+
+  - name: etcd fails, while lost races and failed probes do not count
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_client_calls_total{client="etcd", result="ok"}'
+        values: 0+10x30
+      - series: 'm3db_operator_client_calls_total{client="etcd", result="failed"}'
+        values: 0+10x30
+      - series: 'm3db_operator_client_calls_total{client="kubernetes", result="stale"}'
+        values: 0+10x30
+      - series: 'm3db_operator_client_calls_total{client="http", result="failed"}'
+        values: 0+10x30
+    alert_rule_test:
+      - {alertname: M3DBOperatorCallsFailing, eval_time: 10m}
+      - alertname: M3DBOperatorCallsFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, client: etcd}
+            exp_annotations:
+              summary: More than a quarter of the operator's calls to etcd fail.

@@ -1,0 +1,62 @@
+# Each expression drops the labels of the operator's pod, so that an alert outlasts a change of leader.
+groups:
+  - name: m3db-clusters
+    rules:
+      - alert: M3DBClusterUnavailable
+        expr: max by (namespace, cluster) (m3db_operator_cluster_state{state="red"}) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.cluster }} has shards without a majority of serving replicas."
+      - alert: M3DBClusterStalled
+        expr: max by (namespace, cluster) (m3db_operator_cluster_condition{condition="Stalled"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.cluster }} cannot go on without you. Its status says why."
+      - alert: M3DBClusterDegraded
+        expr: max by (namespace, cluster) (m3db_operator_cluster_state{state="yellow"}) == 1
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.cluster }} has had a replica down or moving for two hours."
+      - alert: M3DBClusterWaitingForYou
+        expr: max by (namespace, cluster) (m3db_operator_cluster_condition{condition=~"Ready|Reconciling|Stalled"}) == 0
+        for: 6h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.cluster }} has been paused, frozen or waiting for approval for six hours."
+      - alert: M3DBShardMoveSlow
+        expr: sum by (namespace, cluster) (m3db_operator_cluster_moving_shards) > 0
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.cluster }} has been moving shards for six hours."
+      - alert: M3DBRolloutFailed
+        expr: max by (namespace, cluster) (m3db_operator_cluster_rollout_phase{phase=~"Failed|RollingBack|RolledBack"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "A rollout of {{ $labels.namespace }}/{{ $labels.cluster }} failed or was aborted."
+  - name: m3db-operator
+    rules:
+      - alert: M3DBOperatorHasNoLeader
+        expr: absent(m3db_operator_leader == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of the operator leads, so no cluster is managed or reported on.
+      - alert: M3DBOperatorReconcilesFailing
+        expr: sum(rate(m3db_operator_reconciles_total{result="failed"}[10m])) / sum(rate(m3db_operator_reconciles_total[10m])) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: More than a quarter of the operator's rounds fail.
+      - alert: M3DBOperatorCallsFailing
+        # Not http: a node that is down or starting fails its probes, which the alerts above cover.
+        expr: >-
+          sum by (client) (rate(m3db_operator_client_calls_total{client=~"kubernetes|etcd", result="failed"}[10m]))
+          / sum by (client) (rate(m3db_operator_client_calls_total[10m])) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "More than a quarter of the operator's calls to {{ $labels.client }} fail."
