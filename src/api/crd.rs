@@ -45,7 +45,7 @@ pub fn crd() -> Value {
     crd
 }
 
-fn children(schema: &mut Value) -> impl Iterator<Item = &mut Value> {
+pub(super) fn children(schema: &mut Value) -> impl Iterator<Item = &mut Value> {
     schema.as_object_mut().into_iter().flatten().flat_map(|(key, value)| match key.as_str() {
         "properties" => value.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()).collect(),
         "items" | "additionalProperties" => vec![value],

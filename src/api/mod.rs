@@ -4,6 +4,7 @@ pub mod crd;
 pub mod duration;
 pub mod endpoint;
 mod gate;
+pub mod json_schema;
 pub mod judge;
 pub mod names;
 mod namespace;

@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use m3db_operator::api::{crd, reference};
+use m3db_operator::api::{crd, json_schema, reference};
 use m3db_operator::operator::flags::{Command, Flags};
 
 fn main() -> ExitCode {
@@ -19,6 +19,7 @@ fn run(flags: Flags) -> Result<(), Box<dyn std::error::Error>> {
     let text = match flags.command {
         Some(Command::Crd) => serde_saphyr::to_string(&crd::crd())?,
         Some(Command::Reference) => reference::markdown(),
+        Some(Command::JsonSchema) => format!("{:#}\n", json_schema::json_schema()),
         None => {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             let outcome = runtime.block_on(m3db_operator::operator::run(flags));

@@ -54,6 +54,8 @@ pub enum Command {
     Crd,
     /// Print the field reference, in Markdown
     Reference,
+    /// Print a JSON Schema of the resource, for editors
+    JsonSchema,
 }
 
 impl Flags {

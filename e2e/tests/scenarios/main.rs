@@ -19,4 +19,5 @@ mod refusals;
 mod resize;
 mod rollouts;
 mod settings;
+mod tools;
 mod upgrade;
