@@ -9,7 +9,9 @@ const REPORT: &str = "http://judges:8080/report.json";
 /// A real Prometheus that scrapes itself, and a web server that wants the password in the Secret `login`.
 async fn start_judges(lab: &Lab) -> Result<()> {
     let config = r#"{global: {scrape_interval: 1s}, scrape_configs: [{job_name: self, static_configs: [{targets: ["localhost:9090"]}]}]}"#;
-    let prometheus = format!("echo '{config}' >/work/prometheus.yml && cd /work && exec prometheus --config.file=prometheus.yml --storage.tsdb.path=data");
+    let prometheus = format!(
+        "echo '{config}' >/work/prometheus.yml && cd /work && exec prometheus --config.file=prometheus.yml --storage.tsdb.path=data"
+    );
     let report = json!({"state": "ok", "checks": [{"errors": 0}, {"errors": 2}]});
     let web = format!(
         "cd /work && echo '{report}' >report.json && echo /:me:hush >users && exec httpd -f -p 8080 -c /work/users"
@@ -107,7 +109,8 @@ fn steps_and_pauses_lead_through_every_provider() {
 
         let database = cluster.database()?;
         database.write(series).await?;
-        eventually("the series to be indexed", async || Ok(ensure!(database.finds(series).await?, "not yet"))).await?;
+        eventually("the series to be indexed", async || database.finds(series).await?.then_some(()).context("not yet"))
+            .await?;
         steer(&cluster, "promote").await?;
         let at_last_step = |status: &Value| {
             assert_ne!(status["rollout"]["phase"], "Failed", "{}", status["rollout"]["failure"]);
@@ -197,7 +200,8 @@ fn a_failure_pauses_or_rolls_back_and_a_restart_needs_no_approval() {
         eventually("revisions beyond the history to go", async || {
             let mut kept = lab.names(Kind::ConfigMap, "").await?;
             kept.retain(|name| name.starts_with("m3db-revision-"));
-            Ok(ensure!(kept.len() == 2, "{kept:?}"))
+            ensure!(kept.len() == 2, "{kept:?}");
+            Ok(())
         })
         .await
     });
