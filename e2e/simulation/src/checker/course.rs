@@ -72,7 +72,11 @@ impl Write<'_> {
             }
             Action::Delete { target, .. } if target.kind == Kind::Pod && self.checker.was_bootstrapped(self.began) => {
                 let Some(seat) = Seat::of(target).filter(|seat| self.is_rollout_of(*seat)) else { return Ok(()) };
-                require(steered.last_unpaused + 1 >= self.began, "though the rollout is paused")?;
+                // Another operator may have added it since.
+                let placement = self.from.topology.iter().find_map(|topology| topology.placement.as_ref());
+                let id = world.pod(seat).and_then(|pod| pod.view.identity());
+                let was_member = placement.zip(id).is_some_and(|(placement, id)| placement.instances.contains_key(id));
+                require(!was_member || steered.last_unpaused + 1 >= self.began, "though the rollout is paused")?;
                 let is_current = |seat: Seat, pod: &Pod| {
                     world.sets[seat.group].as_ref().is_some_and(|set| set.revision == pod.view.revision)
                 };
