@@ -17,3 +17,5 @@ pub mod observe;
 pub mod execute;
 
 pub mod operator;
+
+pub mod cli;

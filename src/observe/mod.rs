@@ -3,6 +3,7 @@
 mod analyst;
 mod cache;
 mod observer;
+pub mod once;
 pub mod parse;
 mod probes;
 mod topology;

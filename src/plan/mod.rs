@@ -13,6 +13,7 @@ mod course;
 mod deletion;
 mod draft;
 mod fleet;
+pub mod forecast;
 mod gates;
 mod giving_up;
 mod identity;

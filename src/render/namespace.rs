@@ -22,7 +22,7 @@ pub struct Settings {
     pub raw_rank: Option<usize>,
 }
 
-pub(super) fn namespaces(spec: &Spec) -> Vec<WantedNamespace> {
+pub(crate) fn namespaces(spec: &Spec) -> Vec<WantedNamespace> {
     let wanted = |(index, namespace): (usize, &api::Namespace)| WantedNamespace {
         name: namespace.name.clone(),
         settings: Settings::new(format!("spec.namespaces[{index}]"), namespace),

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    m3db_operator::cli::main(std::env::args_os().collect())
+}

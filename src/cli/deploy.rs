@@ -1,0 +1,96 @@
+//! `deploy`: apply server-side, approve, and follow to a verdict.
+
+use kube::api::{Api, DynamicObject, GroupVersionKind, Patch, PatchParams};
+use kube::discovery::{Scope, pinned_kind};
+
+use super::arguments::{Files, Patience, Place, object_name};
+use super::input::{self, Document};
+use super::output::{printable, say};
+use super::session::Session;
+use super::wait::{self, Follower};
+use super::{Failure, Result, fail, lint, plan};
+
+/// That of `kubectl apply --server-side`, so that either removes what the other's file no longer has.
+const FIELD_MANAGER: &str = "kubectl";
+
+pub(super) async fn run(session: &Session, place: &Place, files: &Files, dry_run: bool, patience: &Patience) -> Result {
+    let mut documents = input::read(files, place, &session.namespace)?;
+    lint::require_valid(&documents)?;
+    // What others need comes first, and a cluster after its ConfigMap.
+    documents.sort_by_key(|it| (!matches!(it.kind(), "Namespace" | "CustomResourceDefinition"), it.is_cluster()));
+    for document in documents.iter().filter(|document| !(dry_run && document.is_cluster())) {
+        rehearse(session, document, &documents)
+            .await
+            .map_err(|failure| blame(document, failure, "; nothing was applied"))?;
+        if dry_run {
+            say(&format!("{} would be applied", title(document)))?;
+        }
+    }
+    if dry_run {
+        return plan::show(session, &documents, None).await;
+    }
+    let mut followers = Vec::new();
+    for document in &documents {
+        let applied = apply(session, document, false).await.map_err(|failure| blame(document, failure, ""))?;
+        say(&format!("{} applied", title(document)))?;
+        if document.is_cluster() {
+            followers.push(Follower::new(session.within(&document.namespace), &applied).approving());
+        }
+    }
+    wait::follow(followers, patience).await
+}
+
+/// What the API server would store. An object whose namespace or CRD is yet to come from the same input cannot be tried.
+pub(super) async fn rehearse(session: &Session, document: &Document, documents: &[Document]) -> Result<DynamicObject> {
+    let outcome = apply(session, document, true).await;
+    let is_absent = |failure: &Failure| failure.message.contains("not found") || failure.message.contains("no kind");
+    let provides = |other: &Document| match other.kind() {
+        "Namespace" => other.name() == document.namespace,
+        "CustomResourceDefinition" => other.value["spec"]["names"]["kind"] == document.kind(),
+        _ => false,
+    };
+    match outcome {
+        Err(failure) if is_absent(&failure) && documents.iter().any(provides) => document.object(),
+        outcome => outcome,
+    }
+}
+
+async fn apply(session: &Session, document: &Document, dry_run: bool) -> Result<DynamicObject> {
+    let (mut object, name) = (document.object()?, document.name());
+    let api_version = document.value["apiVersion"].as_str().unwrap_or_default();
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    let is_segment = !matches!(name, "" | "." | "..") && !name.contains(['/', '%', '?', '#', ' ']);
+    let parts = [group, version, &document.namespace];
+    if !is_segment || parts.iter().any(|part| !part.is_empty() && object_name(part).is_err()) {
+        return fail("needs a valid apiVersion, metadata.name and metadata.namespace");
+    }
+    let (resource, abilities) =
+        match pinned_kind(&session.client, &GroupVersionKind::gvk(group, version, document.kind())).await {
+            Err(kube::Error::Discovery(_)) => return fail(format!("{api_version} has no kind {}", document.kind())),
+            Err(kube::Error::Api(status)) if status.code == 404 => {
+                return fail(format!(
+                    "this Kubernetes has no kind {} in {api_version}; install its CRD",
+                    document.kind()
+                ));
+            }
+            found => found?,
+        };
+    let api: Api<DynamicObject> = match abilities.scope {
+        Scope::Namespaced => Api::namespaced_with(session.client.clone(), &document.namespace, &resource),
+        Scope::Cluster => {
+            object.metadata.namespace = None;
+            Api::all_with(session.client.clone(), &resource)
+        }
+    };
+    // The file wins over edits by hand, or a correction could not be deployed after one.
+    let params = PatchParams { dry_run, ..PatchParams::apply(FIELD_MANAGER).force().validation_strict() };
+    Ok(api.patch(name, &params, &Patch::Apply(&object)).await?)
+}
+
+fn title(document: &Document) -> String {
+    printable(&format!("{}/{}", document.kind().to_lowercase(), document.name()))
+}
+
+fn blame(document: &Document, failure: Failure, sequel: &str) -> Failure {
+    Failure::new(format!("{}:{}: {}: {}{sequel}", document.file, document.line(""), title(document), failure.message))
+}

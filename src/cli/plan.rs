@@ -1,0 +1,146 @@
+//! `plan`: what a file would change, and what the operator would then do.
+
+use kube::api::DynamicObject;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::arguments::{Files, Place};
+use super::diff::{self, Change};
+use super::input::{self, Document};
+use super::output::{self, Format, Tone, count, printable};
+use super::session::Session;
+use super::{Result, deploy, fail, lint};
+use crate::api::{Blocker, Gate};
+use crate::observe::{once, parse};
+use crate::plan::forecast::{Effect, Step, forecast};
+use crate::plan::{Blocked, Kind};
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Preview {
+    name: String,
+    namespace: String,
+    is_new: bool,
+    changes: Vec<Change>,
+    steps: Vec<Step>,
+    /// By the API server or by the operator.
+    refusals: Vec<Blocker>,
+    /// What the steps end at, short of a ready cluster.
+    waits: Vec<Blocker>,
+    notices: Vec<String>,
+    is_cut_short: bool,
+}
+
+pub(super) async fn run(session: &Session, place: &Place, files: &Files, format: Option<Format>) -> Result {
+    let documents = input::read(files, place, &session.namespace)?;
+    lint::require_valid(&documents)?;
+    show(session, &documents, format).await
+}
+
+pub(super) async fn show(session: &Session, documents: &[Document], format: Option<Format>) -> Result {
+    let mut previews = Vec::new();
+    for document in documents.iter().filter(|document| document.is_cluster()) {
+        previews.push(preview(&session.within(&document.namespace), document, documents).await?);
+    }
+    match format {
+        Some(format) => output::print(&format.text(&json!({"clusters": previews}))?)?,
+        None => output::print(&previews.iter().map(Preview::text).collect::<Vec<_>>().join("\n"))?,
+    }
+    match previews.iter().find(|preview| !preview.refusals.is_empty()) {
+        Some(preview) => fail(format!("m3dbcluster/{} would not reach this spec", preview.name)),
+        None => Ok(()),
+    }
+}
+
+async fn preview(session: &Session, document: &Document, documents: &[Document]) -> Result<Preview> {
+    let live = session.scope(Kind::Cluster).get(document.name()).await?;
+    let (name, namespace) = (document.name().to_owned(), session.namespace.clone());
+    let mut preview = Preview { name, namespace, is_new: live.is_none(), ..Default::default() };
+    let applied = match deploy::rehearse(session, document, documents).await {
+        Ok(applied) => applied,
+        Err(failure) => {
+            preview.refusals.push(Blocker {
+                gate: "API server".into(),
+                message: failure.message,
+                ..Default::default()
+            });
+            document.object()?
+        }
+    };
+    if let Some(live) = &live {
+        preview.changes = diff::between("spec", &live.data["spec"], &applied.data["spec"]);
+        if preview.refusals.is_empty() {
+            preview.changes.extend(diff::between("metadata", &marks(live), &marks(&applied)));
+        }
+    }
+    if !preview.refusals.is_empty() {
+        return Ok(preview);
+    }
+    let view = parse::cluster(&applied);
+    let (stored, given) = (session.own_config(&view.cluster).await?, input::own_config(documents, &view.cluster)?);
+    if let (Some(name), Some(stored), Some(given)) = (view.cluster.spec.own_config_map(), &stored, &given) {
+        preview.changes.extend(diff::between(
+            &format!("configmap/{name} data"),
+            &json!(stored.data),
+            &json!(given.data),
+        ));
+    }
+    let (config, now) = (given.or(stored), session.now().await?);
+    let forecast = forecast(once::snapshot(&session.kubernetes, &session.http, view, config.as_ref(), now).await?);
+    for Blocked { gate, object, message, advice, is_stalled } in forecast.blockers {
+        if gate == Gate::TopologyKnown {
+            return fail(format!("cannot look ahead for m3dbcluster/{}: {message}", preview.name));
+        }
+        let list = if is_stalled { &mut preview.refusals } else { &mut preview.waits };
+        list.push(Blocker { gate: gate.name().into(), object, message, advice });
+    }
+    Ok(Preview { steps: forecast.steps, notices: forecast.notices, is_cut_short: forecast.is_cut_short, ..preview })
+}
+
+fn marks(object: &DynamicObject) -> Value {
+    let mut annotations = object.metadata.annotations.clone().unwrap_or_default();
+    annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    json!({"labels": object.metadata.labels.clone().unwrap_or_default(), "annotations": annotations})
+}
+
+impl Preview {
+    fn text(&self) -> String {
+        let heading = |text: &str| format!("\n{}\n", Tone::Bold.paint(text));
+        let title = Tone::Bold.paint(&format!("m3dbcluster/{}", self.name));
+        let mut text = format!("{title} in {}{}\n", self.namespace, if self.is_new { " is new" } else { "" });
+        if !self.changes.is_empty() {
+            text += &heading("Changes");
+            text.extend(self.changes.iter().map(Change::text));
+        }
+        if !self.steps.is_empty() {
+            text += &heading("Steps");
+        }
+        for (step, number) in self.steps.iter().zip(1..) {
+            let tone = match step.effect {
+                Effect::Delete => Tone::Bad,
+                Effect::Approval | Effect::Pause | Effect::Analysis => Tone::Busy,
+                _ => Tone::Plain,
+            };
+            text += &format!("{number:>4}. {}\n", tone.paint(&step.description));
+        }
+        if self.is_cut_short {
+            text += "      … and more: the look-ahead ends here\n";
+        }
+        for (title, blockers, tone) in [("Refused", &self.refusals, Tone::Bad), ("Then waits", &self.waits, Tone::Busy)]
+        {
+            if !blockers.is_empty() {
+                text += &heading(title);
+                text.extend(blockers.iter().map(|blocker| output::blocker(blocker, tone)));
+            }
+        }
+        text.extend(self.notices.iter().map(|notice| format!("\nNote: {}\n", printable(notice))));
+        let restarts = self.steps.iter().map(|step| step.pods.len()).sum();
+        let moves = self.steps.iter().map(|step| step.shards as usize).sum();
+        if !self.steps.is_empty() || (!self.changes.is_empty() && self.refusals.is_empty()) {
+            text += &format!("\n{} would restart, and {} would move.\n", count(restarts, "pod"), count(moves, "shard"));
+        } else if self.refusals.is_empty() && self.waits.is_empty() && !self.is_cut_short {
+            text += "\nNothing would change.\n";
+        }
+        text
+    }
+}

@@ -1,0 +1,49 @@
+//! `replace`: consent to discard one node's volume.
+
+use std::io::{IsTerminal, Write};
+
+use kube::api::{Patch, PatchParams};
+use serde_json::json;
+
+use super::output::{count, note};
+use super::session::Session;
+use super::{Result, fail, output};
+use crate::api::names;
+use crate::observe::parse;
+use crate::plan::Kind;
+
+pub(super) async fn run(session: &Session, name: &str, is_sure: bool) -> Result {
+    let Some(pod) = session.scope(Kind::Pod).get(name).await?.as_ref().map(parse::pod) else {
+        return fail(format!("namespace {} has no pod {name}", session.namespace));
+    };
+    let Some(cluster) = pod.meta.marks.labels.get(names::CLUSTER).filter(|_| pod.meta.group().is_some()) else {
+        return fail(format!("{name} is not a node of an M3DBCluster"));
+    };
+    let sight = session.look(cluster).await?;
+    let placement = session.topology(&sight).await.ok().and_then(|topology| topology.placement);
+    let held = placement.and_then(|it| Some(it.instances.get(pod.identity()?)?.shards.len()));
+    let shards = held.map_or("its shards".into(), |held| format!("its {}", count(held, "shard")));
+    note(&format!("This discards the data of {name} for good, and streams {shards} from the other replicas."));
+    note(&format!("{cluster} is {}: {}", sight.status().state, sight.status().message));
+    if sight.cluster.spec.replication_factor < 3 {
+        note("With fewer than three replicas there is no spare copy, so the operator may refuse.");
+    }
+    if !is_sure {
+        confirm(name)?;
+    }
+    // With the UID, so that the consent cannot land on a successor.
+    let patch = json!({"metadata": {"uid": pod.meta.uid, "annotations": {names::REPLACE: "true"}}});
+    session.scope(Kind::Pod).api.patch(name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+    output::say(&format!("pod/{name}: to be replaced, once that is safe"))?;
+    output::say(&format!("Follow it with: {}", session.command("wait", cluster)))
+}
+
+fn confirm(name: &str) -> Result {
+    if !std::io::stdin().is_terminal() {
+        return fail("there is no terminal to ask on; add --yes if you are sure");
+    }
+    write!(std::io::stderr(), "Type the pod's name to go on: ")?;
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    if answer.trim() == name { Ok(()) } else { fail("that is not its name; nothing was changed") }
+}

@@ -1,0 +1,121 @@
+//! `report`: one archive with what a bug report needs. It never reads a Secret.
+
+use std::path::PathBuf;
+
+use flate2::{Compression, write::GzEncoder};
+use futures::StreamExt;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::ListParams;
+use serde_json::{Value, json};
+
+use super::output::{Format, count, say};
+use super::redact::Redactor;
+use super::session::Session;
+use super::verdict::Sight;
+use super::{Failure, Result};
+use crate::api::names;
+use crate::observe::parse;
+use crate::plan::Kind;
+
+const LOG_LINES: i64 = 2000;
+const LOGS_AT_ONCE: usize = 8;
+
+pub(super) async fn run(session: &Session, name: &str, to: Option<PathBuf>) -> Result {
+    let object = session.object(name).await?;
+    let sight = session.sight(parse::cluster(&object).cluster).await?;
+    let mut parts = vec![("cluster", Ok(json!(object)))];
+    for (part, kind) in [
+        ("statefulsets", Kind::Set),
+        ("pods", Kind::Pod),
+        ("claims", Kind::Claim),
+        ("services", Kind::Service),
+        ("configmaps", Kind::Config),
+        ("budgets", Kind::Budget),
+    ] {
+        parts.push((part, session.children(kind, name).await.map(|objects| json!(objects))));
+    }
+    parts.push(("events", session.events(name).await.map(|events| json!(events))));
+    if sight.cluster.spec.own_config_map().is_some() {
+        parts.push(("own-config", session.own_config(&sight.cluster).await.map(|config| json!(config))));
+    }
+    let topology = session.topology(&sight).await;
+    parts.push((
+        "m3",
+        topology.map(|it| json!({"placement": it.placement, "version": it.version, "registry": it.registry})),
+    ));
+
+    let (mut objects, mut gaps): (Vec<(&str, Value)>, Vec<String>) = Default::default();
+    for (part, outcome) in parts {
+        match outcome {
+            Ok(value) => objects.push((part, value)),
+            Err(error) => gaps.push(format!("{part}: {error}")),
+        }
+    }
+    let mut logs = node_logs(session, &sight).await;
+    match operator_logs(session, name).await {
+        Ok(found) => logs.extend(found),
+        Err(failure) => gaps.push(format!("the operator's log: {}", failure.message)),
+    }
+    let (now, mut redactor) = (Timestamp::now(), Redactor::default());
+    objects.iter_mut().for_each(|(_, value)| redactor.object(value));
+    let mut files = Vec::new();
+    for (part, mut value) in objects {
+        redactor.messages(&mut value);
+        files.push((format!("{part}.yaml"), Format::Yaml.text(&value)?));
+    }
+    files.extend(logs.into_iter().map(|(file, log)| (format!("logs/{file}.log"), redactor.text(&log))));
+    let gaps: Vec<_> = gaps.iter().map(|gap| redactor.text(gap)).collect();
+    let kubernetes = session.client.apiserver_version().await.ok().map(|version| version.git_version);
+    let about = json!({"plugin": env!("CARGO_PKG_VERSION"), "kubernetes": kubernetes, "time": now.to_string(), "missing": gaps});
+    files.push(("about.yaml".into(), Format::Yaml.text(&about)?));
+
+    let folder = format!("m3db-report-{name}-{}", now.strftime("%Y%m%d-%H%M%S"));
+    let path = to.unwrap_or_else(|| format!("{folder}.tar.gz").into());
+    let written = archive(&folder, &files, now).and_then(|bytes| std::fs::write(&path, bytes));
+    written.map_err(|error| Failure::new(format!("{}: {error}", path.display())))?;
+    gaps.iter().try_for_each(|gap| say(&format!("Left out {gap}")))?;
+    say(&format!("Wrote {}, with {}.", path.display(), count(files.len(), "file")))?;
+    say("Values that may be secret are redacted. Names and addresses are not, so look it over before you share it.")
+}
+
+/// Of our own containers only: a sidecar may print anything.
+async fn node_logs(session: &Session, sight: &Sight) -> Vec<(String, String)> {
+    let mut wanted = Vec::new();
+    for pod in &sight.pods {
+        let name = pod.meta.name.as_str();
+        let database = names::split_pod(name).map_or("", |(set, _)| set);
+        wanted.extend([(name, database, "", false), (name, names::VOLUME_CHECK, ".volume-check", false)]);
+        wanted.extend((pod.restarts > 0).then_some((name, database, ".previous", true)));
+    }
+    let logs = futures::stream::iter(wanted).map(|(pod, container, suffix, previous)| async move {
+        Some((format!("{pod}{suffix}"), session.log(pod, container, LOG_LINES, previous).await?))
+    });
+    logs.buffered(LOGS_AT_ONCE).filter_map(std::future::ready).collect().await
+}
+
+/// Only the lines about this cluster.
+async fn operator_logs(session: &Session, name: &str) -> Result<Vec<(String, String)>> {
+    let operators = ListParams::default().labels(&format!("name={}", names::OPERATOR));
+    let mut logs = Vec::new();
+    for pod in session.kubernetes.scope(Kind::Pod, None).list(&operators).await? {
+        let (namespace, pod_name) = (pod.metadata.namespace.unwrap_or_default(), pod.metadata.name.unwrap_or_default());
+        let container = pod.data["spec"]["containers"][0]["name"].as_str().unwrap_or_default();
+        let log = session.within(&namespace).log(&pod_name, container, LOG_LINES, false).await.unwrap_or_default();
+        let has = |line: &str, word: &str| line.split(|c: char| !c.is_alphanumeric() && c != '-').any(|it| it == word);
+        let ours = log.split_inclusive('\n').filter(|line| has(line, name) && has(line, &session.namespace));
+        logs.push((pod_name, ours.collect()));
+    }
+    Ok(logs)
+}
+
+fn archive(folder: &str, files: &[(String, String)], now: Timestamp) -> std::io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+    for (name, content) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(content.len() as u64);
+        header.set_mode(0o644);
+        header.set_mtime(now.as_second().unsigned_abs());
+        archive.append_data(&mut header, format!("{folder}/{name}"), content.as_bytes())?;
+    }
+    archive.into_inner()?.finish()
+}

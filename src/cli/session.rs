@@ -1,0 +1,192 @@
+//! The connection to Kubernetes, and the reads and writes that several commands share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::jiff::{Timestamp, fmt::rfc2822};
+use kube::api::{Api, DynamicObject, ListParams, LogParams};
+use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use serde_json::json;
+
+use super::arguments::{Place, object_name};
+use super::verdict::Sight;
+use super::{Failure, Result, fail};
+use crate::api::{M3DBCluster, names};
+use crate::clients::kubernetes::{Kubernetes, Resource, Scope};
+use crate::clients::{self, http::Http};
+use crate::observe::{once, parse};
+use crate::plan::{Kind, Target, Topology};
+use crate::render::config::ConfigData;
+
+const SLOWEST_REPLY: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub(super) struct Session {
+    pub client: kube::Client,
+    pub kubernetes: Kubernetes,
+    pub http: Http,
+    pub namespace: String,
+    /// What a suggested command needs in order to reach the same Kubernetes.
+    flags: String,
+}
+
+impl Place {
+    fn read_kubeconfig(&self) -> Result<Kubeconfig> {
+        Ok(self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from)?)
+    }
+
+    /// Without talking to a server, or needing a kubeconfig.
+    pub fn offline_namespace(&self) -> String {
+        let of_context = || {
+            let config = self.read_kubeconfig().ok()?;
+            let name = self.context.clone().or(config.current_context)?;
+            config.contexts.into_iter().find(|context| context.name == name)?.context?.namespace
+        };
+        self.namespace.clone().or_else(of_context).unwrap_or_else(|| "default".into())
+    }
+}
+
+impl Session {
+    pub async fn open(place: &Place) -> Result<Self> {
+        let options = KubeConfigOptions { context: place.context.clone(), ..Default::default() };
+        let is_named = place.kubeconfig.is_some() || place.context.is_some();
+        let mut config = match place.read_kubeconfig() {
+            Ok(kubeconfig) => Config::from_custom_kubeconfig(kubeconfig, &options).await?,
+            Err(failure) => Config::incluster().ok().filter(|_| !is_named).ok_or(failure)?,
+        };
+        (config.connect_timeout, config.read_timeout) = (Some(SLOWEST_REPLY), Some(SLOWEST_REPLY));
+        let client = kube::Client::try_from(config)?;
+        let context = place.context.iter().map(|name| format!(" --context {name}"));
+        let file = place.kubeconfig.iter().map(|path| format!(" --kubeconfig {}", path.display()));
+        Ok(Self {
+            namespace: place.namespace.clone().unwrap_or_else(|| client.default_namespace().into()),
+            kubernetes: Kubernetes::new(client.clone()),
+            http: Http::new(Some(client.clone()))?,
+            flags: context.chain(file).collect(),
+            client,
+        })
+    }
+
+    pub fn within(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..self.clone() }
+    }
+
+    /// A command to suggest, ready to be pasted.
+    pub fn command(&self, verb: &str, name: &str) -> String {
+        let is_default = self.namespace == self.client.default_namespace();
+        let namespace = if is_default { String::new() } else { format!(" -n {}", self.namespace) };
+        format!("kubectl m3db {verb} {name}{namespace}{}", self.flags)
+    }
+
+    pub fn scope(&self, resource: impl Into<Resource>) -> Scope<'_> {
+        self.kubernetes.scope(resource, Some(&self.namespace))
+    }
+
+    /// A missing cluster's message names those that exist.
+    pub async fn object(&self, name: &str) -> Result<DynamicObject> {
+        if let Some(object) = self.scope(Kind::Cluster).get(name).await? {
+            return Ok(object);
+        }
+        let others = match self.scope(Kind::Cluster).list(&ListParams::default()).await {
+            Err(clients::Error::Stale(_)) => return fail("this Kubernetes has no M3DBClusters; install the operator"),
+            others => others.unwrap_or_default(),
+        };
+        let others: Vec<_> = others.into_iter().filter_map(|it| it.metadata.name).collect();
+        let hint = match others.is_empty() {
+            true => "`kubectl m3db status -A` lists those of every namespace".into(),
+            false => format!("it has {}", others.join(", ")),
+        };
+        fail(format!("namespace {} has no M3DBCluster {name}; {hint}", self.namespace))
+    }
+
+    pub async fn cluster(&self, name: &str) -> Result<Arc<M3DBCluster>> {
+        Ok(parse::cluster(&self.object(name).await?).cluster)
+    }
+
+    pub async fn children(&self, kind: Kind, cluster: &str) -> clients::Result<Vec<DynamicObject>> {
+        self.scope(kind).list(&ListParams::default().labels(&format!("{}={cluster}", names::CLUSTER))).await
+    }
+
+    /// An approval travels from the cluster to its sets, so the cluster must have been read first.
+    pub async fn sight(&self, cluster: Arc<M3DBCluster>) -> clients::Result<Sight> {
+        let sets = self.children(Kind::Set, cluster.name()).await?;
+        let pods = self.children(Kind::Pod, cluster.name()).await?;
+        let image = |pod: &DynamicObject| {
+            Some((pod.metadata.name.clone()?, pod.data["spec"]["containers"][0]["image"].as_str()?.to_owned()))
+        };
+        Ok(Sight {
+            cluster,
+            sets: sets.iter().map(parse::set).collect(),
+            images: pods.iter().filter_map(image).collect::<BTreeMap<_, _>>(),
+            pods: pods.iter().map(|pod| parse::pod(pod).into()).collect(),
+        })
+    }
+
+    pub async fn look(&self, name: &str) -> Result<Sight> {
+        Ok(self.sight(self.cluster(name).await?).await?)
+    }
+
+    pub async fn topology(&self, sight: &Sight) -> clients::Result<Topology> {
+        once::topology(&self.http, &sight.cluster, &sight.pods).await
+    }
+
+    pub async fn own_config(&self, cluster: &M3DBCluster) -> clients::Result<Option<ConfigData>> {
+        let Some(name) = cluster.spec.own_config_map().filter(|name| object_name(name).is_ok()) else {
+            return Ok(None);
+        };
+        Ok(self.scope(Kind::Config).get(name).await?.as_ref().map(parse::config_data))
+    }
+
+    /// Only if the cluster is still as it was read. Returns whether it was.
+    pub async fn annotate(&self, cluster: &M3DBCluster, key: &str, value: &str) -> clients::Result<bool> {
+        let patch = json!({"metadata": {"annotations": {key: value}}});
+        match self.scope(Kind::Cluster).merge(&Target::cluster(cluster), patch).await {
+            Err(clients::Error::Stale(_)) => Ok(false),
+            outcome => outcome.map(|_| true),
+        }
+    }
+
+    /// By the API server's clock, which also dates the pods.
+    pub async fn now(&self) -> Result<i64> {
+        let reply = self.client.send(http::Request::get("/version").body(Vec::new().into())?).await?;
+        let date = reply.headers().get(http::header::DATE);
+        let time = date.and_then(|date| rfc2822::DateTimeParser::new().parse_timestamp(date.as_bytes()).ok());
+        time.map(Timestamp::as_second).ok_or_else(|| Failure::new("the API server does not tell its time"))
+    }
+
+    /// About the cluster and what is named after it, oldest first.
+    pub async fn events(&self, cluster: &str) -> clients::Result<Vec<DynamicObject>> {
+        let mut events = self.scope(Resource::Event).list(&ListParams::default()).await?;
+        events.retain(|event| {
+            let object = &event.data["involvedObject"];
+            let name = object["name"].as_str().unwrap_or_default();
+            let pod = names::pod_of_claim(name).unwrap_or(name);
+            let is_set = |name: &str| names::set_index(cluster, name).is_some();
+            (object["kind"] == "M3DBCluster" && name == cluster)
+                || is_set(name)
+                || names::split_pod(pod).is_some_and(|(set, _)| is_set(set))
+        });
+        events.sort_by_key(event_time);
+        Ok(events)
+    }
+
+    pub async fn log(&self, pod: &str, container: &str, lines: i64, previous: bool) -> Option<String> {
+        let params = LogParams {
+            container: Some(container.into()),
+            tail_lines: Some(lines),
+            limit_bytes: Some(1 << 20),
+            previous,
+            ..Default::default()
+        };
+        let log = Api::<Pod>::namespaced(self.client.clone(), &self.namespace).logs(pod, &params).await.ok()?;
+        // A kubelet that has lost a log says so in its place.
+        Some(log).filter(|log| !log.trim().is_empty() && !log.starts_with("unable to retrieve container logs"))
+    }
+}
+
+pub(super) fn event_time(event: &DynamicObject) -> i64 {
+    let times = [&event.data["series"]["lastObservedTime"], &event.data["lastTimestamp"], &event.data["eventTime"]];
+    times.iter().find_map(|time| time.as_str()?.parse().ok()).map_or(0, Timestamp::as_second)
+}

@@ -1,0 +1,330 @@
+//! `status`: one cluster as a tree, or several as a list.
+
+use std::time::Duration;
+
+use kube::api::ListParams;
+use serde::Serialize;
+use serde_json::json;
+
+use super::output::{self, Cell, Format, Tone, age, bar, count, plain, printable};
+use super::placement::{Member, members};
+use super::session::Session;
+use super::verdict::Sight;
+use super::{Result, fail};
+use crate::api::{
+    Gate, MeasurementResult, Phase, RolloutStatus, Severity, Status, StepKind, condition, duration, names,
+};
+use crate::observe::parse;
+use crate::plan::Kind;
+use crate::plan::view::{FaultKind, PodView};
+
+const REFRESH: Duration = Duration::from_secs(2);
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Node {
+    name: String,
+    health: &'static str,
+    image: String,
+    revision: String,
+    is_current: bool,
+    restarts: i32,
+    machine: Option<String>,
+    /// Absent when the placement cannot be read.
+    shards: Option<Shards>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+struct Shards {
+    available: usize,
+    initializing: usize,
+    leaving: usize,
+}
+
+pub(super) async fn run(
+    session: &Session,
+    name: Option<&str>,
+    everywhere: bool,
+    watch: bool,
+    format: Option<Format>,
+) -> Result {
+    let (mut shown, mut most_moving) = (String::new(), 0);
+    loop {
+        let frame = match name {
+            Some(name) => one(session, name, format, &mut most_moving).await,
+            None => list(session, everywhere, format).await,
+        };
+        let frame = match frame {
+            // A watch outlasts an outage.
+            Err(failure) if !shown.is_empty() && failure.message.starts_with("the API server") => {
+                output::note(&failure.message);
+                shown.clone()
+            }
+            frame => frame?,
+        };
+        let lead = match format {
+            _ if !watch => "",
+            Some(Format::Yaml) => "---\n",
+            None if output::is_terminal() => "\x1b[H\x1b[2J",
+            None if !shown.is_empty() => "\n",
+            _ => "",
+        };
+        if frame != shown {
+            output::print(&format!("{lead}{frame}"))?;
+            shown = frame;
+        }
+        if !watch || output::is_closed() {
+            return Ok(());
+        }
+        tokio::time::sleep(REFRESH).await;
+    }
+}
+
+async fn list(session: &Session, everywhere: bool, format: Option<Format>) -> Result<String> {
+    let scope = session.kubernetes.scope(Kind::Cluster, Some(session.namespace.as_str()).filter(|_| !everywhere));
+    let objects = match scope.list(&ListParams::default()).await {
+        Err(crate::clients::Error::Stale(_)) => {
+            return fail("this Kubernetes has no M3DBClusters; install the operator");
+        }
+        objects => objects?,
+    };
+    let clusters: Vec<_> = objects.iter().map(|object| parse::cluster(object).cluster).collect();
+    if let Some(format) = format {
+        let items =
+            clusters.iter().map(|it| json!({"name": it.name(), "namespace": it.namespace(), "status": it.status}));
+        return format.text(&json!({"clusters": items.collect::<Vec<_>>()}));
+    }
+    if clusters.is_empty() {
+        let place = if everywhere {
+            "any namespace".into()
+        } else {
+            format!("namespace {}; -A looks in all", session.namespace)
+        };
+        return Ok(format!("No M3DBCluster in {place}.\n"));
+    }
+    let skipped = usize::from(!everywhere);
+    let rows = clusters.iter().map(|cluster| {
+        let status = cluster.status.clone().unwrap_or_default();
+        let created = cluster.metadata.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second());
+        let state = (Tone::of_state(&status.state), status.state.clone());
+        let readiness = readiness(&status, Some(status.observed_generation) == cluster.metadata.generation);
+        let (names, image) = ([plain(cluster.namespace()), plain(cluster.name())], plain(&cluster.spec.image));
+        names
+            .into_iter()
+            .chain([state, plain(&status.nodes), readiness, image, plain(age(created))])
+            .skip(skipped)
+            .collect()
+    });
+    Ok(output::table(&["NAMESPACE", "NAME", "STATE", "NODES", "STATUS", "IMAGE", "AGE"][skipped..], rows.collect()))
+}
+
+fn readiness(status: &Status, is_observed: bool) -> Cell {
+    match status.condition(condition::READY).filter(|_| is_observed) {
+        None => (Tone::Busy, "not seen by the operator yet".into()),
+        Some(ready) if ready.status == "True" => (Tone::Good, "Ready".into()),
+        Some(ready) if status.is_true(condition::STALLED) => (Tone::Bad, format!("Stalled: {}", ready.reason)),
+        Some(ready) => (Tone::Busy, ready.reason.clone()),
+    }
+}
+
+async fn one(session: &Session, name: &str, format: Option<Format>, most_moving: &mut u32) -> Result<String> {
+    let sight = session.look(name).await?;
+    let (spec, status) = (&sight.cluster.spec, sight.status());
+    let topology = session.topology(&sight).await;
+    let members = topology.as_ref().ok().map(|it| it.placement.as_deref().map(members).unwrap_or_default());
+    let nodes = nodes(&sight, members.as_deref());
+    if let Some(format) = format {
+        let (namespace, generation) = (&session.namespace, sight.cluster.metadata.generation);
+        return format.text(
+            &json!({"name": name, "namespace": namespace, "generation": generation, "status": status, "pods": nodes}),
+        );
+    }
+    let (tone, readiness) = readiness(status, sight.is_observed());
+    let mut text = format!("{} in {}  {}\n\n", Tone::Bold.paint(name), session.namespace, tone.paint(&readiness));
+    let mut facts = Vec::new();
+    let mut fact = |label: &str, tone, value: String| facts.push(vec![(Tone::Dim, label.to_owned()), (tone, value)]);
+    if !status.state.is_empty() {
+        fact("Health", Tone::of_state(&status.state), format!("{}: {}", status.state, status.message));
+    }
+    let [shards, replicas] = [spec.number_of_shards, spec.replication_factor].map(|it| it.unsigned_abs() as usize);
+    fact("Spec", Tone::Plain, format!("{}, {} in {}", spec.image, count(shards, "shard"), count(replicas, "replica")));
+    let namespaces =
+        status.namespaces.iter().map(|it| format!("{}{}", it.name, if it.ready { "" } else { " (not ready)" }));
+    if !status.namespaces.is_empty() {
+        fact("Namespaces", Tone::Plain, namespaces.collect::<Vec<_>>().join(", "));
+    }
+    if let Some(rollout) = &status.rollout {
+        let (label, tone) =
+            (if rollout.revision.is_empty() { "Restart" } else { "Rollout" }, phase_tone(rollout.phase));
+        fact(label, tone, format!("{} pods, {:?}", bar(rollout.updated_pods, rollout.total_pods), rollout.phase));
+        if rollout.steps > 0 {
+            fact("Steps", Tone::Plain, steps(&sight, rollout));
+        }
+        if let Some(last) = status.measurements.last().filter(|_| rollout.steps > 0) {
+            let tone = if last.result == MeasurementResult::Passed { Tone::Good } else { Tone::Bad };
+            fact("Measured", tone, format!("{:?} by {}: {} {}", last.result, last.provider, last.value, last.message));
+        }
+    }
+    // M3 keeps no record of a move's size, so its receivers' finished shards, or an earlier look, stand in for one.
+    let moving: u32 = status.groups.iter().map(|group| group.moving_shards).sum();
+    let receivers = members.iter().flatten().filter(|it| !it.initializing.is_empty());
+    let theirs: usize = receivers.map(|it| it.available.len() + it.initializing.len()).sum();
+    *most_moving = if moving == 0 { 0 } else { moving.max(theirs as u32).max(*most_moving) };
+    if moving > 0 {
+        fact("Moving", Tone::Busy, format!("{} shards in place", bar(*most_moving - moving, *most_moving)));
+    }
+    text += &output::table(&[], facts);
+    text += &tree(status, &nodes);
+    if !status.blockers.is_empty() {
+        text += &format!("\n{}\n", Tone::Bold.paint(if tone == Tone::Bad { "Blocked by" } else { "Waiting for" }));
+    }
+    for blocker in &status.blockers {
+        let is_grave = Gate::ALL.iter().any(|it| it.name() == blocker.gate && it.severity() == Severity::Stalled);
+        // Where a command of ours does it, that is suggested below.
+        let has_command = [Gate::UpdateApproved, Gate::ResizeApproved, Gate::Promoted, Gate::NotPaused];
+        let mut blocker = blocker.clone();
+        if has_command.iter().any(|gate| gate.name() == blocker.gate) {
+            blocker.advice.clear();
+        }
+        text += &output::blocker(&blocker, if is_grave { Tone::Bad } else { Tone::Busy });
+    }
+    text.extend(status.notices.iter().map(|notice| format!("\nNote: {}\n", printable(notice))));
+    if let Some(error) = topology.err().filter(|_| status.is_true(condition::PLACEMENT_INITIALIZED)) {
+        text += &format!("\nNote: The shards cannot be shown: {}\n", printable(&error.to_string()));
+    }
+    Ok(text + &suggestions(session, &sight))
+}
+
+fn phase_tone(phase: Phase) -> Tone {
+    if phase.has_failed() { Tone::Bad } else { Tone::Busy }
+}
+
+fn steps(sight: &Sight, rollout: &RolloutStatus) -> String {
+    let step = |(step, index): (&crate::api::Step, u32)| {
+        let what = match step.kind() {
+            StepKind::Pods(pods) => count(pods as usize, "pod"),
+            StepKind::Groups(groups) => count(groups as usize, "group"),
+            StepKind::Pause(None) => "pause".into(),
+            StepKind::Pause(Some(length)) => format!("pause {}", duration::format_seconds(length)),
+            StepKind::Analysis(it) if index == rollout.step => format!("analysis {}/{}", rollout.passed, it.count()),
+            StepKind::Analysis(_) => "analysis".into(),
+        };
+        let mark = match index.cmp(&rollout.step) {
+            std::cmp::Ordering::Less => '✔',
+            std::cmp::Ordering::Equal if rollout.phase.has_failed() => '✘',
+            std::cmp::Ordering::Equal => '▶',
+            std::cmp::Ordering::Greater => '·',
+        };
+        format!("{mark} {what}")
+    };
+    sight.cluster.spec.rollout().steps.iter().zip(0..).map(step).collect::<Vec<_>>().join("   ")
+}
+
+/// Every pod that exists, that a set asks for or that the placement names.
+fn nodes(sight: &Sight, members: Option<&[Member]>) -> Vec<Node> {
+    let wanted = sight.sets.iter().flat_map(|set| (0..set.replicas).map(|ordinal| names::pod(&set.meta.name, ordinal)));
+    let placed = members.into_iter().flatten().map(|member| member.pod.clone());
+    let mut all: Vec<_> = sight.pods.iter().map(|pod| pod.meta.name.clone()).chain(wanted).chain(placed).collect();
+    all.sort_by(|a, b| (names::split_pod(a), a).cmp(&(names::split_pod(b), b)));
+    all.dedup();
+    let node = |name: String| {
+        let pod = sight.pods.iter().find(|pod| pod.meta.name == name);
+        let shards = members.map(|members| {
+            members.iter().filter(|member| member.pod == name).fold(Shards::default(), |sum, it| Shards {
+                available: sum.available + it.available.len(),
+                initializing: sum.initializing + it.initializing.len(),
+                leaving: sum.leaving + it.leaving.len(),
+            })
+        });
+        Node {
+            health: pod.map_or("Missing", |pod| health(pod)),
+            image: sight.images.get(&name).cloned().unwrap_or_default(),
+            revision: pod.and_then(|pod| pod.revision.rsplit('-').next()).unwrap_or_default().into(),
+            is_current: pod.is_some_and(|pod| sight.is_current(pod)),
+            restarts: pod.map_or(0, |pod| pod.restarts),
+            machine: pod.and_then(|pod| pod.machine.clone()),
+            shards,
+            name,
+        }
+    };
+    all.into_iter().map(node).collect()
+}
+
+fn health(pod: &PodView) -> &'static str {
+    match pod.fault.as_ref().map(|fault| fault.kind) {
+        _ if pod.meta.is_deleting => "Terminating",
+        Some(FaultKind::Unschedulable) => "Unschedulable",
+        Some(FaultKind::ImagePull) => "ImagePullFailed",
+        Some(FaultKind::CrashLoop) => "CrashLoop",
+        None if pod.is_ready => "Ready",
+        None if pod.is_running && pod.was_ever_ready => "NotReady",
+        None if pod.is_running => "Bootstrapping",
+        None => "Starting",
+    }
+}
+
+fn tree(status: &Status, nodes: &[Node]) -> String {
+    let mut rows = Vec::new();
+    for group in &status.groups {
+        let tone = if group.healthy == group.desired { Tone::Good } else { Tone::Busy };
+        rows.push(vec![
+            (Tone::Bold, format!("group {}", group.name)),
+            (tone, format!("{}/{} healthy", group.healthy, group.desired)),
+        ]);
+        let is_in_group = |node: &&Node| names::split_pod(&node.name).is_some_and(|(set, _)| set == group.stateful_set);
+        let mut nodes = nodes.iter().filter(is_in_group).peekable();
+        while let Some(node) = nodes.next() {
+            rows.push(node.row(if nodes.peek().is_some() { "├─" } else { "└─" }));
+        }
+    }
+    let headings = ["NAME", "HEALTH", "SHARDS", "IMAGE", "REVISION", "RESTARTS", "MACHINE"];
+    if rows.is_empty() { String::new() } else { format!("\n{}", output::table(&headings, rows)) }
+}
+
+impl Node {
+    fn row(&self, branch: &str) -> Vec<Cell> {
+        let name = plain(format!("{branch} {}", self.name));
+        let health = match self.health {
+            "Ready" => (Tone::Good, "✔ Ready".into()),
+            "Terminating" | "Bootstrapping" | "Starting" | "Missing" => (Tone::Busy, format!("◌ {}", self.health)),
+            _ => (Tone::Bad, format!("✘ {}", self.health)),
+        };
+        let shards = self.shards.map_or(plain("?"), |Shards { available, initializing, leaving }| {
+            let part = |number, text: &str| if number > 0 { format!(", {number} {text}") } else { String::new() };
+            plain(format!("{available}{}{}", part(initializing, "arriving"), part(leaving, "leaving")))
+        });
+        if self.health == "Missing" {
+            return vec![name, health, shards];
+        }
+        let tag = self.image.rsplit('/').next().unwrap_or_default().chars().take(32).collect::<String>();
+        let revision = match self.is_current {
+            true => plain(&self.revision),
+            false => (Tone::Busy, format!("{} (old)", self.revision)),
+        };
+        vec![
+            name,
+            health,
+            shards,
+            plain(tag),
+            revision,
+            plain(self.restarts),
+            plain(self.machine.as_deref().unwrap_or("-")),
+        ]
+    }
+}
+
+fn suggestions(session: &Session, sight: &Sight) -> String {
+    let phase = sight.status().rollout.as_ref().map(|rollout| rollout.phase);
+    let choices: &[(&str, &str)] = match phase {
+        Some(phase) if phase.is_rollback() => &[("undo", "set the spec back too"), ("retry", "try it again")],
+        Some(Phase::Failed) => &[("retry", "try it again"), ("abort", "roll the pods back")],
+        _ if sight.is_paused() => &[("promote", "go on")],
+        _ if sight.blocker(Gate::Promoted).is_some() => &[("promote", "go on"), ("abort", "roll the pods back")],
+        _ if sight.needs_approval() => &[("update", "approve the update")],
+        _ => return String::new(),
+    };
+    let row = |(verb, why): &(&str, &str)| {
+        vec![plain(format!("  {}", session.command(verb, sight.cluster.name()))), (Tone::Dim, format!("# {why}"))]
+    };
+    format!("\n{}\n{}", Tone::Bold.paint("Next"), output::table(&[], choices.iter().map(row).collect()))
+}

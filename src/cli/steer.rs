@@ -1,0 +1,168 @@
+//! `update`, `restart`, `pause`, `promote`, `abort` and `retry`. The operator drops a request that does not apply, so
+//! each checks first, and says why.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{Patch, PatchParams};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use super::output::say;
+use super::session::Session;
+use super::verdict::Sight;
+use super::wait::{POLL, lags_behind_config};
+use super::{Result, fail};
+use crate::api::{Gate, Phase, Steering, StepKind, last_completed, names};
+use crate::plan::Kind;
+
+const OPERATOR_LAG: Duration = Duration::from_secs(30);
+
+/// A look at the cluster once status has caught up with its spec, its config and earlier requests.
+pub(super) async fn settled(session: &Session, name: &str) -> Result<Sight> {
+    let began = Instant::now();
+    loop {
+        let sight = session.look(name).await?;
+        if sight.cluster.spec.frozen {
+            return fail(format!("{name} is frozen; set spec.frozen to false first"));
+        }
+        let is_late = began.elapsed() > OPERATOR_LAG;
+        let is_seen = sight.is_observed() && (!sight.is_being_steered() || sight.blocker(Gate::SpecValid).is_some());
+        if is_seen && (is_late || !lags_behind_config(session, &sight).await?) {
+            return Ok(sight);
+        }
+        if is_late {
+            return fail(format!("the operator has not caught up with {name}; does it run, and watch this namespace?"));
+        }
+        sleep(POLL).await;
+    }
+}
+
+fn require_valid(sight: &Sight) -> Result {
+    sight.blocker(Gate::SpecValid).map_or(Ok(()), |blocker| fail(format!("the spec is not valid: {}", blocker.message)))
+}
+
+/// Only where an update waits, since an approval that is left lying would approve the next edit. Returns whether one did.
+pub(super) async fn approve(session: &Session, name: &str, parallel: Option<u32>) -> Result<bool> {
+    let (key, value) =
+        parallel.map_or((names::UPDATE, "enabled".into()), |it| (names::PARALLEL_UPDATE, it.to_string()));
+    loop {
+        let sight = settled(session, name).await?;
+        require_valid(&sight)?;
+        if !sight.needs_approval() {
+            return Ok(false);
+        }
+        if session.annotate(&sight.cluster, key, &value).await? {
+            return Ok(true);
+        }
+    }
+}
+
+pub(super) async fn say_done(session: &Session, name: &str, what: &str) -> Result {
+    say(&format!("m3dbcluster/{name}: {what}"))?;
+    match session.look(name).await.is_ok_and(|sight| sight.is_paused() && !sight.is_being_steered()) {
+        true => say(&format!("It is paused. Go on with: {}", session.command("promote", name))),
+        false => say(&format!("Follow it with: {}", session.command("wait", name))),
+    }
+}
+
+async fn merge(session: &Session, name: &str, patch: Value) -> Result {
+    session.scope(Kind::Cluster).api.patch(name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+    Ok(())
+}
+
+pub(super) async fn update(session: &Session, name: &str, parallel: Option<u32>) -> Result {
+    if approve(session, name, parallel).await? {
+        return say_done(session, name, "update approved").await;
+    }
+    match &session.look(name).await?.status().rollout {
+        Some(rollout) if rollout.phase.has_failed() => {
+            fail(format!("the rollout failed; correct the spec, or run: {}", session.command("retry", name)))
+        }
+        _ => say(&format!("m3dbcluster/{name}: no update waits for approval")),
+    }
+}
+
+pub(super) async fn restart(session: &Session, name: &str) -> Result {
+    if session.cluster(name).await?.spec.frozen {
+        return fail(format!("{name} is frozen; set spec.frozen to false first"));
+    }
+    // The next second, so that a pod created in this one restarts too.
+    let at = Timestamp::from_second(session.now().await? + 1)?.to_string();
+    merge(session, name, json!({"spec": {"rollout": {"restartAt": at}}})).await?;
+    say_done(session, name, &format!("every pod from before {at} restarts, one group at a time")).await
+}
+
+pub(super) async fn pause(session: &Session, name: &str) -> Result {
+    // A request that is still to be taken would lift the pause.
+    if session.look(name).await?.is_being_steered() {
+        settled(session, name).await?;
+    }
+    merge(session, name, json!({"metadata": {"annotations": {names::PAUSED: "true"}}})).await?;
+    say(&format!("m3dbcluster/{name}: paused; no further pod is updated or restarted"))?;
+    say(&format!("Go on with: {}", session.command("promote", name)))
+}
+
+pub(super) async fn request(session: &Session, name: &str, request: Steering) -> Result {
+    loop {
+        let sight = settled(session, name).await?;
+        require_valid(&sight)?;
+        let effect = effect(session, &sight, request)?;
+        if session.annotate(&sight.cluster, names::ROLLOUT, request.name()).await? {
+            return say_done(session, name, &effect).await;
+        }
+    }
+}
+
+/// What the request will do, or why it would do nothing.
+fn effect(session: &Session, sight: &Sight, request: Steering) -> Result<String> {
+    let (name, status) = (sight.cluster.name(), sight.status());
+    let command = |verb| session.command(verb, name);
+    let is_promotion = matches!(request, Steering::Promote | Steering::PromoteAll);
+    if sight.is_paused() && (request == Steering::Promote || (is_promotion && status.rollout.is_none())) {
+        return Ok("no longer paused".into());
+    }
+    let Some(rollout) = &status.rollout else {
+        return match request {
+            _ if sight.needs_approval() => {
+                fail(format!("no rollout has begun; approve it with: {}", command("update")))
+            }
+            Steering::Abort => fail(format!("no rollout is under way; to go back, run: {}", command("undo"))),
+            _ => fail(format!("{name} has no rollout to {}", if is_promotion { "promote" } else { "retry" })),
+        };
+    };
+    let index = Some(rollout.step).filter(|index| *index < rollout.steps);
+    let step = index.and_then(|index| sight.cluster.spec.rollout().steps.get(index as usize)).map(|step| step.kind());
+    let position = format!("step {} of {}", rollout.step.saturating_add(1), rollout.steps);
+    match (request, step) {
+        (Steering::Retry, _) if rollout.phase.has_failed() => Ok(format!("trying revision {} again", rollout.revision)),
+        (Steering::Retry, _) => fail("the rollout has not failed, so there is nothing to retry"),
+        _ if rollout.phase.is_rollback() => {
+            fail(format!("the rollout was called off; correct the spec, or run: {}", command("retry")))
+        }
+        (Steering::Abort, _) if rollout.revision.is_empty() => fail(format!(
+            "a restart cannot be rolled back; remove spec.rollout.restartAt, or run: {}",
+            command("pause")
+        )),
+        (Steering::Abort, _) => {
+            Ok(match last_completed(&status.history).filter(|it| it.revision != rollout.revision) {
+                Some(entry) => format!(
+                    "aborted; the pods return to revision {} ({}), and the spec stays",
+                    entry.revision, entry.image
+                ),
+                None => "aborted; there is no earlier revision, so the pods stay as they are".into(),
+            })
+        }
+        (Steering::Promote, Some(StepKind::Pause(_))) => Ok(format!("promoted past the pause at {position}")),
+        (Steering::Promote, Some(StepKind::Analysis(_))) => Ok(format!("promoted past the analysis at {position}")),
+        (Steering::PromoteAll, Some(_)) => Ok("promoted past all remaining steps".into()),
+        (Steering::PromoteAll, None) if sight.is_paused() => Ok("no longer paused".into()),
+        _ if rollout.phase == Phase::Failed => {
+            fail(format!("the rollout failed; take it up with: {}", command("retry")))
+        }
+        (_, Some(_)) => {
+            fail(format!("the rollout is replacing pods at {position}, not pausing; --full skips all steps"))
+        }
+        (_, None) => fail("the rollout has no step left to skip"),
+    }
+}

@@ -1,0 +1,181 @@
+//! Whether a cluster has got where its spec says, may yet, or cannot. Status lags behind edits and approvals, so it
+//! is believed only as far as the objects bear it out.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use crate::api::{Blocker, Gate, GroupStatus, M3DBCluster, Status, Steering, condition, names};
+use crate::plan::Kind;
+use crate::plan::view::{FaultKind, PodView, SetView};
+
+/// A database that has crashed this often is taken to do so for good.
+const MOST_RESTARTS: i32 = 3;
+/// Status lists no more, and approvals sort last.
+const MOST_BLOCKERS: usize = 20;
+
+/// A cluster, and its sets and pods as they were a moment later.
+#[derive(Clone)]
+pub struct Sight {
+    pub cluster: Arc<M3DBCluster>,
+    pub sets: Vec<SetView>,
+    pub pods: Vec<Arc<PodView>>,
+    /// By pod name.
+    pub images: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Ready,
+    /// What it waits for.
+    Waiting(String),
+    /// It waits for a promote.
+    Paused(String),
+    Unapproved,
+    /// Why it cannot succeed.
+    Failed(String),
+}
+
+fn is_approval(update: Option<&str>, parallel: Option<&str>) -> bool {
+    parallel.map_or(update == Some("enabled"), |count| count.parse::<u32>().is_ok_and(|count| count > 0))
+}
+
+fn is_approved(set: &SetView) -> bool {
+    is_approval(set.meta.annotation(names::UPDATE), set.meta.annotation(names::PARALLEL_UPDATE))
+}
+
+impl Sight {
+    pub fn status(&self) -> &Status {
+        static NONE: LazyLock<Status> = LazyLock::new(Status::default);
+        self.cluster.status.as_ref().unwrap_or(&NONE)
+    }
+
+    /// Whether status describes this generation of the spec.
+    pub fn is_observed(&self) -> bool {
+        Some(self.status().observed_generation) == self.cluster.metadata.generation
+    }
+
+    pub fn has_approval(&self) -> bool {
+        is_approval(self.cluster.annotation(names::UPDATE), self.cluster.annotation(names::PARALLEL_UPDATE))
+    }
+
+    pub fn is_being_steered(&self) -> bool {
+        self.cluster.annotation(names::ROLLOUT).and_then(Steering::named).is_some()
+            || self.cluster.annotation(names::ROLLOUT_TAKEN).is_some()
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.cluster.annotation(names::PAUSED).is_some_and(|value| value != "false")
+    }
+
+    pub fn blocker(&self, gate: Gate) -> Option<&Blocker> {
+        self.status().blockers.iter().find(|blocker| blocker.gate == gate.name())
+    }
+
+    fn groups(&self) -> impl Iterator<Item = (&GroupStatus, &SetView)> {
+        let set = |group: &GroupStatus| self.sets.iter().find(|set| set.meta.name == group.stateful_set);
+        self.status().groups.iter().filter_map(move |group| Some((group, set(group)?)))
+    }
+
+    fn group_of(&self, pod: &PodView) -> Option<(&GroupStatus, &SetView)> {
+        let (name, _) = names::split_pod(&pod.meta.name)?;
+        self.groups().find(|(_, set)| set.meta.name == name)
+    }
+
+    fn is_pending(group: &GroupStatus, set: &SetView) -> bool {
+        set.meta.annotation(names::REVISION) != Some(&group.desired_revision)
+            || set.meta.annotation(names::RESTART_FOR).is_some()
+    }
+
+    /// Whether the pod runs what the spec asks for.
+    pub fn is_current(&self, pod: &PodView) -> bool {
+        self.group_of(pod).is_some_and(|(group, set)| {
+            !Self::is_pending(group, set) && set.update_revision.as_ref() == Some(&pod.revision)
+        })
+    }
+
+    /// Whether some group waits for an approval that nobody has given.
+    pub fn needs_approval(&self) -> bool {
+        let status = self.status();
+        let may_be_unlisted = status.blockers.len() >= MOST_BLOCKERS
+            && !self.cluster.spec.rollout().is_automatic()
+            && status.rollout.as_ref().is_none_or(|rollout| !rollout.phase.has_failed() && !rollout.approved);
+        let waits = |(group, set): (&GroupStatus, &SetView)| {
+            let object = Kind::Set.named(&set.meta.name);
+            let is_closed = |gate: Gate| status.blockers.iter().any(|it| it.gate == gate.name() && it.object == object);
+            let for_update = (is_closed(Gate::UpdateApproved) || may_be_unlisted) && Self::is_pending(group, set);
+            !is_approved(set) && (for_update || (is_closed(Gate::ResizeApproved) && !set.is_updating()))
+        };
+        self.is_observed() && !self.has_approval() && !self.is_being_steered() && self.groups().any(waits)
+    }
+
+    fn is_about_to_go(&self, pod: &PodView) -> bool {
+        let is_superseded = self.group_of(pod).is_some_and(|(group, set)| {
+            (is_approved(set) && Self::is_pending(group, set)) || set.update_revision.as_ref() != Some(&pod.revision)
+        });
+        pod.meta.is_deleting || is_superseded
+    }
+
+    /// A pod of the spec's revision that will not come up.
+    fn hopeless_pod(&self) -> Option<String> {
+        self.pods.iter().filter(|pod| !pod.meta.is_deleting && self.is_current(pod)).find_map(|pod| {
+            let (name, fault) = (&pod.meta.name, pod.fault.as_ref()?);
+            match fault.kind {
+                FaultKind::ImagePull => Some(format!("{name} cannot pull its image {}", fault.message)),
+                FaultKind::CrashLoop if pod.restarts >= MOST_RESTARTS => {
+                    Some(format!("{name} keeps crashing: {}", fault.message))
+                }
+                _ => None,
+            }
+        })
+    }
+
+    /// `restart_at` is that of the spec, if its time has come.
+    pub fn verdict(&self, restart_at: Option<i64>) -> Verdict {
+        let (status, waiting) = (self.status(), |what: &str| Verdict::Waiting(what.into()));
+        if self.cluster.metadata.deletion_timestamp.is_some() {
+            return Verdict::Failed("it is being deleted".into());
+        }
+        if !self.is_observed() {
+            return waiting("the operator has not seen this spec yet");
+        }
+        // With either of these, no approval or request is ever taken.
+        if let Some(blocker) = self.blocker(Gate::SpecValid).or(self.blocker(Gate::NotFrozen)) {
+            return Verdict::Failed(blocker.message.clone());
+        }
+        let is_untaken = self.has_approval() || self.is_being_steered();
+        if is_untaken && !self.cluster.spec.frozen {
+            return waiting("the operator has yet to take the request");
+        }
+        let first = status.blockers.first();
+        let message = first.map_or("", |blocker| &blocker.message);
+        if status.is_true(condition::STALLED) {
+            let pod =
+                first.filter(|it| it.gate == Gate::PodNotBroken.name()).and_then(|it| it.object.strip_prefix("pod/"));
+            let is_history = pod.is_some_and(|name| {
+                let pod = self.pods.iter().find(|pod| pod.meta.name == name);
+                pod.is_none_or(|pod| pod.fault.is_none() || self.is_about_to_go(pod))
+            });
+            if !is_history {
+                return Verdict::Failed(message.into());
+            }
+        }
+        if let Some(why) = self.hopeless_pod() {
+            return Verdict::Failed(why);
+        }
+        if status.is_true(condition::READY) {
+            if self.pods.iter().any(|pod| pod.has_replace_consent()) {
+                return waiting("the replacement has not begun yet");
+            }
+            return match restart_at.is_some_and(|at| self.pods.iter().any(|pod| pod.meta.created < at)) {
+                true => waiting("the restart has not begun yet"),
+                false => Verdict::Ready,
+            };
+        }
+        match status.condition(condition::READY).map_or("", |ready| &ready.reason) {
+            "UpdatePending" if self.needs_approval() => Verdict::Unapproved,
+            "UpdatePending" => waiting("the approved update has not begun yet"),
+            "RolloutPaused" => Verdict::Paused(message.into()),
+            _ => waiting(message),
+        }
+    }
+}

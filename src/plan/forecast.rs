@@ -1,0 +1,136 @@
+//! Looking ahead: the planner, run again and again on a world in which everything that is tried works.
+
+mod m3;
+mod world;
+
+use serde::Serialize;
+
+use super::{Action, Blocked, Kind, Plan, Snapshot, plan};
+use crate::api::{Gate, Steering, StepKind, duration, names};
+use world::World;
+
+/// Enough to roll several hundred pods one at a time.
+const MOST_PLANS: usize = 5000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Forecast {
+    pub steps: Vec<Step>,
+    /// What would still stand in the way at the end.
+    pub blockers: Vec<Blocked>,
+    pub notices: Vec<String>,
+    /// The look-ahead reached its bound, so more steps follow.
+    pub is_cut_short: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Step {
+    pub effect: Effect,
+    pub description: String,
+    /// The pods that it restarts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pods: Vec<String>,
+    /// How many copies of shards it streams to another node.
+    pub shards: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Effect {
+    Create,
+    Change,
+    Delete,
+    Restart,
+    Move,
+    Approval,
+    Pause,
+    Analysis,
+}
+
+impl Step {
+    fn new(effect: Effect, description: impl Into<String>) -> Self {
+        Self { effect, description: description.into(), pods: Vec::new(), shards: 0 }
+    }
+}
+
+pub fn forecast(snapshot: Snapshot) -> Forecast {
+    let (mut world, mut steps) = (World::new(snapshot), Vec::new());
+    for _ in 0..MOST_PLANS {
+        world.settle();
+        let plan = plan(&world.snapshot);
+        let has_news = world.store_status(&plan.status);
+        let first = steps.len();
+        for action in &plan.actions {
+            let shards = world.apply(action, plan.basis.as_deref());
+            match (describe(action, shards), steps.get_mut(first..).and_then(<[Step]>::last_mut)) {
+                (Some(step), Some(last)) if step.effect == Effect::Restart && last.effect == Effect::Restart => {
+                    last.pods.extend(step.pods);
+                    last.description = format!("restart {} together", last.pods.join(", "));
+                }
+                (step, _) => steps.extend(step),
+            }
+        }
+        if has_news || !plan.actions.is_empty() {
+            continue;
+        }
+        // Waiting for the same thing twice in a row means that passing it did not help.
+        match pass_wait(&mut world, &plan).filter(|step| steps.last() != Some(step)) {
+            Some(step) => steps.push(step),
+            None => {
+                return Forecast { steps, blockers: plan.blockers, notices: plan.status.notices, is_cut_short: false };
+            }
+        }
+    }
+    Forecast { steps, is_cut_short: true, ..Default::default() }
+}
+
+/// Does what a person, the clock or a measurement would, where the plan waits for one.
+fn pass_wait(world: &mut World, plan: &Plan) -> Option<Step> {
+    let is_closed = |gates: &[Gate]| plan.blockers.iter().any(|blocked| gates.contains(&blocked.gate));
+    if is_closed(&[Gate::NotFrozen]) {
+        return None;
+    }
+    if is_closed(&[Gate::UpdateApproved, Gate::ResizeApproved]) {
+        world.annotate(names::UPDATE, "enabled");
+        return Some(Step::new(Effect::Approval, "wait for approval, which `deploy` or `update` gives"));
+    }
+    let step = if is_closed(&[Gate::NotPaused]) {
+        Step::new(Effect::Pause, "wait for `promote`, since the cluster is paused")
+    } else if is_closed(&[Gate::Promoted, Gate::PauseElapsed, Gate::AnalysisPassed]) {
+        let index = plan.status.rollout.as_ref()?.step;
+        let (effect, what) = match world.snapshot.cluster.spec.rollout().steps.get(index as usize)?.kind() {
+            StepKind::Pause(None) => (Effect::Pause, "pause until `promote`".into()),
+            StepKind::Pause(Some(length)) => (Effect::Pause, format!("pause for {}", duration::format_seconds(length))),
+            StepKind::Analysis(it) => {
+                (Effect::Analysis, format!("run the {} analysis; measurements to pass: {}", it.provider(), it.count()))
+            }
+            StepKind::Pods(_) | StepKind::Groups(_) => return None,
+        };
+        Step::new(effect, format!("{what} (rollout step {})", index + 1))
+    } else {
+        return None;
+    };
+    world.annotate(names::ROLLOUT, Steering::Promote.name());
+    Some(step)
+}
+
+/// `None` for bookkeeping.
+fn describe(action: &Action, shards: u32) -> Option<Step> {
+    let effect = match action {
+        Action::Delete { target, why, .. } if target.kind == Kind::Pod => {
+            let step = Step::new(Effect::Restart, format!("restart {}: {why}", target.name));
+            return Some(Step { pods: vec![target.name.clone()], ..step });
+        }
+        Action::AddInstances(_) | Action::RemoveInstances(_) | Action::WritePlacement { .. } => {
+            let moves = if shards == 1 { "1 shard moves".into() } else { format!("{shards} shards move") };
+            return Some(Step { shards, ..Step::new(Effect::Move, format!("{action}: {moves}")) });
+        }
+        Action::Delete { target, .. } if matches!(target.kind, Kind::Claim | Kind::Set) => Effect::Delete,
+        Action::DeleteNamespace(_) | Action::Finalize(_) => Effect::Delete,
+        Action::CreateSet { .. }
+        | Action::CreateService(_)
+        | Action::CreateNamespace { .. }
+        | Action::InitPlacement(_) => Effect::Create,
+        Action::ScaleSet { .. } | Action::UpdateService { .. } | Action::UpdateNamespace { .. } => Effect::Change,
+        _ => return None,
+    };
+    Some(Step::new(effect, action.to_string()))
+}
