@@ -14,6 +14,7 @@ mod manifests;
 mod namespaces;
 mod obstacles;
 mod own_config;
+mod plugin;
 mod recorded;
 mod refusals;
 mod resize;

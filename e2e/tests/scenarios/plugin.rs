@@ -1,0 +1,131 @@
+//! `kubectl m3db`, run through kubectl.
+
+use std::process::Stdio;
+
+use e2e::prelude::*;
+use tokio::io::AsyncWriteExt;
+
+const SECRET: &str = "planted-s3cr3t-value";
+
+/// Runs a command line with `input`, checks its exit code, and returns all that it printed.
+async fn m3db(lab: &Lab, line: &str, input: &str, code: i32) -> Result<String> {
+    let test = std::env::current_exe()?;
+    let built = test.ancestors().nth(2).context("the test is not in Cargo's target directory")?;
+    let mut child = tokio::process::Command::new("kubectl")
+        .arg("m3db")
+        .args(line.split(' '))
+        .args(["-n", lab.namespace()])
+        .env("PATH", format!("{}:{}", built.display(), std::env::var("PATH")?))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()?;
+    child.stdin.take().context("no stdin")?.write_all(input.as_bytes()).await?;
+    let output = child.wait_with_output().await?;
+    let printed = String::from_utf8([output.stdout, output.stderr].concat())?;
+    lab.note(&format!("$ kubectl m3db {line}\n{printed}"));
+    ensure!(output.status.code() == Some(code), "`{line}` ended with {}, not {code}", output.status);
+    Ok(printed)
+}
+
+async fn expect(lab: &Lab, line: &str, input: &str, code: i32, parts: &[&str]) -> Result<()> {
+    let printed = m3db(lab, line, input, code).await?;
+    parts.iter().try_for_each(|part| printed.contains(part).then_some(()).with_context(|| format!("no {part:?}")))
+}
+
+/// The pods that the plan restarts, in order, and how many shards it moves.
+async fn foreseen(lab: &Lab, file: &str) -> Result<(Vec<String>, u64)> {
+    let plan: Value = serde_json::from_str(&m3db(lab, "plan -f - -o json", file, 0).await?)?;
+    let (steps, waits) = (items(&plan["clusters"][0]["steps"]), items(&plan["clusters"][0]["waits"]));
+    ensure!(waits.is_empty(), "the plan does not reach a ready cluster");
+    let pods = steps.iter().flat_map(|step| items(&step["pods"])).map(|pod| text(pod).to_owned());
+    Ok((pods.collect(), steps.iter().filter_map(|step| step["shards"].as_u64()).sum()))
+}
+
+const DEPLOY: &str = "deploy -f - --timeout 5m";
+const WAIT: &str = "wait metrics --timeout 5m";
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_pipeline_previews_deploys_fails_and_corrects() {
+    scenario(async |lab| {
+        let manifest = Manifest::new("metrics").spec(json!({"envVars": [{"name": "KEY", "value": SECRET}]}));
+        let (file, cluster) = (manifest.json().to_string(), lab.cluster("metrics"));
+        expect(lab, "deploy -f - --dry-run", &file, 0, &["is new", "create the placement with 3 nodes"]).await?;
+        expect(lab, "status metrics", "", 1, &["has no M3DBCluster metrics"]).await?;
+        expect(lab, DEPLOY, &file, 0, &["ready, with 3/3 nodes"]).await?;
+        expect(lab, "plan -f -", &file, 0, &["Nothing would change"]).await?;
+        let resharded = manifest.clone().spec(json!({"numberOfShards": 24})).json().to_string();
+        expect(lab, "plan -f -", &resharded, 1, &["12 → 24", "numberOfShards cannot be changed"]).await?;
+
+        let broken = manifest.clone().spec(json!({"image": "quay.io/m3db/m3dbnode:absent"})).json().to_string();
+        expect(lab, DEPLOY, &broken, 1, &["cannot pull", "Blocked by", "Latest events"]).await?;
+        expect(lab, "status metrics", "", 0, &["metrics-rep0-0", "m3dbnode:absent"]).await?;
+        let grown = manifest.sizes(&[2, 1, 1]).json().to_string();
+        assert_eq!(foreseen(lab, &grown).await?, (vec!["metrics-rep0-0".into()], 6));
+        expect(lab, DEPLOY, &grown, 0, &["approved the update", "ready, with 4/4 nodes"]).await?;
+        let placement: Value = serde_json::from_str(&m3db(lab, "placement metrics -o json", "", 0).await?)?;
+        assert_eq!(items(&find(&placement["members"], "pod", "metrics-rep0-1")["available"]).len(), 6);
+        for object in lab.list(Kind::StatefulSet, "").await?.into_iter().chain([cluster.get().await?]) {
+            assert!(object["metadata"]["annotations"][key("update")].is_null(), "an approval was left");
+        }
+
+        let old = cluster.pod("metrics-rep0-1").await?;
+        expect(lab, "replace metrics-rep0-1", "", 1, &["its 6 shards", "--yes"]).await?;
+        m3db(lab, "replace pod/metrics-rep0-1 --yes", "", 0).await?;
+        m3db(lab, WAIT, "", 0).await?;
+        assert_ne!(cluster.pod("metrics-rep0-1").await?.host_id(), old.host_id());
+
+        let archive = lab.state().join(format!("{}.tar.gz", lab.namespace())).display().to_string();
+        m3db(lab, &format!("report metrics --to {archive}"), "", 0).await?;
+        let names = e2e::run("tar", &["-tzf", &archive], "").await?;
+        let content = e2e::run("tar", &["-xzOf", &archive], "").await?;
+        std::fs::remove_file(archive)?;
+        assert!(names.contains("/logs/metrics-rep1-0.log") && names.contains("/m3.yaml"), "{names}");
+        assert!(content.contains("name: KEY") && !content.contains(SECRET));
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_person_steers_a_rollout() {
+    scenario(async |lab| {
+        let steps = json!({"rollout": {"steps": [{"pods": 1}, {"pause": {}}, {"groups": 2}, {"pause": {}}]}});
+        let manifest = Manifest::new("metrics").spec(steps);
+        let cluster = lab.create(&manifest).await?;
+        expect(lab, "abort metrics", "", 1, &["no rollout is under way"]).await?;
+        let next = manifest.spec(json!({"image": NEXT_IMAGE}));
+        let parts = ["wait for approval", "pause until `promote` (rollout step 4)", "3 pods would restart"];
+        expect(lab, "plan -f -", &next.json().to_string(), 0, &parts).await?;
+
+        lab.apply(&next).await?;
+        expect(lab, WAIT, "", 1, &["nobody has approved", "kubectl m3db update metrics"]).await?;
+        m3db(lab, "update metrics", "", 0).await?;
+        cluster.wait_blocker("Promoted").await?;
+        expect(lab, "wait metrics --timeout 4s", "", 70, &["kubectl m3db promote metrics"]).await?;
+        expect(lab, "status metrics", "", 0, &["1/3 pods", "▶ pause", "(old)"]).await?;
+        m3db(lab, "abort metrics", "", 0).await?;
+        expect(lab, WAIT, "", 1, &["cannot become ready"]).await?;
+        m3db(lab, "retry metrics", "", 0).await?;
+        m3db(lab, "promote metrics --full", "", 0).await?;
+        m3db(lab, WAIT, "", 0).await?;
+        assert_eq!(cluster.each_pod(Pod::image).await?, [NEXT_IMAGE; 3]);
+        expect(lab, "history metrics", "", 0, &[IMAGE, NEXT_IMAGE]).await?;
+
+        m3db(lab, "pause metrics", "", 0).await?;
+        expect(lab, "undo metrics", "", 0, &[&format!("{NEXT_IMAGE} → {IMAGE}"), "It is paused"]).await?;
+        expect(lab, "promote metrics", "", 0, &["no longer paused"]).await?;
+        m3db(lab, "promote metrics --full", "", 0).await?;
+        m3db(lab, WAIT, "", 0).await?;
+        assert_eq!(cluster.each_pod(Pod::image).await?, [IMAGE; 3]);
+
+        let before = cluster.each_pod(|pod| text(&pod["metadata"]["uid"])).await?;
+        m3db(lab, "restart metrics", "", 0).await?;
+        m3db(lab, WAIT, "", 0).await?;
+        let after = cluster.each_pod(|pod| text(&pod["metadata"]["uid"])).await?;
+        assert!(after.iter().all(|uid| !before.contains(uid)), "a pod was not restarted");
+        Ok(())
+    });
+}
