@@ -84,9 +84,13 @@ fn by_the_rules(document: &Document, documents: &[Document]) -> Result<Vec<Inval
         return Ok(view.unreadable);
     }
     let cluster = view.cluster;
-    let mut found = validate(cluster.name(), &cluster.spec);
+    let mut found = Vec::new();
     for (field, name) in [("metadata.name", cluster.name()), ("metadata.namespace", cluster.namespace())] {
         found.extend(object_name(name).err().map(|rule| Invalid::new(field, format!("is {name:?}; {rule}"))));
+    }
+    // A bad name spoils every address that is made from it.
+    if found.is_empty() {
+        found = validate(cluster.name(), &cluster.spec);
     }
     if let Some(config) = input::own_config(documents, &cluster)?.filter(|_| found.is_empty()) {
         found.extend(render::desired(&cluster, Some(&config)).err().unwrap_or_default());

@@ -41,7 +41,8 @@ pub(super) async fn run(session: &Session, name: &str, to: Option<PathBuf>) -> R
     let topology = session.topology(&sight).await;
     parts.push((
         "m3",
-        topology.map(|it| json!({"placement": it.placement, "version": it.version, "namespaces": it.registry.namespaces})),
+        topology
+            .map(|it| json!({"placement": it.placement, "version": it.version, "namespaces": it.registry.namespaces})),
     ));
 
     let (mut objects, mut gaps): (Vec<(&str, Value)>, Vec<String>) = Default::default();

@@ -12,7 +12,7 @@ use world::World;
 /// Enough to roll several hundred pods one at a time.
 const MOST_PLANS: usize = 5000;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Forecast {
     pub steps: Vec<Step>,
     /// What would still stand in the way at the end.
@@ -20,6 +20,8 @@ pub struct Forecast {
     pub notices: Vec<String>,
     /// The look-ahead reached its bound, so more steps follow.
     pub is_cut_short: bool,
+    /// The imagined world after the last step.
+    pub end: Snapshot,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -75,11 +77,12 @@ pub fn forecast(snapshot: Snapshot) -> Forecast {
         match pass_wait(&mut world, &plan).filter(|step| steps.last() != Some(step)) {
             Some(step) => steps.push(step),
             None => {
-                return Forecast { steps, blockers: plan.blockers, notices: plan.status.notices, is_cut_short: false };
+                let (blockers, notices) = (plan.blockers, plan.status.notices);
+                return Forecast { steps, blockers, notices, is_cut_short: false, end: world.snapshot };
             }
         }
     }
-    Forecast { steps, is_cut_short: true, ..Default::default() }
+    Forecast { steps, blockers: Vec::new(), notices: Vec::new(), is_cut_short: true, end: world.snapshot }
 }
 
 /// Does what a person, the clock or a measurement would, where the plan waits for one.

@@ -95,6 +95,9 @@ pub(super) fn scan(text: &str) -> Result<Vec<Lines>, (usize, String)> {
                 parent.add(scalar, line)?
             }
             (None, Some("" | "~" | "null")) => continue,
+            (None, Some(text)) if text.contains('\u{a0}') => {
+                return Err((line, "this has a no-break space; use a plain one".into()));
+            }
             (None, Some(_)) => return Err((line, "this is text, and not a Kubernetes object".into())),
             (None, None) => {
                 documents.push(Lines::default());
