@@ -104,9 +104,14 @@ pub(super) async fn pause(session: &Session, name: &str) -> Result {
 }
 
 pub(super) async fn request(session: &Session, name: &str, request: Steering) -> Result {
+    let began = Instant::now();
     loop {
         let sight = settled(session, name).await?;
         require_valid(&sight)?;
+        if sight.is_starting() && began.elapsed() < OPERATOR_LAG {
+            sleep(POLL).await;
+            continue;
+        }
         let effect = effect(session, &sight, request)?;
         if session.annotate(&sight.cluster, names::ROLLOUT, request.name()).await? {
             return say_done(session, name, &effect).await;

@@ -58,6 +58,12 @@ impl Sight {
         is_approval(self.cluster.annotation(names::UPDATE), self.cluster.annotation(names::PARALLEL_UPDATE))
     }
 
+    /// Whether an approval is on its way to a rollout that status does not show yet.
+    pub fn is_starting(&self) -> bool {
+        let is_due = |(group, set)| is_approved(set) && Self::is_pending(group, set);
+        self.status().rollout.is_none() && (self.has_approval() || self.groups().any(is_due))
+    }
+
     pub fn is_being_steered(&self) -> bool {
         self.cluster.annotation(names::ROLLOUT).and_then(Steering::named).is_some()
             || self.cluster.annotation(names::ROLLOUT_TAKEN).is_some()
@@ -165,6 +171,10 @@ impl Sight {
         if status.is_true(condition::READY) {
             if self.pods.iter().any(|pod| pod.has_replace_consent()) {
                 return waiting("the replacement has not begun yet");
+            }
+            let up = self.pods.iter().filter(|pod| pod.is_ready && !pod.meta.is_deleting).count();
+            if up < self.sets.iter().map(|set| set.replicas as usize).sum() {
+                return waiting("a pod has just gone down");
             }
             return match restart_at.is_some_and(|at| self.pods.iter().any(|pod| pod.meta.created < at)) {
                 true => waiting("the restart has not begun yet"),
