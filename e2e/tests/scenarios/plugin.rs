@@ -9,7 +9,8 @@ const SECRET: &str = "planted-s3cr3t-value";
 
 /// Runs a command line with `input`, checks its exit code, and returns all that it printed.
 async fn m3db(lab: &Lab, line: &str, input: &str, code: i32) -> Result<String> {
-    let test = std::env::current_exe()?;
+    // The lab has no /proc/self for `current_exe` to read.
+    let test = std::path::absolute(std::env::args().next().context("no program name")?)?;
     let built = test.ancestors().nth(2).context("the test is not in Cargo's target directory")?;
     let mut child = tokio::process::Command::new("kubectl")
         .arg("m3db")
