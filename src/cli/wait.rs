@@ -174,8 +174,10 @@ impl Follower {
             );
         }
         let events = self.session.events(&self.name).await.unwrap_or_default();
-        let is_telling =
-            |it: &&DynamicObject| it.data["type"] == "Warning" || it.data["involvedObject"]["kind"] == "M3DBCluster";
+        let is_telling = |it: &&DynamicObject| {
+            it.data["type"] == "Warning"
+                || (it.data["involvedObject"]["kind"] == "M3DBCluster" && it.data["reason"] != "Mark")
+        };
         let events: Vec<_> = events.iter().filter(is_telling).map(event_row).collect();
         section("Latest events", output::table(&[], events[events.len().saturating_sub(EVENTS)..].to_vec()));
         let unready = sight.pods.iter().filter(|pod| !pod.is_ready && !pod.meta.is_deleting);

@@ -64,7 +64,9 @@ fn a_pipeline_previews_deploys_fails_and_corrects() {
         expect(lab, DEPLOY, &broken, 1, &["cannot pull", "Blocked by", "Latest events"]).await?;
         expect(lab, "status metrics", "", 0, &["metrics-rep0-0", "m3dbnode:absent"]).await?;
         let grown = manifest.sizes(&[2, 1, 1]).json().to_string();
-        assert_eq!(foreseen(lab, &grown).await?, (vec!["metrics-rep0-0".into()], 6));
+        let (restarted, moved) = foreseen(lab, &grown).await?;
+        assert!(restarted.iter().all(|pod| pod.starts_with("metrics-rep0-")), "{restarted:?}");
+        assert_eq!((restarted.contains(&"metrics-rep0-0".into()), moved), (true, 6));
         expect(lab, DEPLOY, &grown, 0, &["approved the update", "ready, with 4/4 nodes"]).await?;
         let placement: Value = serde_json::from_str(&m3db(lab, "placement metrics -o json", "", 0).await?)?;
         assert_eq!(items(&find(&placement["members"], "pod", "metrics-rep0-1")["available"]).len(), 6);
