@@ -98,6 +98,8 @@ fn a_person_steers_a_rollout() {
         let steps = json!({"rollout": {"steps": [{"pods": 1}, {"pause": {}}, {"groups": 2}, {"pause": {}}]}});
         let manifest = Manifest::new("metrics").spec(steps);
         let cluster = lab.create(&manifest).await?;
+        expect(lab, "status -A", "", 0, &[lab.namespace(), "3/3"]).await?;
+        expect(lab, "placement metrics", "", 0, &["12 shards in 3 replicas", "0-11"]).await?;
         expect(lab, "abort metrics", "", 1, &["no rollout is under way"]).await?;
         let next = manifest.spec(json!({"image": NEXT_IMAGE}));
         let parts = ["wait for approval", "pause until `promote` (rollout step 4)", "3 pods would restart"];
