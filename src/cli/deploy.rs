@@ -40,7 +40,7 @@ pub(super) async fn run(session: &Session, place: &Place, files: &Files, dry_run
     wait::follow(followers, patience).await
 }
 
-/// What the API server would store. An object whose namespace or CRD is yet to come from the same input cannot be tried.
+/// What the API server would store. An object cannot be tried while its namespace or CRD is yet to be applied.
 pub(super) async fn rehearse(session: &Session, document: &Document, documents: &[Document]) -> Result<DynamicObject> {
     let outcome = apply(session, document, true).await;
     let is_absent = |failure: &Failure| failure.message.contains("not found") || failure.message.contains("no kind");

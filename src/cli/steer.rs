@@ -42,7 +42,7 @@ fn require_valid(sight: &Sight) -> Result {
     sight.blocker(Gate::SpecValid).map_or(Ok(()), |blocker| fail(format!("the spec is not valid: {}", blocker.message)))
 }
 
-/// Only where an update waits, since an approval that is left lying would approve the next edit. Returns whether one did.
+/// Returns whether an update waited. Otherwise none is given, since it would approve the next edit.
 pub(super) async fn approve(session: &Session, name: &str, parallel: Option<u32>) -> Result<bool> {
     let (key, value) =
         parallel.map_or((names::UPDATE, "enabled".into()), |it| (names::PARALLEL_UPDATE, it.to_string()));
