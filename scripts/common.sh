@@ -6,6 +6,12 @@ export LAB_STATE=${LAB_STATE:-/var/tmp/m3-lab} LAB_TOOLS=${LAB_TOOLS:-/var/tmp/m
 PATH=$PATH:$LAB_TOOLS/bin
 CHART=helm/m3db-operator
 
+clean_up() {
+    [ -z "${ASIDE:-}" ] || kill -- "-$ASIDE" 2>/dev/null || true
+    [ -z "${OWN_LAB:-}" ] || scripts/lab down
+}
+trap clean_up EXIT
+
 fail() { echo "${0##*/}: $*" >&2; exit 1; }
 step() { printf '\n== [%d:%02d] %s\n' $((SECONDS / 60)) $((SECONDS % 60)) "$*"; }
 usage() { sed -n '2,/^set /s/^# \?//p' "scripts/${0##*/}"; }
@@ -35,11 +41,28 @@ build() {
     while read -r name path; do BUILT[$name]=$path; done <<<"$artifacts"
 }
 
+# aside LOG COMMAND...: runs a command in the background, on whatever processor time the lab leaves; sets ASIDE.
+# Where Linux shares time out by session, nice alone would count for nothing.
+aside() {
+    local log=$1; shift
+    setsid bash -c 'echo 19 2>/dev/null >/proc/self/autogroup; exec nice -n 19 "$@"' aside "$@" >"$log" 2>&1 &
+    ASIDE=$!
+}
+
+# rejoin LOG: waits for that command, shows what it printed, and returns its status.
+rejoin() {
+    local status=0
+    wait "$ASIDE" || status=$?
+    ASIDE=
+    cat "$1" && rm "$1"
+    return $status
+}
+
 # Starts a lab unless one is up. One that we start ends with the script, unless KEEP_LAB is set.
 start_lab() {
     scripts/lab status && return
     scripts/lab down
-    [ -n "${KEEP_LAB:-}" ] || trap 'scripts/lab down' EXIT
+    [ -n "${KEEP_LAB:-}" ] || OWN_LAB=1
     scripts/lab up
 }
 

@@ -3,25 +3,22 @@
 use std::process::Stdio;
 
 use e2e::prelude::*;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
 
 const SECRET: &str = "planted-s3cr3t-value";
 
+fn plugin(arguments: &[&str]) -> Result<Child> {
+    let test = std::env::current_exe()?;
+    let built = test.ancestors().nth(2).context("the test is not in Cargo's target directory")?;
+    let mut command = Command::new("kubectl");
+    command.arg("m3db").args(arguments).env("PATH", format!("{}:{}", built.display(), std::env::var("PATH")?));
+    Ok(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?)
+}
+
 /// Runs a command line with `input`, checks its exit code, and returns all that it printed.
 async fn m3db(lab: &Lab, line: &str, input: &str, code: i32) -> Result<String> {
-    // The lab has no /proc/self for `current_exe` to read.
-    let test = std::path::absolute(std::env::args().next().context("no program name")?)?;
-    let built = test.ancestors().nth(2).context("the test is not in Cargo's target directory")?;
-    let mut child = tokio::process::Command::new("kubectl")
-        .arg("m3db")
-        .args(line.split(' '))
-        .args(["-n", lab.namespace()])
-        .env("PATH", format!("{}:{}", built.display(), std::env::var("PATH")?))
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .kill_on_drop(true)
-        .spawn()?;
+    let mut child = plugin(&line.split(' ').chain(["-n", lab.namespace()]).collect::<Vec<_>>())?;
     child.stdin.take().context("no stdin")?.write_all(input.as_bytes()).await?;
     let output = child.wait_with_output().await?;
     let printed = String::from_utf8([output.stdout, output.stderr].concat())?;
@@ -107,7 +104,7 @@ fn a_person_steers_a_rollout() {
 
         lab.apply(&next).await?;
         expect(lab, WAIT, "", 1, &["nobody has approved", "kubectl m3db update metrics"]).await?;
-        m3db(lab, "update metrics", "", 0).await?;
+        m3db(lab, "update metrics --parallel 2", "", 0).await?;
         cluster.wait_blocker("Promoted").await?;
         expect(lab, "wait metrics --timeout 4s", "", 70, &["kubectl m3db promote metrics"]).await?;
         expect(lab, "status metrics", "", 0, &["1/3 pods", "▶ pause", "(old)"]).await?;
@@ -132,5 +129,44 @@ fn a_person_steers_a_rollout() {
         let after = cluster.each_pod(|pod| text(&pod["metadata"]["uid"])).await?;
         assert!(after.iter().all(|uid| !before.contains(uid)), "a pod was not restarted");
         Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_file_with_its_own_config_crashes_and_is_undone() {
+    scenario(async |lab| {
+        let manifest = crate::faults::with_own_config(lab, LAB_ETCD).await?.sizes(&[1]);
+        let (cluster, name) = (lab.cluster("metrics"), text(&manifest.json()["spec"]["configMapName"]));
+        let good = lab.get(Kind::ConfigMap, name).await?["data"].take();
+        let file = |config: &str| {
+            let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"m3.yml": config}});
+            format!("{}\n---\n{config}\n", manifest.json())
+        };
+        expect(lab, DEPLOY, &file(text(&good["m3.yml"])), 0, &[&format!("configmap/{name} applied"), "ready"]).await?;
+
+        let kubeconfig = lab.state().join("kubeconfig").display().to_string();
+        let context = lab.kubectl(&["config", "current-context"]).await?;
+        m3db(lab, &format!("status metrics --kubeconfig {kubeconfig} --context {}", context.trim()), "", 0).await?;
+        expect(lab, "status metrics --context absent", "", 1, &["absent"]).await?;
+        let offered = plugin(&["__complete", "status", "-n", lab.namespace(), "me"])?.wait_with_output().await?.stdout;
+        assert_eq!(String::from_utf8(offered)?, "metrics\n:4\n");
+        let mut watcher = plugin(&["status", "metrics", "--watch", "-n", lab.namespace()])?;
+        let mut watched = BufReader::new(watcher.stdout.take().context("no stdout")?).lines();
+
+        let mut bad: Value = serde_saphyr::from_str(text(&good["m3.yml"]))?;
+        bad["db"]["noSuchKey"] = 1.into();
+        expect(lab, "plan -f -", &file(&bad.to_string()), 0, &["noSuchKey", "1 pod would restart"]).await?;
+        expect(lab, DEPLOY, &file(&bad.to_string()), 1, &["keeps crashing", "field noSuchKey not found"]).await?;
+        while !watched.next_line().await?.context("the watch has ended")?.contains("keeps failing") {}
+
+        expect(lab, "undo metrics --to-revision 7", "", 1, &["has no revision 7"]).await?;
+        expect(lab, "undo metrics --to-revision 1", "", 0, &["earlier content restored"]).await?;
+        m3db(lab, WAIT, "", 0).await?;
+        assert_eq!(lab.get(Kind::ConfigMap, name).await?["data"], good);
+
+        cluster.patch(json!({"image": NEXT_IMAGE, "frozen": true})).await?;
+        cluster.begin_delete().await?;
+        expect(lab, WAIT, "", 1, &["being deleted"]).await
     });
 }

@@ -100,7 +100,7 @@ impl Course<'_> {
 
     fn rolled_back(&self) -> Blocked {
         let verb = if self.state.phase == Phase::RolledBack { "was rolled back" } else { "is being rolled back" };
-        let to = self.way_back().map(|entry| format!(" to revision {} ({})", entry.number, entry.image));
+        let to = self.way_back().map(|entry| format!(" to revision {} ({})", entry.revision, entry.image));
         let message = format!("the update {verb}{}, because {}", to.unwrap_or_default(), self.state.failure);
         let advice = format!("Change the spec, or try it again: {}", self.command(Steering::Retry));
         Blocked::new(Gate::NotRolledBack, "status.rollout", message, advice)

@@ -60,7 +60,7 @@ fn setting(name: &str) -> Value {
 }
 
 /// Stores both ConfigMaps, and returns a manifest that uses them.
-async fn with_own_config(lab: &Lab, etcd: &str) -> Result<Manifest> {
+pub async fn with_own_config(lab: &Lab, etcd: &str) -> Result<Manifest> {
     store_config(lab, None).await?;
     store(lab, "settings", json!({"ETCD": etcd, "RESOLVER": "file"})).await?;
     let variables = [setting("ETCD"), setting("RESOLVER"), mark_delay()];
