@@ -9,7 +9,8 @@ use tokio::process::{Child, Command};
 const SECRET: &str = "planted-s3cr3t-value";
 
 fn plugin(arguments: &[&str]) -> Result<Child> {
-    let test = std::env::current_exe()?;
+    // The lab has no /proc/self for `current_exe` to read.
+    let test = std::path::absolute(std::env::args().next().context("no program name")?)?;
     let built = test.ancestors().nth(2).context("the test is not in Cargo's target directory")?;
     let mut command = Command::new("kubectl");
     command.arg("m3db").args(arguments).env("PATH", format!("{}:{}", built.display(), std::env::var("PATH")?));
