@@ -56,6 +56,10 @@ spec:
                   A ConfigMap whose key `m3.yml` replaces the generated config. Pods mount a
                   copy, so an edit is an update.
                 type: string
+              configOverrides:
+                description: "Merged over the generated M3 config: maps merge, lists are replaced, and null removes."
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               containerResources:
                 description: Resources of the database container.
                 properties:
@@ -79,10 +83,57 @@ spec:
                       x-kubernetes-int-or-string: true
                     type: object
                 type: object
+              coordinator:
+                description: >-
+                  Dedicated coordinators, which take the traffic of the Service
+                  `m3coordinator-<cluster>`.
+                properties:
+                  configOverrides:
+                    description: Merged over the generated config, as `spec.configOverrides` is.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  image:
+                    description: >-
+                      The m3coordinator image, with /bin/sh. A change rolls at once, since
+                      coordinators hold no data.
+                    type: string
+                  replicas:
+                    description: Defaults to 2.
+                    format: int32
+                    maximum: 1024
+                    minimum: 1
+                    type: integer
+                  resources:
+                    description: Resources of the coordinator's container.
+                    properties:
+                      claims:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            request:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                    type: object
+                required:
+                - image
+                type: object
               dataDirVolumeClaimTemplate:
                 description: >-
                   The claim for each node's data. Without one, a restarted pod is refilled from
-                  its peers. It cannot be added or removed later.
+                  its peers. Its size can grow and its class can change, but it cannot be added or
+                  removed later.
                 properties:
                   apiVersion:
                     description: Ignored.
@@ -284,6 +335,15 @@ spec:
                   - name
                   type: object
                 type: array
+              etcd:
+                description: How to authenticate with etcd.
+                properties:
+                  tlsSecretName:
+                    description: >-
+                      A Secret with `ca.crt`, `tls.crt` and `tls.key`, by which the nodes and the
+                      operator reach etcd.
+                    type: string
+                type: object
               etcdEndpoints:
                 description: >-
                   The etcd that holds the placement. A short name such as
@@ -1870,6 +1930,29 @@ spec:
                 items:
                   description: Nodes that may fail together. Each group holds one whole copy of the data.
                   properties:
+                    containerResources:
+                      description: Takes the place of `spec.containerResources` for this group.
+                      properties:
+                        claims:
+                          items:
+                            properties:
+                              name:
+                                type: string
+                              request:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        limits:
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                          type: object
+                        requests:
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                          type: object
+                      type: object
                     name:
                       description: The group's name, which is also a label value.
                       maxLength: 63
@@ -1908,8 +1991,27 @@ spec:
                         `kubernetes.io/hostname`.
                       type: string
                     storageClassName:
-                      description: Overrides the storage class of `dataDirVolumeClaimTemplate` for this group.
+                      description: >-
+                        Overrides the storage class of `dataDirVolumeClaimTemplate` for this group. A
+                        change moves it to new volumes.
                       type: string
+                    tolerations:
+                      description: Take the place of `spec.tolerations` for this group.
+                      items:
+                        properties:
+                          effect:
+                            type: string
+                          key:
+                            type: string
+                          operator:
+                            type: string
+                          tolerationSeconds:
+                            format: int64
+                            type: integer
+                          value:
+                            type: string
+                        type: object
+                      type: array
                     usePodAntiAffinity:
                       description: Keep database pods apart, by `podAffinityTopologyKey`.
                       type: boolean
@@ -2225,6 +2327,17 @@ spec:
                         type: string
                     type: object
                 type: object
+              podTemplate:
+                description: >-
+                  Merged over the generated pod template, in which the database container is
+                  named `m3dbnode`.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              preventDelete:
+                description: >-
+                  Have the API server refuse to delete the resource. It needs the chart's
+                  admission policy.
+                type: boolean
               preventScaleDown:
                 description: Refuse to shrink a group.
                 type: boolean
@@ -2455,6 +2568,92 @@ spec:
                     enum:
                     - Annotation
                     - Automatic
+                    type: string
+                type: object
+              runtimeOptions:
+                description: >-
+                  Settings that nodes read live from etcd. One that is unset keeps whatever value
+                  it has.
+                properties:
+                  bootstrapConsistencyLevel:
+                    description: "Peers that a refill needs: `one`, `unstrict_majority` or `majority`."
+                    enum:
+                    - one
+                    - unstrict_majority
+                    - majority
+                    type: string
+                  encodersPerBlockLimit:
+                    description: Encoders for one block of one series. 0 is no limit.
+                    format: int64
+                    type: integer
+                  newSeriesInsertLimit:
+                    description: New series a second, over the whole cluster. 0 is no limit.
+                    format: int64
+                    type: integer
+                  queryLimits:
+                    description: What the queries of a recent period may touch on one node.
+                    properties:
+                      diskBytesRead:
+                        description: Bytes that are read from disk.
+                        properties:
+                          limit:
+                            description: 0 is no limit.
+                            format: int64
+                            type: integer
+                          lookback:
+                            description: The period, such as `15s`.
+                            type: string
+                        type: object
+                      diskSeriesRead:
+                        description: Series that are read from disk.
+                        properties:
+                          limit:
+                            description: 0 is no limit.
+                            format: int64
+                            type: integer
+                          lookback:
+                            description: The period, such as `15s`.
+                            type: string
+                        type: object
+                      metadataRead:
+                        description: Metadata that is read.
+                        properties:
+                          limit:
+                            description: 0 is no limit.
+                            format: int64
+                            type: integer
+                          lookback:
+                            description: The period, such as `15s`.
+                            type: string
+                        type: object
+                      seriesBlocks:
+                        description: Blocks of series that are matched.
+                        properties:
+                          limit:
+                            description: 0 is no limit.
+                            format: int64
+                            type: integer
+                          lookback:
+                            description: The period, such as `15s`.
+                            type: string
+                        type: object
+                    type: object
+                  readConsistencyLevel:
+                    description: "`none`, `one`, `unstrict_majority`, `majority`, `unstrict_all` or `all`."
+                    enum:
+                    - none
+                    - one
+                    - unstrict_majority
+                    - majority
+                    - unstrict_all
+                    - all
+                    type: string
+                  writeConsistencyLevel:
+                    description: "`one`, `majority` or `all`. With `all`, writes fail during every restart and move."
+                    enum:
+                    - one
+                    - majority
+                    - all
                     type: string
                 type: object
               securityContext:
@@ -4081,6 +4280,53 @@ spec:
                       type: string
                   type: object
                 type: array
+              topics:
+                description: m3msg topics. One that is dropped from this list is kept.
+                items:
+                  properties:
+                    consumerServices:
+                      description: Services that consume it. Any others that it has are left alone.
+                      items:
+                        properties:
+                          consumptionType:
+                            description: "`Shared` (the default): one instance gets each message. `Replicated`: every replica does."
+                            enum:
+                            - Shared
+                            - Replicated
+                            type: string
+                          environment:
+                            description: Defaults to the cluster's, `<namespace>/<name>`.
+                            type: string
+                          messageTTL:
+                            description: How long a message is retried, such as `5m`. Without it, for ever.
+                            maxLength: 32
+                            pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
+                            type: string
+                          name:
+                            description: The service's name, such as `m3aggregator`.
+                            type: string
+                          zone:
+                            description: Defaults to `spec.zone`.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    name:
+                      description: The topic's name.
+                      type: string
+                    numberOfShards:
+                      description: Its shards. M3 cannot change them.
+                      format: int32
+                      maximum: 65536
+                      minimum: 1
+                      type: integer
+                  required:
+                  - name
+                  - numberOfShards
+                  type: object
+                maxItems: 32
+                type: array
               zone:
                 description: >-
                   M3's name for its etcd cluster, not a cloud zone. Defaults to `embedded`.
@@ -4199,12 +4445,19 @@ spec:
                 description: Counts and revisions for each isolation group.
                 items:
                   properties:
+                    currentVolumes:
+                      description: Its pods' volumes that have the size and the class of the current spec.
+                      minimum: 0
+                      type: integer
                     desired:
                       description: Nodes in the spec.
                       minimum: 0
                       type: integer
                     desiredRevision:
                       description: The revision of the current spec.
+                      type: string
+                    desiredStorageClass:
+                      description: The storage class that the current spec gives it; empty for the default.
                       type: string
                     healthy:
                       description: Members that serve all their shards.

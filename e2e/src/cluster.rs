@@ -60,9 +60,12 @@ impl Cluster {
         Ok(events)
     }
 
-    /// The etcd that its spec names, else the lab's.
+    /// The etcd that its annotation `e2e/etcd` or its spec names, else the lab's.
     pub async fn etcd(&self) -> Result<Etcd> {
         let cluster = self.get().await?;
+        if let Some(url) = cluster["metadata"]["annotations"]["e2e/etcd"].as_str() {
+            return Etcd::connect(&[url.to_owned()]).await;
+        }
         let listed = items(&cluster["spec"]["etcdEndpoints"]).iter();
         let mut endpoints: Vec<String> = listed.map(|url| qualify(text(url), self.lab.namespace())).collect();
         if endpoints.is_empty() {

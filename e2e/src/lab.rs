@@ -77,6 +77,11 @@ impl Lab {
             // The scenario may have frozen it, or taken its etcd away. Either call finds it gone at times.
             let name = text(&cluster["metadata"]["name"]);
             let release = Patch::Merge(json!({"metadata": {"finalizers": null}}));
+            if cluster["spec"]["preventDelete"] == true {
+                clusters
+                    .patch(name, &PatchParams::default(), &Patch::Merge(json!({"spec": {"preventDelete": null}})))
+                    .await?;
+            }
             clusters.delete(name, &Default::default()).await.ok();
             clusters.patch(name, &PatchParams::default(), &release).await.ok();
         }

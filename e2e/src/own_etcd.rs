@@ -16,16 +16,19 @@ pub struct OwnEtcd {
     lab: Lab,
     clients: SocketAddr,
     peers: SocketAddr,
+    secure: SocketAddr,
+    /// The folder with `ca.crt`, `tls.crt` and `tls.key`, if it also listens at `secure`.
+    certificates: Option<PathBuf>,
     process: Option<Child>,
 }
 
 impl OwnEtcd {
     pub async fn new(lab: &Lab) -> Result<Self> {
-        let (clients, peers) = {
-            let free = (TcpListener::bind((HUB, 0))?, TcpListener::bind((HUB, 0))?);
-            (free.0.local_addr()?, free.1.local_addr()?)
+        let [clients, peers, secure] = {
+            let free = [TcpListener::bind((HUB, 0))?, TcpListener::bind((HUB, 0))?, TcpListener::bind((HUB, 0))?];
+            [free[0].local_addr()?, free[1].local_addr()?, free[2].local_addr()?]
         };
-        let mut etcd = Self { lab: lab.clone(), clients, peers, process: None };
+        let mut etcd = Self { lab: lab.clone(), clients, peers, secure, certificates: None, process: None };
         etcd.start().await?;
         Ok(etcd)
     }
@@ -48,10 +51,40 @@ impl OwnEtcd {
         let log = self.lab.state().join(format!("logs/etcd-{}.log", self.lab.namespace()));
         let log = File::options().create(true).append(true).open(log)?;
         let mut command = Command::new("etcd");
-        command.args(["--listen-client-urls", &self.url(), "--advertise-client-urls", &self.url()]);
+        let mut urls = self.url();
+        if let Some(folder) = &self.certificates {
+            urls += &format!(",{}", self.secure_url());
+            command.args([
+                "--client-cert-auth",
+                "--trusted-ca-file=ca.crt",
+                "--cert-file=tls.crt",
+                "--key-file=tls.key",
+            ]);
+            command.current_dir(folder);
+        }
+        command.args(["--listen-client-urls", &urls, "--advertise-client-urls", &self.url()]);
         command.args(["--listen-peer-urls", &format!("http://{}", self.peers)]).arg("--data-dir").arg(self.folder());
         self.process = Some(command.stdout(log.try_clone()?).stderr(log).kill_on_drop(true).spawn()?);
         eventually("etcd to answer", async || Etcd::connect(&[self.url()]).await?.keys("none").await.map(drop)).await
+    }
+
+    /// Where it demands a client certificate, once it has been secured.
+    pub fn secure_url(&self) -> String {
+        format!("https://{}", self.secure)
+    }
+
+    /// Restarts it with these certificates. The harness goes on using the plain port.
+    pub async fn secure(&mut self, certificates: PathBuf) -> Result<()> {
+        self.certificates = Some(certificates);
+        self.kill().await?;
+        self.start().await
+    }
+
+    /// Starts it again with no data, and its revisions from the beginning.
+    pub async fn lose(&mut self) -> Result<()> {
+        self.kill().await?;
+        std::fs::remove_dir_all(self.folder())?;
+        self.start().await
     }
 
     pub async fn kill(&mut self) -> Result<()> {

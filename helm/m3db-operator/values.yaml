@@ -23,7 +23,7 @@ replicas: 2
 # Empty means every namespace.
 watchNamespace: ""
 
-# Let the operator get Secrets. It reads only those that a cluster names, in that cluster's namespace.
+# Let the operator read Secrets. It reads only those that a cluster names, in that cluster's namespace.
 readSecrets: true
 
 # Let Kubernetes' view, edit and admin roles cover M3DBClusters. Has no effect under watchNamespace.
@@ -41,6 +41,9 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+
+# The cluster-wide admission policy by which spec.preventDelete works.
+preventDeletePolicy: true
 
 # More flags for the operator, as in [-debug].
 extraArgs: []

@@ -7,16 +7,19 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use super::validate::{DNS_POLICIES, PULL_POLICIES};
-use super::{IdentitySources, M3DBCluster, PRESETS, Preset, duration, endpoint, limits, names};
+use super::{IdentitySources, M3DBCluster, PRESETS, Preset, RuntimeOptions, duration, endpoint, limits, names};
 
 /// Fields of Kubernetes' own types. Their inner descriptions would not fit a client-side apply.
-pub(super) const EMBEDDED: [&str; 11] = [
+pub(super) const EMBEDDED: [&str; 14] = [
     "spec.containerResources",
+    "spec.coordinator.resources",
     "spec.dataDirVolumeClaimTemplate.spec",
     "spec.envVars",
     "spec.imagePullSecrets",
     "spec.initContainers",
     "spec.initVolumes",
+    "spec.isolationGroups[].containerResources",
+    "spec.isolationGroups[].tolerations",
     "spec.podSecurityContext",
     "spec.securityContext",
     "spec.sidecarContainers",
@@ -41,6 +44,7 @@ pub fn crd() -> Value {
         schema.immutables();
         schema.namespaces();
         schema.rollout();
+        schema.extras();
     }
     crd
 }
@@ -208,6 +212,29 @@ impl Schema<'_> {
         self.push_rule(path, json!({"rule": format!("{} == 1", given.join(" + ")), "message": message}));
     }
 
+    fn free_form(&mut self, path: &str) {
+        self.set(path, json!({"additionalProperties": null, "x-kubernetes-preserve-unknown-fields": true}));
+    }
+
+    fn extras(&mut self) {
+        for path in ["spec.configOverrides", "spec.coordinator.configOverrides", "spec.podTemplate"] {
+            self.free_form(path);
+        }
+        let replicas = json!({"minimum": 1, "maximum": limits::NODES_PER_GROUP});
+        self.set("spec.coordinator", json!({"required": ["image"], "properties": {"replicas": replicas}}));
+        self.set("spec.topics", json!({"maxItems": limits::TOPICS, "items": {"required": ["name", "numberOfShards"]}}));
+        self.set("spec.topics[].numberOfShards", json!({"minimum": 1, "maximum": limits::SHARDS}));
+        self.set("spec.topics[].consumerServices[]", json!({"required": ["name"]}));
+        self.set("spec.topics[].consumerServices[].messageTTL", json!({"maxLength": 32, "pattern": duration::PATTERN}));
+        for (field, levels) in [
+            ("write", &RuntimeOptions::WRITE_LEVELS[..]),
+            ("read", &RuntimeOptions::READ_LEVELS),
+            ("bootstrap", &RuntimeOptions::BOOTSTRAP_LEVELS),
+        ] {
+            self.set(&format!("spec.runtimeOptions.{field}ConsistencyLevel"), json!({"enum": levels}));
+        }
+    }
+
     fn rollout(&mut self) {
         let (step, analysis) = ("spec.rollout.steps[]", "spec.rollout.steps[].analysis");
         self.set("spec.rollout.steps", json!({"maxItems": limits::STEPS}));
@@ -235,8 +262,7 @@ impl Schema<'_> {
         for (provider, required) in [("prometheus", "query"), ("web", "url"), ("job", "spec")] {
             self.set(&format!("{analysis}.{provider}"), json!({"required": [required]}));
         }
-        let free_form = json!({"additionalProperties": null, "x-kubernetes-preserve-unknown-fields": true});
-        self.set(&format!("{analysis}.job.spec"), free_form);
+        self.free_form(&format!("{analysis}.job.spec"));
     }
 
     fn namespaces(&mut self) {
@@ -276,8 +302,7 @@ impl Schema<'_> {
         ] {
             self.set(&format!("{options}.{field}"), json!({"maxLength": 32, "pattern": duration::PATTERN}));
         }
-        let free_form = json!({"additionalProperties": null, "x-kubernetes-preserve-unknown-fields": true});
-        self.set(&format!("{options}.extendedOptions.options"), free_form);
+        self.free_form(&format!("{options}.extendedOptions.options"));
         for (field, relation, message) in [
             ("bufferPast", "<", "must be shorter than blockSize"),
             ("bufferFuture", "<", "must be shorter than blockSize"),

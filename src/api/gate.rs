@@ -39,6 +39,7 @@ macro_rules! gates {
 gates! {
     LegacyOperatorStopped: Held, "LegacyOperatorRunning";
     SpecValid: Stalled, "InvalidSpec";
+    CopyMatchesVolumes: Stalled, "RestoreRefused";
     PlacementExists: Stalled, "PlacementMissing";
     PlacementMatchesSpec: Stalled, "PlacementMismatch";
     MajoritySurvives: Stalled, "MajorityLost";
@@ -48,14 +49,17 @@ gates! {
     NoLeftoverVolume: Stalled, "LeftoverVolume";
     ScaleDownAllowed: Stalled, "ScaleDownPrevented";
     VolumesMatchSpec: Stalled, "ImmutableSetting";
+    StorageClassFits: Stalled, "StorageClassRefused";
     NamespaceValid: Stalled, "NamespaceRefused";
+    TopicValid: Stalled, "TopicRefused";
     AnnotationValid: Stalled, "InvalidAnnotation";
     RolloutNotFailed: Stalled, "RolloutFailed";
     NotRolledBack: Stalled, "RolledBack";
-    ProgressMade: Stalled, "ProgressDeadlineExceeded";
     NotFrozen: Held, "Frozen";
     WriteAccepted: Waiting, "WriteRefused";
+    EtcdSecretUsable: Waiting, "WaitingForSecret";
     PodNotBroken: Waiting, "PodBroken";
+    ProgressMade: Stalled, "ProgressDeadlineExceeded";
     TopologyKnown: Waiting, "TopologyUnknown";
     LostShardsGivenUp: Waiting, "WaitingForRestart";
     PodsCanBeCreated: Waiting, "WaitingInOrder";
@@ -77,6 +81,8 @@ gates! {
     BudgetClosed: Waiting, "WaitingForEvictions";
     TurnIsFree: Waiting, "WaitingForTurn";
     NamespacesReady: Waiting, "WaitingForNamespaces";
+    CoordinatorsReady: Waiting, "WaitingForCoordinators";
+    VolumesExpanded: Waiting, "ExpandingVolumes";
     ChangesApplied: Waiting, "Progressing";
     UpdateApproved: Held, "UpdatePending";
     ResizeApproved: Held, "UpdatePending";

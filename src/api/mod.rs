@@ -3,6 +3,7 @@
 pub mod crd;
 pub mod duration;
 pub mod endpoint;
+mod extras;
 mod gate;
 pub mod json_schema;
 pub mod judge;
@@ -16,6 +17,7 @@ mod spec;
 mod status;
 mod validate;
 
+pub use extras::*;
 pub use gate::{Gate, Severity};
 pub use namespace::*;
 pub use rollout::*;

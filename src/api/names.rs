@@ -25,11 +25,23 @@ keys! {
     ROLLOUT = "rollout";
     /// On a pod: consent to discard its volume.
     REPLACE = "replace";
+    /// On a cluster: `true` puts the copy of its placement and namespaces back into an empty etcd.
+    RESTORE = "restore";
     /// On a cluster: consent to go on without data that cannot be recovered.
     ACCEPT_DATA_LOSS = "accept-data-loss";
 
     /// On a cluster: such a request and its number, from when it is taken until status shows its effect.
     ROLLOUT_TAKEN = "rollout-taken";
+    /// On a cluster: the time of a restore, in Unix seconds, until every older pod has restarted.
+    RESTORED_AT = "restored-at";
+    /// On a set: the storage class that it is approved to move to, until it has; empty for the default.
+    MOVE_TO_CLASS = "move-to-class";
+    /// On a set: its node affinity is changing, so a volume that cannot follow is replaced.
+    MOVE_TO_MACHINES = "move-to-machines";
+    /// On a set: it was made again for other settings, so its claims are to have its size.
+    REMADE = "remade";
+    /// On a set: a digest of the etcd certificate that was last seen.
+    CERTIFICATE = "certificate";
     /// On a set, from taking an update until its last pod serves again.
     UPDATE_IN_PROGRESS = "parallel-update-in-progress";
     /// On a set: a digest of the spec that its template came from. A set without it is not adopted yet.
@@ -65,6 +77,8 @@ keys! {
     VOLUME_STATE = "volume-state";
     /// On a member's claim: no volume check has run on it, so its disk does not hold the host ID yet.
     UNMARKED = "unmarked";
+    /// On a member's claim: it is a copy of the volume with this host ID, and its disk does not hold the new one yet.
+    COPY_OF = "copy-of";
     /// On a claim: the machine that last ran it.
     LAST_NODE = "last-node";
     /// On the budget: the last turn that relied on its being closed.
@@ -81,6 +95,8 @@ pub const OPERATOR: &str = "m3db-operator";
 
 pub const DEFAULT_ZONE: &str = "embedded";
 pub const REVISION_PREFIX: &str = "m3db-revision-";
+pub const SAVED_PREFIX: &str = "m3db-saved-";
+pub const BACKUP_PREFIX: &str = "m3db-backup-";
 pub const CONFIG_KEY: &str = "m3.yml";
 pub const IDENTITY_FILE: &str = "/etc/m3db/pod-identity/identity";
 pub const VOLUME_CHECK: &str = "volume-check";
@@ -91,6 +107,8 @@ pub const DATA_VOLUME: &str = "m3db-data";
 pub const CACHE_VOLUME: &str = "cache";
 pub const CONFIG_VOLUME: &str = "m3-configuration";
 pub const IDENTITY_VOLUME: &str = "pod-identity";
+pub const CERTIFICATE_VOLUME: &str = "m3db-etcd-tls";
+pub const CERTIFICATE_PATH: &str = "/etc/m3db-etcd-tls";
 
 pub mod port {
     pub const NODE: u16 = 9000;
@@ -131,6 +149,7 @@ pub fn node_service(cluster: &str) -> String {
     format!("m3dbnode-{cluster}")
 }
 
+/// The Service, and the Deployment and budget of dedicated coordinators too.
 pub fn coordinator_service(cluster: &str) -> String {
     format!("m3coordinator-{cluster}")
 }
@@ -142,6 +161,11 @@ pub fn config_map(cluster: &str) -> String {
 /// The ConfigMap that holds the fields of one revision.
 pub fn revision(cluster: &str, revision: &str) -> String {
     format!("{REVISION_PREFIX}{cluster}-{revision}")
+}
+
+/// The ConfigMap with the copy of the placement and the namespaces.
+pub fn backup(cluster: &str) -> String {
+    format!("{BACKUP_PREFIX}{cluster}")
 }
 
 /// M3's name for the cluster, and part of each of its keys in etcd.

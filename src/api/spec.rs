@@ -6,8 +6,9 @@ use k8s_openapi::api::core::v1 as core;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use super::{Namespace, Rollout, Status, names};
+use super::{Coordinator, Etcd, Namespace, Rollout, RuntimeOptions, Status, Topic, names};
 
 pub type StringMap = BTreeMap<String, String>;
 
@@ -48,6 +49,10 @@ pub struct Spec {
     pub namespaces: Vec<Namespace>,
     /// M3 namespaces to delete, with their data.
     pub delete_namespaces: Vec<String>,
+    /// m3msg topics. One that is dropped from this list is kept.
+    pub topics: Vec<Topic>,
+    /// Settings that nodes read live from etcd. One that is unset keeps whatever value it has.
+    pub runtime_options: Option<Box<RuntimeOptions>>,
     /// M3's name for its etcd cluster, not a cloud zone. Defaults to `embedded`. Immutable.
     pub zone: String,
     /// A node's address in the placement. May use `.PodName`, `.M3DBService`, `.PodNamespace` and `.Port`;
@@ -57,17 +62,23 @@ pub struct Spec {
     /// The etcd that holds the placement. A short name such as `http://etcd-0.etcd:2379` is relative to the
     /// cluster's namespace. Required without `configMapName`.
     pub etcd_endpoints: Vec<String>,
+    /// How to authenticate with etcd.
+    pub etcd: Option<Etcd>,
+    /// Merged over the generated M3 config: maps merge, lists are replaced, and null removes.
+    pub config_overrides: Map<String, Value>,
     /// A ConfigMap whose key `m3.yml` replaces the generated config. Pods mount a copy, so an edit is an update.
     pub config_map_name: Option<String>,
     /// Accept Graphite's Carbon protocol on port 7204.
     pub enable_carbon_ingester: bool,
+    /// Dedicated coordinators, which take the traffic of the Service `m3coordinator-<cluster>`.
+    pub coordinator: Option<Box<Coordinator>>,
     /// Coordinators that you run yourself, in place of those embedded in the nodes.
     pub external_coordinator: Option<ExternalCoordinator>,
 
     /// Resources of the database container.
     pub container_resources: Option<core::ResourceRequirements>,
     /// The claim for each node's data. Without one, a restarted pod is refilled from its peers.
-    /// It cannot be added or removed later.
+    /// Its size can grow and its class can change, but it cannot be added or removed later.
     pub data_dir_volume_claim_template: Option<ClaimTemplate>,
     /// What becomes of a volume whose shards were handed over: `KeepUntilReused` (the default) or `Delete`.
     pub retired_volumes: Option<RetiredVolumes>,
@@ -103,6 +114,8 @@ pub struct Spec {
     pub sidecar_containers: Vec<core::Container>,
     /// Volumes for `sidecarContainers`.
     pub sidecar_volumes: Vec<core::Volume>,
+    /// Merged over the generated pod template, in which the database container is named `m3dbnode`.
+    pub pod_template: Map<String, Value>,
 
     /// When and how a change reaches the pods. By default it waits for an update annotation, and takes one pod at a time.
     pub rollout: Option<Box<Rollout>>,
@@ -110,6 +123,8 @@ pub struct Spec {
     pub frozen: bool,
     /// Refuse to shrink a group.
     pub prevent_scale_down: bool,
+    /// Have the API server refuse to delete the resource. It needs the chart's admission policy.
+    pub prevent_delete: bool,
     /// Leave the cluster's keys in etcd when the resource is deleted.
     pub keep_etcd_data_on_delete: bool,
     /// Resize a group only once its StatefulSet, or the cluster, has an update annotation.
@@ -134,8 +149,12 @@ pub struct IsolationGroup {
     pub pod_affinity_topology_key: String,
     /// The older spelling of `podAffinityTopologyKey`.
     pub pod_affinity_toplogy_key: String,
-    /// Overrides the storage class of `dataDirVolumeClaimTemplate` for this group.
+    /// Overrides the storage class of `dataDirVolumeClaimTemplate` for this group. A change moves it to new volumes.
     pub storage_class_name: String,
+    /// Takes the place of `spec.containerResources` for this group.
+    pub container_resources: Option<core::ResourceRequirements>,
+    /// Take the place of `spec.tolerations` for this group.
+    pub tolerations: Option<Vec<core::Toleration>>,
 }
 
 /// A machine label and the values that it may have.
@@ -215,6 +234,14 @@ impl Spec {
         self.external_coordinator.as_ref().is_some_and(is_set)
     }
 
+    pub fn resources_of<'a>(&'a self, group: &'a IsolationGroup) -> Option<&'a core::ResourceRequirements> {
+        group.container_resources.as_ref().or(self.container_resources.as_ref())
+    }
+
+    pub fn tolerations_of<'a>(&'a self, group: &'a IsolationGroup) -> &'a [core::Toleration] {
+        group.tolerations.as_ref().unwrap_or(&self.tolerations)
+    }
+
     pub fn identity_sources(&self) -> IdentitySources {
         let Some(config) = &self.pod_identity_config else {
             return IdentitySources { pod_uid: true, ..Default::default() };
@@ -263,6 +290,11 @@ impl M3DBCluster {
 
     pub fn environment(&self) -> String {
         names::environment(self.namespace(), self.name())
+    }
+
+    /// Unix seconds.
+    pub fn restored_at(&self) -> Option<i64> {
+        self.annotation(names::RESTORED_AT)?.parse().ok()
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {

@@ -105,6 +105,10 @@ pub struct GroupStatus {
     pub revision: String,
     /// The revision of the current spec.
     pub desired_revision: String,
+    /// The storage class that the current spec gives it; empty for the default.
+    pub desired_storage_class: String,
+    /// Its pods' volumes that have the size and the class of the current spec.
+    pub current_volumes: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -2,10 +2,13 @@
 //!
 //! A namespace's own options are judged in `render::namespace`, so that a bad one blocks only itself.
 
+mod extras;
 mod rollout;
 
 use std::collections::BTreeSet;
 use std::fmt;
+
+use k8s_openapi::api::core::v1::ResourceRequirements;
 
 use super::{IdentitySources, IsolationGroup, Spec, StringMap, endpoint, names, quantity};
 
@@ -18,6 +21,7 @@ pub mod limits {
     pub const NAMESPACES: usize = 128;
     pub const NAMESPACE_NAME: usize = 200;
     pub const PODS: i32 = NODES_PER_GROUP * GROUPS as i32;
+    pub const TOPICS: usize = 32;
     pub const STEPS: usize = 32;
     pub const HISTORY: i32 = 50;
     pub const MEASUREMENTS: i32 = 1000;
@@ -69,6 +73,24 @@ impl Findings {
         }
     }
 
+    fn resources(&mut self, at: &str, resources: Option<&ResourceRequirements>) {
+        let resources = resources.cloned().unwrap_or_default();
+        let (requests, limits) = (resources.requests.unwrap_or_default(), resources.limits.unwrap_or_default());
+        for (kind, amounts) in [("requests", &requests), ("limits", &limits)] {
+            for (name, amount) in amounts {
+                let field = format!("{at}.{kind}.{name}");
+                let value = quantity::millis(&amount.0);
+                self.require(value.is_some(), &field, format!("is {:?}; use a quantity such as 500m or 4Gi", amount.0));
+                let limit = limits.get(name).and_then(|limit| quantity::millis(&limit.0));
+                self.require(
+                    limit.is_none() || value <= limit,
+                    &field,
+                    "is above its limit; lower it or raise the limit",
+                );
+            }
+        }
+    }
+
     fn keys(&mut self, field: &str, map: &StringMap) {
         for key in map.keys() {
             self.require(is_label_key(key), field, format!("has the key {key:?}, which Kubernetes does not allow"));
@@ -100,6 +122,7 @@ pub fn validate(name: &str, spec: &Spec) -> Vec<Invalid> {
     namespaces(&mut found, spec);
     pod(&mut found, spec);
     metadata(&mut found, spec);
+    extras::check(&mut found, spec);
     rollout::check(&mut found, spec.rollout());
     found.0
 }
@@ -138,6 +161,7 @@ fn isolation_group(found: &mut Findings, at: &str, group: &IsolationGroup, spec:
         format!("{at}.podAffinityToplogyKey"),
         "differs from podAffinityTopologyKey; keep one of them",
     );
+    found.resources(&format!("{at}.containerResources"), group.container_resources.as_ref());
     for (index, term) in group.node_affinity_terms.iter().enumerate() {
         let at = format!("{at}.nodeAffinityTerms[{index}]");
         found.require(is_label_key(&term.key), format!("{at}.key"), "must be a label key");
@@ -211,21 +235,17 @@ fn pod(found: &mut Findings, spec: &Spec) {
             "must give a size, such as 100Gi",
         );
     }
-    let resources = spec.container_resources.clone().unwrap_or_default();
-    let (requests, limits) = (resources.requests.unwrap_or_default(), resources.limits.unwrap_or_default());
-    for (kind, amounts) in [("requests", &requests), ("limits", &limits)] {
-        for (name, amount) in amounts {
-            let field = format!("spec.containerResources.{kind}.{name}");
-            let value = quantity::millis(&amount.0);
-            found.require(value.is_some(), &field, format!("is {:?}; use a quantity such as 500m or 4Gi", amount.0));
-            let limit = limits.get(name).and_then(|limit| quantity::millis(&limit.0));
-            found.require(limit.is_none() || value <= limit, &field, "is above its limit; lower it or raise the limit");
-        }
-    }
+    found.resources("spec.containerResources", spec.container_resources.as_ref());
     let containers = spec.init_containers.iter().chain(&spec.sidecar_containers);
     let field = "spec.initContainers or spec.sidecarContainers";
     found.unique(field, &[names::VOLUME_CHECK], containers.map(|container| &container.name));
-    let ours = [names::DATA_VOLUME, names::CACHE_VOLUME, names::CONFIG_VOLUME, names::IDENTITY_VOLUME];
+    let ours = [
+        names::DATA_VOLUME,
+        names::CACHE_VOLUME,
+        names::CONFIG_VOLUME,
+        names::IDENTITY_VOLUME,
+        names::CERTIFICATE_VOLUME,
+    ];
     let volumes = spec.init_volumes.iter().chain(&spec.sidecar_volumes);
     found.unique("spec.initVolumes or spec.sidecarVolumes", &ours, volumes.map(|volume| &volume.name));
 }

@@ -136,6 +136,20 @@ pub(super) enum Command {
         #[command(flatten)]
         output: Output,
     },
+    /// Put the operator's copy of the placement and the namespaces back into an empty etcd
+    Restore(Cluster),
+    /// Print the spec, the placement and the namespaces, to keep beside copies of the volumes
+    Export(Cluster),
+    /// Make a cluster from an export and copies of its volumes, and wait for it
+    Import {
+        #[command(flatten)]
+        files: Files,
+        /// Its name [default: the one that it had]
+        #[arg(long, value_parser = object_name)]
+        name: Option<String>,
+        #[command(flatten)]
+        patience: Patience,
+    },
     /// Check files offline, by the operator's own rules
     Lint {
         #[command(flatten)]

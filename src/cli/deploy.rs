@@ -55,7 +55,7 @@ pub(super) async fn rehearse(session: &Session, document: &Document, documents: 
     }
 }
 
-async fn apply(session: &Session, document: &Document, dry_run: bool) -> Result<DynamicObject> {
+pub(super) async fn apply(session: &Session, document: &Document, dry_run: bool) -> Result<DynamicObject> {
     let (mut object, name) = (document.object()?, document.name());
     let api_version = document.value["apiVersion"].as_str().unwrap_or_default();
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));

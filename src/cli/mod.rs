@@ -4,7 +4,9 @@ mod arguments;
 mod complete;
 mod deploy;
 mod diff;
+mod export;
 mod history;
+mod import;
 mod input;
 mod lint;
 mod output;
@@ -14,6 +16,7 @@ pub mod redact;
 mod render;
 mod replace;
 mod report;
+mod restore;
 mod session;
 mod status;
 mod steer;
@@ -114,6 +117,11 @@ async fn run(Arguments { place, command }: Arguments) -> Result {
         Command::History { cluster, output } => history::run(&connect().await?, &cluster.name, output.format).await,
         Command::Replace { pod, yes } => replace::run(&connect().await?, &pod, yes).await,
         Command::Placement { cluster, output } => placement::run(&connect().await?, &cluster.name, output.format).await,
+        Command::Restore(cluster) => restore::run(&connect().await?, &cluster.name).await,
+        Command::Export(cluster) => export::run(&connect().await?, &cluster.name).await,
+        Command::Import { files, name, patience } => {
+            import::run(&connect().await?, &place, &files, name.as_deref(), &patience).await
+        }
         Command::Lint { files, output } => lint::run(&place, &files, output.format),
         Command::Render { files, output } => render::run(&place, &files, output.format),
         Command::Report { cluster, to } => report::run(&connect().await?, &cluster.name, to).await,

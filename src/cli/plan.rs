@@ -1,5 +1,7 @@
 //! `plan`: what a file would change, and what the operator would then do.
 
+use std::collections::BTreeMap;
+
 use kube::api::DynamicObject;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -10,10 +12,12 @@ use super::input::{self, Document};
 use super::output::{self, Format, Tone, count, printable};
 use super::session::Session;
 use super::{Result, deploy, fail, lint};
-use crate::api::{Blocker, Gate};
+use crate::api::{Blocker, Gate, M3DBCluster};
+use crate::m3::topic::Topic;
 use crate::observe::{once, parse};
 use crate::plan::forecast::{Effect, Step, forecast};
-use crate::plan::{Blocked, Kind};
+use crate::plan::{Blocked, Kind, Stored};
+use crate::render::settings::{Settings, settings};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -86,7 +90,12 @@ async fn preview(session: &Session, document: &Document, documents: &[Document])
         ));
     }
     let (config, now) = (given.or(stored), session.now().await?);
-    let forecast = forecast(once::snapshot(&session.kubernetes, &session.http, view, config.as_ref(), now).await?);
+    let mut snapshot = once::snapshot(&session.kubernetes, &session.http, view, config.as_ref(), now).await?;
+    if let Some((live, topology)) = live.as_ref().zip(snapshot.topology.as_mut().ok()) {
+        // No coordinator shows them, so they are taken to be as the stored spec has them.
+        topology.settings = stored_settings(&parse::cluster(live).cluster);
+    }
+    let forecast = forecast(snapshot);
     for Blocked { gate, object, message, advice, is_stalled } in forecast.blockers {
         if gate == Gate::TopologyKnown {
             return fail(format!("cannot look ahead for m3dbcluster/{}: {message}", preview.name));
@@ -95,6 +104,12 @@ async fn preview(session: &Session, document: &Document, documents: &[Document])
         list.push(Blocker { gate: gate.name().into(), object, message, advice });
     }
     Ok(Preview { steps: forecast.steps, notices: forecast.notices, is_cut_short: forecast.is_cut_short, ..preview })
+}
+
+fn stored_settings(cluster: &M3DBCluster) -> BTreeMap<String, Stored> {
+    let Settings { topics, options, keys } = settings(cluster);
+    let values = topics.iter().map(Topic::to_bytes).chain(options.iter().map(|option| option.setting.over(&[])));
+    keys.into_iter().zip(values.map(|value| Stored { version: 1, value })).collect()
 }
 
 fn marks(object: &DynamicObject) -> Value {

@@ -48,7 +48,7 @@ impl Redactor {
     fn field(&mut self, key: &str, value: &mut Value) {
         match (key, &mut *value) {
             (_, Value::Null) => {}
-            _ if OPAQUE.contains(&key) || key == "extendedOptions" => self.hide(value),
+            _ if OPAQUE.contains(&key) || key == "extendedOptions" || key == "configOverrides" => self.hide(value),
             (_, Value::Array(items)) if NAME_VALUE_LISTS.contains(&key) => {
                 items.iter_mut().filter_map(|item| item.get_mut("value")).for_each(|value| self.hide(value));
             }

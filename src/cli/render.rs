@@ -8,7 +8,7 @@ use super::{Failure, Result, fail, input, lint};
 use crate::api::{M3DBCluster, names};
 use crate::render::budget::Budget;
 use crate::render::config::config_map;
-use crate::render::{Desired, desired, drop_nulls, service, stateful_set};
+use crate::render::{Desired, coordinator, desired, drop_nulls, service, stateful_set};
 
 pub(super) fn run(place: &Place, files: &Files, format: Option<Format>) -> Result {
     let documents = input::read(files, place, &place.offline_namespace())?;
@@ -46,6 +46,10 @@ fn objects(cluster: &M3DBCluster, desired: &Desired) -> Vec<Value> {
         objects.push(stateful_set::stateful_set(cluster, desired, group, &set, group.spec.size()));
     }
     objects.push(Budget::Open.object(cluster));
+    if let Some(wanted) = &desired.coordinator {
+        objects.push(config_map(cluster, &wanted.config_name, &wanted.config));
+        objects.extend([wanted.deployment(cluster, None), coordinator::budget(cluster)]);
+    }
     for object in &mut objects {
         // Its owner has no UID yet.
         object["metadata"]["ownerReferences"].take();

@@ -120,7 +120,7 @@ impl Session {
             cluster,
             sets: sets.iter().map(parse::set).collect(),
             images: pods.iter().filter_map(image).collect::<BTreeMap<_, _>>(),
-            pods: pods.iter().map(|pod| parse::pod(pod).into()).collect(),
+            pods: pods.iter().map(parse::pod).filter(|pod| !pod.meta.is_coordinator()).map(Arc::new).collect(),
         })
     }
 

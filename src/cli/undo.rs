@@ -66,7 +66,8 @@ fn choose<'a>(status: &'a Status, wanted: Option<&str>) -> Option<&'a HistoryEnt
 fn fields(spec: &Spec) -> Value {
     let tidy = |object: &mut Value| {
         let is_unset = |key: &str, value: &Value| {
-            let is_blank_map = *value == json!({}) && matches!(key, "labels" | "annotations");
+            let is_blank_map =
+                *value == json!({}) && matches!(key, "labels" | "annotations" | "configOverrides" | "podTemplate");
             is_blank_map || *value == "" || *value == false || *value == json!([])
         };
         object.as_object_mut().into_iter().for_each(|fields| fields.retain(|key, value| !is_unset(key, value)));

@@ -89,6 +89,7 @@ impl Sight {
 
     fn is_pending(group: &GroupStatus, set: &SetView) -> bool {
         set.meta.annotation(names::REVISION) != Some(&group.desired_revision)
+            || set.approved_class().unwrap_or_default() != group.desired_storage_class
             || set.meta.annotation(names::RESTART_FOR).is_some()
     }
 
@@ -154,10 +155,14 @@ impl Sight {
         }
         let first = status.blockers.first();
         let message = first.map_or("", |blocker| &blocker.message);
+        if self.cluster.annotation(names::RESTORE) == Some("true") && self.blocker(Gate::CopyMatchesVolumes).is_none() {
+            return waiting("the placement is being restored");
+        }
         if status.is_true(condition::STALLED) {
             let pod =
                 first.filter(|it| it.gate == Gate::PodNotBroken.name()).and_then(|it| it.object.strip_prefix("pod/"));
-            let is_history = pod.is_some_and(|name| {
+            let is_node = |name: &&str| !name.starts_with(&names::coordinator_service(self.cluster.name()));
+            let is_history = pod.filter(is_node).is_some_and(|name| {
                 let pod = self.pods.iter().find(|pod| pod.meta.name == name);
                 pod.is_none_or(|pod| pod.fault.is_none() || self.is_about_to_go(pod))
             });

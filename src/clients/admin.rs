@@ -13,6 +13,7 @@ use super::http::{Address, Http, Reply, Request};
 use super::{Error, Result};
 use crate::m3::namespace::{Options, Registry, Update};
 use crate::m3::placement::{Instance, Placement};
+use crate::m3::topic::Consumer;
 use crate::plan::Topology;
 
 /// Under the 10 s after which a coordinator gives up on etcd and answers from its cache.
@@ -114,6 +115,23 @@ impl Admin {
             return Err(Error::Stale("the placement has changed".into()));
         }
         self.write(Method::POST, "placement/set", json!({"placement": placement, "version": version, "confirm": true}))
+            .await
+    }
+
+    async fn write_topic(&self, name: &str, method: Method, path: &str, body: Value) -> Result<()> {
+        let headers =
+            [("Cluster-Environment-Name", &*self.env), ("Cluster-Zone-Name", &self.zone), ("Topic-Name", name)];
+        let request = Request { method, path, headers: &headers, body: Some(body), deadline: DEADLINE };
+        self.accept(self.http.send(&self.address, request).await?).map(drop)
+    }
+
+    pub async fn init_topic(&self, name: &str, shards: u32) -> Result<()> {
+        self.write_topic(name, Method::POST, "/api/v1/topic/init", json!({"numberOfShards": shards})).await
+    }
+
+    pub async fn set_consumers(&self, name: &str, version: i64, consumers: &[Consumer]) -> Result<()> {
+        let consumers: Value = consumers.iter().map(Consumer::to_json).collect();
+        self.write_topic(name, Method::PUT, "/api/v1/topic", json!({"consumerServices": consumers, "version": version}))
             .await
     }
 

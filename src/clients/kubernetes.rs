@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Event, Node, PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::api::storage::v1::StorageClass;
 use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions,
 };
@@ -29,6 +30,7 @@ pub enum Resource {
     Lease,
     Node,
     Secret,
+    StorageClass,
 }
 
 impl From<Kind> for Resource {
@@ -47,6 +49,8 @@ impl Resource {
             Self::Planned(Kind::Service) => ApiResource::erase::<Service>(&()),
             Self::Planned(Kind::Config) => ApiResource::erase::<ConfigMap>(&()),
             Self::Planned(Kind::Budget) => ApiResource::erase::<PodDisruptionBudget>(&()),
+            Self::Planned(Kind::Deployment) => ApiResource::erase::<Deployment>(&()),
+            Self::StorageClass => ApiResource::erase::<StorageClass>(&()),
             Self::Event => ApiResource::erase::<Event>(&()),
             Self::Job => ApiResource::erase::<Job>(&()),
             Self::Secret => ApiResource::erase::<Secret>(&()),
@@ -157,9 +161,21 @@ impl Scope<'_> {
 
     /// The object as it is now, unless it went at once.
     pub async fn delete(&self, target: &Target, at_once: bool) -> Result<Option<DynamicObject>> {
+        self.delete_as(
+            target,
+            DeleteParams { grace_period_seconds: at_once.then_some(0), ..DeleteParams::background() },
+        )
+        .await
+    }
+
+    /// Likewise, leaving what it owns.
+    pub async fn orphan(&self, target: &Target) -> Result<Option<DynamicObject>> {
+        self.delete_as(target, DeleteParams::orphan()).await
+    }
+
+    async fn delete_as(&self, target: &Target, params: DeleteParams) -> Result<Option<DynamicObject>> {
         let preconditions =
             Preconditions { uid: Some(target.uid.clone()), resource_version: Some(target.version.to_string()) };
-        let params = DeleteParams { grace_period_seconds: at_once.then_some(0), ..DeleteParams::background() };
         Ok(self.call(self.api.delete(&target.name, &params.preconditions(preconditions))).await?.left())
     }
 }

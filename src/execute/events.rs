@@ -21,6 +21,9 @@ pub fn of_action(action: &Action) -> Option<Event> {
         | Action::CreateConfig { .. }
         | Action::UpdateConfig { .. }
         | Action::CreateService(_)
+        | Action::SaveTopology { .. }
+        | Action::SaveSet { .. }
+        | Action::CreateCoordinatorBudget
         | Action::CreateBudget(_)
         | Action::UpdateBudget { .. } => true,
         _ => false,

@@ -7,10 +7,12 @@ use super::Executor;
 use crate::api::names;
 use crate::clients::kubernetes::Scope;
 use crate::clients::{Error, Result};
+use crate::plan::view::Held;
 use crate::plan::{Action, Cleanup, Kind, Target};
 use crate::render::metadata::{self, Changes, MarkChanges};
+use crate::render::saved_set::SavedSet;
 use crate::render::stateful_set::{self, Inherited, WantedGroup};
-use crate::render::{Desired, config, service};
+use crate::render::{Desired, config, coordinator, service};
 
 impl Executor<'_> {
     pub(super) fn scope(&self, kind: Kind) -> Scope<'_> {
@@ -75,6 +77,36 @@ impl Executor<'_> {
             Action::WriteTemplate { target, group, changes, restarts } => {
                 self.write_template(target, group, changes, restarts.as_deref()).await
             }
+            Action::ExpandClaim { target, size } => {
+                self.merge(target, json!({"spec": {"resources": {"requests": {"storage": size}}}})).await
+            }
+            Action::SaveSet { target, fixed, size } => {
+                // Whichever version this reads, the set is deleted only at the same one.
+                let set = self.scope(Kind::Set).get(&target.name).await?.ok_or_else(|| gone(target))?;
+                let (name, content) =
+                    (format!("{}{}", names::SAVED_PREFIX, target.name), SavedSet::stored(&json!(set), fixed, size));
+                self.create(Kind::Config, config::config_map(cluster, &name, &content)).await
+            }
+            Action::OrphanSet(target) => {
+                let remains = self.scope(Kind::Set).orphan(target).await?;
+                remains.iter().for_each(|object| self.cache.learn(Kind::Set, object));
+                Ok(())
+            }
+            Action::RestoreSet(name) => {
+                let saved = self.seen.snapshot.objects.configs.iter().find_map(|config| match &config.held {
+                    Some(Held::Set(Some(saved))) if saved.object["metadata"]["name"] == *name => Some(saved),
+                    _ => None,
+                });
+                self.create(Kind::Set, saved.ok_or_else(|| gone(name))?.object.clone()).await
+            }
+            Action::WriteCoordinators(target) => self.write_coordinators(target.as_ref()).await,
+            Action::CreateCoordinatorBudget => self.create(Kind::Budget, coordinator::budget(cluster)).await,
+            Action::SaveTopology { target: None, backup } => {
+                self.create(Kind::Config, backup.config_map(cluster)).await
+            }
+            Action::SaveTopology { target: Some(target), backup } => {
+                self.edit(target, vec![put("/data", json!(backup.stored().data))]).await
+            }
             _ => Err(Error::Failed(format!("{} is no write to Kubernetes", action.name()))),
         }
     }
@@ -84,6 +116,17 @@ impl Executor<'_> {
         let found = desired
             .and_then(|desired| Some((desired, desired.groups.iter().find(|wanted| wanted.spec.name == group)?)));
         found.ok_or_else(|| Error::Stale(format!("the spec has no group {group}")))
+    }
+
+    async fn write_coordinators(&self, target: Option<&Target>) -> Result<()> {
+        let snapshot = &self.seen.snapshot;
+        let wanted = snapshot.desired.iter().find_map(|desired| desired.coordinator.as_ref());
+        let wanted = wanted.ok_or_else(|| gone("spec.coordinator"))?;
+        let mut object = wanted.deployment(&snapshot.cluster, snapshot.certificate_digest());
+        match target {
+            Some(target) => self.edit(target, vec![put("/spec", object["spec"].take())]).await,
+            None => self.create(Kind::Deployment, object).await,
+        }
     }
 
     fn keep(&self, kind: Kind, written: Result<DynamicObject>) -> Result<()> {
@@ -148,7 +191,7 @@ impl Executor<'_> {
     ) -> Result<()> {
         let (snapshot, (desired, group)) = (&self.seen.snapshot, self.wanted(group)?);
         let set = snapshot.objects.sets.iter().find(|set| set.meta.name == target.name);
-        let set = set.ok_or_else(|| Error::Stale(format!("{target} is gone")))?;
+        let set = set.ok_or_else(|| gone(target))?;
         let mut template_marks = set.template_marks.clone();
         template_marks.annotations.extend(restarts.map(|count| (names::RESTARTS.to_owned(), count.to_owned())));
         let inherited = Inherited {
@@ -168,6 +211,10 @@ impl Executor<'_> {
         });
         self.edit(target, annotations.chain([put("/spec/template", template)]).collect()).await
     }
+}
+
+fn gone(what: impl std::fmt::Display) -> Error {
+    Error::Stale(format!("{what} is gone"))
 }
 
 fn put(path: &str, value: Value) -> Value {

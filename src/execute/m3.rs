@@ -42,6 +42,12 @@ impl Executor<'_> {
                     "only etcd can set {key}, and the operator cannot reach it; see the runbook"
                 )))
             }
+            (Action::InitTopic { name, shards }, _) => self.admin()?.init_topic(name, *shards).await,
+            (Action::SetConsumers { name, version, consumers }, _) => {
+                self.admin()?.set_consumers(name, *version, consumers).await
+            }
+            (Action::SetOption { key, version, value, .. }, Some(etcd)) => etcd.set_option(key, *version, value).await,
+            (Action::RestoreTopology(backup), Some(etcd)) => etcd.restore(backup).await,
             _ => Err(Error::Failed(format!("{} is no write to M3", action.name()))),
         }
     }

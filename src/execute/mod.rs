@@ -35,6 +35,10 @@ pub fn writes_to_m3(action: &Action) -> bool {
             | Action::RemoveInstances(_)
             | Action::WritePlacement { .. }
             | Action::SetBootstrapLevel { .. }
+            | Action::RestoreTopology(_)
+            | Action::InitTopic { .. }
+            | Action::SetConsumers { .. }
+            | Action::SetOption { .. }
     )
 }
 

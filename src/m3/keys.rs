@@ -1,29 +1,37 @@
 //! A cluster's keys in etcd. Always exact keys: `ns/a` and `ns/ab` share a prefix.
 
+pub const BOOTSTRAP_LEVEL: &str = "m3db.client.bootstrap-consistency-level";
+pub const READ_LEVEL: &str = "m3db.client.read-consistency-level";
+pub const WRITE_LEVEL: &str = "m3db.client.write-consistency-level";
+pub const NEW_SERIES_LIMIT: &str = "m3db.node.cluster-new-series-insert-limit";
+pub const ENCODERS_LIMIT: &str = "m3db.node.encoders-per-block-limit";
+pub const QUERY_LIMITS: &str = "m3db.query.limits";
+
 pub fn placement(env: &str) -> String {
     format!("_sd.placement/{env}/m3db")
 }
 
+pub fn setting(env: &str, name: &str) -> String {
+    format!("_kv/{env}/{name}")
+}
+
 pub fn namespaces(env: &str) -> String {
-    format!("_kv/{env}/m3db.node.namespaces")
+    setting(env, "m3db.node.namespaces")
 }
 
 pub fn bootstrap_level(env: &str) -> String {
-    format!("_kv/{env}/m3db.client.bootstrap-consistency-level")
+    setting(env, BOOTSTRAP_LEVEL)
 }
 
-/// Everything that the next cluster of the same name would otherwise inherit.
+pub fn topic(env: &str, name: &str) -> String {
+    format!("/topic/{env}/{name}")
+}
+
+/// Everything but topics that the next cluster of the same name would otherwise inherit.
 pub fn all(env: &str) -> Vec<String> {
-    let settings = [
-        "/namespaces",
-        "m3db.client.read-consistency-level",
-        "m3db.client.write-consistency-level",
-        "m3db.node.cluster-new-series-insert-limit",
-        "m3db.node.encoders-per-block-limit",
-        "m3db.query.limits",
-    ];
+    let settings = ["/namespaces", READ_LEVEL, WRITE_LEVEL, NEW_SERIES_LIMIT, ENCODERS_LIMIT, QUERY_LIMITS];
     [placement(env), namespaces(env), bootstrap_level(env), format!("_sd.metadata/{env}/m3db")]
         .into_iter()
-        .chain(settings.map(|name| format!("_kv/{env}/{name}")))
+        .chain(settings.map(|name| setting(env, name)))
         .collect()
 }

@@ -5,6 +5,8 @@ pub mod keys;
 pub mod namespace;
 pub mod placement;
 pub mod replace;
+pub mod runtime;
+pub mod topic;
 mod wire;
 
 pub use host_id::HostId;

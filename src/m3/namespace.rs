@@ -195,6 +195,10 @@ impl Registry {
         Ok(Self::decode(bytes)?)
     }
 
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.encode_to_vec()
+    }
+
     /// The stored registry with one namespace READY, and every other byte as it was.
     pub fn with_ready(stored: &[u8], name: &str) -> Result<Vec<u8>, DecodeError> {
         let mut out = Vec::new();

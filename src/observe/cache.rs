@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 
 use super::parse::{self, ClusterView};
 use crate::api::names;
-use crate::plan::view::{BudgetView, ClaimView, ConfigView, PodView, ServiceView, SetView};
+use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, PodView, ServiceView, SetView};
 use crate::plan::{Kind, Objects};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +27,7 @@ pub(super) enum View {
     Service(Arc<ServiceView>),
     Config(Arc<ConfigView>),
     Budget(Arc<BudgetView>),
+    Deployment(Arc<DeploymentView>),
 }
 
 impl View {
@@ -38,6 +39,7 @@ impl View {
             Kind::Claim => Self::Claim(parse::claim(object).into()),
             Kind::Service => Self::Service(parse::service(object).into()),
             Kind::Config => Self::Config(parse::config(object).into()),
+            Kind::Deployment => Self::Deployment(parse::deployment(object).into()),
             Kind::Budget => Self::Budget(parse::budget(object).into()),
         }
     }
@@ -46,6 +48,8 @@ impl View {
         match self {
             Self::Cluster(_) => {}
             Self::Set(view) => objects.sets.push(view),
+            Self::Deployment(view) => objects.deployments.push(view),
+            Self::Pod(view) if view.meta.is_coordinator() => objects.coordinators.push(view),
             Self::Pod(view) => objects.pods.push(view),
             Self::Claim(view) => objects.claims.push(view),
             Self::Service(view) => objects.services.push(view),
@@ -192,7 +196,7 @@ impl Cache {
     pub(super) fn objects(&self, key: &ClusterKey) -> Objects {
         let store = self.store.lock();
         let mut objects = Objects::default();
-        let ours = [Kind::Set, Kind::Pod, Kind::Claim, Kind::Service, Kind::Config, Kind::Budget]
+        let ours = [Kind::Set, Kind::Pod, Kind::Claim, Kind::Service, Kind::Config, Kind::Budget, Kind::Deployment]
             .map(|kind| (kind, key.name.as_str()));
         for (kind, cluster) in ours.into_iter().chain([(Kind::Budget, "")]) {
             store.under(kind, &key.namespace, cluster).for_each(|view| view.clone().add_to(&mut objects));

@@ -2,6 +2,8 @@
 
 mod analyst;
 mod cache;
+mod classes;
+mod named;
 mod observer;
 pub mod once;
 pub mod parse;
@@ -11,6 +13,7 @@ mod trouble;
 mod watch;
 
 pub use cache::{Cache, ClusterKey};
+pub use classes::classes;
 pub use observer::{Observation, Observer};
 pub use watch::watch_everything;
 

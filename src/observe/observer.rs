@@ -4,22 +4,23 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{DynamicObject, ListParams};
-use kube::runtime::watcher::{self, Event};
-use tokio::sync::{Notify, watch};
+use kube::api::ListParams;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::analyst::Analyst;
 use super::cache::View;
+use super::named::Named;
 use super::parse::{self, ClusterView};
 use super::probes::{Prober, external_coordinator, pod_address};
 use super::topology::TopologyWatch;
 use super::trouble::Trouble;
-use super::{Cache, ClusterKey, Task};
+use super::{Cache, ClusterKey};
 use crate::api::{Invalid, M3DBCluster, names};
 use crate::clients::admin::Admin;
-use crate::clients::etcd::Etcd;
+use crate::clients::etcd::{Access, Etcd};
 use crate::clients::http::Address;
+use crate::clients::kubernetes::Resource;
 use crate::clients::{Clients, Error, Result};
 use crate::plan::view::PodView;
 use crate::plan::{Kind, Measure, Objects, Refusal, Snapshot, Topology};
@@ -43,7 +44,8 @@ pub struct Observer {
     key: ClusterKey,
     operator: Arc<str>,
     wake: Arc<Notify>,
-    own_config: Option<OwnConfig>,
+    own_config: Named<ConfigData>,
+    secret: Named<parse::Secret>,
     rendered: Option<Rendered>,
     topology: Option<TopologyWatch>,
     prober: Prober,
@@ -51,14 +53,6 @@ pub struct Observer {
     analyst: Analyst,
     /// Moves on when a coordinator fails us, so that the next call goes to another.
     coordinator: usize,
-}
-
-/// A user's own ConfigMap has none of our labels, so it gets a watch of its own.
-struct OwnConfig {
-    name: String,
-    /// `None` until it has been listed.
-    content: watch::Receiver<Option<Option<ConfigData>>>,
-    _task: Task,
 }
 
 impl Observer {
@@ -70,7 +64,8 @@ impl Observer {
             key,
             operator,
             wake,
-            own_config: None,
+            own_config: Named::new(parse::config_data),
+            secret: Named::new(parse::secret),
             rendered: None,
             topology: None,
             prober,
@@ -88,14 +83,17 @@ impl Observer {
             false => (self.cache.cluster(&self.key), self.cache.objects(&self.key)),
         };
         let Some(view) = view else { return Ok(None) };
-        let own_config = self.own_config(&view.cluster, is_live).await?;
+        let scope = self.clients.kubernetes.scope(Kind::Config, Some(&self.key.namespace));
+        let own_config = self.own_config.read(scope, view.cluster.spec.own_config_map(), is_live, &self.wake).await?;
         let desired = self.desired(&view, own_config);
         let cluster = view.cluster;
 
-        let endpoints = desired.as_ref().as_ref().ok().map(|desired| &desired.config.etcd_endpoints);
-        let (etcd, topology) = self.topology(&cluster, endpoints, &objects, is_live).await;
+        let valid = desired.as_ref().as_ref().ok();
+        let secret = self.credentials(&cluster, is_live).await?;
+        let (etcd, topology) = self.topology(&cluster, valid, secret.as_ref(), &objects, is_live).await;
         let probes =
-            self.prober.probe(&self.clients.http, &cluster, &objects.pods, topology.as_ref().ok(), is_live, now).await;
+            self.prober.probe(&self.clients.http, &cluster, &objects, topology.as_ref().ok(), is_live, now).await;
+        let classes = super::classes(&self.clients.kubernetes, valid, &objects).await;
         self.trouble.update(&self.clients.kubernetes, &cluster, &objects).await;
         let admin = self.admin(&cluster, objects.pods.iter().filter(|pod| probes.nodes.contains_key(&pod.meta.uid)));
         let snapshot = Snapshot {
@@ -106,6 +104,8 @@ impl Observer {
             warnings: self.trouble.warnings.clone(),
             legacy_operator: self.cache.legacy_operator(&self.key.namespace),
             reading: self.analyst.reading(),
+            classes,
+            certificate: secret.map(|secret| secret.map(|credentials| credentials.digest.clone())),
             cluster,
             desired,
             objects,
@@ -146,7 +146,7 @@ impl Observer {
 
         let mut objects = self.cache.objects(&self.key);
         objects.budgets.retain(|known| known.meta.name != budget_name);
-        (objects.sets, objects.pods, objects.claims) = Default::default();
+        (objects.sets, objects.pods, objects.coordinators, objects.claims) = Default::default();
         for (kind, found) in
             [(Kind::Budget, Vec::from_iter(budget)), (Kind::Set, sets), (Kind::Pod, pods), (Kind::Claim, claims)]
         {
@@ -159,26 +159,23 @@ impl Observer {
         let prefix = names::claim(&format!("{name}-rep"));
         others.retain(|claim| claim.metadata.name.as_ref().is_some_and(|name| name.starts_with(&prefix)));
         objects.claims.extend(others.iter().map(|claim| Arc::new(parse::claim(claim))));
+        // A missing set must not be taken for a deleted one while the cache lacks its saved form.
+        let expected = cluster.as_ref().and_then(|it| it.data["spec"]["replicationFactor"].as_u64()).unwrap_or(0);
+        if !objects.pods.is_empty() && (objects.sets.len() as u64) < expected {
+            objects.configs = list(Kind::Config, &ours).await?.iter().map(|it| parse::config(it).into()).collect();
+        }
         let cluster = cluster.inspect(|cluster| self.cache.learn(Kind::Cluster, cluster));
         Ok((cluster.as_ref().map(parse::cluster), objects))
     }
 
-    async fn own_config(&mut self, cluster: &M3DBCluster, is_live: bool) -> Result<Option<ConfigData>> {
-        let is_name = |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
-        let Some(name) = cluster.spec.own_config_map().filter(is_name) else {
-            self.own_config = None;
-            return Ok(None);
-        };
-        let scope = self.clients.kubernetes.scope(Kind::Config, Some(&self.key.namespace));
-        let watched = match self.own_config.take().filter(|watched| watched.name == name) {
-            Some(watched) => watched,
-            None => OwnConfig::watch(scope.api.clone(), name, self.wake.clone()),
-        };
-        let cached = self.own_config.insert(watched).content.borrow().clone().filter(|_| !is_live);
-        match cached {
-            Some(content) => Ok(content),
-            None => Ok(scope.get(name).await?.as_ref().map(parse::config_data)),
-        }
+    async fn credentials(&mut self, cluster: &M3DBCluster, is_live: bool) -> Result<Option<parse::Secret>> {
+        let (scope, name) =
+            (self.clients.kubernetes.scope(Resource::Secret, Some(&self.key.namespace)), cluster.spec.etcd_secret());
+        Ok(match self.secret.read(scope, name, is_live, &self.wake).await {
+            Ok(found) => name.map(|_| found.unwrap_or_else(|| Err("which does not exist".into()))),
+            Err(Error::Refused(why)) => Some(Err(format!("which the operator may not read: {why}"))),
+            Err(error) => return Err(error),
+        })
     }
 
     fn desired(
@@ -198,20 +195,24 @@ impl Observer {
         desired
     }
 
-    /// With an invalid spec there are no `endpoints`, and those of the last valid one stay in use.
+    /// With an invalid spec or without the Secret, the last way that worked stays in use.
     async fn topology(
         &mut self,
         cluster: &M3DBCluster,
-        endpoints: Option<&Vec<String>>,
+        desired: Option<&Desired>,
+        secret: Option<&parse::Secret>,
         objects: &Objects,
         is_live: bool,
     ) -> (Option<Etcd>, std::result::Result<Topology, String>) {
-        let watch =
-            self.topology.take().filter(|watch| endpoints.is_none_or(|endpoints| *endpoints == watch.endpoints));
-        let watch = self.topology.insert(watch.unwrap_or_else(|| {
-            let endpoints = endpoints.unwrap_or(&cluster.spec.etcd_endpoints).clone();
-            TopologyWatch::start(self.clients.etcd.clone(), &self.key, endpoints, self.wake.clone())
-        }));
+        let access = Access {
+            endpoints: desired.map_or(&cluster.spec.etcd_endpoints, |desired| &desired.config.etcd_endpoints).clone(),
+            credentials: secret.and_then(|secret| secret.clone().ok()),
+            setting_keys: desired.map(|desired| desired.settings.keys.clone()).unwrap_or_default(),
+        };
+        let is_known = desired.is_some() && secret.is_none_or(|secret| secret.is_ok());
+        let watch = self.topology.take().filter(|watch| !is_known || access == watch.access);
+        let start = || TopologyWatch::start(self.clients.etcd.clone(), &self.key, access, self.wake.clone());
+        let watch = self.topology.insert(watch.unwrap_or_else(start));
         let why = match if is_live { watch.live().await } else { watch.latest().await } {
             Ok((etcd, topology)) => return (Some(etcd), Ok(topology)),
             Err(error) => error.to_string(),
@@ -240,25 +241,5 @@ impl Observer {
             env: cluster.environment(),
             zone: cluster.spec.zone().into(),
         })
-    }
-}
-
-impl OwnConfig {
-    fn watch(api: kube::Api<DynamicObject>, name: &str, wake: Arc<Notify>) -> Self {
-        let (sender, content) = watch::channel(None);
-        let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
-        let mut latest = None;
-        let task = Task::spawn(super::watch::follow(api, config, move |event| {
-            match event {
-                Ok(Event::Init) => return latest = None,
-                Ok(Event::InitApply(object) | Event::Apply(object)) => latest = Some(parse::config_data(&object)),
-                Ok(Event::Delete(_)) => latest = None,
-                Ok(Event::InitDone) => {}
-                Err(_) => return,
-            }
-            sender.send_replace(Some(latest.clone()));
-            wake.notify_one();
-        }));
-        Self { name: name.into(), content, _task: task }
     }
 }

@@ -51,7 +51,7 @@ pub async fn snapshot(
         kubernetes.scope(kind, Some(cluster.namespace())).list(&ListParams::default().labels(selector)).await
     };
     let (mut objects, ours) = (Objects::default(), format!("{}={}", names::CLUSTER, cluster.name()));
-    for kind in [Kind::Budget, Kind::Set, Kind::Pod, Kind::Claim, Kind::Service, Kind::Config] {
+    for kind in [Kind::Budget, Kind::Set, Kind::Pod, Kind::Claim, Kind::Service, Kind::Config, Kind::Deployment] {
         for object in list(kind, if kind == Kind::Budget { "" } else { &ours }).await? {
             View::of(kind, &object).add_to(&mut objects);
         }
@@ -69,7 +69,11 @@ pub async fn snapshot(
     let mut trouble = Trouble::default();
     trouble.update(kubernetes, &cluster, &objects).await;
     let desired = if view.unreadable.is_empty() { render::desired(&cluster, own_config) } else { Err(view.unreadable) };
+    // The Secret is not read: the sets have noted what the operator last saw of it.
+    let noted = objects.sets.iter().find_map(|set| set.meta.annotation(names::CERTIFICATE));
     Ok(Snapshot {
+        certificate: noted.filter(|_| cluster.spec.etcd_secret().is_some()).map(|digest| Ok(digest.into())),
+        classes: super::classes(kubernetes, desired.as_ref().ok(), &objects).await,
         now,
         operator: "kubectl-m3db".into(),
         is_live: true,

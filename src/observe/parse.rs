@@ -2,6 +2,9 @@
 
 mod pod;
 
+use std::sync::Arc;
+
+use k8s_openapi::ByteString;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::DynamicObject;
 use serde::Deserialize;
@@ -9,12 +12,15 @@ use serde_json::{Value, json};
 
 pub use pod::pod;
 
-use crate::api::{Invalid, M3DBCluster, Spec, StringMap, names};
-use crate::plan::view::{BudgetView, ClaimView, ConfigView, Meta, ServiceView, SetView};
+use crate::api::{Invalid, M3DBCluster, Spec, StringMap, names, quantity};
+use crate::clients::etcd::Credentials;
+use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, Held, Meta, ServiceView, SetView};
+use crate::render::backup::Backup;
 use crate::render::budget::Budget;
 use crate::render::config::ConfigData;
 use crate::render::metadata::Marks;
-use crate::render::stateful_set::{FixedSettings, Volume};
+use crate::render::saved_set::SavedSet;
+use crate::render::stateful_set::{FixedSettings, Volume, node_affinity};
 use crate::render::{digest, drop_nulls};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -22,7 +28,7 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// A resource, without whichever fields of its spec cannot be read. The rest still says how to delete it.
 #[derive(Clone, Debug)]
 pub struct ClusterView {
-    pub cluster: std::sync::Arc<M3DBCluster>,
+    pub cluster: Arc<M3DBCluster>,
     pub unreadable: Vec<Invalid>,
 }
 
@@ -134,13 +140,55 @@ pub fn set(object: &DynamicObject) -> SetView {
             parallel: spec["podManagementPolicy"] == "Parallel",
             volume: claim.map(|claim| Volume::of(&read(&claim["spec"]))),
         },
+        volume_size: claim.and_then(|it| text(&it["spec"]["resources"]["requests"]["storage"])).unwrap_or_default(),
+        node_affinity: node_affinity(template),
         legacy_template: meta.annotation(names::REVISION).is_none().then(|| template.clone()),
         meta,
     }
 }
 
 pub fn claim(object: &DynamicObject) -> ClaimView {
-    ClaimView { meta: meta(object, our_key), is_bound: object.data["status"]["phase"] == "Bound" }
+    let (spec, status) = (&object.data["spec"], &object.data["status"]);
+    let size = |amounts: &Value| amounts["storage"].as_str().and_then(quantity::millis);
+    let resizing = items(&status["conditions"]).find(|condition| condition["status"] == "True").map(|condition| {
+        let parts = ["type", "message"].into_iter().filter_map(|field| condition[field].as_str());
+        parts.collect::<Vec<_>>().join(": ").trim_end_matches('.').chars().take(300).collect()
+    });
+    ClaimView {
+        meta: meta(object, our_key),
+        is_bound: status["phase"] == "Bound",
+        class: text(&spec["storageClassName"]),
+        requested: size(&spec["resources"]["requests"]),
+        capacity: size(&status["capacity"]),
+        resizing,
+    }
+}
+
+pub fn deployment(object: &DynamicObject) -> DeploymentView {
+    let (spec, status) = (&object.data["spec"], &object.data["status"]);
+    let counts = ["replicas", "updatedReplicas", "availableReplicas"].map(|field| &status[field]);
+    DeploymentView {
+        meta: meta(object, our_key),
+        replicas: read(&spec["replicas"]),
+        available: read(&status["availableReplicas"]),
+        revision: read(&spec["template"]["metadata"]["annotations"][names::REVISION]),
+        image: read(&spec["template"]["spec"]["containers"][0]["image"]),
+        is_rolled_out: status["observedGeneration"].as_i64() == object.metadata.generation
+            && counts == [&spec["replicas"]; 3],
+    }
+}
+
+/// An error is the rest of a sentence that names the Secret.
+pub type Secret = Result<Arc<Credentials>, String>;
+
+pub fn secret(object: &DynamicObject) -> Secret {
+    let data = &object.data["data"];
+    let pem = |key: &str| {
+        let bytes = ByteString::deserialize(&data[key]).map(|bytes| bytes.0).ok();
+        bytes.filter(|it| it.windows(10).any(|part| part == b"-----BEGIN")).ok_or(format!("which has no {key} in PEM"))
+    };
+    let digest = digest(json!([data["ca.crt"], data["tls.crt"]]));
+    Ok(Credentials { authority: pem("ca.crt")?, certificate: pem("tls.crt")?, key: pem("tls.key")?, digest }.into())
 }
 
 pub fn service(object: &DynamicObject) -> ServiceView {
@@ -160,7 +208,12 @@ pub fn config_data(object: &DynamicObject) -> ConfigData {
 pub fn config(object: &DynamicObject) -> ConfigView {
     let (meta, content) = (meta(object, |_| false), config_data(object));
     let digest = content.digest();
-    ConfigView { revision: meta.name.starts_with(names::REVISION_PREFIX).then_some(content), meta, digest }
+    let held = match &meta.name {
+        name if name.starts_with(names::BACKUP_PREFIX) => Some(Held::Backup(Backup::from_stored(&content))),
+        name if name.starts_with(names::SAVED_PREFIX) => Some(Held::Set(SavedSet::from_stored(&content))),
+        _ => None,
+    };
+    ConfigView { revision: meta.name.starts_with(names::REVISION_PREFIX).then_some(content), meta, digest, held }
 }
 
 pub fn budget(object: &DynamicObject) -> BudgetView {

@@ -13,7 +13,7 @@ use crate::clients::http::{Address, Http};
 use crate::clients::node;
 use crate::m3::placement::ShardState;
 use crate::plan::view::PodView;
-use crate::plan::{Coordinators, Health, Probes, Topology};
+use crate::plan::{Coordinators, Health, Objects, Probes, Topology};
 
 const AT_ONCE: usize = 64;
 
@@ -53,7 +53,7 @@ impl Prober {
         &mut self,
         http: &Http,
         cluster: &M3DBCluster,
-        pods: &[Arc<PodView>],
+        objects: &Objects,
         topology: Option<&Topology>,
         is_live: bool,
         now: i64,
@@ -62,7 +62,7 @@ impl Prober {
             *self = Self { topology: topology.cloned(), ..Self::default() };
         }
         let address = |pod: &PodView| pod_address(cluster, pod, port::NODE_HTTP);
-        let running: Vec<_> = pods.iter().filter_map(|pod| Some((pod.clone(), address(pod)?))).collect();
+        let running: Vec<_> = objects.pods.iter().filter_map(|pod| Some((pod.clone(), address(pod)?))).collect();
         let members: Vec<_> = running.iter().filter(|(pod, _)| is_member(pod, topology)).cloned().collect();
         let is_whole = topology.and_then(|topology| topology.placement.as_ref()).is_some_and(|placement| {
             placement.instances.len() == members.len()
@@ -96,14 +96,16 @@ impl Prober {
             answers.iter().filter(|(_, health)| *health == Health::Bootstrapped).map(|(pod, _)| run(pod)).collect();
         let nodes: BTreeMap<_, _> = answers.iter().map(|(pod, health)| (pod.meta.uid.clone(), *health)).collect();
 
-        let runs: BTreeSet<_> = members.iter().map(|(pod, _)| run(pod)).collect();
-        let coordinators = if !is_whole || !runs.is_subset(&self.bootstrapped) {
+        let dedicated = objects.coordinators.iter().filter(|pod| pod.is_ready && !pod.meta.is_deleting);
+        let dedicated = dedicated.filter(|_| cluster.spec.coordinator.is_some());
+        let asked: Vec<_> = members.iter().map(|(pod, _)| pod).chain(dedicated).collect();
+        let runs: BTreeSet<_> = asked.iter().map(|pod| run(pod)).collect();
+        let coordinators = if !is_whole || !members.iter().all(|(pod, _)| self.bootstrapped.contains(&run(pod))) {
             Coordinators::NotAsked
         } else if self.connected.as_ref() == Some(&runs) {
             Coordinators::Connected
         } else {
-            let embedded =
-                || members.iter().filter_map(|(pod, _)| pod_address(cluster, pod, port::COORDINATOR)).collect();
+            let embedded = || asked.iter().filter_map(|pod| pod_address(cluster, pod, port::COORDINATOR)).collect();
             let addresses = external_coordinator(cluster).map_or_else(embedded, |address| vec![address]);
             ask_coordinators(http, addresses, topology, now).await
         };

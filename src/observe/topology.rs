@@ -8,14 +8,14 @@ use tokio::sync::{Notify, watch};
 
 use super::{ClusterKey, Task, pauses};
 use crate::api::names;
-use crate::clients::etcd::{Etcd, Pool};
+use crate::clients::etcd::{Access, Etcd, Pool};
 use crate::clients::{Error, Result};
 use crate::plan::Topology;
 
 pub(super) type Reading = Result<(Etcd, Topology)>;
 
 pub(super) struct TopologyWatch {
-    pub endpoints: Vec<String>,
+    pub access: Access,
     shared: Arc<Shared>,
     _task: Task,
 }
@@ -69,17 +69,18 @@ impl Shared {
 }
 
 impl TopologyWatch {
-    pub fn start(pool: Pool, cluster: &ClusterKey, endpoints: Vec<String>, wake: Arc<Notify>) -> Self {
+    pub fn start(pool: Pool, cluster: &ClusterKey, access: Access, wake: Arc<Notify>) -> Self {
         let shared =
             Arc::new(Shared { latest: watch::Sender::new(None), reads: AtomicU64::new(0), reconnect: Notify::new() });
-        let (state, urls, namespace) = (shared.clone(), endpoints.clone(), cluster.namespace.clone());
+        let (state, way, namespace) = (shared.clone(), access.clone(), cluster.namespace.clone());
         let env = names::environment(&namespace, &cluster.name);
         let task = Task::spawn(async move {
             let fresh_pauses = || pauses(Duration::from_millis(250), Duration::from_secs(5));
             let mut waits = fresh_pauses();
             loop {
                 let began = tokio::time::Instant::now();
-                let outcome = async { state.follow(&pool.connect(&namespace, &env, &urls).await?, &wake).await }.await;
+                let outcome =
+                    async { state.follow(&pool.connect_with(&namespace, &env, &way).await?, &wake).await }.await;
                 // Another member may well answer, so a watch that had been working fails only at the second attempt.
                 if began.elapsed() > Duration::from_secs(30) {
                     waits = fresh_pauses();
@@ -90,13 +91,13 @@ impl TopologyWatch {
                 {
                     wake.notify_one();
                 }
-                if urls.is_empty() {
+                if way.endpoints.is_empty() {
                     return;
                 }
                 tokio::time::sleep(waits.next().unwrap_or_default()).await;
             }
         });
-        Self { endpoints, shared, _task: task }
+        Self { access, shared, _task: task }
     }
 
     /// Waits for the first attempt, so that a start does not look like an outage.

@@ -21,7 +21,8 @@ pub async fn watch_everything(
     namespace: Option<&str>,
     operator: &str,
 ) -> Vec<Task> {
-    let kinds = [Kind::Cluster, Kind::Set, Kind::Pod, Kind::Claim, Kind::Service, Kind::Config, Kind::Budget];
+    let kinds =
+        [Kind::Cluster, Kind::Set, Kind::Pod, Kind::Claim, Kind::Service, Kind::Config, Kind::Budget, Kind::Deployment];
     let mut watches =
         Vec::from(kinds.map(|kind| watch_kind(kubernetes.scope(kind, namespace).api, cache.clone(), kind)));
     // The Go operator can be anywhere, but a namespaced role can only look beside us and beside the clusters.
@@ -88,6 +89,12 @@ fn watch_kind(api: Api<DynamicObject>, cache: Arc<Cache>, kind: Kind) -> (Task, 
             }
             Ok(Event::Apply(object)) => cache.saw(kind, &object, false),
             Ok(Event::Delete(object)) => cache.saw(kind, &object, true),
+            // A role of the user's own may lack what only dedicated coordinators need.
+            Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
+                if status.code == 403 && kind == Kind::Deployment =>
+            {
+                drop(listed.take());
+            }
             Err(_) => {}
         })
         .await;

@@ -10,10 +10,13 @@ use crate::m3::HostId;
 use crate::m3::namespace::{Options, Update};
 use crate::m3::placement::{Instance, Placement};
 use crate::m3::replace::BootstrapLevel;
+use crate::m3::topic::Consumer;
+use crate::render::backup::Backup;
 use crate::render::budget::Budget;
 use crate::render::config::ConfigData;
 use crate::render::metadata::MarkChanges;
 use crate::render::service::WantedService;
+use crate::render::stateful_set::FixedSettings;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -76,6 +79,49 @@ pub enum Action {
         restarts: Option<String>,
     },
 
+    ExpandClaim {
+        target: Target,
+        size: String,
+    },
+    /// Stores the set as it is to be made again.
+    SaveSet {
+        target: Target,
+        fixed: FixedSettings,
+        size: String,
+    },
+    /// Deletes a set, and leaves its pods.
+    OrphanSet(Target),
+    /// Creates the set of this name from what was stored.
+    RestoreSet(String),
+
+    /// Creates their Deployment, or updates this one.
+    WriteCoordinators(Option<Target>),
+    CreateCoordinatorBudget,
+
+    /// Creates the copy, or updates this one.
+    SaveTopology {
+        target: Option<Target>,
+        backup: Backup,
+    },
+    /// Only where etcd has no placement.
+    RestoreTopology(Backup),
+    InitTopic {
+        name: String,
+        shards: u32,
+    },
+    SetConsumers {
+        name: String,
+        version: i64,
+        consumers: Vec<Consumer>,
+    },
+    /// `version` is 0 for a key that does not exist.
+    SetOption {
+        field: &'static str,
+        key: String,
+        version: i64,
+        value: Vec<u8>,
+    },
+
     CreateNamespace {
         name: String,
         options: Box<Options>,
@@ -127,6 +173,7 @@ pub enum Kind {
     Service,
     Config,
     Budget,
+    Deployment,
 }
 
 /// One version of one object.
@@ -153,6 +200,7 @@ impl Kind {
             Self::Service => "service",
             Self::Config => "configmap",
             Self::Budget => "pdb",
+            Self::Deployment => "deployment",
         };
         format!("{kind}/{name}")
     }
@@ -190,6 +238,8 @@ impl Action {
             | Self::CreateService(_)
             | Self::UpdateService { .. }
             | Self::MakeOnDelete(_)
+            | Self::CreateCoordinatorBudget
+            | Self::SaveTopology { .. }
             | Self::ReadyNamespace(_) => false,
             _ => true,
         }
@@ -218,6 +268,17 @@ impl Action {
             Self::ScaleSet { .. } => "ScaleStatefulSet",
             Self::MakeOnDelete(_) => "MakeOnDelete",
             Self::WriteTemplate { .. } => "UpdateStatefulSet",
+            Self::ExpandClaim { .. } => "ExpandClaim",
+            Self::SaveSet { .. } => "SaveStatefulSet",
+            Self::OrphanSet(_) => "OrphanStatefulSet",
+            Self::RestoreSet(_) => "RestoreStatefulSet",
+            Self::WriteCoordinators(_) => "WriteCoordinators",
+            Self::CreateCoordinatorBudget => "CreateCoordinatorBudget",
+            Self::SaveTopology { .. } => "SaveTopology",
+            Self::RestoreTopology(_) => "RestoreTopology",
+            Self::InitTopic { .. } => "InitTopic",
+            Self::SetConsumers { .. } => "SetConsumers",
+            Self::SetOption { .. } => "SetOption",
             Self::CreateNamespace { .. } => "CreateNamespace",
             Self::UpdateNamespace { .. } => "UpdateNamespace",
             Self::ReadyNamespace(_) => "ReadyNamespace",
@@ -242,11 +303,19 @@ impl Action {
             | Self::UpdateBudget { target, .. }
             | Self::ScaleSet { target, .. }
             | Self::MakeOnDelete(target)
+            | Self::ExpandClaim { target, .. }
+            | Self::SaveSet { target, .. }
+            | Self::OrphanSet(target)
             | Self::WriteTemplate { target, .. } => target.to_string(),
             Self::CreateConfig { name, .. } => Kind::Config.named(name),
             Self::CreateService(service) => Kind::Service.named(&service.name),
             Self::CreateBudget(_) => "pdb".into(),
-            Self::CreateSet { name, .. } => Kind::Set.named(name),
+            Self::CreateSet { name, .. } | Self::RestoreSet(name) => Kind::Set.named(name),
+            Self::WriteCoordinators(_) | Self::CreateCoordinatorBudget => "spec.coordinator".into(),
+            Self::SaveTopology { .. } => "the copy of the placement".into(),
+            Self::RestoreTopology(_) => "placement".into(),
+            Self::InitTopic { name, .. } | Self::SetConsumers { name, .. } => format!("topic {name}"),
+            Self::SetOption { field, .. } => format!("spec.runtimeOptions.{field}"),
             Self::CreateNamespace { name, .. }
             | Self::UpdateNamespace { name, .. }
             | Self::ReadyNamespace(name)
@@ -291,6 +360,7 @@ impl fmt::Display for Action {
                 Budget::Open => write!(f, "allow one eviction"),
                 Budget::Except(group) => write!(f, "allow evictions in group {group} alone"),
                 Budget::Closed => write!(f, "allow no eviction"),
+                Budget::Sealed => write!(f, "allow no eviction, even of a pod without a set"),
             },
             Self::CreateSet { group, replicas, .. } => {
                 write!(f, "create {object} for group {group}, of size {replicas}")
@@ -298,6 +368,18 @@ impl fmt::Display for Action {
             Self::ScaleSet { from, to, .. } => write!(f, "scale {object} from {from} to {to}"),
             Self::MakeOnDelete(_) => write!(f, "set the update strategy of {object} to OnDelete"),
             Self::WriteTemplate { .. } => write!(f, "bring the pod template of {object} up to the spec"),
+            Self::ExpandClaim { size, .. } => write!(f, "expand {object} to {size}"),
+            Self::SaveSet { .. } => write!(f, "save {object}, to make it again"),
+            Self::OrphanSet(_) => write!(f, "delete {object}, and leave its pods running"),
+            Self::RestoreSet(_) => write!(f, "make {object} again around its pods"),
+            Self::WriteCoordinators(None) => write!(f, "create the dedicated coordinators"),
+            Self::WriteCoordinators(Some(target)) => write!(f, "bring {target} up to the spec"),
+            Self::CreateCoordinatorBudget => write!(f, "create the coordinators' disruption budget"),
+            Self::SaveTopology { .. } => write!(f, "save a copy of the placement and the namespaces"),
+            Self::RestoreTopology(_) => write!(f, "put the placement and the namespaces back into etcd"),
+            Self::InitTopic { shards, .. } => write!(f, "create {object} with {shards} shards"),
+            Self::SetConsumers { .. } => write!(f, "bring the consumer services of {object} up to the spec"),
+            Self::SetOption { .. } => write!(f, "write {object} to etcd"),
             Self::ReadyNamespace(_) => write!(f, "mark {object} ready"),
             Self::DeleteNamespace(_) => write!(f, "delete {object}"),
             Self::InitPlacement(instances) => write!(f, "create the placement with {} nodes", instances.len()),

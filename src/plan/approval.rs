@@ -8,8 +8,8 @@ use super::course::{Permit, is_held_as_stale};
 use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
-use super::rollout;
 use super::view::{FaultKind, SetView};
+use super::{relocation, reshape, rollout};
 use crate::api::{Gate, names};
 use crate::render::Desired;
 use crate::render::metadata::MarkChanges;
@@ -79,9 +79,16 @@ fn approve_advice(fleet: &Fleet) -> String {
     format!("Approve it: {}", fleet.annotate_command(&cluster, names::UPDATE, "enabled"))
 }
 
+fn is_move_refused(fleet: &Fleet, group: &Group, set: &SetView) -> bool {
+    group.has_other_class() && group.wanted.is_some_and(|it| reshape::is_possible(fleet, group, set, it).is_err())
+}
+
 fn unapproved(fleet: &Fleet, group: &Group) -> Blocked {
     let why = group.set.and_then(|set| set.meta.annotation(names::RESTART_FOR)).unwrap_or("a changed spec");
-    let message = format!("group {} needs a restart for {why}", group.name);
+    let message = match group.has_other_class() {
+        true => format!("group {} needs new volumes for a changed storage class", group.name),
+        false => format!("group {} needs a restart for {why}", group.name),
+    };
     Blocked::new(Gate::UpdateApproved, group.object(), message, approve_advice(fleet))
 }
 
@@ -109,13 +116,16 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mu
                 Purpose::Progress,
                 "withdraw its approval, since the rollout failed",
             ),
-            _ if is_failed_spec => {}
+            // Its own blocker says why, and the approval keeps.
+            _ if is_failed_spec || is_move_refused(fleet, group, set) => {}
             Ok(None) if is_pending => draft.block(unapproved(fleet, group)),
             Ok(request) if !has_config(fleet, desired) => {
                 draft.awaits_config |= request.is_some() || set.was_edited_by_hand()
             }
             Ok(_) if !is_pending && set.was_edited_by_hand() => draft.act(write(MarkChanges::default(), None)),
             Ok(None) => {}
+            // A retention changes once every set has its mark, and a restart now would take this one's away.
+            Ok(Some(_)) if is_pending && draft.is_changing_namespaces && !group.has_other_revision() => {}
             Ok(Some(request)) => {
                 let count = match request {
                     Request::Update => fleet.snapshot.cluster.spec.rollout().max_unavailable(set.replicas),
@@ -140,7 +150,8 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mu
                     changes = changes.annotate(names::SUPERSEDED, Some(&Vec::from_iter(revisions).join(",")));
                 }
                 let restarts = set.meta.annotation(names::RESTART_FOR).map(|_| set.generation.to_string());
-                let action = write(changes.annotate(names::RESTART_FOR, None), restarts);
+                let action =
+                    write(relocation::approve(group, set, changes.annotate(names::RESTART_FOR, None)), restarts);
                 if !fleet.was_initialised || needs_correction(fleet, group, set) {
                     draft.act(action);
                 } else {
@@ -164,7 +175,7 @@ fn hand_down(fleet: &Fleet, draft: &mut Draft) -> bool {
             return false;
         }
     };
-    let mut is_handed_down = true;
+    let mut is_handed_down = !fleet.groups.iter().any(|group| reshape::is_between_sets(fleet, group));
     for (_, set) in fleet.sets().filter(|(_, set)| set_request(set) != Ok(Some(request))) {
         let changes = match request {
             Request::Update => {

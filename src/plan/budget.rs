@@ -4,7 +4,7 @@ use kube::core::{Selector, SelectorExt};
 
 use super::action::{Action, Kind, Purpose};
 use super::draft::{Blocked, Draft, delete};
-use super::fleet::Fleet;
+use super::fleet::{Fleet, Group};
 use super::gates::{self, Verdict};
 use super::view::BudgetView;
 use crate::api::{Gate, Turn, names};
@@ -13,9 +13,9 @@ use crate::render::metadata::MarkChanges;
 
 fn is_ours(fleet: &Fleet, budget: &BudgetView) -> bool {
     let cluster = &fleet.snapshot.cluster;
-    budget.meta.owner.as_deref() == Some(cluster.uid())
-        || (budget.meta.marks.labels.get(names::CLUSTER).is_some_and(|name| name == cluster.name())
-            && budget.meta.name == names::node_service(cluster.name()))
+    let is_labelled = budget.meta.marks.labels.get(names::CLUSTER).is_some_and(|name| name == cluster.name());
+    (is_labelled || budget.meta.owner.as_deref() == Some(cluster.uid()))
+        && budget.meta.name == names::node_service(cluster.name())
 }
 
 fn ours<'a>(fleet: &Fleet<'a>) -> Option<&'a BudgetView> {
@@ -54,7 +54,8 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
     match have {
         None if may_change && fleet.was_initialised => draft.act(Action::CreateBudget(wanted)),
         Some(have) if have.shape.as_ref() != Some(&wanted) => {
-            let loosens = wanted != Budget::Closed;
+            // A seal ends only once the sets are back, which a cache can claim too early.
+            let loosens = wanted != Budget::Sealed && (wanted != Budget::Closed || have.shape == Some(Budget::Sealed));
             draft.act(Action::UpdateBudget { target: Kind::Budget.target(&have.meta), budget: wanted, loosens });
         }
         _ => {}
@@ -62,6 +63,12 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
 }
 
 fn wanted(fleet: &Fleet, have: Option<&BudgetView>, draft: &Draft) -> Budget {
+    let was_sealed = have.is_some_and(|budget| budget.shape == Some(Budget::Sealed));
+    let is_unsettled =
+        |group: &Group| group.set.is_none_or(|set| set.meta.is_deleting || set.update_revision.is_none());
+    if draft.is_remaking_sets || (was_sealed && fleet.groups.iter().any(is_unsettled)) {
+        return Budget::Sealed;
+    }
     let disturbed: Vec<_> = fleet.groups.iter().filter(|group| fleet.is_disturbed(group)).collect();
     // A single replica has no other group to protect, and a drain may have to take several of its pods.
     let has_spare = fleet.replicas() >= 3 && fleet.strangers.is_empty();
@@ -86,6 +93,11 @@ fn wanted(fleet: &Fleet, have: Option<&BudgetView>, draft: &Draft) -> Budget {
         }
         _ => Budget::Closed,
     }
+}
+
+/// Whether a set may go without the budget losing count of its pods.
+pub(super) fn is_sealed(fleet: &Fleet) -> bool {
+    ours(fleet).is_none_or(|budget| budget.shape == Some(Budget::Sealed))
 }
 
 /// No eviction outside `group` can be admitted, and none at all is under way.

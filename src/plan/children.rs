@@ -5,6 +5,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::json;
 
 use super::action::{Action, Kind, Purpose};
+use super::coordinators;
 use super::draft::{Draft, delete};
 use super::fleet::Fleet;
 use super::view::{Meta, ServiceView};
@@ -16,6 +17,8 @@ use crate::render::service::{self, WantedService};
 pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     let objects = &fleet.snapshot.objects;
     for wanted in &desired.services {
+        let meanwhile = coordinators::service_meanwhile(fleet, desired, wanted);
+        let wanted = meanwhile.as_ref().unwrap_or(wanted);
         match objects.services.iter().find(|service| service.meta.name == wanted.name) {
             Some(service) => follow_spec(service, wanted, draft),
             None => draft.act(Action::CreateService(wanted.clone())),
@@ -73,7 +76,8 @@ fn configs(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     let (cluster, objects, wanted) = (&fleet.snapshot.cluster, &fleet.snapshot.objects, &desired.config);
     let find = |name: &str| objects.configs.iter().find(|config| config.meta.name == name);
     let is_mounted = |name: &str| {
-        objects.sets.iter().any(|set| set.config == name) || objects.pods.iter().any(|pod| pod.config == name)
+        objects.sets.iter().any(|set| set.config == name)
+            || objects.pods.iter().chain(&objects.coordinators).any(|pod| pod.config == name)
     };
     let mut create = |name: &str, content: &ConfigData| {
         let action = Action::CreateConfig { name: name.into(), content: content.clone() };
@@ -107,7 +111,8 @@ fn configs(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     }
     for config in objects.configs.iter().filter(|config| config.meta.owner.as_deref() == Some(cluster.uid())) {
         let name = config.meta.name.as_str();
-        let is_wanted = name == wanted.copy || name == own.unwrap_or(&shown) || is_mounted(name);
+        let is_coordinators = desired.coordinator.as_ref().is_some_and(|it| it.config_name == name);
+        let is_wanted = is_coordinators || name == wanted.copy || name == own.unwrap_or(&shown) || is_mounted(name);
         if name.starts_with(&shown) && !is_wanted && !config.meta.is_deleting {
             draft.act(delete(Kind::Config.target(&config.meta), "nothing mounts it"));
         }

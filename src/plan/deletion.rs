@@ -3,7 +3,7 @@
 use super::action::{Action, Cleanup, Kind};
 use super::draft::{self, Blocked, Draft, delete};
 use super::fleet::Fleet;
-use super::{gates, identity};
+use super::{coordinators, gates, identity, recovery};
 use crate::api::{Gate, names};
 
 /// A pod on a dead machine never stops.
@@ -34,12 +34,21 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
             .blockers
             .extend(gates::topology_unknown(fleet).map(|blocked| Blocked { advice: advice.into(), ..blocked }));
     };
+    // With the claims, this copy is all that it takes to bring the cluster back.
+    if recovery::keep_copy(fleet, draft) {
+        return;
+    }
     // A starting coordinator writes a key of its own, so the pods go first, unless we work through them.
     if topology.detour.is_none() {
         let sets = fleet.sets().filter(|(_, set)| !set.meta.is_deleting);
         draft.actions.extend(sets.map(|(_, set)| delete(Kind::Set.target(&set.meta), "the cluster is being deleted")));
+        let deployment = coordinators::deployment(fleet).filter(|it| !it.meta.is_deleting);
+        draft
+            .actions
+            .extend(deployment.map(|it| delete(Kind::Deployment.target(&it.meta), "the cluster is being deleted")));
         let since = cluster.metadata.deletion_timestamp.as_ref().map_or(0, |time| time.0.as_second());
-        let may_run = objects.pods.iter().any(|pod| pod.is_running || !pod.meta.is_deleting);
+        let may_run =
+            objects.pods.iter().chain(&objects.coordinators).any(|pod| pod.is_running || !pod.meta.is_deleting);
         if !draft.actions.is_empty() || (may_run && fleet.snapshot.now < since + LONGEST_WAIT_FOR_PODS) {
             return draft.block(Blocked::waiting(
                 Gate::ChangesApplied,

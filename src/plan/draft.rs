@@ -42,7 +42,7 @@ impl Blocked {
         use Gate::*;
         self.gate.severity() != Severity::Held
             && !matches!(self.gate, SpecValid | ScaleDownAllowed | VolumesMatchSpec | NamespaceValid | AnnotationValid)
-            && !matches!(self.gate, RolloutNotFailed | NotRolledBack | PauseElapsed | AnalysisPassed)
+            && !matches!(self.gate, TopicValid | RolloutNotFailed | NotRolledBack | PauseElapsed | AnalysisPassed)
     }
 }
 
@@ -68,6 +68,7 @@ pub(super) struct Draft {
     pub doubts_caches: bool,
     pub is_changing_namespaces: bool,
     pub has_retention_waiting: bool,
+    pub is_remaking_sets: bool,
     /// A set or a template cannot be written until the spec's config has its copy.
     pub awaits_config: bool,
     /// Whether `accept-data-loss` still has work to cover.
@@ -159,6 +160,8 @@ pub(super) fn is_upkeep(action: &Action) -> bool {
         | Action::MakeOnDelete(_)
         | Action::CreateConfig { .. }
         | Action::UpdateConfig { .. }
+        | Action::SaveTopology { .. }
+        | Action::CreateCoordinatorBudget
         | Action::CreateBudget(_)
         | Action::UpdateBudget { .. } => true,
         _ => false,

@@ -45,7 +45,8 @@ impl<'a> Fleet<'a> {
     pub fn new(snapshot: &'a Snapshot, basis: Option<&'a Snapshot>, ignored_gate: Option<Gate>) -> Self {
         let revision = snapshot.desired.as_ref().as_ref().map_or("", |desired| &desired.revision);
         let (snapshot, is_rolling_back) = (basis.unwrap_or(snapshot), basis.is_some());
-        let restart_at = snapshot.cluster.spec.rollout().restart_at().filter(|at| *at <= snapshot.now);
+        let restarts = [snapshot.cluster.spec.rollout().restart_at(), snapshot.cluster.restored_at()];
+        let restart_at = restarts.into_iter().flatten().filter(|at| *at <= snapshot.now).max();
         let topology = snapshot.topology.as_ref().ok();
         let placement = topology.and_then(|topology| topology.placement.as_deref());
         let objects = &snapshot.objects;
@@ -158,11 +159,6 @@ impl<'a> Fleet<'a> {
         format!("kubectl -n {} annotate {object} {key}={value}", self.snapshot.cluster.namespace())
     }
 
-    /// The command after which a group's set comes back with the current spec, around its running pods.
-    pub fn recreate_command(&self, group: &Group) -> String {
-        format!("kubectl -n {} delete {} --cascade=orphan", self.snapshot.cluster.namespace(), group.object())
-    }
-
     pub fn consent_command(&self) -> String {
         self.annotate_command(&Kind::Cluster.named(self.snapshot.cluster.name()), names::ACCEPT_DATA_LOSS, "true")
     }
@@ -208,8 +204,16 @@ impl<'a> Group<'a> {
         self.slots.iter().all(|slot| slot.member.is_some() == (slot.ordinal < self.size()))
     }
 
+    pub fn has_other_class(&self) -> bool {
+        self.set.zip(self.wanted).is_some_and(|(set, wanted)| set.approved_class() != wanted.storage_class())
+    }
+
     pub fn has_other_revision(&self) -> bool {
-        self.set.zip(self.wanted).is_some_and(|(set, it)| set.meta.annotation(names::REVISION) != Some(&it.revision))
+        self.has_other_class()
+            || self
+                .set
+                .zip(self.wanted)
+                .is_some_and(|(set, it)| set.meta.annotation(names::REVISION) != Some(&it.revision))
     }
 
     /// Whether the template has yet to follow the spec.

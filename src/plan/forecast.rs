@@ -1,5 +1,6 @@
 //! Looking ahead: the planner, run again and again on a world in which everything that is tried works.
 
+mod extras;
 mod m3;
 mod world;
 
@@ -126,12 +127,30 @@ fn describe(action: &Action, shards: u32) -> Option<Step> {
             let moves = if shards == 1 { "1 shard moves".into() } else { format!("{shards} shards move") };
             return Some(Step { shards, ..Step::new(Effect::Move, format!("{action}: {moves}")) });
         }
-        Action::Delete { target, .. } if matches!(target.kind, Kind::Claim | Kind::Set) => Effect::Delete,
+        Action::Delete { target, .. } if matches!(target.kind, Kind::Claim | Kind::Set | Kind::Deployment) => {
+            Effect::Delete
+        }
         Action::DeleteNamespace(_) | Action::Finalize(_) => Effect::Delete,
         Action::CreateSet { .. }
         | Action::CreateService(_)
         | Action::CreateNamespace { .. }
+        | Action::InitTopic { .. }
+        | Action::WriteCoordinators(None)
+        | Action::RestoreTopology(_)
         | Action::InitPlacement(_) => Effect::Create,
+        Action::WriteTemplate { group, changes, .. }
+            if changes.annotations.iter().any(|(key, _)| key == names::MOVE_TO_MACHINES) =>
+        {
+            let what = format!(
+                "move group {group} to other machines; a node whose volume cannot follow is refilled on a new one"
+            );
+            return Some(Step::new(Effect::Change, what));
+        }
+        Action::ExpandClaim { .. }
+        | Action::RestoreSet(_)
+        | Action::WriteCoordinators(_)
+        | Action::SetConsumers { .. }
+        | Action::SetOption { .. } => Effect::Change,
         Action::ScaleSet { .. } | Action::UpdateService { .. } | Action::UpdateNamespace { .. } => Effect::Change,
         _ => return None,
     };

@@ -42,8 +42,9 @@ pub(super) fn placement_is_ours(fleet: &Fleet) -> Verdict {
     let has_vanished = fleet.topology.is_some() && !fleet.knows_members();
     fleet.gate(has_vanished.then(|| {
         let advice = format!(
-            "Check spec.etcdEndpoints, or restore etcd from a backup. A new placement may give nodes other shards, \
+            "Check spec.etcdEndpoints, or {}. A new placement may give nodes other shards, \
              and they erase the ones they lose. To make one anyway: {}",
+            super::recovery::way_out(fleet),
             fleet.consent_command()
         );
         Blocked::new(Gate::PlacementExists, "placement", "this cluster had a placement, and etcd has none", advice)

@@ -77,7 +77,12 @@ fn identify(fleet: &Fleet, group: &Group, slot: &Slot, pod: &PodView, draft: &mu
         }
         // Under an ID that the placement lacks, M3 would erase the disk.
         (Some(VolumeState::Member), Some(id)) if slot.member.is_some() || fleet.placement.is_none() => {
-            give(pod, id, if claim.meta.annotation(names::UNMARKED).is_some() { "unmarked" } else { "member" }, draft);
+            let expectation = match claim.meta.annotation(names::COPY_OF) {
+                Some(original) => &format!("copy of {original}"),
+                None if claim.meta.annotation(names::UNMARKED).is_some() => "unmarked",
+                None => "member",
+            };
+            give(pod, id, expectation, draft);
         }
         _ => {}
     }
@@ -106,7 +111,9 @@ fn record_membership(slot: &Slot, draft: &mut Draft) -> bool {
     let was_member = slot.state() == Some(VolumeState::Member);
     let is_unmarked = !is_marked && (!was_member || claim.meta.annotation(names::UNMARKED).is_some());
     let machine = pod.and_then(|pod| pod.machine.as_deref()).or(claim.meta.annotation(names::LAST_NODE));
-    let wanted = [member_state, (names::UNMARKED, is_unmarked.then_some("true")), (names::LAST_NODE, machine)];
+    let original = claim.meta.annotation(names::COPY_OF).filter(|_| !is_marked);
+    let unmarked = (names::UNMARKED, is_unmarked.then_some("true"));
+    let wanted = [member_state, unmarked, (names::COPY_OF, original), (names::LAST_NODE, machine)];
     let changes = differing(&claim.meta.marks, wanted);
     draft.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "record that it holds a member's data");
     !was_member
@@ -126,7 +133,12 @@ pub(super) fn claim_record(
     state: VolumeState,
 ) -> MarkChanges {
     let unmarked = (state == VolumeState::Member).then_some("true");
-    let wanted = [(names::HOST_ID, id), (names::VOLUME_STATE, Some(state.name())), (names::UNMARKED, unmarked)];
+    let wanted = [
+        (names::HOST_ID, id),
+        (names::VOLUME_STATE, Some(state.name())),
+        (names::UNMARKED, unmarked),
+        (names::COPY_OF, None),
+    ];
     let labels = set_labels(fleet.snapshot.cluster.name(), &group.set_name, group.name);
     let missing = labels.into_iter().filter(|(key, value)| claim.meta.marks.labels.get(key) != Some(value));
     MarkChanges {

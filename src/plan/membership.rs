@@ -1,11 +1,11 @@
 //! Growing and shrinking. All the nodes that a group gains or loses move in one step, so no shard travels twice.
 
 use super::action::{Action, Kind, Purpose};
-use super::approval;
 use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::view::VolumeState;
+use super::{approval, recovery};
 use crate::api::endpoint::node_endpoint;
 use crate::api::{Gate, names};
 use crate::m3::placement::{Instance, ShardState};
@@ -71,6 +71,10 @@ fn claim_size(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
 
 fn may_move(fleet: &Fleet, group: &Group) -> Verdict {
     approval::resize_approved(fleet, group)?;
+    fleet.gate(recovery::has_deaf_nodes(fleet).then(|| {
+        let message = format!("group {} is resized once every node has restarted after the restore", group.name);
+        Blocked::waiting(Gate::NoRolloutUnderWay, group.object(), message)
+    }))?;
     gates::no_shards_moving(fleet)?;
     gates::other_groups_healthy(fleet, group)?;
     gates::group_healthy(fleet, group)

@@ -8,7 +8,9 @@ mod adoption;
 mod approval;
 mod bootstrap;
 mod budget;
+mod certificate;
 mod children;
+mod coordinators;
 mod course;
 mod deletion;
 mod draft;
@@ -19,10 +21,14 @@ mod giving_up;
 mod identity;
 mod membership;
 mod namespaces;
+mod recovery;
+mod relocation;
 mod repair;
 mod report;
+mod reshape;
 mod rollout;
 mod sets;
+mod settings;
 mod snapshot;
 mod status;
 mod turn;
@@ -33,6 +39,7 @@ mod volumes;
 pub use action::{Action, Cleanup, Kind, Purpose, Target};
 pub use course::{Measure, Reading};
 pub use draft::Blocked;
+pub use recovery::usable_copy;
 pub use snapshot::*;
 pub use turn::{TURN_SECONDS, TURN_USABLE_SECONDS};
 
@@ -119,7 +126,12 @@ fn converge(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
         return;
     }
     children::plan(fleet, desired, draft);
-    let permit = course::plan(fleet, desired, draft);
+    recovery::keep_copy(fleet, draft);
+    if certificate::plan(fleet, draft) || recovery::restore(fleet, draft) {
+        return;
+    }
+    let mut permit = course::plan(fleet, desired, draft);
+    permit.hold = permit.hold.or_else(|| certificate::unusable(fleet));
     let is_undoing = undo::plan(fleet, draft);
     if let Err(blocked) = gates::placement_is_ours(fleet) {
         draft.block(blocked.stalled_if(!is_undoing));
@@ -131,7 +143,10 @@ fn converge(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     if !is_undoing {
         sets::plan(fleet, desired, draft);
     }
+    coordinators::plan(fleet, desired, draft);
+    settings::plan(fleet, &desired.settings, draft);
     volumes::plan(fleet, draft);
+    relocation::plan(fleet, draft);
     repair::plan(fleet, draft);
     giving_up::plan(fleet, draft);
     let repairs = draft.proposals.len();

@@ -10,7 +10,7 @@ use crate::api::{Gate, names};
 use crate::m3::placement::ShardState;
 
 /// Autoscalers, registries and an etcd that starts beside us all need a little time.
-const BROKEN_FOR: i64 = 120;
+pub(super) const BROKEN_FOR: i64 = 120;
 /// Longer than a reboot.
 const MACHINE_UNREADY_FOR: i64 = 300;
 
@@ -117,10 +117,7 @@ fn pod_trouble(fleet: &Fleet, group: &Group, slot: &Slot) -> Blocked {
 fn held_up(fleet: &Fleet, group: &Group, slot: &Slot) -> Option<Blocked> {
     let first = group.slots.iter().find(|it| it.ordinal < slot.ordinal && group.is_held_up_by(it))?;
     let message = format!("Kubernetes does not create {} until {} is ready", slot.name, first.name);
-    let advice = format!(
-        "Wait. If that never comes, set spec.parallelPodManagement to true, and then: {}",
-        fleet.recreate_command(group)
-    );
+    let advice = "Wait. If that never comes, set spec.parallelPodManagement to true.";
     let peers = fleet.copies(|peer| peer.is_serving(), |state| state != ShardState::Initializing);
     let mut arriving = first.member.iter().flat_map(|it| &it.shards).filter(|it| it.state == ShardState::Initializing);
     let has_no_source = arriving.any(|shard| !shard.is_first_copy() && peers.get(shard.id as usize) == Some(&0));

@@ -1,13 +1,13 @@
 //! Replacing the pods whose revision is behind their set's, or that are older than `restartAt`.
 
 use super::action::{Action, Kind, Purpose};
-use super::approval;
 use super::course::{Permit, is_held_as_stale};
 use super::draft::{Blocked, Draft, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::snapshot::Health;
 use super::view::{PodView, SetView};
+use super::{approval, relocation};
 use crate::api::{Gate, names};
 use crate::m3::placement::ShardState;
 use crate::render::metadata::MarkChanges;
@@ -15,7 +15,7 @@ use crate::render::metadata::MarkChanges;
 pub(super) fn plan(fleet: &Fleet, permit: &Permit, draft: &mut Draft) {
     for (group, set) in fleet.sets().filter(|(_, set)| set.is_adopted() && set.is_on_delete && !set.meta.is_deleting) {
         // Nobody approved an edit by hand, and the next template undoes it.
-        if set.was_edited_by_hand() {
+        if set.was_edited_by_hand() || !set.has_approved_class() {
             continue;
         }
         if group.is_rolling() || group.slots.iter().any(|slot| slot.is_overdue) {
@@ -56,10 +56,13 @@ fn roll(fleet: &Fleet, group: &Group, set: &SetView, permit: &Permit, draft: &mu
     }
 
     let most = fleet.max_unavailable(set);
-    let mut room = (most as usize).saturating_sub(group.slots.iter().filter(|it| it.is_disturbed()).count());
+    let is_going = |slot: &Slot| slot.pod.is_some_and(PodView::has_replace_consent);
+    let mut room =
+        (most as usize).saturating_sub(group.slots.iter().filter(|it| it.is_disturbed() || is_going(it)).count());
     let (mut in_turn, mut updated) = (Vec::new(), 0);
     for slot in group.slots.iter().rev().filter(is_behind) {
-        let Some(pod) = slot.live_pod() else { continue };
+        let Some(pod) = slot.live_pod().filter(|_| !(slot.is_misplaced && is_going(slot))) else { continue };
+        let restart = |pod, why| if slot.is_misplaced { relocation::replace(pod) } else { restart(pod, why) };
         let is_superseded = !pod.was_ever_ready && set.superseded().any(|revision| revision == pod.revision);
         let is_beyond_waiting = slot.is_outdated && (pod.fault.is_some() || is_superseded);
         let holds_nothing = (fleet.knows_members() && !slot.is_in_placement()) || slot.is_in_first_bootstrap();
@@ -131,8 +134,8 @@ fn finish(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {
     let awaits_resize =
         spec.on_delete_update_strategy && fleet.placement.is_some() && !group.has_its_size() && !is_refused_shrink;
     if fleet.topology.is_some() && !fleet.is_disturbed(group) && !awaits_resize {
-        let changes =
-            MarkChanges::default().annotate(names::UPDATE_IN_PROGRESS, None).annotate(names::SUPERSEDED, None);
+        let keys = [names::UPDATE_IN_PROGRESS, names::SUPERSEDED, names::MOVE_TO_CLASS, names::MOVE_TO_MACHINES];
+        let changes = keys.into_iter().fold(MarkChanges::default(), |changes, key| changes.annotate(key, None));
         draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "its update is complete");
     }
 }

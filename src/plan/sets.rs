@@ -5,15 +5,18 @@ use super::children::has_config;
 use super::draft::{Blocked, Draft, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::view::{SetView, VolumeState};
-use super::{adoption, approval, gates, volumes};
+use super::{adoption, approval, gates, reshape, volumes};
 use crate::api::{Gate, names};
 use crate::render::Desired;
 use crate::render::metadata::set_labels;
-use crate::render::stateful_set::FixedSettings;
 
 pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     for group in &fleet.groups {
         let Some(wanted) = group.wanted else { continue };
+        if reshape::is_between_sets(fleet, group) {
+            reshape::restore(group, draft);
+            continue;
+        }
         let Some(set) = group.set else {
             create(fleet, desired, group, draft);
             continue;
@@ -23,7 +26,9 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
             draft.block(Blocked::waiting(Gate::PodsRunning, group.object(), message));
         } else if !set.is_on_delete {
             draft.act(Action::MakeOnDelete(Kind::Set.target(&set.meta)));
-        } else if set.fixed == wanted.fixed || keep_despite_change(fleet, group, set, &wanted.fixed, draft) {
+        } else if set.fixed != wanted.fixed && holds_nothing(fleet, group) {
+            draft.act(delete(Kind::Set.target(&set.meta), "it holds no data, and the spec has changed what it cannot"));
+        } else if reshape::plan(fleet, group, set, wanted, draft) {
             scale(fleet, group, set, draft);
             follow_marks(fleet, desired, group, set, draft);
         }
@@ -70,29 +75,10 @@ fn create(fleet: &Fleet, desired: &Desired, group: &Group, draft: &mut Draft) {
     }
 }
 
-/// Kubernetes cannot change these settings. A set that holds nothing yet is made again, so that a typo can be corrected.
-fn keep_despite_change(fleet: &Fleet, group: &Group, set: &SetView, wanted: &FixedSettings, draft: &mut Draft) -> bool {
+/// Such a set is simply made again, so that a typo in its volumes can be corrected.
+fn holds_nothing(fleet: &Fleet, group: &Group) -> bool {
     let is_unused = |slot: &Slot| slot.claim.is_none_or(|claim| !claim.is_bound || fleet.topology.is_some());
-    if !fleet.was_initialised && group.slots.iter().all(is_unused) {
-        draft.act(delete(Kind::Set.target(&set.meta), "it holds no data, and the spec has changed what it cannot"));
-        return false;
-    }
-    if wanted.parallel && set.fixed.volume == wanted.volume {
-        let message = format!("{} starts its pods in order, which Kubernetes cannot change", group.object());
-        let advice =
-            format!("Have it made again, with the current spec, around its pods: {}", fleet.recreate_command(group));
-        draft.block(Blocked::new(Gate::VolumesMatchSpec, group.object(), message, advice));
-        return true;
-    }
-    let field = match set.fixed.volume.as_ref().zip(wanted.volume.as_ref()) {
-        _ if set.fixed.parallel && !wanted.parallel => "spec.parallelPodManagement",
-        Some((have, want)) if have.millibytes != want.millibytes => "spec.dataDirVolumeClaimTemplate.spec.resources",
-        Some((have, want)) if have.storage_class != want.storage_class => "storageClassName",
-        _ => "spec.dataDirVolumeClaimTemplate",
-    };
-    let message = format!("{field} differs from what {} has, and cannot change in a cluster with data", group.object());
-    draft.block(Blocked::new(Gate::VolumesMatchSpec, field, message, format!("Set {field} back.")));
-    true
+    !fleet.was_initialised && group.slots.iter().all(is_unused)
 }
 
 fn scale(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::course::Reading;
-use super::view::{BudgetView, ClaimView, ConfigView, PodView, ServiceView, SetView};
+use super::view::{BudgetView, ClaimView, ConfigView, DeploymentView, PodView, ServiceView, SetView};
 use crate::api::{Invalid, M3DBCluster};
 use crate::m3::namespace::Registry;
 use crate::m3::placement::Placement;
@@ -35,12 +35,32 @@ pub struct Snapshot {
     pub legacy_operator: Option<String>,
     /// The answer to the last `Plan::measure`.
     pub reading: Option<Reading>,
+    /// By name; only those that a change of volumes calls for.
+    pub classes: BTreeMap<String, StorageClass>,
+    /// With `spec.etcd.tlsSecretName`: a digest of the certificates, or the rest of a sentence that names the Secret.
+    pub certificate: Option<Result<String, String>>,
+}
+
+impl Snapshot {
+    pub fn certificate_digest(&self) -> Option<&str> {
+        self.certificate.as_ref()?.as_deref().ok()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StorageClass {
+    Absent,
+    Fixed,
+    Expandable,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Objects {
     pub sets: Vec<Arc<SetView>>,
     pub pods: Vec<Arc<PodView>>,
+    /// The pods of dedicated coordinators.
+    pub coordinators: Vec<Arc<PodView>>,
+    pub deployments: Vec<Arc<DeploymentView>>,
     pub claims: Vec<Arc<ClaimView>>,
     pub services: Vec<Arc<ServiceView>>,
     pub configs: Vec<Arc<ConfigView>>,
@@ -57,6 +77,23 @@ pub struct Topology {
     pub bootstrap_level: BootstrapLevel,
     /// Why this came from a coordinator and not from etcd, if it did.
     pub detour: Option<String>,
+    /// The registry with the fields that we do not know, if it came from etcd.
+    pub stored_registry: Option<Arc<[u8]>>,
+    /// By key: the topics and runtime options that the spec names, and etcd has.
+    pub settings: BTreeMap<String, Stored>,
+}
+
+impl Topology {
+    pub fn registry_bytes(&self) -> Arc<[u8]> {
+        self.stored_registry.clone().unwrap_or_else(|| self.registry.to_bytes().into())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stored {
+    /// Counts the key's writes from 1.
+    pub version: i64,
+    pub value: Vec<u8>,
 }
 
 /// What the database processes say of themselves. Kubernetes' readiness lags behind it.

@@ -6,8 +6,10 @@ use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates;
 use super::snapshot::Health;
+use super::view::ClaimView;
 use crate::api::{Blocker, Condition, GroupStatus, Severity, Status, condition, names};
 use crate::m3::placement::ShardState;
+use crate::render::stateful_set::WantedGroup;
 
 const MOST_BLOCKERS: usize = 20;
 
@@ -73,6 +75,12 @@ fn health(fleet: &Fleet) -> (&'static str, Option<bool>, String) {
 fn group_status(group: &Group) -> GroupStatus {
     let count = |test: &dyn Fn(&Slot) -> bool| group.slots.iter().map(|slot| u32::from(test(slot))).sum();
     let is_current = !group.has_update_pending() && group.set.is_some_and(|set| set.update_revision.is_some());
+    let is_as_wanted = |claim: &ClaimView| {
+        let volume = group.wanted.and_then(|wanted| wanted.fixed.volume.as_ref());
+        volume.is_some_and(|it| {
+            claim.capacity >= it.millibytes && (it.storage_class.is_none() || it.storage_class == claim.class)
+        })
+    };
     GroupStatus {
         name: group.name.into(),
         stateful_set: group.set_name.clone(),
@@ -82,6 +90,8 @@ fn group_status(group: &Group) -> GroupStatus {
         updated: count(&|slot| is_current && slot.pod.is_some() && !slot.is_outdated),
         moving_shards: group.moving_shards(),
         revision: group.set.and_then(|set| set.meta.annotation(names::REVISION)).unwrap_or_default().into(),
+        desired_storage_class: group.wanted.and_then(WantedGroup::storage_class).unwrap_or_default().into(),
+        current_volumes: count(&|slot| slot.pod.is_some() && slot.live_claim().is_some_and(is_as_wanted)),
         desired_revision: group.wanted.map(|wanted| wanted.revision.clone()).unwrap_or_default(),
     }
 }

@@ -5,9 +5,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
 use crate::api::{StringMap, names};
+use crate::render::backup::Backup;
 use crate::render::budget::Budget;
 use crate::render::config::ConfigData;
 use crate::render::metadata::Marks;
+use crate::render::saved_set::SavedSet;
 use crate::render::stateful_set::FixedSettings;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,6 +30,10 @@ pub struct Meta {
 impl Meta {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.marks.annotation(key)
+    }
+
+    pub fn is_coordinator(&self) -> bool {
+        self.marks.labels.get(names::COMPONENT).is_some_and(|component| component == names::COMPONENT_COORDINATOR)
     }
 
     pub fn group(&self) -> Option<&str> {
@@ -52,6 +58,10 @@ pub struct SetView {
     /// The ConfigMap that the template mounts.
     pub config: String,
     pub fixed: FixedSettings,
+    /// As its claim template spells it.
+    pub volume_size: String,
+    /// A digest.
+    pub node_affinity: String,
     /// The whole template, only until the set is adopted.
     pub legacy_template: Option<Value>,
 }
@@ -72,6 +82,21 @@ impl SetView {
     /// The pod revisions of rollouts that a later one overtook.
     pub fn superseded(&self) -> impl Iterator<Item = &str> {
         self.meta.annotation(names::SUPERSEDED).into_iter().flat_map(|revisions| revisions.split(','))
+    }
+
+    pub fn storage_class(&self) -> Option<&str> {
+        self.fixed.volume.as_ref()?.storage_class.as_deref()
+    }
+
+    /// The class that it has, or is approved to move to.
+    pub fn approved_class(&self) -> Option<&str> {
+        let approved = self.meta.annotation(names::MOVE_TO_CLASS);
+        approved.map_or(self.storage_class(), |class| Some(class).filter(|class| !class.is_empty()))
+    }
+
+    /// False until it has been made again with that class.
+    pub fn has_approved_class(&self) -> bool {
+        self.approved_class() == self.storage_class()
     }
 
     pub fn was_edited_by_hand(&self) -> bool {
@@ -139,6 +164,12 @@ impl PodView {
 pub struct ClaimView {
     pub meta: Meta,
     pub is_bound: bool,
+    pub class: Option<String>,
+    /// Both in thousandths of a byte.
+    pub requested: Option<u128>,
+    pub capacity: Option<u128>,
+    /// What Kubernetes says of an expansion.
+    pub resizing: Option<String>,
 }
 
 impl ClaimView {
@@ -187,6 +218,26 @@ pub struct ConfigView {
     pub digest: String,
     /// The content, if it is that of a revision.
     pub revision: Option<ConfigData>,
+    pub held: Option<Held>,
+}
+
+/// What else we keep in ConfigMaps.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Held {
+    Backup(Result<Backup, String>),
+    /// `None` if it cannot be read.
+    Set(Option<SavedSet>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DeploymentView {
+    pub meta: Meta,
+    pub replicas: u32,
+    pub available: u32,
+    /// Ours, from its pod template.
+    pub revision: String,
+    pub image: String,
+    pub is_rolled_out: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

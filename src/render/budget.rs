@@ -13,6 +13,8 @@ pub enum Budget {
     Except(String),
     /// Covers every pod and allows no eviction.
     Closed,
+    /// The same, for pods without a set: Kubernetes would count those as healthy, but not expect them.
+    Sealed,
 }
 
 impl Budget {
@@ -22,6 +24,9 @@ impl Budget {
             selector["matchExpressions"] =
                 json!([{"key": names::ISOLATION_GROUP, "operator": "NotIn", "values": [group]}]);
         }
+        if *self == Self::Sealed {
+            return json!({"selector": selector, "minAvailable": 1_000_000});
+        }
         json!({"selector": selector, "maxUnavailable": u8::from(*self == Self::Open)})
     }
 
@@ -29,7 +34,7 @@ impl Budget {
     pub fn from_spec(spec: &Value, cluster: &str) -> Option<Self> {
         let spared =
             spec["selector"]["matchExpressions"][0]["values"][0].as_str().map(|group| Self::Except(group.into()));
-        [Self::Open, Self::Closed].into_iter().chain(spared).find(|budget| budget.spec(cluster) == *spec)
+        [Self::Open, Self::Closed, Self::Sealed].into_iter().chain(spared).find(|budget| budget.spec(cluster) == *spec)
     }
 
     pub fn object(&self, cluster: &M3DBCluster) -> Value {

@@ -4,8 +4,23 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::metadata::{Marks, cluster_labels, object_meta};
-use super::{compact, digest, own_config};
+use super::{compact, digest, overrides, own_config};
 use crate::api::{Invalid, M3DBCluster, StringMap, names};
+
+/// What `configOverrides` cannot change.
+const FIXED: [&str; 11] = [
+    "/db/hostID",
+    "/db/config",
+    "/db/discovery/type",
+    "/db/discovery/m3dbCluster",
+    "/db/discovery/config/service/env",
+    "/db/discovery/config/service/zone",
+    "/db/discovery/config/service/service",
+    "/db/filesystem/filePathPrefix",
+    "/db/listenAddress",
+    "/db/httpNodeListenAddress",
+    "/coordinator/listenAddress",
+];
 
 /// A ConfigMap's content, with binary values in base64.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -42,8 +57,13 @@ pub(super) fn config(cluster: &M3DBCluster, own: Option<&ConfigData>) -> Result<
             (content.clone(), own_config::check(cluster, content).map_err(refuse)?)
         }
         None => {
-            let data = [(names::CONFIG_KEY.into(), generated(cluster))].into();
-            (ConfigData { data, ..Default::default() }, None)
+            let text = overrides::config(&generated(cluster), &spec.config_overrides, "spec.configOverrides", &FIXED)?;
+            let content = ConfigData { data: [(names::CONFIG_KEY.into(), text)].into(), ..Default::default() };
+            if !spec.config_overrides.is_empty() {
+                let refuse = |problem| Invalid::new("spec.configOverrides", format!("gives a config {problem}"));
+                own_config::check(cluster, &content).map_err(refuse)?;
+            }
+            (content, None)
         }
     };
     let digest = content.digest();
@@ -55,11 +75,25 @@ pub(super) fn config(cluster: &M3DBCluster, own: Option<&ConfigData>) -> Result<
     })
 }
 
+fn etcd_tls(cluster: &M3DBCluster) -> Option<Value> {
+    let path = |file: &str| format!("{}/{file}", names::CERTIFICATE_PATH);
+    let files = || json!({"caCrtPath": path("ca.crt"), "crtPath": path("tls.crt"), "keyPath": path("tls.key")});
+    cluster.spec.etcd_secret().map(|_| files())
+}
+
+/// How a client finds the cluster.
+pub(super) fn etcd_service(cluster: &M3DBCluster, endpoints: &[String]) -> Value {
+    let zone = cluster.spec.zone();
+    let etcd = compact(json!({"zone": zone, "endpoints": endpoints, "tls": etcd_tls(cluster)}));
+    json!({"env": cluster.environment(), "zone": zone, "service": "m3db", "cacheDir": "/var/lib/m3kv", "etcdClusters": [etcd]})
+}
+
 /// Values from the spec go in as JSON, which YAML reads back unchanged.
 fn generated(cluster: &M3DBCluster) -> String {
     let spec = &cluster.spec;
     let (env, zone, endpoints) = (json!(cluster.environment()), json!(spec.zone()), json!(spec.etcd_endpoints));
     let identity = names::IDENTITY_FILE;
+    let tls = etcd_tls(cluster).map(|files| format!("\n            tls: {files}")).unwrap_or_default();
     let carbon = match spec.enable_carbon_ingester {
         true => format!("\n  carbon:\n    ingester:\n      listenAddress: \"0.0.0.0:{}\"", names::port::CARBON),
         false => String::new(),
@@ -92,7 +126,7 @@ db:
         cacheDir: /var/lib/m3kv
         etcdClusters:
           - zone: {zone}
-            endpoints: {endpoints}
+            endpoints: {endpoints}{tls}
 "
     )
 }

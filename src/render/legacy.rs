@@ -32,7 +32,9 @@ pub fn follows_spec(template: &Value, cluster: &M3DBCluster, group: &IsolationGr
     let has_all =
         |kind: &str, map: &StringMap| map.iter().all(|(key, value)| template["metadata"][kind][key] == *value);
     let pod_annotations = spec.pod_metadata.iter().flat_map(|metadata| metadata.annotations.clone());
-    agree(&from_spec(&template["spec"]), &from_spec(&wanted))
+    spec.config_overrides.is_empty()
+        && spec.pod_template.is_empty()
+        && agree(&from_spec(&template["spec"]), &from_spec(&wanted))
         && spec.dns_policy.as_ref().is_none_or(|policy| template["spec"]["dnsPolicy"] == *policy)
         && spec
             .image_pull_policy

@@ -1,8 +1,9 @@
 //! Labels, annotations and ownership. Others write to the same maps, so we record which keys came from the spec.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::{M3DBCluster, StringMap, names};
+use crate::api::{M3DBCluster, Metadata, StringMap, names};
 
 /// Labels and annotations.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -123,6 +124,11 @@ pub fn pod_marks(cluster: &M3DBCluster) -> Marks {
     marks.labels.extend(shared.labels);
     marks.annotations.extend(shared.annotations);
     marks.annotations.remove(names::SPEC_KEYS);
+    // Here too, so that they are recorded, and removed once the spec drops them.
+    let overrides = cluster.spec.pod_template.get("metadata").and_then(|it| Metadata::deserialize(it).ok());
+    let overrides = overrides.unwrap_or_default();
+    marks.labels.extend(overrides.labels);
+    marks.annotations.extend(overrides.annotations);
     marks
 }
 

@@ -1,15 +1,20 @@
 //! From a spec to the objects and M3 settings that it asks for.
 
+pub mod backup;
 pub mod budget;
 pub mod config;
+pub mod coordinator;
 pub mod job;
 pub mod legacy;
 pub mod metadata;
 pub mod namespace;
+mod overrides;
 mod own_config;
 mod pod;
 pub mod revision;
+pub mod saved_set;
 pub mod service;
+pub mod settings;
 pub mod stateful_set;
 
 use serde_json::Value;
@@ -33,6 +38,8 @@ pub struct Desired {
     /// What every set carries besides its selector's labels.
     pub set_marks: Marks,
     pub namespaces: Vec<WantedNamespace>,
+    pub coordinator: Option<coordinator::WantedCoordinator>,
+    pub settings: settings::Settings,
 }
 
 /// `own_config` is the content of `spec.configMapName`, if that ConfigMap exists.
@@ -43,6 +50,7 @@ pub fn desired(cluster: &M3DBCluster, own_config: Option<&ConfigData>) -> Result
         return Err(invalid);
     }
     let config = config::config(cluster, own_config).map_err(|invalid| vec![invalid])?;
+    stateful_set::check_pod_template(cluster, &config).map_err(|invalid| vec![invalid])?;
     let groups: Vec<_> = spec.isolation_groups.iter().map(|group| WantedGroup::new(spec, group, &config)).collect();
     Ok(Desired {
         revision: revision::name(&groups),
@@ -51,6 +59,8 @@ pub fn desired(cluster: &M3DBCluster, own_config: Option<&ConfigData>) -> Result
         groups,
         set_marks: metadata::annotated_marks(cluster, crate::api::names::COMPONENT_NODE),
         namespaces: namespace::namespaces(spec),
+        coordinator: coordinator::coordinator(cluster, &config).map_err(|invalid| vec![invalid])?,
+        settings: settings::settings(cluster),
         config,
     })
 }
@@ -62,12 +72,15 @@ pub fn digest(mut value: Value) -> String {
     hash.as_ref().iter().take(5).map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Except in `extendedOptions`, which are M3's to read.
+/// Except in the free-form fields, where a null means something.
 pub(crate) fn drop_nulls(json: &mut Value) {
     match json {
         Value::Object(fields) => {
             fields.retain(|_, value| !value.is_null());
-            fields.iter_mut().filter(|(name, _)| *name != "extendedOptions").for_each(|(_, value)| drop_nulls(value));
+            fields
+                .iter_mut()
+                .filter(|(name, _)| !["extendedOptions", "configOverrides", "podTemplate"].contains(&name.as_str()))
+                .for_each(|(_, value)| drop_nulls(value));
         }
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}

@@ -8,7 +8,7 @@ use crate::api::{M3DBCluster, endpoint, names};
 /// Stands for a variable whose value only the pod knows.
 const UNKNOWN: &str = "m3db_operator_unknown";
 
-/// The etcd endpoints in the config, if they are spelt out and need no TLS. An error continues "names X, ...".
+/// The etcd endpoints in the config, if they are spelt out and need no certificate that we lack. An error continues "names X, ...".
 pub(super) fn check(cluster: &M3DBCluster, content: &ConfigData) -> Result<Option<Vec<String>>, String> {
     let key = names::CONFIG_KEY;
     let text = content.data.get(key).ok_or(format!("which has no key {key}; put the config there"))?;
@@ -50,7 +50,9 @@ pub(super) fn check(cluster: &M3DBCluster, content: &ConfigData) -> Result<Optio
     let usable = |url: &Value| {
         url.as_str().filter(|url| !url.contains(UNKNOWN) && endpoint::server_url(url).is_some()).map(String::from)
     };
-    let endpoints = etcd.filter(|etcd| etcd["tls"].is_null()).and_then(|etcd| etcd["endpoints"].as_array());
+    let endpoints = etcd
+        .filter(|etcd| etcd["tls"].is_null() || cluster.spec.etcd_secret().is_some())
+        .and_then(|etcd| etcd["endpoints"].as_array());
     Ok(endpoints.filter(|urls| !urls.is_empty()).and_then(|urls| urls.iter().map(usable).collect()))
 }
 

@@ -13,8 +13,10 @@ pub(super) fn pod_spec(cluster: &M3DBCluster, group: &IsolationGroup, set: &str,
     // With the default policy, a pod in the machine's network cannot resolve its peers.
     let dns_policy = spec.dns_policy.as_deref().or(spec.host_network.then_some("ClusterFirstWithHostNet"));
     // Users' init containers go first, since they may prepare the volume or restore data to it.
-    let init_containers = spec.init_containers.iter().map(|container| json!(container)).chain([volume_check(spec)]);
-    let containers = [database(cluster, set)].into_iter().chain(spec.sidecar_containers.iter().map(|it| json!(it)));
+    let init_containers =
+        spec.init_containers.iter().map(|container| json!(container)).chain([volume_check(spec, group)]);
+    let containers =
+        [database(cluster, group, set)].into_iter().chain(spec.sidecar_containers.iter().map(|it| json!(it)));
     compact(json!({
         "affinity": affinity(group),
         "containers": containers.collect::<Value>(),
@@ -25,12 +27,12 @@ pub(super) fn pod_spec(cluster: &M3DBCluster, group: &IsolationGroup, set: &str,
         "priorityClassName": spec.priority_class_name,
         "securityContext": spec.pod_security_context,
         "serviceAccountName": spec.service_account_name,
-        "tolerations": spec.tolerations,
+        "tolerations": spec.tolerations_of(group),
         "volumes": volumes(spec, config_map),
     }))
 }
 
-fn database(cluster: &M3DBCluster, set: &str) -> Value {
+fn database(cluster: &M3DBCluster, group: &IsolationGroup, set: &str) -> Value {
     let spec = &cluster.spec;
     let own_env = [
         json!({"name": "NAMESPACE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}),
@@ -51,6 +53,12 @@ fn database(cluster: &M3DBCluster, set: &str) -> Value {
     // Init containers do not run again when only this container restarts, so it looks for the mark itself.
     let still_marked =
         format!("[ -s {DATA_PATH}.host-id ] || {{ echo \"{}\" >/dev/termination-log; exit 1; }}", names::VOLUME_LOST);
+    let mounts = [
+        json!({"name": names::DATA_VOLUME, "mountPath": DATA_PATH}),
+        json!({"name": names::CACHE_VOLUME, "mountPath": "/var/lib/m3kv/"}),
+        json!({"name": names::IDENTITY_VOLUME, "mountPath": IDENTITY_PATH}),
+        json!({"name": names::CONFIG_VOLUME, "mountPath": "/etc/m3db/"}),
+    ];
     compact(json!({
         "name": set,
         "image": spec.image,
@@ -59,7 +67,7 @@ fn database(cluster: &M3DBCluster, set: &str) -> Value {
         "args": ["-f", format!("/etc/m3db/{}", names::CONFIG_KEY)],
         "env": own_env.into_iter().chain(spec.env_vars.iter().map(|variable| json!(variable))).collect::<Value>(),
         "ports": ports.collect::<Value>(),
-        "resources": spec.container_resources,
+        "resources": spec.resources_of(group),
         "securityContext": security,
         "lifecycle": {
             "postStart": {"exec": {"command": ["/bin/sh", "-c", still_marked]}},
@@ -70,16 +78,11 @@ fn database(cluster: &M3DBCluster, set: &str) -> Value {
         "startupProbe": probe(1, 1_000_000_000),
         // Each probe reads etcd. Be patient, or an etcd outage would empty the coordinator Service.
         "readinessProbe": probe(5, 30),
-        "volumeMounts": [
-            {"name": names::DATA_VOLUME, "mountPath": DATA_PATH},
-            {"name": names::CACHE_VOLUME, "mountPath": "/var/lib/m3kv/"},
-            {"name": names::IDENTITY_VOLUME, "mountPath": IDENTITY_PATH},
-            {"name": names::CONFIG_VOLUME, "mountPath": "/etc/m3db/"},
-        ],
+        "volumeMounts": mounts.into_iter().chain(certificate_mount(spec)).collect::<Value>(),
     }))
 }
 
-fn volume_check(spec: &Spec) -> Value {
+fn volume_check(spec: &Spec, group: &IsolationGroup) -> Value {
     compact(json!({
         "name": names::VOLUME_CHECK,
         "image": spec.image,
@@ -87,7 +90,7 @@ fn volume_check(spec: &Spec) -> Value {
         "command": ["/bin/sh", "-c", include_str!("volume_check.sh")],
         "env": [{"name": "VOLUME_LOST", "value": names::VOLUME_LOST}],
         // The database's own, so that the pod keeps its quality of service and fits the same quota.
-        "resources": spec.container_resources,
+        "resources": spec.resources_of(group),
         "securityContext": spec.security_context,
         "volumeMounts": [
             {"name": names::DATA_VOLUME, "mountPath": DATA_PATH},
@@ -108,7 +111,16 @@ fn volumes(spec: &Spec, config_map: &str) -> Value {
         json!({"name": names::CONFIG_VOLUME, "configMap": {"name": config_map}}),
     ];
     let users = spec.init_volumes.iter().chain(&spec.sidecar_volumes).map(|volume| json!(volume));
-    own.into_iter().chain(scratch).chain(users).collect()
+    own.into_iter().chain(scratch).chain(certificate_volume(spec)).chain(users).collect()
+}
+
+pub(super) fn certificate_volume(spec: &Spec) -> Option<Value> {
+    spec.etcd_secret().map(|name| json!({"name": names::CERTIFICATE_VOLUME, "secret": {"secretName": name}}))
+}
+
+pub(super) fn certificate_mount(spec: &Spec) -> Option<Value> {
+    spec.etcd_secret()
+        .map(|_| json!({"name": names::CERTIFICATE_VOLUME, "mountPath": names::CERTIFICATE_PATH, "readOnly": true}))
 }
 
 pub(super) fn affinity(group: &IsolationGroup) -> Value {

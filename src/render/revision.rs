@@ -1,10 +1,11 @@
 //! A revision: the fields of a spec that make the pods what they are, kept so that they can be brought back.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::config::ConfigData;
+use super::digest;
 use super::stateful_set::WantedGroup;
-use super::{compact, digest};
 use crate::api::{IsolationGroup, Spec};
 
 const SPEC_KEY: &str = "spec.json";
@@ -20,13 +21,18 @@ pub struct Revision {
 
 /// The whole cluster's revision. The order of the groups does not count.
 pub(super) fn name(groups: &[WantedGroup]) -> String {
-    digest(groups.iter().map(|group| (group.spec.name.clone(), json!(group.revision))).collect())
+    let with_class = |group: &WantedGroup| format!("{}{}", group.revision, group.storage_class().unwrap_or_default());
+    digest(groups.iter().map(|group| (group.spec.name.clone(), json!(with_class(group)))).collect())
 }
 
 impl Revision {
     pub fn of(spec: &Spec, own_config: Option<&ConfigData>) -> Self {
         let named = |group: &IsolationGroup| IsolationGroup { name: group.name.clone(), ..Default::default() };
-        let blank = Spec { isolation_groups: spec.isolation_groups.iter().map(named).collect(), ..Default::default() };
+        let blank = Spec {
+            isolation_groups: spec.isolation_groups.iter().map(named).collect(),
+            data_dir_volume_claim_template: spec.data_dir_volume_claim_template.as_ref().map(|_| Default::default()),
+            ..Default::default()
+        };
         let own_config = own_config.filter(|_| spec.own_config_map().is_some()).cloned();
         Self { spec: with_pods_of(spec.clone(), blank), own_config }
     }
@@ -38,19 +44,8 @@ impl Revision {
 
     /// The content of its ConfigMap.
     pub fn stored(&self) -> ConfigData {
-        let tidy = |object: Value| {
-            let mut object = compact(object);
-            object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| *value != 0));
-            object
-        };
-        let mut spec = json!(self.spec);
-        // An empty security context differs from none.
-        let contexts = ["securityContext", "podSecurityContext"].map(|field| (field, spec[field].take()));
-        spec["isolationGroups"] = self.spec.isolation_groups.iter().map(|group| tidy(json!(group))).collect();
-        let mut spec = tidy(spec);
-        for (field, context) in contexts.into_iter().filter(|(_, context)| !context.is_null()) {
-            spec[field] = context;
-        }
+        let mut spec = without_defaults(&self.spec);
+        spec["isolationGroups"] = self.spec.isolation_groups.iter().map(without_defaults).collect();
         let config = self.own_config.as_ref().map(|config| (CONFIG_KEY.into(), json!(config).to_string()));
         let data = [(SPEC_KEY.into(), spec.to_string())].into_iter().chain(config).collect();
         ConfigData { data, ..Default::default() }
@@ -62,19 +57,31 @@ impl Revision {
     }
 }
 
+/// Unlike `compact`, it keeps an empty value that differs from none, such as a security context.
+fn without_defaults<T: Default + Serialize>(value: &T) -> Value {
+    let (mut value, defaults) = (json!(value), json!(T::default()));
+    value.as_object_mut().into_iter().for_each(|fields| fields.retain(|name, value| *value != defaults[name]));
+    value
+}
+
 /// Every field that goes into a group's revision is taken from `from`.
 fn with_pods_of(from: Spec, mut into: Spec) -> Spec {
     for group in &mut into.isolation_groups {
         if let Some(earlier) = from.isolation_groups.iter().find(|earlier| earlier.name == group.name) {
-            let (num_instances, storage_class_name) = (group.num_instances, group.storage_class_name.clone());
-            *group = IsolationGroup { num_instances, storage_class_name, ..earlier.clone() };
+            *group = IsolationGroup { num_instances: group.num_instances, ..earlier.clone() };
         }
+    }
+    if let Some(claim) = &mut into.data_dir_volume_claim_template {
+        claim.spec.storage_class_name = from.data_dir_volume_claim_template.and_then(|it| it.spec.storage_class_name);
     }
     Spec {
         image: from.image,
         image_pull_policy: from.image_pull_policy,
         image_pull_secrets: from.image_pull_secrets,
         etcd_endpoints: from.etcd_endpoints,
+        etcd: from.etcd,
+        config_overrides: from.config_overrides,
+        pod_template: from.pod_template,
         config_map_name: from.config_map_name,
         enable_carbon_ingester: from.enable_carbon_ingester,
         container_resources: from.container_resources,

@@ -25,7 +25,7 @@ pub struct WantedService {
     pub headless: bool,
 }
 
-fn coordinator_ports(spec: &Spec) -> Vec<(&'static str, u16)> {
+pub(super) fn coordinator_ports(spec: &Spec) -> Vec<(&'static str, u16)> {
     COORDINATOR_PORTS.into_iter().chain(spec.enable_carbon_ingester.then_some(CARBON_PORT)).collect()
 }
 
@@ -42,6 +42,7 @@ pub(super) fn services(cluster: &M3DBCluster) -> [WantedService; 2] {
     let spec = &cluster.spec;
     let nodes = component_labels(cluster.name(), names::COMPONENT_NODE);
     let external = spec.external_coordinator.as_ref().map(|external| external.selector.clone());
+    let dedicated = spec.coordinator.as_ref().map(|_| component_labels(cluster.name(), names::COMPONENT_COORDINATOR));
     [
         WantedService {
             name: names::node_service(cluster.name()),
@@ -53,7 +54,7 @@ pub(super) fn services(cluster: &M3DBCluster) -> [WantedService; 2] {
         WantedService {
             name: names::coordinator_service(cluster.name()),
             marks: labelled_marks(cluster, names::COMPONENT_COORDINATOR),
-            selector: external.filter(|selector| !selector.is_empty()).unwrap_or(nodes),
+            selector: external.filter(|selector| !selector.is_empty()).or(dedicated).unwrap_or(nodes),
             ports: coordinator_ports(spec),
             headless: false,
         },

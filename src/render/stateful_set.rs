@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::config::Config;
 use super::metadata::{MarkChanges, Marks, object_meta, pod_marks, set_labels};
-use super::{Desired, compact, digest, pod};
-use crate::api::{IsolationGroup, M3DBCluster, Spec, StringMap, names, quantity};
+use super::{Desired, compact, digest, overrides, pod};
+use crate::api::{Invalid, IsolationGroup, M3DBCluster, Spec, StringMap, names, quantity};
 
 /// Annotations may take 256 KiB in all.
 const LARGEST_KEPT_CONFIG: usize = 64 * 1024;
@@ -16,6 +16,10 @@ pub struct WantedGroup {
     pub spec: IsolationGroup,
     pub revision: String,
     pub fixed: FixedSettings,
+    /// As the spec spells it.
+    pub volume_size: String,
+    /// A digest.
+    pub node_affinity: String,
 }
 
 /// What Kubernetes does not let a set change.
@@ -49,14 +53,40 @@ impl WantedGroup {
             parallel: spec.parallel_pod_management.unwrap_or(true),
             volume: claim_spec(spec, group).as_ref().map(Volume::of),
         };
-        Self { spec: group.clone(), revision: revision(spec, group, config), fixed }
+        let size = spec.data_dir_volume_claim_template.as_ref().and_then(|claim| claim.size());
+        let template = overrides::pod(json!({"spec": {"affinity": pod::affinity(group)}}), &spec.pod_template, "");
+        Self {
+            spec: group.clone(),
+            revision: revision(spec, group, config),
+            fixed,
+            volume_size: size.unwrap_or_default().into(),
+            node_affinity: node_affinity(&template),
+        }
     }
+
+    pub fn storage_class(&self) -> Option<&str> {
+        self.fixed.volume.as_ref()?.storage_class.as_deref()
+    }
+}
+
+/// A digest of the machines that a pod template may run on.
+pub fn node_affinity(template: &Value) -> String {
+    digest(template["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"].clone())
+}
+
+pub(super) fn check_pod_template(cluster: &M3DBCluster, config: &Config) -> Result<(), Invalid> {
+    let overrides = &cluster.spec.pod_template;
+    let Some(group) = cluster.spec.isolation_groups.first().filter(|_| !overrides.is_empty()) else { return Ok(()) };
+    overrides::check_pod(
+        &json!({"spec": pod::pod_spec(cluster, group, names::COMPONENT_NODE, &config.copy)}),
+        overrides,
+    )
 }
 
 /// A digest of what the user asked for, not of what we render from it: a new operator must find no update pending.
 /// Unset fields are left out, so a field added later changes no stored revision.
 fn revision(spec: &Spec, group: &IsolationGroup, config: &Config) -> String {
-    let mut resources = json!(spec.container_resources);
+    let mut resources = json!(spec.resources_of(group));
     for amounts in resources.as_object_mut().into_iter().flat_map(|kinds| kinds.values_mut()) {
         for amount in amounts.as_object_mut().into_iter().flat_map(|amounts| amounts.values_mut()) {
             *amount = json!(amount.as_str().and_then(quantity::millis).map(|millis| millis.to_string()));
@@ -69,9 +99,11 @@ fn revision(spec: &Spec, group: &IsolationGroup, config: &Config) -> String {
         "annotations": spec.annotations,
         "carbon": spec.enable_carbon_ingester,
         "config": own_config.then_some(&config.digest),
+        "configOverrides": spec.config_overrides,
         "dnsPolicy": spec.dns_policy,
         "env": spec.env_vars,
         "etcd": (!own_config).then_some(&spec.etcd_endpoints),
+        "etcdSecret": spec.etcd_secret(),
         "hostNetwork": spec.host_network,
         "image": spec.image,
         "imagePullPolicy": spec.image_pull_policy,
@@ -82,13 +114,14 @@ fn revision(spec: &Spec, group: &IsolationGroup, config: &Config) -> String {
         "podAnnotations": pod_metadata.annotations,
         "podLabels": pod_metadata.labels,
         "podSecurityContext": spec.pod_security_context,
+        "podTemplate": spec.pod_template,
         "priorityClassName": spec.priority_class_name,
         "resources": compact(resources),
         "securityContext": spec.security_context.as_ref().map(|context| [context]),
         "serviceAccountName": spec.service_account_name,
         "sidecarContainers": spec.sidecar_containers,
         "sidecarVolumes": spec.sidecar_volumes,
-        "tolerations": spec.tolerations,
+        "tolerations": spec.tolerations_of(group),
     })))
 }
 
@@ -112,10 +145,13 @@ pub fn template(cluster: &M3DBCluster, desired: &Desired, group: &WantedGroup, s
     let mut marks = from.template_marks.clone();
     marks.apply(&from.template_marks.changes_from_keys(from.template_keys, &pod_marks(cluster)));
     marks.labels.extend(from.selector.clone());
-    json!({
+    let generated = json!({
         "metadata": {"labels": marks.labels, "annotations": marks.annotations},
         "spec": pod::pod_spec(cluster, &group.spec, set, &desired.config.copy),
-    })
+    });
+    let mut template = overrides::pod(generated, &cluster.spec.pod_template, set);
+    json_patch::merge(&mut template, &json!({"metadata": {"labels": from.selector}}));
+    template
 }
 
 /// What a set records about the template that it is given.

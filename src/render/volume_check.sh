@@ -16,6 +16,8 @@ holds_files() {
 case $(cat $given/volume-state) in
     new) true ;;
     unmarked) [ ! -s $mark ] && holds_files ;;
+    "copy of $(cat $mark 2>/dev/null)") true ;;
+    "copy of "*) [ ! -s $mark ] && holds_files ;;
     *) false ;;
 esac || { echo "$VOLUME_LOST" | tee /dev/termination-log; exit 1; }
 printf %s "$id" >$mark.new && mv $mark.new $mark && { sync $mark 2>/dev/null || sync; }

@@ -38,6 +38,8 @@ fn nothing_yet() -> Snapshot {
         refusals: Default::default(),
         legacy_operator: None,
         reading: None,
+        classes: Default::default(),
+        certificate: None,
     }
 }
 

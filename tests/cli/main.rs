@@ -1,5 +1,6 @@
 //! The plugin without a Kubernetes: its binary on files, and its pure parts on made-up clusters.
 
+mod day_two;
 mod files;
 mod forecast;
 mod habits;

@@ -1,5 +1,6 @@
 //! Tests of the modules that do no I/O. The planner's are in e2e/simulation.
 
+mod day_two;
 mod docs;
 mod flags;
 mod namespaces;

@@ -7,7 +7,7 @@ use m3db_operator::render::revision::Revision;
 use m3db_operator::render::{desired, job};
 use serde_json::{Value, json};
 
-fn cluster(more: Value) -> M3DBCluster {
+pub fn cluster(more: Value) -> M3DBCluster {
     let mut spec = json!({
         "image": "m3dbnode:1",
         "replicationFactor": 1,

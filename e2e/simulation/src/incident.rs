@@ -23,6 +23,7 @@ pub enum Incident {
     Pause,
     ConsentToReplace(Seat),
     AcceptDataLoss,
+    Restore,
     DeleteCluster,
     /// One request to the eviction API.
     Evict(Seat),
@@ -65,6 +66,8 @@ pub enum Fault {
     EraseEtcd,
     LegacyOperator(bool),
     ProviderDown(bool),
+    /// Somebody allows expansion in every class.
+    ClassesExpand,
 }
 
 impl Fault {
@@ -108,6 +111,7 @@ impl World {
                 }
             }
             Incident::Steer(request) => self.mark(&cluster, &annotation(names::ROLLOUT, request.name())),
+            Incident::Restore => self.mark(&cluster, &annotation(names::RESTORE, "true")),
             Incident::Pause => self.mark(&cluster, &annotation(names::PAUSED, "true")),
             Incident::ConsentToReplace(seat) => {
                 self.edit_pod(seat, |pod| pod.meta.marks.apply(&annotation(names::REPLACE, "true")));
@@ -190,6 +194,7 @@ impl World {
                 self.etcd.is_down = is_down;
             }
             Fault::EraseEtcd => self.erase_keys(),
+            Fault::ClassesExpand => self.every_class_expands = true,
             Fault::ProviderDown(is_down) => self.is_provider_down = is_down,
             Fault::LegacyOperator(is_running) => {
                 self.touch(Source::Cluster);
@@ -217,6 +222,7 @@ impl fmt::Display for Incident {
             }
             Self::Approve { group: None, at_once } => write!(f, "user approves the update, {at_once} at a time"),
             Self::Steer(request) => write!(f, "user annotates the cluster with rollout={}", request.name()),
+            Self::Restore => write!(f, "user annotates the cluster with restore=true"),
             Self::Pause => write!(f, "user annotates the cluster with paused=true"),
             Self::ConsentToReplace(seat) => write!(f, "user annotates {seat} with replace=true"),
             Self::AcceptDataLoss => write!(f, "user annotates the cluster with accept-data-loss=true"),
@@ -257,6 +263,7 @@ impl fmt::Display for Fault {
             Self::EtcdDown(true) => write!(f, "etcd goes away"),
             Self::EtcdDown(false) => write!(f, "etcd is back"),
             Self::EraseEtcd => write!(f, "etcd loses its keys"),
+            Self::ClassesExpand => write!(f, "every storage class is allowed to expand"),
             Self::ProviderDown(true) => write!(f, "Prometheus goes away"),
             Self::ProviderDown(false) => write!(f, "Prometheus is back"),
             Self::LegacyOperator(true) => write!(f, "the Go operator starts"),

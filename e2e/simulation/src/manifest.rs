@@ -13,6 +13,8 @@ use crate::policy::Policy;
 
 pub const CLUSTER: &str = "db";
 pub const GROUPS: [&str; 5] = ["a", "b", "c", "d", "e"];
+/// Two that can expand a volume, one that cannot, and one that does not exist.
+pub const CLASSES: [&str; 4] = ["standard", "fast", "fixed", "mistyped"];
 pub const FIRST_NAMESPACE: &str = "metrics";
 pub const SECOND_NAMESPACE: &str = "archive";
 
@@ -36,6 +38,9 @@ pub struct Manifest {
     pub keep_etcd_data: bool,
     pub on_delete_strategy: bool,
     pub delete_retired: bool,
+    pub gibibytes: u32,
+    /// Of the first group.
+    pub class: &'static str,
     pub policy: Policy,
     pub restart_at: Option<i64>,
 }
@@ -82,6 +87,8 @@ pub enum Edit {
     PreventScaleDown(bool),
     RestartAt(i64),
     ParallelPods,
+    VolumeSize(u32),
+    Class(&'static str),
 }
 
 impl Release {
@@ -128,6 +135,8 @@ impl Manifest {
             keep_etcd_data: false,
             on_delete_strategy: false,
             delete_retired: false,
+            gibibytes: 1,
+            class: CLASSES[0],
             policy: Policy::default(),
             restart_at: None,
         }
@@ -145,6 +154,8 @@ impl Manifest {
             Edit::SecondNamespace(state) => self.second_namespace = state,
             Edit::Frozen(is_set) => self.frozen = is_set,
             Edit::PreventScaleDown(is_set) => self.prevent_scale_down = is_set,
+            Edit::VolumeSize(gibibytes) => self.gibibytes = gibibytes,
+            Edit::Class(class) => self.class = class,
             Edit::ParallelPods => self.is_ordered = false,
             Edit::RestartAt(at) => self.restart_at = Some(at),
         }
@@ -154,6 +165,7 @@ impl Manifest {
         let group = |(name, size): (&&str, u32)| IsolationGroup {
             name: (*name).into(),
             num_instances: size.cast_signed(),
+            storage_class_name: if *name == GROUPS[0] { self.class } else { CLASSES[0] }.into(),
             ..Default::default()
         };
         let mut isolation_groups: Vec<_> = GROUPS.iter().zip(self.sizes).take(self.replicas).map(group).collect();
@@ -176,7 +188,7 @@ impl Manifest {
             delete_namespaces: is_deleted.then(|| SECOND_NAMESPACE.into()).into_iter().collect(),
             etcd_endpoints: vec!["http://etcd:2379".into()],
             enable_carbon_ingester: self.carbon,
-            data_dir_volume_claim_template: self.has_volumes.then(claim_template),
+            data_dir_volume_claim_template: self.has_volumes.then(|| claim_template(self.gibibytes)),
             retired_volumes: self.delete_retired.then_some(RetiredVolumes::Delete),
             pod_identity_config: sources.map(|sources| PodIdentityConfig { sources }),
             rollout: self.policy.spec(self.restart_at),
@@ -204,8 +216,8 @@ impl Manifest {
     }
 }
 
-fn claim_template() -> ClaimTemplate {
-    let requests = Some([("storage".into(), Quantity("1Gi".into()))].into());
+fn claim_template(gibibytes: u32) -> ClaimTemplate {
+    let requests = Some([("storage".into(), Quantity(format!("{gibibytes}Gi")))].into());
     let resources = Some(VolumeResourceRequirements { requests, limits: None });
     ClaimTemplate { spec: PersistentVolumeClaimSpec { resources, ..Default::default() }, ..Default::default() }
 }
@@ -243,6 +255,8 @@ impl fmt::Display for Edit {
             }
             Self::Frozen(is_set) => write!(f, "sets frozen: {is_set}"),
             Self::PreventScaleDown(is_set) => write!(f, "sets preventScaleDown: {is_set}"),
+            Self::VolumeSize(gibibytes) => write!(f, "sets the size of the volumes to {gibibytes}Gi"),
+            Self::Class(class) => write!(f, "sets the storage class of group a to {class}"),
             Self::ParallelPods => write!(f, "sets parallelPodManagement: true"),
             Self::RestartAt(_) => write!(f, "sets restartAt"),
         }

@@ -203,6 +203,7 @@ impl Operator {
 
     fn read(&self, world: &World, read: Read, into: &mut Snapshot) {
         match read {
+            Read::List(Source::Configs) if into.objects.sets.len() >= world.sets.len() => {}
             Read::List(source) => world.read(source, into),
             Read::Coordinators => world.probe_coordinators(into),
             Read::Nodes => {
@@ -227,7 +228,7 @@ impl Operator {
         if !plan.needs_confirmation || !self.has(Defence::Confirmation) {
             return self.begin_writing(world, snapshot, stage.step, plan);
         }
-        // Services and configs stay as the caches have them.
+        // Services stay as the caches have them, and so do configs unless a set is missing.
         let mut lists =
             [Source::Budgets, Source::Sets, Source::Pods, Source::Claims, Source::Cluster, Source::Topology];
         if let Some(rng) = rng {
@@ -237,7 +238,12 @@ impl Operator {
         if !self.has(Defence::ReadOrder) {
             lists.reverse();
         }
-        let reads = lists.into_iter().map(Read::List).chain([Read::Nodes, Read::Coordinators]).rev().collect();
+        let reads = lists
+            .into_iter()
+            .map(Read::List)
+            .chain([Read::List(Source::Configs), Read::Nodes, Read::Coordinators])
+            .rev()
+            .collect();
         snapshot.is_live = true;
         self.phase = Phase::Reading { snapshot: snapshot.into(), began: stage.step, reads };
     }
@@ -312,10 +318,12 @@ impl Operator {
             return;
         }
         let (kind, name) = match (action, target(action)) {
+            (Action::SaveSet { .. }, _) => return self.deliver(world, Source::Configs),
             (_, Some(target)) => (target.kind, target.name.as_str()),
             (Action::CreateConfig { name, .. }, _) => (Kind::Config, name.as_str()),
             (Action::CreateService(service), _) => (Kind::Service, service.name.as_str()),
-            (Action::CreateSet { name, .. }, _) => (Kind::Set, name.as_str()),
+            (Action::SaveTopology { .. }, _) => return self.deliver(world, Source::Configs),
+            (Action::CreateSet { name, .. } | Action::RestoreSet(name), _) => (Kind::Set, name.as_str()),
             (Action::CreateBudget(_), _) => (Kind::Budget, ""),
             (Action::AddFinalizer | Action::Finalize(_), _) => (Kind::Cluster, ""),
             _ => return self.deliver(world, Source::Topology),
@@ -324,7 +332,7 @@ impl Operator {
         world.read(Source::of(kind), &mut fresh);
         let (cached, fresh) = (&mut self.cache.objects, fresh.objects);
         match kind {
-            Kind::Cluster | Kind::Budget => self.deliver(world, Source::of(kind)),
+            Kind::Cluster | Kind::Budget | Kind::Deployment => self.deliver(world, Source::of(kind)),
             Kind::Set => put(&mut cached.sets, fresh.sets, name, |it| &it.meta),
             Kind::Pod => put(&mut cached.pods, fresh.pods, name, |it| &it.meta),
             Kind::Claim => put(&mut cached.claims, fresh.claims, name, |it| &it.meta),
@@ -369,6 +377,9 @@ fn target(action: &Action) -> Option<&Target> {
         | Action::UpdateBudget { target, .. }
         | Action::ScaleSet { target, .. }
         | Action::MakeOnDelete(target)
+        | Action::ExpandClaim { target, .. }
+        | Action::OrphanSet(target)
+        | Action::SaveTopology { target: Some(target), .. }
         | Action::WriteTemplate { target, .. } => Some(target),
         _ => None,
     }

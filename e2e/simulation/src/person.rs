@@ -4,9 +4,9 @@ use m3db_operator::api::{Blocker, Gate, Steering, condition};
 
 use crate::checker::{Rule, Verdict};
 use crate::incident::{Fault, Incident};
-use crate::manifest::{Edit, Release};
+use crate::manifest::{CLASSES, Edit, Release};
 use crate::simulation::{Pace, Simulation};
-use crate::world::{Seat, World, group_of_set};
+use crate::world::{Seat, World};
 
 const MOST_VISITS: usize = 24;
 const APPROVE: Incident = Incident::Approve { group: None, at_once: 3 };
@@ -74,6 +74,17 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
     match Gate::ALL.iter().find(|gate| gate.name() == blocker.gate) {
         Some(Gate::LegacyOperatorStopped) => vec![Incident::Fault(Fault::LegacyOperator(false))],
         Some(Gate::SpecValid) => vec![good_image],
+        // Back to what the sets have.
+        Some(Gate::VolumesMatchSpec | Gate::StorageClassFits) => {
+            let sets = || world.sets.iter().flatten().map(|set| &set.view);
+            let size = sets().filter_map(|set| set.volume_size.trim_end_matches("Gi").parse().ok()).max().unwrap_or(1);
+            let class = sets().next().and_then(|set| CLASSES.into_iter().find(|it| set.approved_class() == Some(it)));
+            match (size == world.manifest.gibibytes, class.filter(|it| *it != world.manifest.class)) {
+                (_, Some(class)) => vec![Incident::Edit(Edit::Class(class))],
+                (false, None) => vec![Incident::Edit(Edit::VolumeSize(size))],
+                (true, None) => vec![Incident::Fault(Fault::ClassesExpand)],
+            }
+        }
         Some(Gate::NotFrozen) => vec![Incident::Edit(Edit::Frozen(false))],
         Some(Gate::ScaleDownAllowed) => vec![Incident::Edit(Edit::PreventScaleDown(false))],
         Some(Gate::UpdateApproved | Gate::ResizeApproved) => vec![APPROVE],
@@ -109,10 +120,6 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
             seat.map(|seat| Incident::Fault(Fault::CrashProcess(seat))).into_iter().collect()
         }
         Some(Gate::PodsCanBeCreated) => vec![Incident::Edit(Edit::ParallelPods)],
-        Some(Gate::VolumesMatchSpec) => {
-            let recreate = |group| Incident::Fault(Fault::DeleteSet { group, orphan: true });
-            group_of_set(&blocker.object).map(recreate).into_iter().collect()
-        }
         _ => Vec::new(),
     }
 }

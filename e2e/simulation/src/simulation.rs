@@ -298,6 +298,13 @@ impl Simulation {
         Ok(())
     }
 
+    /// The operator plans and acts once, before Kubernetes has reacted to anything.
+    pub fn hurry(&mut self, index: usize) -> Verdict {
+        self.operators[index].catch_up(&self.stage.world);
+        self.operators[index].step(&mut self.stage, None, Network::Delivers)?;
+        self.finish_pass(index)
+    }
+
     /// Runs the first operator until nothing happens any more, and checks the state that this leaves.
     pub fn settle(&mut self, pace: Pace) -> Verdict {
         self.run_until(0, pace, |_| false)?;

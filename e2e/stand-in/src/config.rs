@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -56,16 +56,22 @@ pub struct Service {
 struct EtcdCluster {
     zone: String,
     endpoints: Vec<String>,
-    #[serde(default)]
-    tls: Value,
+    tls: Option<Tls>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tls {
+    pub ca_crt_path: PathBuf,
+    pub crt_path: PathBuf,
+    pub key_path: PathBuf,
 }
 
 impl Service {
-    pub fn endpoints(&self) -> Result<&[String]> {
+    pub fn etcd(&self) -> Result<(&[String], Option<&Tls>)> {
         let cluster = self.etcd_clusters.iter().find(|cluster| cluster.zone == self.zone);
         let cluster = cluster.with_context(|| format!("no etcd cluster found for zone: {}", self.zone))?;
-        ensure!(cluster.tls["crtPath"].is_null(), "the stand-in has no TLS for etcd");
-        Ok(&cluster.endpoints)
+        Ok((&cluster.endpoints, cluster.tls.as_ref()))
     }
 }
 

@@ -1,26 +1,36 @@
 //! [`Kv`] on real etcd.
 
-use std::time::Duration;
+use std::{fs, time::Duration};
 
 use anyhow::{Result, anyhow, bail};
 use etcd_client::{
-    Client, Compare, CompareOp, ConnectOptions, EventType, GetOptions, KeyValue, Txn, TxnOp, WatchOptions,
+    Certificate, Client, Compare, CompareOp, ConnectOptions, EventType, GetOptions, Identity, KeyValue, TlsOptions,
+    Txn, TxnOp, WatchOptions,
 };
 use futures::future::BoxFuture;
 use tokio::time::{sleep, timeout};
 
-use crate::kv::{Entry, Kv};
+use crate::{
+    config::Tls,
+    kv::{Entry, Kv},
+};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Etcd(Client);
 
 impl Etcd {
-    pub async fn connect(endpoints: &[String]) -> Result<Self> {
+    /// Like M3, it reads the certificates once.
+    pub async fn connect(endpoints: &[String], tls: Option<&Tls>) -> Result<Self> {
         // Pings notice a server that vanished under a watch. etcd allows one in five seconds.
-        let options = ConnectOptions::new()
+        let mut options = ConnectOptions::new()
             .with_connect_timeout(Duration::from_secs(2))
             .with_keep_alive(Duration::from_secs(10), Duration::from_secs(5));
+        if let Some(tls) = tls {
+            let authority = Certificate::from_pem(fs::read(&tls.ca_crt_path)?);
+            let identity = Identity::from_pem(fs::read(&tls.crt_path)?, fs::read(&tls.key_path)?);
+            options = options.with_tls(TlsOptions::new().ca_certificate(authority).identity(identity));
+        }
         Ok(Self(Client::connect(endpoints, Some(options)).await?))
     }
 

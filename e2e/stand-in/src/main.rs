@@ -41,7 +41,8 @@ async fn run() -> Result<()> {
         None => String::new(),
     };
     let service = &config.service;
-    let kv: Arc<dyn Kv> = Arc::new(Etcd::connect(service.endpoints()?).await?);
+    let (endpoints, tls) = service.etcd()?;
+    let kv: Arc<dyn Kv> = Arc::new(Etcd::connect(endpoints, tls).await?);
     let topology = topology::watch(&kv, &service.env).await?;
     let peers = Peers::new()?;
     let mut tasks = JoinSet::new();

@@ -21,6 +21,7 @@ fn removes_its_own_keys_and_nobody_elses() {
         cluster.delete().await?;
         assert_eq!(etcd.keys(&cluster.environment()).await?, [].into());
         assert_eq!(etcd.keys(&neighbour.environment()).await?, theirs);
+        lab.kubectl(&["delete", "configmap", "m3db-backup-metrics"]).await?;
         for kind in [Kind::StatefulSet, Kind::Service, Kind::ConfigMap, Kind::Budget] {
             lab.wait_for_none(kind, &format!("{}=metrics", key("cluster"))).await?;
         }

@@ -4,6 +4,7 @@ mod adoption;
 mod applying;
 mod chart;
 mod create;
+mod day_two;
 mod delete;
 mod examples;
 mod exclusive;

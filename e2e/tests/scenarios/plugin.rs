@@ -18,7 +18,7 @@ fn plugin(arguments: &[&str]) -> Result<Child> {
 }
 
 /// Runs a command line with `input`, checks its exit code, and returns all that it printed.
-async fn m3db(lab: &Lab, line: &str, input: &str, code: i32) -> Result<String> {
+pub async fn m3db(lab: &Lab, line: &str, input: &str, code: i32) -> Result<String> {
     let mut child = plugin(&line.split(' ').chain(["-n", lab.namespace()]).collect::<Vec<_>>())?;
     child.stdin.take().context("no stdin")?.write_all(input.as_bytes()).await?;
     let output = child.wait_with_output().await?;
@@ -28,7 +28,7 @@ async fn m3db(lab: &Lab, line: &str, input: &str, code: i32) -> Result<String> {
     Ok(printed)
 }
 
-async fn expect(lab: &Lab, line: &str, input: &str, code: i32, parts: &[&str]) -> Result<()> {
+pub async fn expect(lab: &Lab, line: &str, input: &str, code: i32, parts: &[&str]) -> Result<()> {
     let printed = m3db(lab, line, input, code).await?;
     parts.iter().try_for_each(|part| printed.contains(part).then_some(()).with_context(|| format!("no {part:?}")))
 }

@@ -19,6 +19,7 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+preventDeletePolicy: true
 extraArgs: []
 extraEnv: []
 resources:

@@ -24,7 +24,7 @@ rules:
     resources: [m3dbclusters/status]
     verbs: [patch]
   - apiGroups: [apps]
-    resources: [statefulsets]
+    resources: [statefulsets, deployments]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [pods, persistentvolumeclaims]
@@ -47,11 +47,14 @@ rules:
   {{- if (include "m3db-operator.values" . | fromYaml).readSecrets }}
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get]
+    verbs: [get, list, watch]
   {{- end }}
   {{- if not $watched }}
   - apiGroups: [""]
     resources: [nodes]
+    verbs: [get]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
     verbs: [get]
   {{- end }}
 ---

@@ -36,7 +36,7 @@ pub(super) fn check(found: &mut Findings, rollout: &Rollout) {
 }
 
 impl Findings {
-    fn duration(&mut self, at: &str, field: &str, text: &Option<String>) {
+    pub(super) fn duration(&mut self, at: &str, field: &str, text: &Option<String>) {
         if let Some(text) = text {
             let is_positive = duration::parse(text).is_some_and(|nanos| nanos > 0);
             let problem = format_args!("is {text:?}; use a duration such as 30s or 5m");
@@ -44,7 +44,7 @@ impl Findings {
         }
     }
 
-    fn within(&mut self, at: &str, field: &str, number: Option<i32>, least: i32, most: i32) {
+    pub(super) fn within(&mut self, at: &str, field: &str, number: Option<i32>, least: i32, most: i32) {
         let fits = number.is_none_or(|number| (least..=most).contains(&number));
         self.require(fits, format_args!("{at}.{field}"), format_args!("must be from {least} to {most}"));
     }

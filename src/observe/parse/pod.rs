@@ -13,7 +13,8 @@ const START_REASONS: [&str; 3] = ["CreateContainerConfigError", "CreateContainer
 pub fn pod(object: &DynamicObject) -> PodView {
     let (spec, status) = (&object.data["spec"], &object.data["status"]);
     let meta = meta(object, our_key);
-    let set = names::split_pod(&meta.name).map_or("", |(set, _)| set);
+    let set =
+        if meta.is_coordinator() { "m3coordinator" } else { names::split_pod(&meta.name).map_or("", |(set, _)| set) };
     let named = |list: &str, name: &str| {
         items(&status[list]).find(|container| container["name"] == name).unwrap_or(&Value::Null)
     };

@@ -53,7 +53,9 @@ impl Tally {
             let is_behind = |slot: &Slot| slot.is_outdated || (is_restart && slot.is_overdue);
             for slot in group.slots.iter().filter(|slot| slot.ordinal < group.replicas()) {
                 tally.pods += 1;
-                tally.taken += u32::from(has_template && !(is_behind(slot) && slot.live_pod().is_some()));
+                tally.taken += u32::from(
+                    has_template && !(is_behind(slot) && slot.live_pod().is_some_and(|pod| !pod.has_replace_consent())),
+                );
                 tally.up += u32::from(has_template && is_reported(group) && !is_behind(slot) && slot.is_up());
             }
             tally.groups += 1;

@@ -26,7 +26,11 @@ pub(in crate::plan) struct Slot<'a> {
     pub is_lost: bool,
     /// Whether the pod is on the machine that its ID names; `None` while we cannot tell.
     pub is_on_its_machine: Option<bool>,
-    /// The pod has an older revision than its set.
+    /// Its set has been scaled to below it, so its pod is about to go however well it looks.
+    is_surplus: bool,
+    /// Its claim has another class than the one that its set is moving to.
+    pub is_misplaced: bool,
+    /// The pod has an older revision than its set, or is misplaced.
     pub is_outdated: bool,
     /// The pod is a member, and older than a `restartAt` that has come.
     pub is_overdue: bool,
@@ -49,6 +53,7 @@ impl<'a> Slot<'a> {
         self.ordinal = ordinal;
         self.name = names::pod(&group.set_name, ordinal);
         self.has_volume = group.has_volumes();
+        self.is_surplus = group.set.is_some_and(|set| ordinal >= set.replicas);
         self.claim = self.claim.filter(|_| self.has_volume);
         self.health =
             self.pod.filter(|pod| pod.is_running).and_then(|pod| snapshot.probes.nodes.get(&pod.meta.uid).copied());
@@ -57,7 +62,11 @@ impl<'a> Slot<'a> {
         let revision = group.set.filter(|set| !set.was_edited_by_hand()).and_then(|set| set.update_revision.as_ref());
         // A surplus pod has no successor to wait for, and on a dead machine it never stops.
         let pod = self.pod.filter(|pod| !pod.meta.is_deleting || ordinal < group.replicas());
-        self.is_outdated = pod.zip(revision).is_some_and(|(pod, revision)| pod.revision != *revision);
+        let class = group.set.and_then(|set| set.meta.annotation(names::MOVE_TO_CLASS)).filter(|it| !it.is_empty());
+        let is_in_use = self.pod.is_some_and(|pod| pod.identity().is_some());
+        let claim = self.claim.filter(|claim| self.state().is_some() && (is_in_use || !claim.meta.is_deleting));
+        self.is_misplaced = claim.zip(class).is_some_and(|(claim, class)| claim.class.as_deref() != Some(class));
+        self.is_outdated = pod.zip(revision).is_some_and(|(pod, it)| pod.revision != *it || self.is_misplaced);
         if self.member.is_none() {
             // A node that is handing all its shards over is a member for as long as it has its data.
             let own = self.departing.iter().position(|instance| self.has_data_of(&instance.id));
@@ -152,7 +161,8 @@ impl<'a> Slot<'a> {
     pub fn is_serving(&self) -> bool {
         let is_receiving =
             self.health.is_some() && self.member.is_some_and(|it| it.count(ShardState::Initializing) > 0);
-        self.member.is_some() && !self.is_lost && self.live_pod().is_some() && (self.is_up() || is_receiving)
+        let will_stay = self.live_pod().is_some() && !self.is_surplus;
+        self.member.is_some() && !self.is_lost && will_stay && (self.is_up() || is_receiving)
     }
 
     /// Whether it is loading or receiving data. One that keeps crashing starts to, again and again.
@@ -163,7 +173,7 @@ impl<'a> Slot<'a> {
     }
 
     pub fn is_disturbed(&self) -> bool {
-        let is_whole = |member: &Instance| !self.is_lost && self.is_up() && member.all(ShardState::Available);
+        let is_whole = |member: &Instance| self.is_serving() && self.is_up() && member.all(ShardState::Available);
         !self.departing.is_empty() || self.member.is_some_and(|member| !is_whole(member))
     }
 
@@ -183,6 +193,7 @@ impl<'a> Slot<'a> {
             None => "does not exist yet",
             Some(pod) if pod.meta.is_deleting => "is stopping",
             Some(_) if self.is_lost => "has lost its data",
+            Some(_) if self.is_surplus => "is beyond the size of its StatefulSet",
             Some(pod) if pod.fault.is_some() => "is broken",
             Some(pod) if pod.machine.is_none() => "is not scheduled yet",
             Some(pod) if pod.identity().is_none() => "has no host ID yet",

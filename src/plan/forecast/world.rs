@@ -16,6 +16,8 @@ use crate::render::{service, stateful_set};
 
 pub(super) struct World {
     pub snapshot: Snapshot,
+    /// Sets as they are to be made again.
+    pub saved_sets: Vec<Arc<SetView>>,
     objects_made: u64,
 }
 
@@ -33,7 +35,7 @@ impl World {
         snapshot.probes.unknown_namespaces.clear();
         Arc::make_mut(&mut snapshot.cluster).status.get_or_insert_default().turn = None;
         snapshot.objects.budgets.iter_mut().for_each(|budget| Arc::make_mut(budget).evicting.clear());
-        Self { snapshot, objects_made: 0 }
+        Self { snapshot, saved_sets: Vec::new(), objects_made: 0 }
     }
 
     /// Returns whether it differs from the last.
@@ -52,7 +54,7 @@ impl World {
         *annotations = Some(marks.annotations);
     }
 
-    fn new_meta(&mut self, name: &str, labels: StringMap) -> Meta {
+    pub fn new_meta(&mut self, name: &str, labels: StringMap) -> Meta {
         self.objects_made += 1;
         Meta {
             name: name.into(),
@@ -73,12 +75,16 @@ impl World {
             Kind::Claim => named!(objects.claims, name).for_each(|it| edit(&mut it.meta)),
             Kind::Service => named!(objects.services, name).for_each(|it| edit(&mut it.meta)),
             Kind::Config => named!(objects.configs, name).for_each(|it| edit(&mut it.meta)),
+            Kind::Deployment => named!(objects.deployments, name).for_each(|it| edit(&mut it.meta)),
             Kind::Budget => named!(objects.budgets, name).for_each(|it| edit(&mut it.meta)),
         }
     }
 
     /// Returns how many shards begin to move. `basis` is that of the action's plan.
     pub fn apply(&mut self, action: &Action, basis: Option<&Snapshot>) -> u32 {
+        if self.apply_extra(action) {
+            return 0;
+        }
         let cluster = self.snapshot.cluster.clone();
         let objects = &mut self.snapshot.objects;
         match action {
@@ -134,7 +140,7 @@ impl World {
         let revision = name.starts_with(names::REVISION_PREFIX).then(|| content.clone());
         let configs = &mut self.snapshot.objects.configs;
         configs.retain(|config| config.meta.name != name);
-        configs.push(ConfigView { meta, digest: content.digest(), revision }.into());
+        configs.push(ConfigView { meta, digest: content.digest(), revision, held: None }.into());
     }
 
     fn update_service(&mut self, name: &str, selector: &StringMap, ports: &[Value], publishes_unready: bool) {
@@ -173,8 +179,9 @@ impl World {
                 set.update_revision = Some(untouched.map_or_else(fresh, |pod| pod.revision.clone()));
             }
             if set.generation == 0 {
-                set.fixed = wanted.fixed.clone();
+                (set.fixed, set.volume_size) = (wanted.fixed.clone(), wanted.volume_size.clone());
             }
+            set.node_affinity.clone_from(&wanted.node_affinity);
             set.meta.marks.apply(&stateful_set::template_record(&cluster, desired, wanted));
             set.meta.marks.apply(changes);
             (set.fingerprint, set.config) = (wanted.revision.clone(), desired.config.copy.clone());
@@ -189,6 +196,7 @@ impl World {
         objects.sets.retain(|it| !it.meta.is_deleting);
         objects.services.retain(|it| !it.meta.is_deleting);
         objects.configs.retain(|it| !it.meta.is_deleting);
+        objects.deployments.retain(|it| !it.meta.is_deleting);
         objects.budgets.retain(|it| !it.meta.is_deleting);
         objects.pods.retain(|pod| {
             let ordinal = names::split_pod(&pod.meta.name).map_or(0, |(_, ordinal)| ordinal);
@@ -211,9 +219,11 @@ impl World {
     fn create_pod(&mut self, set: &SetView, name: &str) {
         let claim = names::claim(name);
         let existing = self.snapshot.objects.claims.iter().find(|it| it.meta.name == claim).cloned();
-        if set.fixed.volume.is_some() && existing.is_none() {
+        if let Some(volume) = set.fixed.volume.as_ref().filter(|_| existing.is_none()) {
             let meta = Meta { owner: None, ..self.new_meta(&claim, set.selector.clone()) };
-            self.snapshot.objects.claims.push(ClaimView { meta, is_bound: true }.into());
+            let (class, size) = (volume.storage_class.clone().or(Some("default".into())), volume.millibytes);
+            let claim = ClaimView { meta, is_bound: true, class, requested: size, capacity: size, resizing: None };
+            self.snapshot.objects.claims.push(claim.into());
         }
         // A pod that has a volume returns to the machine that its ID names.
         let id = existing.as_ref().and_then(|claim| HostId::parse(claim.identity()?));
@@ -241,6 +251,9 @@ impl World {
         let running: BTreeSet<_> =
             objects.pods.iter().filter(|pod| works(pod)).filter_map(|it| it.identity()).collect();
         topology.iter_mut().for_each(|topology| m3::finish_moves(topology, |id| running.contains(id)));
+        for claim in objects.claims.iter_mut().filter(|claim| claim.capacity < claim.requested).map(Arc::make_mut) {
+            claim.capacity = claim.requested;
+        }
         let placement = topology.as_ref().ok().and_then(|topology| topology.placement.as_ref());
         for pod in objects.pods.iter_mut().filter(|pod| works(pod)).map(Arc::make_mut) {
             let is_member = placement.zip(pod.identity()).is_some_and(|(it, id)| it.instances.contains_key(id));

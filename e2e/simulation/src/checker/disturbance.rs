@@ -159,7 +159,7 @@ impl Write<'_> {
             return Ok(());
         }
         if let Action::CreateBudget(budget) | Action::UpdateBudget { budget, .. } = self.action
-            && *budget != Budget::Closed
+            && !matches!(budget, Budget::Closed | Budget::Sealed)
         {
             let spared = GROUPS.iter().position(|name| matches!(budget, Budget::Except(group) if group == name));
             let what = || format!("the operator went on to {}", self.action);

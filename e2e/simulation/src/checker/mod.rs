@@ -11,7 +11,7 @@ pub mod rest;
 
 use std::fmt;
 
-use m3db_operator::plan::{Action, Snapshot};
+use m3db_operator::plan::{Action, Kind, Snapshot};
 
 use crate::incident::{Fault, Incident};
 use crate::manifest::{GROUPS, Manifest};
@@ -75,7 +75,7 @@ pub struct Checker {
     /// For each group, the most pods at once that the user has ever approved.
     approved: [u32; GROUPS.len()],
     steered: course::Steered,
-    /// A set has had its pods or its template changed behind the rollout's back.
+    /// A set has been deleted, or its template changed behind the rollout's back.
     was_edited_by_hand: bool,
 }
 
@@ -143,6 +143,7 @@ impl Checker {
         if let Action::WriteTemplate { target, .. } = action {
             group_of_set(&target.name).into_iter().for_each(|group| self.steered.last_template[group] = step);
         }
+        self.was_edited_by_hand |= matches!(action, Action::Delete { target, .. } if target.kind == Kind::Set);
         if matches!(action, Action::InitPlacement(_)) {
             self.bootstrapped_since = None;
         }

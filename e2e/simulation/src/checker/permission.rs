@@ -43,6 +43,9 @@ impl Write<'_> {
                 | Action::Finalize(_)
                 | Action::ScaleSet { .. }
                 | Action::CreateSet { .. }
+                | Action::ExpandClaim { .. }
+                | Action::OrphanSet(_)
+                | Action::RestoreTopology(_)
                 | Action::WriteTemplate { .. }
                 | Action::CreateNamespace { .. }
                 | Action::UpdateNamespace { .. }
@@ -52,6 +55,13 @@ impl Write<'_> {
                 | Action::RemoveInstances(_)
                 | Action::WritePlacement { .. }
         );
+        if let Action::Mark { target, changes, .. } = self.action
+            && changes.annotations.iter().any(|(key, _)| key == names::REPLACE)
+        {
+            let is_asked = self.checker.manifests.iter().any(|(_, it)| it.class != self.world.manifest.class);
+            let is_approved = Seat::of(target).is_some_and(|seat| seat.group == 0 && self.has_approval(0));
+            require(is_asked && is_approved, "though no move is approved")?;
+        }
         if !is_grave {
             return Ok(());
         }
@@ -116,7 +126,9 @@ impl Write<'_> {
                 let was_whole = group.is_some_and(|it| self.checker.was_whole(world, it, began) && !has_it(it));
                 let has_troubled_pod =
                     world.seats().any(|it| Some(it.group) == group && self.checker.at(it).was_troubled(began));
-                let is_second = (0..world.sets.len()).any(has_it) && was_whole && !has_troubled_pod;
+                let undoes_edit =
+                    group.and_then(|it| world.sets[it].as_ref()).is_some_and(|it| it.release == Release::Good(0));
+                let is_second = (0..world.sets.len()).any(has_it) && was_whole && !has_troubled_pod && !undoes_edit;
                 require(
                     release.is_good() || !is_second || self.was_overtaken_by_fault(),
                     "which takes a bad image to a second group",

@@ -61,6 +61,7 @@ fn difference(checker: &Checker, world: &World) -> Option<String> {
     for seat in world.seats() {
         let is_wanted = seat.ordinal < manifest.sizes[seat.group] as usize;
         let members = etcd.members.iter().filter(|member| member.seat == seat).count();
+        let volume = world.at(seat).claim.as_ref().map(|claim| &claim.view).filter(|it| !it.meta.is_deleting);
         let problem = match world.pod(seat) {
             _ if members != usize::from(is_wanted) => "is in the placement too often or too seldom",
             None if is_wanted => "is missing",
@@ -74,6 +75,19 @@ fn difference(checker: &Checker, world: &World) -> Option<String> {
                 "has another image"
             }
             Some(pod) if manifest.restart_at.is_some_and(|at| pod.view.meta.created < at) => "is older than restartAt",
+            Some(_)
+                if volume.is_some_and(|it| it.capacity < Some((u128::from(manifest.gibibytes) * 1000) << 30))
+                    && !checker.was_edited_by_hand =>
+            {
+                "has a smaller volume"
+            }
+            Some(_)
+                if seat.group == 0
+                    && volume.is_some_and(|it| it.class.as_deref() != Some(manifest.class))
+                    && !checker.was_edited_by_hand =>
+            {
+                "has a volume of another class"
+            }
             Some(pod) if pod.view.config != desired.config.copy => "has another config",
             Some(pod)
                 if pod.process.as_ref().is_some_and(|it| it.retention != retention)

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use m3db_operator::api::Steering;
 
 use crate::incident::{Fault, Incident};
-use crate::manifest::{Edit, Identity, Manifest, Release, SecondNamespace};
+use crate::manifest::{CLASSES, Edit, Identity, Manifest, Release, SecondNamespace};
 use crate::policy::{Policy, Steps};
 use crate::world::{ORDINALS, Platform, Seat, World};
 
@@ -74,7 +74,8 @@ pub fn incidents(rng: &mut Rng, world: &World) -> Vec<Incident> {
         16..20 => edit(Edit::ResizeAll(rng.u32(1..=2))),
         20..28 => vec![Incident::Edit(Edit::Release(Release::Good(rng.u8(1..=3)))), approve],
         28..32 => vec![Incident::Edit(Edit::Release(pick(rng, &bad))), approve],
-        32..34 => vec![approve],
+        32 => vec![approve],
+        33 => vec![Incident::Edit(Edit::Class(pick(rng, &CLASSES[..3]))), approve],
         34..44 => edit(rare_edit(rng, world)),
         44..47 => vec![Incident::ConsentToReplace(seat)],
         47 if one_in(rng, 2) => vec![Incident::AcceptDataLoss],
@@ -97,7 +98,10 @@ fn rare_edit(rng: &mut Rng, world: &World) -> Edit {
     let manifest = &world.manifest;
     let second =
         [SecondNamespace::Listed, SecondNamespace::Listed, SecondNamespace::Unlisted, SecondNamespace::ToDelete];
-    match rng.u32(..14) {
+    match rng.u32(..19) {
+        14 | 15 => Edit::VolumeSize(rng.u32(1..=3)),
+        16 | 17 => Edit::Class(pick(rng, &CLASSES)),
+        18 => Edit::ParallelPods,
         0 => Edit::ToggleCarbon,
         1 => Edit::Release(pick(rng, &[Release::Good(2), Release::Missing])),
         2 => Edit::Shards(if manifest.shards == Manifest::SHARDS { 5 } else { Manifest::SHARDS }),

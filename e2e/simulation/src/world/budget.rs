@@ -42,6 +42,9 @@ impl DisruptionBudget {
 impl World {
     /// As Kubernetes counts: it expects the replicas of those sets of which it finds a pod.
     fn count_spare(&self, budget: &DisruptionBudget) -> i64 {
+        if budget.view.shape == Some(Budget::Sealed) {
+            return -1;
+        }
         let mut spare = i64::from(budget.view.shape == Some(Budget::Open));
         let mut counted_group = None;
         for (seat, pod) in self.seats().filter(|seat| budget.covers(*seat)).filter_map(|it| Some((it, self.pod(it)?))) {

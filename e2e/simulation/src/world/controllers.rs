@@ -15,6 +15,7 @@ pub enum Step {
     Schedule,
     RefuseToSchedule,
     ReleaseClaim,
+    ExpandVolume,
     CollectPod,
 }
 
@@ -35,6 +36,9 @@ impl World {
             let mut push = |step| events.push(Event::Controller(seat, step));
             if machine.is_none() && place.claim.as_ref().is_some_and(|claim| claim.view.meta.is_deleting) {
                 push(Step::ReleaseClaim);
+            }
+            if place.claim.as_ref().is_some_and(|claim| claim.view.capacity < claim.view.requested) {
+                push(Step::ExpandVolume);
             }
             match (&place.pod, machine) {
                 (Some(pod), None) if self.fits(seat, pod) => push(Step::Schedule),
@@ -101,6 +105,7 @@ impl World {
                 self.touch(Source::Claims);
                 self.at_mut(seat).claim = None;
             }
+            Step::ExpandVolume => self.edit_claim(seat, |claim| claim.capacity = claim.requested),
             Step::CollectPod => self.delete_pod(seat, true),
         }
     }
@@ -111,7 +116,10 @@ impl World {
             annotations: state.map(|state| (names::VOLUME_STATE.into(), state.into())).into_iter().collect(),
         };
         let meta = self.new_meta(Source::Claims, format!("{}-{seat}", names::DATA_VOLUME), marks);
-        self.at_mut(seat).claim = Some(Claim { view: ClaimView { meta, is_bound: false }.into(), disk, machine: None });
+        let volume = self.sets[seat.group].as_ref().and_then(|set| set.view.fixed.volume.clone()).unwrap_or_default();
+        let (class, size) = (volume.storage_class, volume.millibytes);
+        let view = ClaimView { meta, class, requested: size, capacity: size, ..Default::default() };
+        self.at_mut(seat).claim = Some(Claim { view: view.into(), disk, machine: None });
     }
 
     fn create_pod(&mut self, seat: Seat) {

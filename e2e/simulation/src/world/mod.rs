@@ -6,6 +6,7 @@ mod kubelet;
 mod m3;
 mod node;
 mod reads;
+mod remaking;
 mod writes;
 
 use std::fmt;
@@ -20,7 +21,7 @@ pub use m3::{Etcd, Member, Shards, each, members_of};
 pub use reads::Source;
 pub use writes::Failure;
 
-use crate::manifest::{CLUSTER, Manifest, Release};
+use crate::manifest::{CLUSTER, GROUPS, Manifest, Release};
 
 /// Ordinals in each group: the largest size, and one more for a set that is scaled by hand.
 pub const ORDINALS: usize = 4;
@@ -65,6 +66,9 @@ pub struct World {
     pub full_group: Option<usize>,
     pub is_legacy_operator_running: bool,
     pub is_provider_down: bool,
+    pub every_class_expands: bool,
+    /// By group: the set that a ConfigMap holds.
+    saved_sets: [Option<Set>; GROUPS.len()],
     last_version: u64,
     /// For each source, the version of its last change.
     changed: [u64; Source::ALL.len()],
@@ -233,6 +237,8 @@ impl World {
             full_group: None,
             is_legacy_operator_running: false,
             is_provider_down: false,
+            every_class_expands: false,
+            saved_sets: Default::default(),
             last_version: 0,
             changed: Default::default(),
         };

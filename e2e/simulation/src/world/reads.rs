@@ -1,11 +1,14 @@
 //! Reading the world into a snapshot, one source at a time.
 
+use std::sync::Arc;
+
 use m3db_operator::api::MeasurementResult;
 use m3db_operator::m3::placement::{Instance, ShardState};
-use m3db_operator::plan::{Coordinators, Health, Machine, Measure, Reading, Snapshot, Topology};
+use m3db_operator::plan::view::SetView;
+use m3db_operator::plan::{Coordinators, Health, Machine, Measure, Reading, Snapshot, StorageClass, Topology};
 
 use super::{Seat, World};
-use crate::manifest::{Identity, Release};
+use crate::manifest::{CLASSES, Identity, Release};
 
 /// What can be listed and watched. Each has a cache of its own.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,7 +35,7 @@ impl World {
         self.changed[source as usize]
     }
 
-    pub fn blank_snapshot(&self, operator: std::sync::Arc<str>) -> Snapshot {
+    pub fn blank_snapshot(&self, operator: Arc<str>) -> Snapshot {
         Snapshot {
             now: self.now,
             operator,
@@ -47,6 +50,8 @@ impl World {
             refusals: Default::default(),
             legacy_operator: None,
             reading: None,
+            classes: Default::default(),
+            certificate: None,
         }
     }
 
@@ -74,7 +79,7 @@ impl World {
                     version: self.etcd.version,
                     registry: self.etcd.registry.clone(),
                     bootstrap_level: self.etcd.bootstrap_level.clone(),
-                    detour: None,
+                    ..Default::default()
                 });
             }
         }
@@ -93,6 +98,17 @@ impl World {
                 let unready = self.etcd.registry.namespaces.iter().filter(|(_, options)| !options.is_ready());
                 into.probes.unknown_namespaces.extend(unready.map(|(name, _)| name.clone()));
             }
+        }
+        let is_changed = |set: &Arc<SetView>| {
+            into.desired
+                .iter()
+                .flat_map(|it| &it.groups)
+                .any(|it| set.meta.group() == Some(&it.spec.name) && it.fixed != set.fixed)
+        };
+        if into.objects.sets.iter().any(is_changed) {
+            let fixed = if self.every_class_expands { StorageClass::Expandable } else { StorageClass::Fixed };
+            let kinds = [StorageClass::Expandable, StorageClass::Expandable, fixed, StorageClass::Absent];
+            into.classes = CLASSES.map(String::from).into_iter().zip(kinds).collect();
         }
         let present = |name: &str, unready_since| Machine::Present { provider_id: format!("vm/{name}"), unready_since };
         if self.manifest.identity == Identity::ProviderId {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use m3db_operator::api::{StringMap, names};
 use m3db_operator::m3::namespace::Staging;
-use m3db_operator::plan::view::{BudgetView, ConfigView, Meta, ServiceView, SetView};
+use m3db_operator::plan::view::{BudgetView, ConfigView, Held, Meta, ServiceView, SetView};
 use m3db_operator::plan::{Action, Cleanup, Kind, Snapshot, Target};
 use m3db_operator::render::metadata::{MarkChanges, Marks, cluster_labels, set_labels};
 use m3db_operator::render::service::{self, WantedService};
@@ -23,7 +23,7 @@ pub enum Failure {
     Refused(String),
 }
 
-fn require(holds: bool) -> Result<(), Failure> {
+pub(super) fn require(holds: bool) -> Result<(), Failure> {
     holds.then_some(()).ok_or(Failure::Conflict)
 }
 
@@ -41,7 +41,7 @@ impl Source {
             Kind::Set => Self::Sets,
             Kind::Pod => Self::Pods,
             Kind::Claim => Self::Claims,
-            Kind::Service => Self::Services,
+            Kind::Service | Kind::Deployment => Self::Services,
             Kind::Config => Self::Configs,
             Kind::Budget => Self::Budgets,
         }
@@ -51,7 +51,7 @@ impl Source {
 impl World {
     pub fn meta(&self, kind: Kind, name: &str) -> Option<&Meta> {
         match kind {
-            Kind::Cluster => None,
+            Kind::Cluster | Kind::Deployment => None,
             Kind::Set => Some(&self.sets.get(group_of_set(name)?)?.as_ref()?.view.meta),
             Kind::Pod => Some(&self.pod(Seat::named(name)?)?.view.meta),
             Kind::Claim => Some(&self.at(Seat::named(name)?).claim.as_ref()?.view.meta),
@@ -89,7 +89,7 @@ impl World {
                 require(self.meta(Kind::Config, name).is_none())?;
                 let meta = self.new_meta(Source::Configs, name.clone(), Marks::default());
                 let revision = name.starts_with(names::REVISION_PREFIX).then(|| content.clone());
-                self.configs.push(ConfigView { meta, digest: content.digest(), revision }.into());
+                self.configs.push(ConfigView { meta, digest: content.digest(), revision, held: None }.into());
             }
             Action::UpdateConfig { target, content } => {
                 self.edit_meta(target, |_| {});
@@ -134,6 +134,19 @@ impl World {
             Action::InitPlacement(instances) => {
                 self.coordinator()?.init_placement(instances, from.cluster.spec.number_of_shards.cast_unsigned())?;
             }
+            Action::ExpandClaim { target, size } => self.expand_claim(target, size)?,
+            Action::SaveSet { target, fixed, size } => self.save_set(set_index(&target.name)?, fixed, size)?,
+            Action::OrphanSet(target) => self.delete_set(set_index(&target.name)?, true),
+            Action::RestoreSet(name) => self.restore_set(set_index(name)?)?,
+            Action::SaveTopology { target, backup } => {
+                self.hold(&names::backup(CLUSTER), target.is_some(), Held::Backup(Ok(backup.clone())))?
+            }
+            Action::RestoreTopology(backup) => self.reach_etcd().and_then(|()| self.restore_topology(backup))?,
+            Action::WriteCoordinators(_)
+            | Action::CreateCoordinatorBudget
+            | Action::InitTopic { .. }
+            | Action::SetConsumers { .. }
+            | Action::SetOption { .. } => return Err(Failure::Refused("the model has no such thing".into())),
             Action::AddInstances(instances) => self.coordinator()?.add_instances(instances)?,
             Action::RemoveInstances(ids) => self.coordinator()?.remove_instances(ids)?,
         }
@@ -252,6 +265,8 @@ impl World {
             selector,
             has_volume_check: true,
             fixed: wanted.fixed.clone(),
+            volume_size: wanted.volume_size.clone(),
+            node_affinity: wanted.node_affinity.clone(),
             ..Default::default()
         };
         self.sets[index] = Some(Set {

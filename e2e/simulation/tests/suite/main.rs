@@ -1,5 +1,6 @@
 //! The planner's tests: stories that can be read, and seeds that nobody would think of.
 
+mod day_two;
 mod faults;
 mod life;
 mod regressions;

@@ -1,6 +1,6 @@
 //! What failing seeds came down to. They are scripted, since a seed tells another story once the planner changes.
 
-use simulation::{Edit, Fault, Identity, Incident, Manifest, Pace, Platform, Release};
+use simulation::{Edit, Fault, Identity, Incident, Manifest, Pace, Platform, Policy, Release};
 
 use crate::story::{Story, seat};
 
@@ -282,8 +282,7 @@ fn a_volume_that_has_handed_over_does_not_hold_up_an_ordered_set() {
 #[test]
 fn an_ordered_set_can_be_made_parallel_around_its_pods() {
     let mut story = ordered(1, 2);
-    story.edit(Edit::ParallelPods).settles_as("ImmutableSetting");
-    let told = story.fault(Fault::DeleteSet { group: 0, orphan: true }).settles_as("Ready").told();
+    let told = story.edit(Edit::ParallelPods).settles_as("Ready").told();
     assert!(!told.contains("delete pod/"), "{told}");
 }
 
@@ -345,4 +344,23 @@ fn a_shrink_from_an_earlier_spec_fails_once_another_operator_has_added_the_node(
     story.until_about_to(0, "from 2 to 1").edit(GROW_A).second_operator();
     story.until_about_to(1, "add db-rep0-1").goes_on(1).world_goes_on().goes_on(0).0.kill_operator(1);
     story.settles_as("Ready");
+}
+
+#[test]
+fn a_pod_that_its_set_is_about_to_remove_does_not_count_as_a_copy() {
+    let mut story = Story::running(Manifest { has_volumes: false, ..Manifest::new(3, 1) });
+    story.edit(UPGRADE).approve(1).until_it_did("bring the pod template").world_goes_on();
+    story.fault(Fault::ScaleSet { group: 1, replicas: 0 }).expect(|simulation| simulation.hurry(0));
+    assert!(!story.told().contains("delete pod"), "{}", story.told());
+}
+
+#[test]
+fn a_retention_changes_though_the_restarts_that_it_needs_are_automatic() {
+    let policy = Policy { is_automatic: true, ..Policy::default() };
+    let mut story = Story::applied(Manifest { policy, ..Manifest::new(3, 1) });
+    story.until_about_to(0, "create namespace").fault(Fault::LoseMachine { seat: seat("c0"), is_node_deleted: false });
+    story.goes_on(0).edit(Edit::Retention(3)).until_about_to(0, "db-rep1: note that it needs a restart");
+    story.second_operator().0.kill_operator(0);
+    story.expect(|simulation| simulation.settle(Pace::SlowNodes));
+    assert!(story.told().contains("bring namespace metrics up to the spec"), "{}", story.told());
 }

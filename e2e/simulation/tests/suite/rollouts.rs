@@ -119,7 +119,8 @@ fn the_deadline_fails_a_broken_release_and_not_a_long_bootstrap() {
 #[test]
 fn without_a_policy_a_late_rollout_goes_on_when_it_can() {
     let mut story = with(Policy::default());
-    story.fault(Fault::FillGroup(Some(0))).release(V2).approve(1).settles_as("ProgressDeadlineExceeded");
+    story.fault(Fault::FillGroup(Some(0))).release(V2).approve(1).settles_as("PodBroken");
+    assert_eq!(story.0.status().unwrap().blockers[1].gate, "ProgressMade");
     story.fault(Fault::FillGroup(None)).settles_as("Ready").runs([V2; 4]);
 }
 

@@ -6,7 +6,9 @@ mod data_routes;
 mod error;
 mod namespace_routes;
 mod placement_routes;
+mod remote_routes;
 mod session;
+mod topic_routes;
 
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
@@ -60,5 +62,7 @@ pub fn routes(coordinator: &Arc<Coordinator>) -> Router {
     data_routes::routes()
         .nest("/api/v1/services/m3db/placement", placement_routes::routes())
         .nest("/api/v1/services/m3db/namespace", namespace_routes::routes())
+        .merge(remote_routes::routes())
+        .merge(topic_routes::routes())
         .with_state(coordinator.clone())
 }

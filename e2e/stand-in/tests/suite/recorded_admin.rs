@@ -160,3 +160,13 @@ async fn forced_replace() {
     replay.finish_moves(34);
     replay.check([8]).await;
 }
+
+#[tokio::test]
+async fn topics() {
+    let replay = Replay::of("topics").await;
+    replay.check([0, 2, 3, 4, 5]).await;
+    // The recording adds its first consumer by a call that the operator never makes.
+    let stored = &replay.lines[8];
+    replay.world.store.seed(stored["etcd_key"].as_str().unwrap(), 2, etcd_value(stored).unwrap());
+    replay.check([9, 10, 11]).await;
+}

@@ -1,0 +1,6 @@
+//! What a cluster needs over the years.
+
+mod coordinators;
+mod recovery;
+mod tls;
+mod volumes;

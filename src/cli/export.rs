@@ -1,0 +1,41 @@
+//! `export`: all that `import` needs besides the volumes, as ordinary manifests without a namespace.
+
+use serde_json::{Value, json};
+
+use super::output::{self, Format};
+use super::session::Session;
+use super::{Failure, Result, fail};
+use crate::api::names;
+use crate::m3::placement::ShardState;
+use crate::observe::parse;
+use crate::plan::Kind;
+use crate::render::backup::Backup;
+use crate::render::config::ConfigData;
+
+pub(super) async fn run(session: &Session, name: &str) -> Result {
+    let (object, copy) = (session.object(name).await?, names::backup(name));
+    let Some(stored) = session.scope(Kind::Config).get(&copy).await?.as_ref().map(parse::config_data) else {
+        return fail(format!("configmap/{copy} does not exist; the operator writes it once {name} has a placement"));
+    };
+    let backup = Backup::from_stored(&stored).map_err(|why| Failure::new(format!("configmap/{copy} {why}")))?;
+    if !backup.placement.instances.values().all(|instance| instance.all(ShardState::Available)) {
+        return fail(format!("shards are on the move; wait for that to end: {}", session.command("wait", name)));
+    }
+    let cluster = parse::cluster(&object).cluster;
+    let mut documents = vec![json!({
+        "apiVersion": "operator.m3db.io/v1alpha1",
+        "kind": "M3DBCluster",
+        "metadata": {"name": name},
+        "spec": object.data["spec"],
+    })];
+    let own = cluster.spec.own_config_map().zip(session.own_config(&cluster).await?);
+    documents.extend(own.map(|(name, content)| config_map(name, &content)));
+    documents.push(config_map(&copy, &stored));
+    documents.iter().try_for_each(|document| output::print(&format!("---\n{}", Format::Yaml.text(document)?)))
+}
+
+fn config_map(name: &str, content: &ConfigData) -> Value {
+    let mut object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}});
+    json_patch::merge(&mut object, &json!(content));
+    object
+}

@@ -1,0 +1,28 @@
+//! `restore`: have the operator put its copy of the placement and the namespaces back into an empty etcd.
+
+use super::session::Session;
+use super::{Failure, Result, fail, steer};
+use crate::api::{Gate, names};
+use crate::observe::{once, parse};
+use crate::plan::usable_copy;
+
+pub(super) async fn run(session: &Session, name: &str) -> Result {
+    let sight = steer::settled(session, name).await?;
+    if sight.blocker(Gate::PlacementExists).is_none() {
+        return fail(match sight.blocker(Gate::TopologyKnown) {
+            Some(blocker) => format!("etcd has to be back first: {}", blocker.message),
+            None => format!("{name} is not missing its placement, and one that exists is never overwritten"),
+        });
+    }
+    let view = parse::cluster(&session.object(name).await?);
+    let (cluster, config) = (view.cluster.clone(), session.own_config(&view.cluster).await?);
+    let snapshot =
+        once::snapshot(&session.kubernetes, &session.http, view, config.as_ref(), session.now().await?).await?;
+    let backup = usable_copy(&snapshot).map_err(|why| Failure::new(format!("cannot restore: {why}")))?;
+    if !session.annotate(&cluster, names::RESTORE, "true").await? {
+        return fail(format!("{name} has just changed; try again"));
+    }
+    let nodes = backup.placement.instances.len();
+    steer::say_done(session, name, &format!("restoring the placement of {nodes} nodes, which then restart in turn"))
+        .await
+}

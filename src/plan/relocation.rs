@@ -1,0 +1,55 @@
+//! Moving a group onto new volumes. An approved move stands in for the consent to replace each of its pods, and the
+//! repair that follows has its own gates.
+
+use super::action::{Action, Kind, Purpose};
+use super::draft::{Draft, delete};
+use super::fleet::{Fleet, Group, Slot};
+use super::view::{FaultKind, PodView, SetView, VolumeState};
+use crate::api::names;
+use crate::render::metadata::MarkChanges;
+
+/// What a set records when it takes an update, besides the template.
+pub(super) fn approve(group: &Group, set: &SetView, mut changes: MarkChanges) -> MarkChanges {
+    let Some(wanted) = group.wanted else { return changes };
+    if group.has_other_class() {
+        changes = changes.annotate(names::MOVE_TO_CLASS, Some(wanted.storage_class().unwrap_or_default()));
+    }
+    if set.node_affinity != wanted.node_affinity && group.has_volumes() {
+        changes = changes.annotate(names::MOVE_TO_MACHINES, Some("true"));
+    }
+    changes
+}
+
+pub(super) fn replace(pod: &PodView) -> Action {
+    let (target, changes) =
+        (Kind::Pod.target(&pod.meta), MarkChanges::default().annotate(names::REPLACE, Some("true")));
+    Action::Mark { target, changes, purpose: Purpose::Progress, what: "have it replaced onto a new volume" }
+}
+
+pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
+    for (group, set) in fleet.sets().filter(|(_, set)| set.has_approved_class()) {
+        for slot in &group.slots {
+            let Some((pod, claim)) = slot.live_pod().zip(slot.live_claim()) else { continue };
+            if slot.is_misplaced && !claim.is_bound {
+                draft.act(delete(Kind::Claim.target(&claim.meta), "it never got a volume, and has an earlier class"));
+            } else if set.meta.annotation(names::MOVE_TO_MACHINES).is_some() && is_stranded(fleet, slot, pod) {
+                draft.act(replace(pod));
+            }
+        }
+    }
+}
+
+/// A volume that can follow its pod to the new machines is kept. The scheduler blames volumes only for machines that
+/// fit otherwise, so an affinity that fits no machine costs no data.
+fn is_stranded(fleet: &Fleet, slot: &Slot, pod: &PodView) -> bool {
+    let blames_volume = |message: &str| {
+        ["volume node affinity", "PersistentVolume's node affinity", "volume zone", "[VolumeBinding]"]
+            .iter()
+            .any(|words| message.contains(words))
+    };
+    fleet.replicas() >= 3
+        && !slot.is_outdated
+        && !pod.has_replace_consent()
+        && slot.state() == Some(VolumeState::Member)
+        && pod.fault.as_ref().is_some_and(|it| it.kind == FaultKind::Unschedulable && blames_volume(&it.message))
+}

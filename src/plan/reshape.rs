@@ -1,0 +1,182 @@
+//! Changes that Kubernetes does not let a set make: larger volumes, another storage class, parallel pods.
+//! The claims grow first. Then the new set is saved, the old one deleted without its pods, and the new one created.
+
+use super::action::{Action, Kind};
+use super::budget;
+use super::draft::{Blocked, Draft, delete};
+use super::fleet::{Fleet, Group, Slot};
+use super::gates::Verdict;
+use super::snapshot::StorageClass;
+use super::view::{ClaimView, ConfigView, Held, SetView, VolumeState};
+use crate::api::{Gate, names};
+use crate::render::saved_set::SavedSet;
+use crate::render::stateful_set::{FixedSettings, Volume, WantedGroup};
+
+const SIZE: &str = "spec.dataDirVolumeClaimTemplate.spec.resources.requests.storage";
+
+fn saved<'a>(fleet: &Fleet<'a>, group: &Group) -> Option<(&'a ConfigView, Option<&'a SavedSet>)> {
+    fleet.snapshot.objects.configs.iter().find_map(|config| match &config.held {
+        Some(Held::Set(saved)) if config.meta.name.strip_prefix(names::SAVED_PREFIX) == Some(&group.set_name) => {
+            Some((config.as_ref(), saved.as_ref()))
+        }
+        _ => None,
+    })
+}
+
+/// Whether its set is gone, or going, only to be made again.
+pub(super) fn is_between_sets(fleet: &Fleet, group: &Group) -> bool {
+    let saved = saved(fleet, group).and_then(|(_, saved)| saved);
+    saved.is_some_and(|saved| group.set.is_none_or(|set| set.meta.is_deleting && set.meta.uid == saved.uid))
+}
+
+fn remaking(group: &Group) -> Blocked {
+    let message = format!("{} is being made again around its pods", group.object());
+    Blocked::waiting(Gate::ChangesApplied, group.object(), message)
+}
+
+pub(super) fn restore(group: &Group, draft: &mut Draft) {
+    draft.is_remaking_sets = true;
+    draft.block(remaking(group));
+    if group.set.is_none() {
+        draft.act(Action::RestoreSet(group.set_name.clone()));
+    }
+}
+
+/// Returns whether the set stays for now.
+pub(super) fn plan(fleet: &Fleet, group: &Group, set: &SetView, wanted: &WantedGroup, draft: &mut Draft) -> bool {
+    let next = match is_possible(fleet, group, set, wanted) {
+        Ok(()) => Some(next_settings(set, wanted)),
+        Err(blocked) => {
+            draft.block(blocked);
+            None
+        }
+    };
+    let next = next.filter(|next| grow_claims(group, set, next, wanted, draft) && *next != set.fixed);
+    let saved = saved(fleet, group);
+    let is_current = |it: &SavedSet| next.is_some() && (&it.uid, it.version) == (&set.meta.uid, set.meta.version);
+    if let Some((config, _)) = saved.filter(|(_, saved)| !saved.is_some_and(is_current)) {
+        draft.act(delete(Kind::Config.target(&config.meta), "its set has moved on"));
+    }
+    let Some(fixed) = next else { return true };
+    let target = Kind::Set.target(&set.meta);
+    draft.block(remaking(group));
+    draft.is_remaking_sets = true;
+    match (saved, budget::is_sealed(fleet)) {
+        // The set's own size, unless it takes the spec's.
+        (None, _) => {
+            let is_resized =
+                fixed.volume.as_ref().map(|it| it.millibytes) == wanted.fixed.volume.as_ref().map(|it| it.millibytes);
+            let size = if is_resized { &wanted.volume_size } else { &set.volume_size };
+            draft.act(Action::SaveSet { target, fixed, size: size.clone() });
+        }
+        (Some((_, Some(saved))), true) if (&saved.uid, saved.version) == (&set.meta.uid, set.meta.version) => {
+            draft.act(Action::OrphanSet(target));
+        }
+        _ => {}
+    }
+    false
+}
+
+/// A new class waits for its approval, and a new size that comes with it does too.
+fn next_settings(set: &SetView, wanted: &WantedGroup) -> FixedSettings {
+    let approved = set.approved_class();
+    let volume = set.fixed.volume.as_ref().zip(wanted.fixed.volume.as_ref()).map(|(have, want)| {
+        match approved == want.storage_class.as_deref() {
+            true => want.clone(),
+            false => Volume { storage_class: approved.map(Into::into), ..have.clone() },
+        }
+    });
+    FixedSettings { parallel: wanted.fixed.parallel, volume }
+}
+
+fn staying_claims<'a>(group: &'a Group) -> impl Iterator<Item = (&'a Slot<'a>, &'a ClaimView)> {
+    let claims = group.slots.iter().filter_map(|slot| Some((slot, slot.live_claim().filter(|it| it.is_bound)?)));
+    claims
+        .filter(|(slot, _)| !slot.is_misplaced && matches!(slot.state(), Some(VolumeState::New | VolumeState::Member)))
+}
+
+pub(super) fn is_possible(fleet: &Fleet, group: &Group, set: &SetView, wanted: &WantedGroup) -> Verdict {
+    let refuse = |field: &str, why: &str| {
+        let message = format!("{field} {why}");
+        Err(Blocked::new(Gate::VolumesMatchSpec, field, message, format!("Set {field} back.")))
+    };
+    let fixed = "cannot change in a cluster with data";
+    if set.fixed.parallel && !wanted.fixed.parallel {
+        return refuse("spec.parallelPodManagement", fixed);
+    }
+    let (have, want) = match (&set.fixed.volume, &wanted.fixed.volume) {
+        (None, None) => return Ok(()),
+        (Some(have), Some(want)) if have.access_modes == want.access_modes => (have, want),
+        _ => {
+            return refuse(
+                "spec.dataDirVolumeClaimTemplate",
+                &format!("differs from what {} has, and {fixed}", group.object()),
+            );
+        }
+    };
+    if want.millibytes < have.millibytes {
+        return refuse(
+            SIZE,
+            &format!("is below the {} that {} has, and a volume cannot shrink", set.volume_size, group.object()),
+        );
+    }
+    let class = |name: &str| fleet.snapshot.classes.get(name);
+    let unfit = |name: &str, message: String, advice: &str| {
+        Err(Blocked::new(Gate::StorageClassFits, format!("storageclass/{name}"), message, advice))
+    };
+    if set.approved_class() != want.storage_class.as_deref() {
+        return match want.storage_class.as_deref() {
+            Some(_) if fleet.replicas() < 3 => refuse(
+                "storageClassName",
+                "cannot change below three replicas, since a node is refilled from a majority of the others",
+            ),
+            Some(name) if class(name) == Some(&StorageClass::Absent) => {
+                let message = format!("storageClassName of group {} is {name}, which does not exist", group.name);
+                unfit(name, message, "Correct storageClassName, or create that class.")
+            }
+            _ => Ok(()),
+        };
+    }
+    let too_small =
+        staying_claims(group).filter(|(_, it)| want.millibytes > have.millibytes && it.requested < want.millibytes);
+    let mut classes = too_small.map(|(_, claim)| claim.class.as_deref().unwrap_or_default());
+    match classes
+        .find(|name| name.is_empty() || matches!(class(name), Some(StorageClass::Absent | StorageClass::Fixed)))
+    {
+        Some(name) => {
+            let message =
+                format!("{SIZE} is {}, but the storage class {name:?} cannot expand volumes", wanted.volume_size);
+            unfit(name, message, "Set the size back, allow expansion in the class, or move the group to another class.")
+        }
+        None => Ok(()),
+    }
+}
+
+/// Returns whether every claim has taken its new size. Until then the set keeps the old one, so it can be set back.
+fn grow_claims(group: &Group, set: &SetView, next: &FixedSettings, wanted: &WantedGroup, draft: &mut Draft) -> bool {
+    let size = |fixed: &FixedSettings| fixed.volume.as_ref().and_then(|volume| volume.millibytes);
+    // A claim that somebody made smaller than the template is left alone until the template grows.
+    let has_grown = size(next) > size(&set.fixed) || set.meta.annotation(names::REMADE).is_some();
+    if !has_grown || size(next) != size(&wanted.fixed) {
+        return true;
+    }
+    let (mut are_taken, mut behind) = (true, Vec::new());
+    for (slot, claim) in staying_claims(group) {
+        if claim.requested < size(next) {
+            draft
+                .act(Action::ExpandClaim { target: Kind::Claim.target(&claim.meta), size: wanted.volume_size.clone() });
+            are_taken = false;
+        } else if claim.capacity < size(next) && slot.pod.is_some() {
+            behind.push(claim);
+        }
+    }
+    if let Some(claim) = behind.first() {
+        let object = Kind::Claim.named(&claim.meta.name);
+        let why = claim.resizing.as_ref().map(|why| format!("; {object} has {why}")).unwrap_or_default();
+        let message =
+            format!("{} volumes in group {} have yet to reach {}{why}", behind.len(), group.name, wanted.volume_size);
+        let advice = "Wait. If the storage driver finishes only at a restart, set spec.rollout.restartAt.";
+        draft.block(Blocked::new(Gate::VolumesExpanded, object, message, advice));
+    }
+    are_taken
+}

@@ -1,0 +1,151 @@
+//! Dedicated coordinators: a Deployment, its config and its disruption budget.
+
+use serde_json::{Value, json};
+
+use super::config::{Config, ConfigData, etcd_service};
+use super::metadata::{component_labels, labelled_marks, object_meta};
+use super::{compact, digest, overrides, pod, service};
+use crate::api::{Coordinator, Invalid, M3DBCluster, names};
+
+const SERVICE: &str = "/clusters/0/client/config/service";
+
+#[derive(Clone, Debug)]
+pub struct WantedCoordinator {
+    pub replicas: u32,
+    /// The immutable ConfigMap that its pods mount, and what that holds.
+    pub config_name: String,
+    pub config: ConfigData,
+    /// As for the nodes, a digest of what the user asked for.
+    revision: String,
+}
+
+pub(super) fn coordinator(cluster: &M3DBCluster, nodes: &Config) -> Result<Option<WantedCoordinator>, Invalid> {
+    let spec = &cluster.spec;
+    let Some(wanted) = &spec.coordinator else { return Ok(None) };
+    if nodes.etcd_endpoints.is_empty() {
+        return Err(Invalid::new("spec.etcdEndpoints", "is empty, and spec.coordinator needs it to find etcd"));
+    }
+    let mut generated = json!({"clusters": [{"client": {
+        "writeConsistencyLevel": "majority",
+        "readConsistencyLevel": "unstrict_majority",
+        "connectConsistencyLevel": "none",
+        "config": {"service": etcd_service(cluster, &nodes.etcd_endpoints)},
+    }}]});
+    if spec.enable_carbon_ingester {
+        generated["carbon"] = json!({"ingester": {"listenAddress": format!("0.0.0.0:{}", names::port::CARBON)}});
+    }
+    let fixed =
+        [&format!("{SERVICE}/env"), &format!("{SERVICE}/zone"), &format!("{SERVICE}/service"), "/listenAddress"];
+    let field = "spec.coordinator.configOverrides";
+    let text = overrides::config(&format!("{generated:#}"), &wanted.config_overrides, field, &fixed)?;
+    let config = ConfigData { data: [(names::CONFIG_KEY.into(), text)].into(), ..Default::default() };
+    let inputs = json!({
+        "annotations": spec.annotations,
+        "carbon": spec.enable_carbon_ingester,
+        "config": config.digest(),
+        "etcdSecret": spec.etcd_secret(),
+        "image": wanted.image,
+        "imagePullPolicy": spec.image_pull_policy,
+        "imagePullSecrets": spec.image_pull_secrets,
+        "labels": spec.labels,
+        "podSecurityContext": spec.pod_security_context,
+        "priorityClassName": spec.priority_class_name,
+        "resources": wanted.resources,
+        "securityContext": spec.security_context,
+        "serviceAccountName": spec.service_account_name,
+        "tolerations": spec.tolerations,
+    });
+    Ok(Some(WantedCoordinator {
+        replicas: wanted.replicas(),
+        config_name: format!("{}-coordinator-{}", names::config_map(cluster.name()), config.digest()),
+        config,
+        revision: digest(compact(inputs)),
+    }))
+}
+
+impl WantedCoordinator {
+    /// A coordinator reads etcd's certificate only at start, so that counts too.
+    pub fn revision(&self, certificate: Option<&str>) -> String {
+        format!("{}{}", self.revision, certificate.unwrap_or_default())
+    }
+
+    pub fn deployment(&self, cluster: &M3DBCluster, certificate: Option<&str>) -> Value {
+        let spec = &cluster.spec;
+        let selector = component_labels(cluster.name(), names::COMPONENT_COORDINATOR);
+        let mut marks = labelled_marks(cluster, names::COMPONENT_COORDINATOR);
+        marks.annotations = spec.annotations.clone();
+        marks.annotations.insert(names::REVISION.into(), self.revision(certificate));
+        let spread = |key: &str| json!({"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": {"matchLabels": selector}});
+        let volumes = [
+            json!({"name": names::CACHE_VOLUME, "emptyDir": {}}),
+            json!({"name": names::CONFIG_VOLUME, "configMap": {"name": self.config_name}}),
+        ];
+        let pod = compact(json!({
+            "containers": spec.coordinator.iter().map(|wanted| container(cluster, wanted)).collect::<Value>(),
+            "imagePullSecrets": spec.image_pull_secrets,
+            "priorityClassName": spec.priority_class_name,
+            "securityContext": spec.pod_security_context,
+            "serviceAccountName": spec.service_account_name,
+            "tolerations": spec.tolerations,
+            "topologySpreadConstraints": [spread("topology.kubernetes.io/zone"), spread("kubernetes.io/hostname")],
+            "volumes": volumes.into_iter().chain(pod::certificate_volume(spec)).collect::<Value>(),
+        }));
+        json!({
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": object_meta(cluster, &names::coordinator_service(cluster.name()), &marks),
+            "spec": {
+                "replicas": self.replicas,
+                "selector": {"matchLabels": selector},
+                "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
+                "revisionHistoryLimit": 0,
+                "template": {"metadata": {"labels": marks.labels, "annotations": marks.annotations}, "spec": pod},
+            },
+        })
+    }
+}
+
+fn container(cluster: &M3DBCluster, wanted: &Coordinator) -> Value {
+    let spec = &cluster.spec;
+    let ports =
+        service::coordinator_ports(spec).into_iter().map(|(name, it)| json!({"name": name, "containerPort": it}));
+    let probe = |path: &str, period: u32, failures: u32| {
+        let get = json!({"path": path, "port": names::port::COORDINATOR});
+        json!({"httpGet": get, "periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures})
+    };
+    let mounts = [
+        json!({"name": names::CACHE_VOLUME, "mountPath": "/var/lib/m3kv/"}),
+        json!({"name": names::CONFIG_VOLUME, "mountPath": "/etc/m3db/"}),
+    ];
+    compact(json!({
+        "name": "m3coordinator",
+        "image": wanted.image,
+        "imagePullPolicy": spec.image_pull_policy,
+        "command": ["m3coordinator"],
+        "args": ["-f", format!("/etc/m3db/{}", names::CONFIG_KEY)],
+        "ports": ports.collect::<Value>(),
+        "resources": wanted.resources,
+        "securityContext": spec.security_context,
+        // Until every machine has stopped sending requests here.
+        "lifecycle": {"preStop": {"exec": {"command": ["/bin/sh", "-c", "sleep 5"]}}},
+        // `/ready` also passes before a coordinator has heard of any namespace, and a query does not.
+        "startupProbe": probe("/api/v1/query?query=m3db_operator_probe", 1, 1_000_000_000),
+        // Trouble in the database must not empty the Service.
+        "readinessProbe": probe("/health", 5, 3),
+        "volumeMounts": mounts.into_iter().chain(pod::certificate_mount(spec)).collect::<Value>(),
+    }))
+}
+
+pub fn budget(cluster: &M3DBCluster) -> Value {
+    let marks = labelled_marks(cluster, names::COMPONENT_COORDINATOR);
+    json!({
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": object_meta(cluster, &names::coordinator_service(cluster.name()), &marks),
+        "spec": {
+            "selector": {"matchLabels": component_labels(cluster.name(), names::COMPONENT_COORDINATOR)},
+            "maxUnavailable": 1,
+            "unhealthyPodEvictionPolicy": "AlwaysAllow",
+        },
+    })
+}

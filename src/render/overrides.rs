@@ -1,0 +1,164 @@
+//! Merging what a user asks for over the generated config and pod, and refusing what would break the guarantees.
+
+use k8s_openapi::api::core::v1::PodTemplateSpec;
+use serde_json::{Map, Value, json};
+
+use super::is_empty;
+use crate::api::{Invalid, names};
+
+/// How `podTemplate` names the database container, whose real name is that of its set.
+const DATABASE: &str = names::COMPONENT_NODE;
+
+/// Maps merge, lists are replaced, and null removes. Nothing at the `fixed` paths may change.
+pub(super) fn config(
+    generated: &str,
+    overrides: &Map<String, Value>,
+    field: &str,
+    fixed: &[&str],
+) -> Result<String, Invalid> {
+    if overrides.is_empty() {
+        return Ok(generated.into());
+    }
+    let unusable = |error: &dyn std::fmt::Display| Invalid::new(field, format!("cannot be merged: {error}"));
+    let before: Value = serde_saphyr::from_str(generated).map_err(|error| unusable(&error))?;
+    let mut after = before.clone();
+    json_patch::merge(&mut after, &json!(overrides));
+    if let Some(path) = fixed.iter().find(|path| before.pointer(path) != after.pointer(path)) {
+        let problem = "is the operator's to set, since it ties the process to its cluster and its data; remove it";
+        return Err(Invalid::new(format!("{field}{}", path.replace('/', ".")), problem));
+    }
+    // JSON is YAML, and leaves no doubt about what is text.
+    serde_json::to_string_pretty(&after).map_err(|error| unusable(&error))
+}
+
+/// The field by which the elements of a list are matched. Other lists are replaced.
+fn merge_key(list: &str) -> Option<&'static str> {
+    match list {
+        "containers" | "initContainers" | "volumes" | "env" | "imagePullSecrets" => Some("name"),
+        "volumeMounts" => Some("mountPath"),
+        "ports" => Some("containerPort"),
+        _ => None,
+    }
+}
+
+fn merge(base: &mut Value, patch: &Value, field: &str) {
+    match (base, patch, merge_key(field)) {
+        (Value::Object(fields), Value::Object(changes), _) => {
+            // A probe or a hook has one handler, so a new one takes the place of ours.
+            let handlers = ["exec", "grpc", "httpGet", "sleep", "tcpSocket"];
+            if handlers.iter().any(|handler| changes.contains_key(*handler)) {
+                fields.retain(|name, _| changes.contains_key(name) || !handlers.contains(&name.as_str()));
+            }
+            for (name, change) in changes {
+                match change {
+                    Value::Null => drop(fields.remove(name)),
+                    _ => merge(fields.entry(name).or_insert(Value::Null), change, name),
+                }
+            }
+        }
+        (Value::Array(items), Value::Array(changes), Some(key)) => {
+            for change in changes {
+                match items.iter_mut().find(|item| item[key] == change[key]) {
+                    Some(item) => merge(item, change, ""),
+                    None => items.push(change.clone()),
+                }
+            }
+        }
+        (base, patch, _) => *base = patch.clone(),
+    }
+}
+
+pub(super) fn pod(mut template: Value, overrides: &Map<String, Value>, set: &str) -> Value {
+    let mut patch = json!(overrides);
+    let containers = patch.pointer_mut("/spec/containers").and_then(Value::as_array_mut);
+    for container in containers.into_iter().flatten().filter(|container| container["name"] == DATABASE) {
+        container["name"] = set.into();
+    }
+    merge(&mut template, &patch, "");
+    template
+}
+
+/// `generated` is the template before the merge, with the database container named as `podTemplate` names it.
+pub(super) fn check_pod(generated: &Value, overrides: &Map<String, Value>) -> Result<(), Invalid> {
+    let refuse = |path: &str, problem: &str| Err(Invalid::new(format!("spec.podTemplate{path}"), problem));
+    let written = json!(overrides);
+    let mut given = written.clone();
+    super::drop_nulls(&mut given);
+    let known: PodTemplateSpec = match serde_path_to_error::deserialize(&given) {
+        Ok(known) => known,
+        Err(error) => return refuse(&format!(".{}", error.path()), &format!("cannot be read: {}", error.inner())),
+    };
+    if let Some(path) = unknown_field(&given, &json!(known)) {
+        return refuse(&path, "is no field of a pod template");
+    }
+    let marks = ["labels", "annotations"].map(|kind| (kind, written["metadata"][kind].as_object()));
+    if let Some((kind, _)) =
+        marks.iter().find(|(_, map)| map.is_some_and(|it| it.keys().any(|key| key.starts_with(names::KEY_PREFIX))))
+    {
+        return refuse(
+            &format!(".metadata.{kind}"),
+            &format!("has a key under {}, which is the operator's", names::KEY_PREFIX),
+        );
+    }
+    let merged = pod(generated.clone(), overrides, DATABASE);
+    let (before, after) = (relied_on(generated), relied_on(&merged));
+    if let Some((path, _)) = before.iter().find(|part| !after.contains(part)) {
+        return refuse(path, "ties the pod to its host ID and its data, and cannot be changed");
+    }
+    let containers = ["containers", "initContainers"].into_iter().flat_map(|list| items(&merged["spec"][list]));
+    match containers.into_iter().find(|container| is_empty(&container["image"])) {
+        Some(container) => refuse(
+            &format!(".spec.containers[{}]", container["name"].as_str().unwrap_or_default()),
+            &format!("has no image; the database container is named {DATABASE} here"),
+        ),
+        None => Ok(()),
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn unknown_field(given: &Value, known: &Value) -> Option<String> {
+    match given {
+        Value::Object(fields) => fields.iter().find_map(|(name, value)| match known.get(name) {
+            Some(known) => Some(format!(".{name}{}", unknown_field(value, known)?)),
+            None => Some(format!(".{name}")),
+        }),
+        Value::Array(list) => list
+            .iter()
+            .enumerate()
+            .find_map(|(index, it)| Some(format!("[{index}]{}", unknown_field(it, &known[index])?))),
+        _ => None,
+    }
+}
+
+/// The parts of a template that the operator counts on, by path.
+fn relied_on(template: &Value) -> Vec<(String, Value)> {
+    let spec = &template["spec"];
+    let ours = [names::DATA_VOLUME, names::CONFIG_VOLUME, names::IDENTITY_VOLUME];
+    let mut parts = Vec::new();
+    for field in ["hostname", "subdomain", "restartPolicy"] {
+        parts.push((format!(".spec.{field}"), spec[field].clone()));
+    }
+    for name in ours {
+        let volume = items(&spec["volumes"]).find(|volume| volume["name"] == name);
+        parts.push((format!(".spec.volumes[{name}]"), json!(volume)));
+    }
+    for (list, name) in [("containers", DATABASE), ("initContainers", names::VOLUME_CHECK)] {
+        let container = items(&spec[list]).find(|container| container["name"] == name).unwrap_or(&Value::Null);
+        let at = format!(".spec.{list}[{name}]");
+        let mounts = items(&container["volumeMounts"]).filter(|mount| ours.iter().any(|name| mount["name"] == *name));
+        parts.extend(mounts.map(|mount| (format!("{at}.volumeMounts"), mount.clone())));
+        let environment =
+            items(&container["env"]).find(|it| it["name"] == "M3CLUSTER_ENVIRONMENT" || it["name"] == "VOLUME_LOST");
+        parts.push((format!("{at}.env"), json!(environment)));
+        parts.push((format!("{at}.lifecycle.postStart"), container["lifecycle"]["postStart"].clone()));
+        if name == names::VOLUME_CHECK {
+            parts.extend(
+                ["command", "args", "restartPolicy"].map(|field| (format!("{at}.{field}"), container[field].clone())),
+            );
+        }
+    }
+    parts
+}

@@ -1,0 +1,45 @@
+//! Kubernetes cannot change a set's claim template, so the set is made again. Meanwhile a ConfigMap holds the new
+//! one, which has the very same pod template whatever the spec says by then.
+
+use serde_json::{Value, json};
+
+use super::config::ConfigData;
+use super::stateful_set::FixedSettings;
+use crate::api::names;
+
+const KEY: &str = "statefulset.json";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SavedSet {
+    /// Of the set that it takes the place of.
+    pub uid: String,
+    pub version: u64,
+    pub object: Value,
+}
+
+impl SavedSet {
+    /// `set` with other settings. `size` spells out that of `fixed`.
+    pub fn stored(set: &Value, fixed: &FixedSettings, size: &str) -> ConfigData {
+        let kept = ["name", "namespace", "labels", "annotations", "ownerReferences", "uid", "resourceVersion"];
+        let metadata: Value = kept.into_iter().map(|field| (field, set["metadata"][field].clone())).collect();
+        let mut set =
+            json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata, "spec": set["spec"]});
+        let policy = if fixed.parallel { "Parallel" } else { "OrderedReady" };
+        let changes =
+            json!({"metadata": {"annotations": {names::REMADE: "true"}}, "spec": {"podManagementPolicy": policy}});
+        json_patch::merge(&mut set, &changes);
+        let claims = set.pointer_mut("/spec/volumeClaimTemplates").and_then(Value::as_array_mut).into_iter().flatten();
+        for (claim, volume) in claims.filter(|it| it["metadata"]["name"] == names::DATA_VOLUME).zip(&fixed.volume) {
+            let spec = json!({"storageClassName": volume.storage_class, "resources": {"requests": {"storage": size}}});
+            json_patch::merge(claim, &json!({"spec": spec}));
+        }
+        ConfigData { data: [(KEY.into(), set.to_string())].into(), ..Default::default() }
+    }
+
+    pub fn from_stored(stored: &ConfigData) -> Option<Self> {
+        let mut object: Value = serde_json::from_str(stored.data.get(KEY)?).ok()?;
+        let metadata = object.get_mut("metadata")?.as_object_mut()?;
+        let mut take = |field| Some(metadata.remove(field)?.as_str()?.to_owned());
+        Some(Self { uid: take("uid")?, version: take("resourceVersion")?.parse().ok()?, object })
+    }
+}
