@@ -205,7 +205,8 @@ fn unproven_revisions<'a>(group: &'a Group) -> impl Iterator<Item = &'a str> {
 fn needs_correction(fleet: &Fleet, group: &Group, set: &SetView) -> bool {
     let faults = |group: &Group, current_only: bool| -> Vec<FaultKind> {
         // No template helps a pod that waits for a claim; it is made again with one.
-        let slots = group.slots.iter().filter(|slot| !slot.has_volume || slot.live_claim().is_some());
+        let holds_claim = |slot: &Slot| slot.claim.is_some() && slot.pod.is_some_and(|pod| pod.machine.is_some());
+        let slots = group.slots.iter().filter(|it| !it.has_volume || it.live_claim().is_some() || holds_claim(it));
         let slots = slots.filter(|slot| !current_only || !slot.is_outdated);
         slots.filter_map(|slot| Some(slot.live_pod()?.fault.as_ref()?.kind)).collect()
     };

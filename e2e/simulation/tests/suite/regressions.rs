@@ -364,3 +364,11 @@ fn a_retention_changes_though_the_restarts_that_it_needs_are_automatic() {
     story.expect(|simulation| simulation.settle(Pace::SlowNodes));
     assert!(story.told().contains("bring namespace metrics up to the spec"), "{}", story.told());
 }
+
+#[test]
+fn a_broken_pod_whose_claim_is_being_deleted_gets_its_correction_or_a_reason() {
+    let mut story = three();
+    story.fault(Fault::WipeDisk(seat("c0"))).fault(Fault::DeleteSet { group: 1, orphan: false });
+    story.edit(Edit::Release(Release::Unpullable)).approve(1).settles_as("PodBroken");
+    story.fault(Fault::DeleteClaim(seat("b0"))).edit(UPGRADE).approve(1).settles_as("NoSpareCopy");
+}
