@@ -128,7 +128,10 @@ pub(super) fn is_possible(fleet: &Fleet, group: &Group, set: &SetView, wanted: &
         return match want.storage_class.as_deref() {
             Some(_) if fleet.replicas() < 3 => refuse(
                 "storageClassName",
-                "cannot change below three replicas, since a node is refilled from a majority of the others",
+                &format!(
+                    "of {} cannot change below three replicas, since a node is refilled from a majority of the others",
+                    group.object()
+                ),
             ),
             Some(name) if class(name) == Some(&StorageClass::Absent) => {
                 let message = format!("storageClassName of group {} is {name}, which does not exist", group.name);
