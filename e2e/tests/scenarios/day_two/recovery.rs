@@ -38,7 +38,7 @@ fn a_lost_etcd_is_restored_and_the_cluster_then_grows() {
             cluster.each_pod(Pod::uid).await?.iter().all(|uid| !pods.contains(uid)),
             "a node still follows the earlier etcd"
         );
-        // By ID, since M3's index can miss a series that a restarted node read back from a snapshot.
+        // By ID, since after a restart M3's index can lack a recent series that the node does hold.
         for ip in cluster.each_pod(Pod::ip).await? {
             assert!(database.node_holds(&ip, "default", early).await?, "{ip} lost the series");
         }
