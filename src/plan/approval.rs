@@ -65,7 +65,7 @@ pub(super) fn is_approved(fleet: &Fleet, group: &Group) -> bool {
 pub(super) fn is_being_corrected(fleet: &Fleet, group: &Group, slot: &Slot) -> bool {
     let is_approved = || is_approved(fleet, group) || matches!(cluster_request(fleet), Ok(Some(_)));
     slot.is_outdated
-        || (group.has_update_pending()
+        || (group.has_other_revision()
             && is_approved()
             && group.set.is_some_and(|set| needs_correction(fleet, group, set)))
 }
@@ -97,6 +97,9 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mu
         return;
     }
     let has_failed = fleet.stored_rollout().is_some_and(|rollout| rollout.phase.has_failed());
+    // A retention changes once every set has its mark, and a restart before that would take a mark away.
+    let is_retention_next = draft.is_changing_namespaces
+        || (draft.has_retention_waiting && fleet.sets().all(|(_, set)| set.needs_restart()));
     for (group, set) in
         fleet.sets().filter(|(group, set)| group.wanted.is_some() && set.is_adopted() && !set.meta.is_deleting)
     {
@@ -124,8 +127,7 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mu
             }
             Ok(_) if !is_pending && set.was_edited_by_hand() => draft.act(write(MarkChanges::default(), None)),
             Ok(None) => {}
-            // A retention changes once every set has its mark, and a restart now would take this one's away.
-            Ok(Some(_)) if is_pending && draft.is_changing_namespaces && !group.has_other_revision() => {}
+            Ok(Some(_)) if is_pending && is_retention_next && !group.has_other_revision() => {}
             Ok(Some(request)) => {
                 let count = match request {
                     Request::Update => fleet.snapshot.cluster.spec.rollout().max_unavailable(set.replicas),
@@ -149,10 +151,10 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mu
                     let revisions: BTreeSet<_> = unproven_revisions(group).chain([latest]).collect();
                     changes = changes.annotate(names::SUPERSEDED, Some(&Vec::from_iter(revisions).join(",")));
                 }
-                let restarts = set.meta.annotation(names::RESTART_FOR).map(|_| set.generation.to_string());
+                let restarts = set.needs_restart().then(|| set.generation.to_string());
                 let action =
                     write(relocation::approve(group, set, changes.annotate(names::RESTART_FOR, None)), restarts);
-                if !fleet.was_initialised || needs_correction(fleet, group, set) {
+                if !fleet.was_initialised || (!permit.is_unbegun && needs_correction(fleet, group, set)) {
                     draft.act(action);
                 } else {
                     let verdict = permit.may_start_group(fleet).and_then(|()| turn_has_come(fleet, group, draft));

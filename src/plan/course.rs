@@ -97,6 +97,7 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> Permi
         course.take_steps();
         if course.is_complete() {
             history::set_outcome(course.draft, &course.state, Outcome::Completed);
+            history::note_if_settled(fleet, course.draft);
             course.draft.doubts_caches = true;
             return Permit::between_rollouts(fleet);
         }

@@ -138,8 +138,9 @@ impl Draft {
         let first = proposed.chain(held).find(is_missed);
         self.notices.push("spec.frozen is set: the operator changes nothing, and holds deletion.".into());
         if let Some(action) = first {
-            // Whatever else a broken pod needs, it waits for the thaw.
-            self.blockers.iter_mut().filter(|it| it.gate == Gate::PodNotBroken).for_each(|it| it.is_stalled = false);
+            // Whatever else a broken or held-up pod needs, it waits for the thaw.
+            let of_pods = |it: &&mut Blocked| matches!(it.gate, Gate::PodNotBroken | Gate::PodsCanBeCreated);
+            self.blockers.iter_mut().filter(of_pods).for_each(|it| it.is_stalled = false);
             self.block(frozen(&action.to_string()));
         }
     }

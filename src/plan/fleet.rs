@@ -218,8 +218,7 @@ impl<'a> Group<'a> {
 
     /// Whether the template has yet to follow the spec.
     pub fn has_update_pending(&self) -> bool {
-        let needs_restart = self.set.is_some_and(|set| set.meta.annotation(names::RESTART_FOR).is_some());
-        self.has_other_revision() || (needs_restart && self.wanted.is_some())
+        self.has_other_revision() || (self.set.is_some_and(SetView::needs_restart) && self.wanted.is_some())
     }
 
     pub fn has_outdated_pods(&self) -> bool {

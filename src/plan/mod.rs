@@ -89,7 +89,9 @@ pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
     Plan {
         status: status::status(&fleet, &draft),
         needs_confirmation: is_grave && !snapshot.is_live,
-        needs_polling: draft.turn.is_some() || draft.blockers.iter().any(Blocked::needs_polling),
+        needs_polling: draft.turn.is_some()
+            || draft.blockers.iter().any(Blocked::needs_polling)
+            || (fleet.placement.is_some() && !fleet.is_healthy()),
         actions: draft.actions,
         blockers: draft.blockers,
         wake_at: draft.wake_at,

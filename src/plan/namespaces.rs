@@ -104,8 +104,7 @@ fn converge(
             return Err(Blocked::waiting(Gate::NamespacesReady, format!("namespace {name}"), message));
         }
         // Nodes read a retention only at start. That is recorded first, so that no crash can lose it.
-        let unmarked: Vec<_> =
-            fleet.sets().filter(|(_, set)| set.meta.annotation(names::RESTART_FOR).is_none()).collect();
+        let unmarked: Vec<_> = fleet.sets().filter(|(_, set)| !set.needs_restart()).collect();
         if !unmarked.is_empty() {
             is_quiet(fleet)?;
             draft.is_changing_namespaces = true;

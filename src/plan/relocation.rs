@@ -28,6 +28,7 @@ pub(super) fn replace(pod: &PodView) -> Action {
 
 pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
     for (group, set) in fleet.sets().filter(|(_, set)| set.has_approved_class()) {
+        draft.notices.extend(left_behind(fleet, group, set));
         for slot in &group.slots {
             let Some((pod, claim)) = slot.live_pod().zip(slot.live_claim()) else { continue };
             if slot.is_misplaced && !claim.is_bound {
@@ -37,6 +38,18 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
             }
         }
     }
+}
+
+/// A set that was made anew from the spec has the spec's class, though nobody approved a move of its volumes.
+fn left_behind(fleet: &Fleet, group: &Group, set: &SetView) -> Option<String> {
+    let class = set.storage_class()?;
+    let has_other_class = |slot: &&Slot| slot.live_claim().is_some_and(|it| it.class.as_deref() != Some(class));
+    let slot = group.slots.iter().filter(|slot| slot.member.is_some() && !slot.is_misplaced).find(has_other_class)?;
+    Some(format!(
+        "The volume of {} is not of the storage class {class}. To discard it and refill it from the other replicas: {}",
+        slot.name,
+        fleet.annotate_command(&slot.object(), names::REPLACE, "true")
+    ))
 }
 
 /// A volume that can follow its pod to the new machines is kept. The scheduler blames volumes only for machines that

@@ -8,7 +8,7 @@ use super::fleet::{Fleet, Group, Slot};
 use super::gates::Verdict;
 use super::snapshot::StorageClass;
 use super::view::{ClaimView, ConfigView, Held, SetView, VolumeState};
-use crate::api::{Gate, names};
+use crate::api::{Gate, Steering, names};
 use crate::render::saved_set::SavedSet;
 use crate::render::stateful_set::{FixedSettings, Volume, WantedGroup};
 
@@ -47,7 +47,7 @@ pub(super) fn plan(fleet: &Fleet, group: &Group, set: &SetView, wanted: &WantedG
     let next = match is_possible(fleet, group, set, wanted) {
         Ok(()) => Some(next_settings(set, wanted)),
         Err(blocked) => {
-            draft.block(blocked);
+            draft.block(if fleet.is_rolling_back { no_way_back(fleet, group, blocked) } else { blocked });
             None
         }
     };
@@ -75,6 +75,17 @@ pub(super) fn plan(fleet: &Fleet, group: &Group, set: &SetView, wanted: &WantedG
         _ => {}
     }
     false
+}
+
+/// In a rollback the refused value is an earlier revision's, which no edit of that field would set back.
+fn no_way_back(fleet: &Fleet, group: &Group, blocked: Blocked) -> Blocked {
+    if !group.has_other_class() {
+        return blocked;
+    }
+    let cluster = Kind::Cluster.named(fleet.snapshot.cluster.name());
+    let retry = fleet.annotate_command(&cluster, names::ROLLOUT, Steering::Retry.name());
+    let message = format!("group {} cannot be rolled back: {}", group.name, blocked.message);
+    Blocked::new(Gate::RolloutNotFailed, group.object(), message, format!("Change the spec, or try it again: {retry}"))
 }
 
 /// A new class waits for its approval, and a new size that comes with it does too.

@@ -75,6 +75,11 @@ impl SetView {
         self.meta.annotation(names::UPDATE_IN_PROGRESS).is_some()
     }
 
+    /// With the same spec, for a retention or a certificate that nodes read only at start.
+    pub fn needs_restart(&self) -> bool {
+        self.meta.annotation(names::RESTART_FOR).is_some()
+    }
+
     pub fn max_unavailable(&self) -> u32 {
         self.meta.annotation(names::UPDATE_IN_PROGRESS).and_then(|count| count.parse().ok()).unwrap_or(1).max(1)
     }

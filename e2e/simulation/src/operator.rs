@@ -114,7 +114,7 @@ pub struct Operator {
     /// By `Action::key`: how often it has failed, and when it last did.
     failures: BTreeMap<String, (u32, i64)>,
     is_woken: bool,
-    is_polling: bool,
+    pub is_polling: bool,
 }
 
 impl Operator {

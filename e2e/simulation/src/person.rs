@@ -116,7 +116,9 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
             true => vec![Incident::Edit(Edit::Frozen(false))],
             false => correction(),
         },
+        // One restart shows whether it helps, and for a node that hangs it does not.
         Some(Gate::LostShardsGivenUp) => {
+            let seat = seat.filter(|seat| world.pod(*seat).is_some_and(|pod| pod.release != Release::Hanging));
             seat.map(|seat| Incident::Fault(Fault::CrashProcess(seat))).into_iter().collect()
         }
         Some(Gate::PodsCanBeCreated) => vec![Incident::Edit(Edit::ParallelPods)],

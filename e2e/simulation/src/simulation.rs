@@ -184,6 +184,10 @@ impl Simulation {
         self.stage.world.written != 0
     }
 
+    pub fn is_polling(&self, operator: usize) -> bool {
+        self.operators[operator].is_polling
+    }
+
     pub fn conflicts(&self) -> u64 {
         self.stage.conflicts
     }

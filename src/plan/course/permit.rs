@@ -14,6 +14,8 @@ pub(in crate::plan) struct Permit {
     pub hold: Option<Blocked>,
     /// The spec has failed, so it is no correction either, and approvals for it lapse.
     pub is_known_bad: bool,
+    /// Status has yet to say which groups this rollout changes, so its steps would not count a correction.
+    pub is_unbegun: bool,
     /// How many more pods and groups the current step takes; `None` for any number.
     pods: Option<u32>,
     groups: Option<u32>,
@@ -83,6 +85,8 @@ impl Course<'_> {
         let left = |wanted: u32, done: u32| wanted.saturating_sub(done);
         Permit {
             is_known_bad: hold.as_ref().is_some_and(|it| it.is_stalled) && !self.is_restart(),
+            is_unbegun: self.state.steps > 0
+                && fleet.stored_rollout().is_none_or(|stored| stored.revision != self.state.revision),
             hold: hold.or_else(|| is_unrecorded.then(recording)),
             pods: match step {
                 Some(StepKind::Pods(count)) => Some(left(count, tally.taken)),

@@ -155,7 +155,9 @@ impl Checker {
 
 impl Write<'_> {
     pub(super) fn keeps_to_one_group(&self) -> Verdict {
-        if !self.checker.was_bootstrapped(self.began) {
+        let was_overtaken_by_deletion =
+            self.world.is_deleting() && self.from.cluster.metadata.deletion_timestamp.is_none();
+        if !self.checker.was_bootstrapped(self.began) || was_overtaken_by_deletion {
             return Ok(());
         }
         if let Action::CreateBudget(budget) | Action::UpdateBudget { budget, .. } = self.action

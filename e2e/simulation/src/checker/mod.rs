@@ -77,6 +77,8 @@ pub struct Checker {
     steered: course::Steered,
     /// A set has been deleted, or its template changed behind the rollout's back.
     was_edited_by_hand: bool,
+    /// A set or its saved form has been deleted, and with it the record of an approved move.
+    has_lost_records: bool,
 }
 
 /// One write, about to land.
@@ -106,6 +108,7 @@ impl Checker {
                     _ => {}
                 }
                 self.was_edited_by_hand |= matches!(fault, Fault::DeleteSet { .. } | Fault::EditTemplate(_));
+                self.has_lost_records |= matches!(fault, Fault::DeleteSet { .. } | Fault::DeleteConfigs);
                 self.fault_strikes(fault, step);
             }
             _ => {}

@@ -144,6 +144,7 @@ impl Write<'_> {
                             && receiver.initializing & donor.leaving != 0
                             && self.checker.at(receiver.seat).has_run_since(began)
                             && world.process_of(receiver).is_some()
+                            && world.pod(receiver.seat).is_some_and(|pod| !pod.view.meta.is_deleting)
                             && !self.is_repair(receiver.seat)
                     })
                 });

@@ -58,6 +58,8 @@ fn difference(checker: &Checker, world: &World) -> Option<String> {
     let (manifest, etcd) = (&world.manifest, &world.etcd);
     let Ok(desired) = world.desired.as_ref() else { return Some("its spec is invalid".into()) };
     let retention = Some(i64::from(manifest.retention_days.unwrap_or(2)) * DAY_NANOS);
+    let mut notices = world.cluster.status.iter().flat_map(|status| &status.notices);
+    let reports_a_class = notices.any(|notice| notice.contains("storage class"));
     for seat in world.seats() {
         let is_wanted = seat.ordinal < manifest.sizes[seat.group] as usize;
         let members = etcd.members.iter().filter(|member| member.seat == seat).count();
@@ -84,7 +86,7 @@ fn difference(checker: &Checker, world: &World) -> Option<String> {
             Some(_)
                 if seat.group == 0
                     && volume.is_some_and(|it| it.class.as_deref() != Some(manifest.class))
-                    && !checker.was_edited_by_hand =>
+                    && !(checker.has_lost_records && reports_a_class) =>
             {
                 "has a volume of another class"
             }

@@ -1,6 +1,7 @@
 //! What failing seeds came down to. They are scripted, since a seed tells another story once the planner changes.
 
-use simulation::{Edit, Fault, Identity, Incident, Manifest, Pace, Platform, Policy, Release};
+use m3db_operator::api::{Outcome, condition};
+use simulation::{Edit, Fault, Identity, Incident, Manifest, Pace, Platform, Policy, Release, SecondNamespace, Steps};
 
 use crate::story::{Story, seat};
 
@@ -369,6 +370,98 @@ fn a_retention_changes_though_the_restarts_that_it_needs_are_automatic() {
 fn a_broken_pod_whose_claim_is_being_deleted_gets_its_correction_or_a_reason() {
     let mut story = three();
     story.fault(Fault::WipeDisk(seat("c0"))).fault(Fault::DeleteSet { group: 1, orphan: false });
-    story.edit(Edit::Release(Release::Unpullable)).approve(1).settles_as("PodBroken");
+    story.edit(Edit::Release(Release::Unpullable)).settles_as("PodBroken");
     story.fault(Fault::DeleteClaim(seat("b0"))).edit(UPGRADE).approve(1).settles_as("NoSpareCopy");
+}
+
+#[test]
+fn a_retention_that_waits_for_a_pod_restarts_nothing_meanwhile() {
+    let policy = Policy { is_automatic: true, ..Policy::default() };
+    let mut story = Story::applied(Manifest { policy, ..Manifest::new(3, 1) });
+    story.fault(Fault::FillGroup(Some(2))).until_it_did("create namespace");
+    story.edit(Edit::Release(Release::Unpullable)).settles_as("PodBroken").edit(Edit::Retention(3));
+    assert!(story.settles_as("PodBroken").0.status().unwrap().is_true(condition::STALLED));
+    story.fault(Fault::FillGroup(None)).edit(UPGRADE).settles_as("Ready");
+}
+
+#[test]
+fn status_follows_the_nodes_while_the_go_operator_runs() {
+    let mut story = three();
+    story.edit(Edit::SecondNamespace(SecondNamespace::Listed)).until_about_to(0, "create namespace");
+    story.fault(Fault::LegacyOperator(true)).goes_on(0).expect(|simulation| simulation.run_operator(0));
+    assert_eq!(story.0.status().unwrap().state, "red");
+    // The nodes can finish before a readiness probe fails, and then no watch says so.
+    assert!(story.0.is_polling(0));
+}
+
+#[test]
+fn a_freeze_that_holds_up_an_ordered_set_is_named_first() {
+    let mut story = Story::running(Manifest { is_ordered: true, has_volumes: false, ..Manifest::new(1, 3) });
+    story.edit(SHRINK_A).until_it_did("remove db-rep0-1");
+    for name in ["a0", "a1", "a2"] {
+        story.fault(Fault::DeletePod(seat(name)));
+    }
+    story
+        .edit(GROW_A)
+        .settles_as("MajorityLost")
+        .edit(Edit::Frozen(true))
+        .then(Incident::AcceptDataLoss)
+        .settles_as("Frozen");
+}
+
+#[test]
+fn a_rollback_that_cannot_bring_a_class_back_names_a_way_out() {
+    let policy = Policy { is_automatic: true, steps: Steps::Canary, rolls_back: true, ..Policy::default() };
+    let mut story = Story::running(Manifest { policy, ..Manifest::new(2, 1) });
+    story.edit(Edit::Class("fast")).edit(Edit::Release(Release::REGRESSING));
+    story.fault(Fault::DeleteSet { group: 0, orphan: true }).settles_as("RolloutFailed");
+    story.edit(UPGRADE).settles_as("Ready");
+}
+
+#[test]
+fn volumes_that_a_new_set_finds_in_another_class_are_reported() {
+    let mut story = three();
+    story.edit(Edit::Class("fast")).fault(Fault::DeleteSet { group: 0, orphan: true }).settles_as("Ready");
+    let notices = &story.0.status().unwrap().notices;
+    assert!(notices.iter().any(|it| it.contains("pod/db-rep0-0 operator.m3db.io/replace=true")), "{notices:?}");
+}
+
+#[test]
+fn a_correction_counts_towards_the_first_step_though_the_operator_dies() {
+    let policy = Policy { is_automatic: true, steps: Steps::Manual, ..Policy::default() };
+    let mut story = Story::running(Manifest { policy, ..Manifest::new(3, 1) });
+    story.edit(Edit::Release(Release::Unpullable)).settles_as("PodBroken");
+    story.edit(UPGRADE).until_about_to(0, "bring the pod template");
+    assert!(story.0.status().unwrap().history.last().unwrap().image.ends_with(":v2"), "{}", story.told());
+}
+
+#[test]
+fn history_is_complete_by_the_time_a_restart_is() {
+    let policy = Policy { is_automatic: true, steps: Steps::Canary, rolls_back: true, ..Policy::default() };
+    let mut story = Story::running(Manifest { policy, ..Manifest::new(3, 1) });
+    story.edit(Edit::Release(Release::REGRESSING)).settles_as("RolledBack");
+    let now = story.0.now();
+    story.edit(Edit::Release(Release::Good(1))).edit(Edit::RestartAt(now)).until_it_did("delete pod/db-rep2-0");
+    while story.0.status().unwrap().rollout.is_some() {
+        story.world_goes_on().expect(|simulation| simulation.hurry(0));
+    }
+    assert_eq!(story.0.status().unwrap().history.last().unwrap().outcome, Outcome::Completed);
+}
+
+#[test]
+fn an_add_that_was_planned_before_the_cluster_was_deleted_is_excused() {
+    let mut story = three();
+    story.edit(GROW_A).until_about_to(0, "add db-rep0-1").then(Incident::DeleteCluster).second_operator();
+    story.until_about_to(1, "the cluster is being deleted").goes_on(1).goes_on(0).0.kill_operator(1);
+    assert!(story.settles_as("gone").told().contains("add db-rep0-1"));
+}
+
+#[test]
+fn a_repair_does_not_wait_for_a_receiver_that_is_stopping() {
+    let mut story = Story::running(Manifest { has_volumes: false, ..Manifest::new(3, 1) });
+    story.edit(GROW_A).until_it_did("add db-rep0-1").fault(Fault::DeletePod(seat("a0")));
+    story.until_it_did("note that it lacks").fault(Fault::DeletePod(seat("a1")));
+    story.expect(|simulation| simulation.run_operator(0));
+    assert!(story.told().contains("replace db-rep0-0"), "{}", story.told());
+    story.settles_as("Ready");
 }
