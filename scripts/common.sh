@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What scripts/demo, scripts/test and scripts/generate share. Sourcing it moves to the repository's root.
+# What the scripts beside it share. Sourcing it moves to the repository's root.
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 export LAB_STATE=${LAB_STATE:-/var/tmp/m3-lab} LAB_TOOLS=${LAB_TOOLS:-/var/tmp/m3-lab-tools}
@@ -66,18 +66,23 @@ start_lab() {
     scripts/lab up
 }
 
-# publish_images DATABASE_TAG...: the operator, the database and etcd, under the names that the
-# chart and docs/examples use, and Prometheus. Every database tag holds the same program.
-publish_images() {
+# publish_database TAG...: the same program under each.
+publish_database() {
     local refs programs=("m3dbnode=${BUILT[stand-in]}" "m3coordinator=${BUILT[stand-in]}")
     [ -z "${M3DBNODE:-}" ] || programs=("m3dbnode=$M3DBNODE" ${M3COORDINATOR:+"m3coordinator=$M3COORDINATOR"})
     if [[ -n ${M3DBNODE:-} && -n ${M3_SMALL:-} ]]; then
         programs=(m3dbnode=e2e/small-m3/m3dbnode small.yml=e2e/small-m3/small.yml "m3dbnode-real=$M3DBNODE" "${programs[@]:1}")
     fi
-    [ -z "${GO_OPERATOR:-}" ] || scripts/lab image quay.io/m3db/m3db-operator:v0.14.0 "m3db-operator=$GO_OPERATOR"
     refs=$(printf 'quay.io/m3db/m3dbnode:%s,' "$@")
-    scripts/lab image "m3db-operator:$(sed -n 's/^appVersion: //p' $CHART/Chart.yaml)" "${BUILT[m3db-operator]}"
     scripts/lab image "${refs%,}" "${programs[@]}"
+}
+
+# publish_images DATABASE_TAG...: the operator, the database and etcd, under the names that the
+# chart and docs/examples use, and Prometheus.
+publish_images() {
+    publish_database "$@"
+    [ -z "${GO_OPERATOR:-}" ] || scripts/lab image quay.io/m3db/m3db-operator:v0.14.0 "m3db-operator=$GO_OPERATOR"
+    scripts/lab image "m3db-operator:$(sed -n 's/^appVersion: //p' $CHART/Chart.yaml)" "${BUILT[m3db-operator]}"
     scripts/lab image "$(sed -n 's/^ *image: //p' docs/examples/etcd.yaml)" "$LAB_TOOLS/bin/etcd"
     scripts/lab image prometheus:lab "$LAB_TOOLS/bin/prometheus"
 }

@@ -54,7 +54,8 @@ pub struct Lab {
 }
 
 impl Lab {
-    pub(crate) async fn enter(test: &str, exclusive: bool) -> Result<Self> {
+    /// Creates a namespace that is named after `test`.
+    pub async fn enter(test: &str, exclusive: bool) -> Result<Self> {
         // Whoever runs the ignored tests by hand must not reach a cluster of their own.
         let outside = "scenarios run only inside the lab: use scripts/test";
         let state = PathBuf::from(std::env::var_os("LAB_STATE").context(outside)?);
@@ -92,6 +93,10 @@ impl Lab {
         Ok(())
     }
 
+    pub fn client(&self) -> kube::Client {
+        self.client.clone()
+    }
+
     pub fn namespace(&self) -> &str {
         &self.namespace
     }
@@ -104,6 +109,15 @@ impl Lab {
     /// The lab's folder: `logs/audit.log`, and each volume under `node-N/lib/volumes`.
     pub fn state(&self) -> &Path {
         &self.state
+    }
+
+    /// The operator's entries in the API server's audit log, for this namespace and for its lease.
+    pub fn operator_requests(&self) -> Result<Vec<Value>> {
+        let log = std::fs::read_to_string(self.state.join("logs/audit.log"))?;
+        let lines =
+            log.lines().filter(|line| line.contains(&self.namespace) || line.contains(r#""resource":"leases""#));
+        let entries = lines.filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        Ok(entries.filter(|entry| text(&entry["user"]["username"]).ends_with(":m3db-operator")).collect())
     }
 
     pub(crate) fn is_exclusive(&self) -> bool {

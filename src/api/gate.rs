@@ -12,7 +12,7 @@ pub enum Severity {
 }
 
 macro_rules! gates {
-    ($($gate:ident: $severity:ident, $reason:literal;)*) => {
+    ($($gate:ident: $severity:ident, $reason:literal $(, needs_polling = $polls:literal)?;)*) => {
         /// In the order in which status prefers them as the reason for not being ready.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Gate { $($gate),* }
@@ -28,6 +28,11 @@ macro_rules! gates {
                 match self { $(Gate::$gate => Severity::$severity),* }
             }
 
+            /// False where only an edit can open it, which a watch reports, or where the plan says when to wake.
+            pub fn needs_polling(self) -> bool {
+                match self { $(Gate::$gate => Severity::$severity != Severity::Held $(&& $polls)?),* }
+            }
+
             /// The reason that conditions give while this gate is closed.
             pub fn reason(self) -> &'static str {
                 match self { $(Gate::$gate => $reason),* }
@@ -38,7 +43,7 @@ macro_rules! gates {
 
 gates! {
     LegacyOperatorStopped: Held, "LegacyOperatorRunning";
-    SpecValid: Stalled, "InvalidSpec";
+    SpecValid: Stalled, "InvalidSpec", needs_polling = false;
     CopyMatchesVolumes: Stalled, "RestoreRefused";
     PlacementExists: Stalled, "PlacementMissing";
     PlacementMatchesSpec: Stalled, "PlacementMismatch";
@@ -47,14 +52,14 @@ gates! {
     MachinePresent: Stalled, "MachineGone";
     DataCanBeRefilled: Stalled, "NoSpareCopy";
     NoLeftoverVolume: Stalled, "LeftoverVolume";
-    ScaleDownAllowed: Stalled, "ScaleDownPrevented";
-    VolumesMatchSpec: Stalled, "ImmutableSetting";
+    ScaleDownAllowed: Stalled, "ScaleDownPrevented", needs_polling = false;
+    VolumesMatchSpec: Stalled, "ImmutableSetting", needs_polling = false;
     StorageClassFits: Stalled, "StorageClassRefused";
-    NamespaceValid: Stalled, "NamespaceRefused";
-    TopicValid: Stalled, "TopicRefused";
-    AnnotationValid: Stalled, "InvalidAnnotation";
-    RolloutNotFailed: Stalled, "RolloutFailed";
-    NotRolledBack: Stalled, "RolledBack";
+    NamespaceValid: Stalled, "NamespaceRefused", needs_polling = false;
+    TopicValid: Stalled, "TopicRefused", needs_polling = false;
+    AnnotationValid: Stalled, "InvalidAnnotation", needs_polling = false;
+    RolloutNotFailed: Stalled, "RolloutFailed", needs_polling = false;
+    NotRolledBack: Stalled, "RolledBack", needs_polling = false;
     NotFrozen: Held, "Frozen";
     WriteAccepted: Waiting, "WriteRefused";
     EtcdSecretUsable: Waiting, "WaitingForSecret";
@@ -67,8 +72,8 @@ gates! {
     ReceiversFinished: Waiting, "ShardsMoving";
     NotPaused: Held, "RolloutPaused";
     Promoted: Held, "RolloutPaused";
-    PauseElapsed: Waiting, "RolloutPausing";
-    AnalysisPassed: Waiting, "Analyzing";
+    PauseElapsed: Waiting, "RolloutPausing", needs_polling = false;
+    AnalysisPassed: Waiting, "Analyzing", needs_polling = false;
     PodsUpdated: Waiting, "RollingOut";
     PodsRunning: Waiting, "WaitingForPods";
     NamespaceExists: Waiting, "NoNamespace";

@@ -7,13 +7,28 @@ use crate::api::{Gate, M3DBCluster, Measurement, MeasurementResult, Severity, St
 use crate::clients::kubernetes::{Kubernetes, Resource};
 use crate::plan::{Action, Blocked, Kind, Purpose};
 
+const LONGEST_MESSAGE: usize = 1000;
+
 pub struct Event {
     is_warning: bool,
     reason: &'static str,
     message: String,
 }
 
-pub fn of_action(action: &Action) -> Option<Event> {
+/// Steps of one kind that were taken together share an event.
+pub fn of_actions<'a>(actions: impl Iterator<Item = &'a Action>) -> Vec<Event> {
+    let mut events: Vec<Event> = Vec::new();
+    for event in actions.filter_map(of_action) {
+        let has_room = |known: &Event| known.message.len() + event.message.len() + 2 <= LONGEST_MESSAGE;
+        match events.iter_mut().find(|known| known.reason == event.reason && has_room(known)) {
+            Some(known) => known.message += &format!("; {}", event.message),
+            None => events.push(event),
+        }
+    }
+    events
+}
+
+fn of_action(action: &Action) -> Option<Event> {
     let is_routine = match action {
         Action::Mark { purpose, .. } => *purpose != Purpose::Progress,
         Action::Delete { target, .. } => target.kind == Kind::Config,
@@ -80,7 +95,7 @@ pub fn publish(kubernetes: &Kubernetes, cluster: &M3DBCluster, event: Event) {
         },
         "type": if event.is_warning { "Warning" } else { "Normal" },
         "reason": event.reason,
-        "message": event.message.chars().take(1000).collect::<String>(),
+        "message": event.message.chars().take(LONGEST_MESSAGE).collect::<String>(),
         "source": {"component": names::OPERATOR},
         "count": 1,
         "firstTimestamp": now.to_string(),

@@ -12,6 +12,8 @@ use crate::api::names;
 use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, PodView, ServiceView, SetView};
 use crate::plan::{Kind, Objects};
 
+const LONGEST_LABEL_VALUE: usize = 63;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ClusterKey {
     pub namespace: String,
@@ -191,6 +193,15 @@ impl Cache {
             View::Cluster(view) => Some(view.clone()),
             _ => None,
         }
+    }
+
+    /// The other clusters in its namespace whose names can be a label's value.
+    pub(super) fn neighbours(&self, key: &ClusterKey) -> Vec<String> {
+        let first = (Kind::Cluster, key.namespace.clone(), String::new(), String::new());
+        let store = self.store.lock();
+        let keys = store.objects.range(first..).map(|(it, _)| it);
+        let names = keys.take_while(|it| it.0 == Kind::Cluster && it.1 == key.namespace).map(|it| &it.2);
+        names.filter(|name| **name != key.name && name.len() <= LONGEST_LABEL_VALUE).cloned().collect()
     }
 
     pub(super) fn objects(&self, key: &ClusterKey) -> Objects {

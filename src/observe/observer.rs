@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::api::ListParams;
+use kube::api::{ListParams, ResourceExt};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -129,6 +129,12 @@ impl Observer {
         }
     }
 
+    /// Asks etcd itself.
+    pub async fn lacks_placement(&self) -> bool {
+        let Some(watch) = &self.topology else { return false };
+        watch.live().await.is_ok_and(|(_, topology)| topology.placement.is_none())
+    }
+
     /// Causes before their effects: an admitted eviction before the pods, a pod before its claim, and an update
     /// annotation before the spec that it approves.
     async fn read_live(&self) -> Result<(Option<ClusterView>, Objects)> {
@@ -136,13 +142,19 @@ impl Observer {
         let scope = |kind: Kind| self.clients.kubernetes.scope(kind, Some(namespace));
         let list = async |kind: Kind, selector: &str| scope(kind).list(&ListParams::default().labels(selector)).await;
         let get = async |kind: Kind, name: &str| scope(kind).get(name).await;
-        let (ours, unlabelled) = (format!("{}={name}", names::CLUSTER), format!("!{}", names::CLUSTER));
+        let ours = format!("{}={name}", names::CLUSTER);
+        // A set uses any claim of the right name, such as one without labels that a user made beforehand.
+        let ours_or_unlabelled = match self.cache.neighbours(&self.key).join(",") {
+            others if others.is_empty() => others,
+            others => format!("{} notin ({others})", names::CLUSTER),
+        };
         let budget_name = names::node_service(name);
 
         let (budget, sets) = futures::try_join!(get(Kind::Budget, &budget_name), list(Kind::Set, &ours))?;
         let pods = list(Kind::Pod, &ours).await?;
-        let (claims, mut others, cluster) =
-            futures::try_join!(list(Kind::Claim, &ours), list(Kind::Claim, &unlabelled), get(Kind::Cluster, name))?;
+        let (claims, cluster) = futures::try_join!(list(Kind::Claim, &ours_or_unlabelled), get(Kind::Cluster, name))?;
+        let (claims, mut others): (Vec<_>, _) =
+            claims.into_iter().partition(|claim| claim.labels().get(names::CLUSTER) == Some(name));
 
         let mut objects = self.cache.objects(&self.key);
         objects.budgets.retain(|known| known.meta.name != budget_name);
@@ -155,9 +167,8 @@ impl Observer {
                 View::of(kind, &object).add_to(&mut objects);
             }
         }
-        // A set uses any claim of the right name, such as one that a user made beforehand.
         let prefix = names::claim(&format!("{name}-rep"));
-        others.retain(|claim| claim.metadata.name.as_ref().is_some_and(|name| name.starts_with(&prefix)));
+        others.retain(|claim| claim.name_any().starts_with(&prefix) && !claim.labels().contains_key(names::CLUSTER));
         objects.claims.extend(others.iter().map(|claim| Arc::new(parse::claim(claim))));
         // A missing set must not be taken for a deleted one while the cache lacks its saved form.
         let expected = cluster.as_ref().and_then(|it| it.data["spec"]["replicationFactor"].as_u64()).unwrap_or(0);

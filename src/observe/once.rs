@@ -74,18 +74,10 @@ pub async fn snapshot(
     Ok(Snapshot {
         certificate: noted.filter(|_| cluster.spec.etcd_secret().is_some()).map(|digest| Ok(digest.into())),
         classes: super::classes(kubernetes, desired.as_ref().ok(), &objects).await,
-        now,
-        operator: "kubectl-m3db".into(),
-        is_live: true,
-        cluster,
-        desired: desired.into(),
         objects,
         topology,
-        probes: Default::default(),
         machines: trouble.machines,
         warnings: trouble.warnings,
-        refusals: Default::default(),
-        legacy_operator: None,
-        reading: None,
+        ..Snapshot::empty(cluster, desired.into(), "kubectl-m3db".into(), now)
     })
 }

@@ -58,12 +58,18 @@ impl Trouble {
         if is_due {
             self.next_look =
                 Some(now + self.since.map_or(PATIENCE, |since| (now - since).clamp(PATIENCE, LONGEST_PAUSE)));
-            self.read_warnings(kubernetes, cluster.namespace()).await;
+            // A broken pod's own status says why.
+            let is_explained =
+                |uid: &String| objects.pods.iter().any(|pod| pod.fault.is_some() && pod.meta.uid == *uid);
+            if !self.suspects.iter().all(is_explained) {
+                self.read_warnings(kubernetes, cluster.namespace()).await;
+            }
         }
     }
 
     async fn read_warnings(&mut self, kubernetes: &Kubernetes, namespace: &str) {
-        let params = ListParams::default().fields("type=Warning,reason!=Unhealthy,reason!=BackOff");
+        let params =
+            ListParams::default().fields("type=Warning,reason!=Unhealthy,reason!=BackOff,reason!=FailedScheduling");
         let Ok(mut events) = kubernetes.scope(Resource::Event, Some(namespace)).list(&params).await else { return };
         events.sort_by_key(parse::version);
         for event in events.iter().map(|event| &event.data) {

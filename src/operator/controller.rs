@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
+use super::admission::Admission;
 use super::flags::Flags;
 use super::metrics::Metrics;
 use super::worker::Worker;
@@ -13,6 +14,7 @@ use crate::observe::{Cache, ClusterKey, Task, watch_everything};
 
 pub(super) struct Controller {
     pub clients: Clients,
+    pub admission: Admission,
     pub metrics: Arc<Metrics>,
     pub identity: Arc<str>,
 }

@@ -3,7 +3,7 @@
 mod clusters;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
@@ -29,8 +29,9 @@ pub(super) struct Metrics {
     leader: Gauge,
     reconciles: Family<[(&'static str, &'static str); 1], Counter>,
     reconcile_seconds: Histogram,
+    plan_seconds: Histogram,
     actions: Family<[(&'static str, &'static str); 2], Counter>,
-    clusters: ClusterGauges,
+    clusters: Arc<ClusterGauges>,
 }
 
 /// While this lives, the process reports that it leads.
@@ -67,6 +68,8 @@ impl Metrics {
             drop(reconciles.get_or_create(&[("result", result)]));
         }
         calls::register(&mut registry);
+        let clusters = Arc::new(ClusterGauges::default());
+        registry.register_collector(Box::new(clusters.clone()));
         Self {
             enqueued: register!("enqueued_event", "Changes seen since the start", Gauge::default()),
             dequeued: register!("dequeued_event", "Rounds of planning since the start", Gauge::default()),
@@ -77,8 +80,13 @@ impl Metrics {
                 "The time that a round takes",
                 Histogram::new(exponential_buckets(0.001, 4.0, 8))
             ),
+            plan_seconds: register!(
+                "plan_duration_seconds",
+                "The time that the planner takes",
+                Histogram::new([0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1])
+            ),
             actions: register!("actions", "Writes, by action and result", Family::default()),
-            clusters: ClusterGauges::new(&mut registry),
+            clusters,
             registry,
         }
     }
@@ -92,6 +100,12 @@ impl Metrics {
         self.dequeued.inc();
         self.reconcile_seconds.observe(took.as_secs_f64());
         self.reconciles.get_or_create(&[("result", if succeeded { "ok" } else { "failed" })]).inc();
+    }
+
+    pub fn planning<T>(&self, plan: impl FnOnce() -> T) -> T {
+        let (began, outcome) = (Instant::now(), plan());
+        self.plan_seconds.observe(began.elapsed().as_secs_f64());
+        outcome
     }
 
     pub fn acted(&self, action: &'static str, outcome: &Result<()>) {

@@ -1,11 +1,13 @@
 //! The process: flags, logs, the lease, metrics, and a worker for each cluster.
 
+mod admission;
 mod attempts;
 mod controller;
 pub mod flags;
 mod lease;
 mod logs;
 mod metrics;
+mod pace;
 mod worker;
 
 use std::sync::Arc;
@@ -17,6 +19,7 @@ use crate::clients::http::Http;
 use crate::clients::kubernetes::Kubernetes;
 use crate::clients::{self, Clients};
 use crate::observe::Task;
+use admission::Admission;
 use controller::Controller;
 use flags::Flags;
 use lease::Lease;
@@ -43,6 +46,7 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
             kubernetes: Kubernetes::new(client),
             etcd: Default::default(),
         },
+        admission: Admission::new(),
         identity: lease.identity.as_str().into(),
         metrics,
     };

@@ -3,37 +3,26 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::admission::{Admission, Pass};
 use super::attempts::Attempts;
 use super::controller::Controller;
 use super::metrics::Metrics;
+use super::pace::{self, Next, Pace};
 use crate::api::{Status, condition};
 use crate::clients::{Clients, Error, Result};
 use crate::execute::{Executor, events, writes_to_m3};
 use crate::observe::{Cache, ClusterKey, Observation, Observer};
 use crate::plan::{Action, Plan, plan};
 
-const SHORTEST_POLL: Duration = Duration::from_millis(100);
-const LONGEST_POLL: Duration = Duration::from_secs(5);
-/// Without etcd there is no watch on the topology.
-const POLL_THROUGH_COORDINATOR: Duration = Duration::from_secs(30);
-/// More than any one step takes; beyond it, something is undoing our writes.
-const MOST_ROUNDS_WITHOUT_REST: u32 = 30;
-
-enum Next {
-    AtOnce,
-    Poll,
-    PollSlowly,
-    WhenWoken,
-}
-
-/// A day at most, since the clock may be set meanwhile.
-fn time_until(unix_seconds: i64) -> Duration {
-    let millis = unix_seconds.saturating_mul(1000).saturating_sub(Timestamp::now().as_millisecond());
-    Duration::from_millis(millis.clamp(10, 86_400_000).unsigned_abs())
+/// A plan that may be acted on.
+struct Decision {
+    seen: Observation,
+    plan: Plan,
+    is_status_due: bool,
+    _pass: Option<Pass>,
 }
 
 pub(super) struct Worker {
@@ -46,8 +35,8 @@ pub(super) struct Worker {
     wake: Arc<Notify>,
     observer: Observer,
     attempts: Attempts,
-    /// When the last plan wanted to be made again, in Unix seconds.
-    wake_at: Option<i64>,
+    admission: Admission,
+    pace: Pace,
 }
 
 impl Worker {
@@ -65,13 +54,12 @@ impl Worker {
             wake,
             observer,
             attempts: Attempts::default(),
-            wake_at: None,
+            admission: controller.admission.clone(),
+            pace: Pace::new(),
         }
     }
 
     pub async fn run(mut self) {
-        let mut last_news = Instant::now();
-        let mut rounds = 0;
         loop {
             let began = Instant::now();
             // Boxed, so that a sleeping worker holds none of a round's state.
@@ -79,56 +67,53 @@ impl Worker {
             self.metrics.reconciled(began.elapsed(), outcome.is_ok());
             let next = outcome.unwrap_or_else(|error| {
                 self.log_failure("reconcile", &error);
-                Next::Poll
+                Next::PollClosely
             });
-            rounds = if matches!(next, Next::AtOnce) { rounds + 1 } else { 0 };
-            let pause = match next {
-                Next::AtOnce if rounds < MOST_ROUNDS_WITHOUT_REST => {
-                    last_news = Instant::now();
-                    continue;
+            let pause = self.pace.pause(next, began.elapsed());
+            if pause != Some(Duration::ZERO) {
+                tokio::select! {
+                    () = self.wake.notified() => self.pace.hear_news(),
+                    () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
                 }
-                Next::AtOnce => Some(LONGEST_POLL),
-                // The longer nothing has happened, the less a moment's delay matters.
-                Next::Poll => Some(
-                    (last_news.elapsed() / 20)
-                        .clamp(SHORTEST_POLL, LONGEST_POLL)
-                        .max(began.elapsed().min(LONGEST_POLL)),
-                ),
-                Next::PollSlowly => Some(POLL_THROUGH_COORDINATOR),
-                Next::WhenWoken => None,
-            };
-            let pause = pause.into_iter().chain(self.wake_at.take().map(time_until)).min();
-            tokio::select! {
-                () = self.wake.notified() => last_news = Instant::now(),
-                () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
             }
         }
     }
 
-    /// A plan that is too grave to take from caches is made again from live reads.
-    async fn decide(&mut self) -> Result<Option<(Observation, Plan)>> {
-        let mut is_live = false;
+    /// A plan is made again after a wait for admission, and from live reads if it is too grave to take from caches.
+    async fn decide(&mut self) -> Result<Option<Decision>> {
+        let (mut is_live, mut pass) = (false, None);
         while let Some(mut seen) = self.observer.observe(is_live, self.attempts.refusals()).await? {
-            let mut plan = plan(&seen.snapshot);
-            if !plan.needs_confirmation {
-                plan.basis.take().into_iter().for_each(|basis| seen.snapshot = *basis);
-                return Ok(Some((seen, plan)));
+            let mut plan = self.metrics.planning(|| plan(&seen.snapshot));
+            let (before, is_busy) = (seen.snapshot.cluster.status.as_ref(), self.admission.is_full());
+            let is_status_due = before.is_none_or(|before| self.pace.is_status_due(before, &plan.status, is_busy));
+            if pass.is_none() && (is_status_due || plan.needs_confirmation || !plan.actions.is_empty()) {
+                pass = self.admission.try_enter();
+                if pass.is_none() {
+                    drop((seen, plan));
+                    pass = self.admission.enter().await;
+                    continue;
+                }
             }
-            is_live = true;
+            is_live = plan.needs_confirmation || (plan.assumes_no_placement && !self.observer.lacks_placement().await);
+            if !is_live {
+                plan.basis.take().into_iter().for_each(|basis| seen.snapshot = *basis);
+                return Ok(Some(Decision { seen, plan, is_status_due, _pass: pass }));
+            }
         }
         Ok(None)
     }
 
     async fn round(&mut self) -> Result<Next> {
-        let Some((seen, plan)) = self.decide().await? else { return Ok(Next::WhenWoken) };
+        let Some(Decision { seen, plan, is_status_due, _pass }) = self.decide().await? else {
+            self.pace.status_is_current();
+            return Ok(Next::WhenWoken);
+        };
         let cluster = &seen.snapshot.cluster;
-        self.wake_at = plan.wake_at;
+        self.pace.wake_at = plan.wake_at;
         let executor = Executor { clients: &self.clients, cache: &self.cache, seen: &seen };
         let mut outcomes = executor.execute(self.attempts.due(&plan.actions, cluster.metadata.generation)).await;
         self.attempts.record(&mut outcomes);
-        for (action, outcome) in &outcomes {
-            self.report(&seen, action, outcome);
-        }
+        self.report(&seen, &outcomes);
         let to_m3: Vec<_> = outcomes.iter().filter(|(action, _)| writes_to_m3(action)).collect();
         if !to_m3.is_empty() {
             self.observer.wrote_to_m3(to_m3.iter().all(|(_, outcome)| outcome.is_ok())).await;
@@ -138,11 +123,14 @@ impl Worker {
         let has_written = outcomes.iter().any(|(_, outcome)| outcome.is_ok());
         let (before, after) = (cluster.status.clone().unwrap_or_default(), &plan.status);
         let moves_on = after.moves_on_from(&before);
-        let is_urgent = moves_on || (before.is_true(condition::READY) && !after.is_true(condition::READY));
-        if before != *after && (is_urgent || !has_written) {
+        if is_status_due && (!has_written || pace::is_urgent(&before, after)) {
             match executor.write_status(after).await {
                 Err(Error::Stale(_)) if has_written => {}
-                outcome => outcome.map(|()| self.announce(&seen, &before, &plan))?,
+                outcome => {
+                    outcome?;
+                    self.pace.status_is_current();
+                    self.announce(&seen, &before, &plan);
+                }
             }
         }
         // Only now, so that a result is kept until status has it.
@@ -152,22 +140,25 @@ impl Worker {
         self.metrics.observe(&self.key, after);
         Ok(match () {
             () if has_written || moves_on => Next::AtOnce,
-            () if plan.needs_polling || !plan.actions.is_empty() => Next::Poll,
+            () if !plan.actions.is_empty() => Next::PollClosely,
+            () if plan.needs_polling && pace::awaits_an_answer(&seen.snapshot) => Next::PollClosely,
+            () if plan.needs_polling => Next::Poll,
             () if seen.etcd.is_none() && seen.admin.is_some() => Next::PollSlowly,
             () => Next::WhenWoken,
         })
     }
 
-    fn report(&self, seen: &Observation, action: &Action, outcome: &Result<()>) {
-        self.metrics.acted(action.name(), outcome);
-        match outcome {
-            Ok(()) => {
-                tracing::info!(cluster = self.cluster, action = action.name(), "{action}");
-                if let Some(event) = events::of_action(action) {
-                    events::publish(&self.clients.kubernetes, &seen.snapshot.cluster, event);
-                }
+    fn report(&self, seen: &Observation, outcomes: &[(Action, Result<()>)]) {
+        for (action, outcome) in outcomes {
+            self.metrics.acted(action.name(), outcome);
+            match outcome {
+                Ok(()) => tracing::info!(cluster = self.cluster, action = action.name(), "{action}"),
+                Err(error) => self.log_failure(&action.to_string(), error),
             }
-            Err(error) => self.log_failure(&action.to_string(), error),
+        }
+        let done = outcomes.iter().filter(|(_, outcome)| outcome.is_ok()).map(|(action, _)| action);
+        for event in events::of_actions(done) {
+            events::publish(&self.clients.kubernetes, &seen.snapshot.cluster, event);
         }
     }
 

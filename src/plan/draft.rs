@@ -36,14 +36,6 @@ impl Blocked {
     pub(super) fn stalled_if(self, is_stalled: bool) -> Self {
         Self { is_stalled, ..self }
     }
-
-    /// False where only an edit can open the gate, which a watch reports, or where the plan says when to wake.
-    pub(super) fn needs_polling(&self) -> bool {
-        use Gate::*;
-        self.gate.severity() != Severity::Held
-            && !matches!(self.gate, SpecValid | ScaleDownAllowed | VolumesMatchSpec | NamespaceValid | AnnotationValid)
-            && !matches!(self.gate, TopicValid | RolloutNotFailed | NotRolledBack | PauseElapsed | AnalysisPassed)
-    }
 }
 
 /// Actions that disturb one group, and that their own gates allow. At most one proposal is taken for each plan.

@@ -1,6 +1,6 @@
 //! Host IDs. A claim remembers its ID, every pod on it gets that ID, and no pod gets a member's ID without its data.
 
-use super::action::{Kind, Purpose};
+use super::action::{Action, Kind, Purpose};
 use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Group, Slot};
 use super::snapshot::Machine;
@@ -26,6 +26,17 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
             }
         }
     }
+}
+
+/// Whether it gives a new cluster's ID to an unused claim, or to a pod that has none. Neither opens a volume, and an
+/// ID means nothing until a placement has it, so the only read that has to be current is that of the placement.
+pub(super) fn is_first_id(fleet: &Fleet, action: &Action) -> bool {
+    let Action::Mark { target, purpose: Purpose::Identity, .. } = action else { return false };
+    let is_target = |slot: &Slot| match slot.has_volume {
+        true => slot.claim.is_some_and(|it| it.meta.uid == target.uid) && slot.state() == Some(VolumeState::New),
+        false => slot.pod.is_some_and(|pod| pod.meta.uid == target.uid),
+    };
+    !fleet.was_initialised && fleet.topology.is_some_and(|it| it.detour.is_none()) && fleet.slots().any(is_target)
 }
 
 /// A kubelet can miss an annotation that arrives while it sets up the pod's volumes. It then takes over a minute to

@@ -56,6 +56,8 @@ pub struct Plan {
     pub status: Status,
     /// The snapshot came from caches, and this plan is too grave for that: read everything live and plan again.
     pub needs_confirmation: bool,
+    /// It came from caches, and is harmless only if there is no placement: ask etcd, or else do as above.
+    pub assumes_no_placement: bool,
     /// Something that no watch reports is awaited, such as a node's health or the passing of time.
     pub needs_polling: bool,
     /// When to plan again even if nothing has changed, in Unix seconds.
@@ -85,12 +87,15 @@ pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
     report::refusals(&fleet, &mut draft);
     // Whatever else is awaited may itself be waiting for the thaw.
     draft.blockers.sort_by_key(|blocked| (!blocked.is_stalled, blocked.gate != Gate::NotFrozen, blocked.gate));
-    let is_grave = draft.doubts_caches || draft.actions.iter().any(Action::needs_confirmation);
+    let (first_ids, others): (Vec<_>, Vec<_>) =
+        draft.actions.iter().filter(|it| it.needs_confirmation()).partition(|it| identity::is_first_id(&fleet, it));
+    let is_grave = draft.doubts_caches || !others.is_empty();
     Plan {
         status: status::status(&fleet, &draft),
         needs_confirmation: is_grave && !snapshot.is_live,
+        assumes_no_placement: !first_ids.is_empty() && !snapshot.is_live,
         needs_polling: draft.turn.is_some()
-            || draft.blockers.iter().any(Blocked::needs_polling)
+            || draft.blockers.iter().any(|blocked| blocked.gate.needs_polling())
             || (fleet.placement.is_some() && !fleet.is_healthy()),
         actions: draft.actions,
         blockers: draft.blockers,

@@ -42,6 +42,32 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Of a resource that has nothing yet: no object, and no key in etcd.
+    pub fn empty(
+        cluster: Arc<M3DBCluster>,
+        desired: Arc<Result<Desired, Vec<Invalid>>>,
+        operator: Arc<str>,
+        now: i64,
+    ) -> Self {
+        Self {
+            now,
+            operator,
+            is_live: true,
+            cluster,
+            desired,
+            objects: Objects::default(),
+            topology: Ok(Topology::default()),
+            probes: Probes::default(),
+            machines: BTreeMap::new(),
+            warnings: BTreeMap::new(),
+            refusals: BTreeMap::new(),
+            legacy_operator: None,
+            reading: None,
+            classes: BTreeMap::new(),
+            certificate: None,
+        }
+    }
+
     pub fn certificate_digest(&self) -> Option<&str> {
         self.certificate.as_ref()?.as_deref().ok()
     }

@@ -1,10 +1,8 @@
 //! The look-ahead, from a cluster that does not exist yet and from one that it has brought up itself.
 
-use std::sync::Arc;
-
 use m3db_operator::api::{Gate, M3DBCluster};
+use m3db_operator::plan::Snapshot;
 use m3db_operator::plan::forecast::{Effect, Forecast, forecast};
-use m3db_operator::plan::{Snapshot, Topology};
 use m3db_operator::render::desired;
 use serde_json::{Value, json};
 
@@ -24,23 +22,8 @@ pub fn with_spec(snapshot: &Snapshot, patch: Value) -> Snapshot {
 fn nothing_yet() -> Snapshot {
     let mut cluster: M3DBCluster = serde_saphyr::from_str(crate::MINIMAL).unwrap();
     (cluster.metadata.namespace, cluster.metadata.generation) = (Some("default".into()), Some(1));
-    Snapshot {
-        now: 1_800_000_000,
-        operator: "test".into(),
-        is_live: true,
-        desired: desired(&cluster, None).into(),
-        cluster: Arc::new(cluster),
-        objects: Default::default(),
-        topology: Ok(Topology::default()),
-        probes: Default::default(),
-        machines: Default::default(),
-        warnings: Default::default(),
-        refusals: Default::default(),
-        legacy_operator: None,
-        reading: None,
-        classes: Default::default(),
-        certificate: None,
-    }
+    let desired = desired(&cluster, None).into();
+    Snapshot::empty(cluster.into(), desired, "test".into(), 1_800_000_000)
 }
 
 fn to_the_end(snapshot: Snapshot) -> Forecast {

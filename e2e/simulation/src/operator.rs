@@ -225,7 +225,8 @@ impl Operator {
         self.read(world, Read::Nodes, &mut snapshot);
         self.read(world, Read::Coordinators, &mut snapshot);
         let plan = self.without.plan(&snapshot);
-        if !plan.needs_confirmation || !self.has(Defence::Confirmation) {
+        let is_mistaken = plan.assumes_no_placement && (world.etcd.is_down || world.etcd.placement.is_some());
+        if !(plan.needs_confirmation || is_mistaken) || !self.has(Defence::Confirmation) {
             return self.begin_writing(world, snapshot, stage.step, plan);
         }
         // Services stay as the caches have them, and so do configs unless a set is missing.

@@ -7,15 +7,13 @@ use crate::recorded::{PODS, Recording};
 
 /// What the operator has written in the scenario's namespace, other than status and events.
 fn operator_writes(lab: &Lab) -> Result<Vec<String>> {
-    let log = std::fs::read_to_string(lab.state().join("logs/audit.log"))?;
-    let lines = log.lines().filter(|line| line.contains(lab.namespace()));
     let is_write = |request: &Value| {
-        text(&request["user"]["username"]).ends_with(":m3db-operator")
+        request["objectRef"]["namespace"] == lab.namespace()
             && !["get", "list", "watch"].contains(&text(&request["verb"]))
             && request["objectRef"]["subresource"] != "status"
             && request["objectRef"]["resource"] != "events"
     };
-    let writes = lines.filter_map(|line| serde_json::from_str(line).ok()).filter(is_write);
+    let writes = lab.operator_requests()?.into_iter().filter(is_write);
     Ok(writes.map(|request| format!("{} {}", request["verb"], request["requestURI"])).collect())
 }
 

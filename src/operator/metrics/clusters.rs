@@ -3,17 +3,22 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::metrics::gauge::ConstGauge;
 
-use super::{Labels, escaped};
+use super::escaped;
 use crate::api::{Phase, Status, condition};
 use crate::observe::ClusterKey;
 
-/// A series' labels, other than the cluster's own, and its value. Equal labels add up.
-type Samples = Vec<(Labels, u32)>;
+/// A series' label besides the cluster's own, if it has one.
+type Label = Option<(&'static str, String)>;
+/// Those with equal labels add up.
+type Samples = Vec<(Label, u32)>;
 type Sampler = fn(&Status) -> Samples;
+/// By the gauge's place in `GAUGES`, and the label.
+type Series = BTreeMap<(usize, Label), u32>;
 
 const GAUGES: &[(&str, &str, Sampler)] = &[
     ("cluster_condition", "1 if the condition is true", |status| {
@@ -60,52 +65,51 @@ const GAUGES: &[(&str, &str, Sampler)] = &[
     }),
 ];
 
-fn sample(label: &'static str, value: &str, amount: u32) -> (Labels, u32) {
-    (vec![(label, escaped(value))], amount)
+fn sample(label: &'static str, value: &str, amount: u32) -> (Label, u32) {
+    (Some((label, escaped(value))), amount)
 }
 
 fn single(amount: Option<u32>) -> Samples {
-    vec![(vec![], amount.unwrap_or(0))]
+    vec![(None, amount.unwrap_or(0))]
 }
 
-pub(super) struct ClusterGauges {
-    /// In the order of `GAUGES`.
-    families: Vec<Family<Labels, Gauge>>,
-    /// The series that each cluster has in those, to remove them again.
-    series: Mutex<BTreeMap<ClusterKey, Vec<(usize, Labels)>>>,
-}
+/// Labels are put together at each scrape, which takes a fraction of the memory that families of gauges do.
+#[derive(Debug, Default)]
+pub(super) struct ClusterGauges(Mutex<BTreeMap<ClusterKey, Series>>);
 
 impl ClusterGauges {
-    pub fn new(registry: &mut Registry) -> Self {
-        let families = GAUGES.iter().map(|(name, help, _)| {
-            let family = Family::<Labels, Gauge>::default();
-            registry.register(*name, *help, family.clone());
-            family
-        });
-        Self { families: families.collect(), series: Mutex::default() }
-    }
-
     pub fn observe(&self, key: &ClusterKey, status: &Status) {
-        self.forget(key);
-        let mut series = Vec::new();
+        let mut series = Series::new();
         for (index, (_, _, samples)) in GAUGES.iter().enumerate() {
-            for (own, amount) in samples(status) {
-                let labels = [vec![("namespace", key.namespace.clone()), ("cluster", key.name.clone())], own].concat();
-                self.families[index].get_or_create(&labels).inc_by(amount.into());
-                series.push((index, labels));
+            for (label, amount) in samples(status) {
+                *series.entry((index, label)).or_default() += amount;
             }
         }
-        self.series.lock().insert(key.clone(), series);
+        self.0.lock().insert(key.clone(), series);
     }
 
     pub fn forget(&self, key: &ClusterKey) {
-        for (index, labels) in self.series.lock().remove(key).unwrap_or_default() {
-            self.families[index].remove(&labels);
-        }
+        self.0.lock().remove(key);
     }
 
     pub fn clear(&self) {
-        self.series.lock().clear();
-        self.families.iter().for_each(Family::clear);
+        self.0.lock().clear();
+    }
+}
+
+impl Collector for ClusterGauges {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
+        let clusters = self.0.lock();
+        for (index, (name, help, _)) in GAUGES.iter().enumerate() {
+            let mut gauge = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+            for (key, series) in clusters.iter() {
+                for ((_, label), amount) in series.range((index, None)..(index + 1, None)) {
+                    let mut labels = vec![("namespace", key.namespace.as_str()), ("cluster", &key.name)];
+                    labels.extend(label.as_ref().map(|(name, value)| (*name, value.as_str())));
+                    ConstGauge::new(*amount).encode(gauge.encode_family(&labels)?)?;
+                }
+            }
+        }
+        Ok(())
     }
 }

@@ -36,23 +36,7 @@ impl World {
     }
 
     pub fn blank_snapshot(&self, operator: Arc<str>) -> Snapshot {
-        Snapshot {
-            now: self.now,
-            operator,
-            is_live: false,
-            cluster: self.cluster.clone(),
-            desired: self.desired.clone(),
-            objects: Default::default(),
-            topology: Err(String::new()),
-            probes: Default::default(),
-            machines: Default::default(),
-            warnings: Default::default(),
-            refusals: Default::default(),
-            legacy_operator: None,
-            reading: None,
-            classes: Default::default(),
-            certificate: None,
-        }
+        Snapshot { is_live: false, ..Snapshot::empty(self.cluster.clone(), self.desired.clone(), operator, self.now) }
     }
 
     pub fn read(&self, source: Source, into: &mut Snapshot) {

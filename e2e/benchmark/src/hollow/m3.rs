@@ -1,0 +1,68 @@
+//! Every hollow pod's M3: the stand-in's admin API, nodes that are always healthy, and shards that arrive at once.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::extract::Request;
+use axum::routing::{get, post};
+use e2e::{LAB_ETCD, Lab};
+use etcd_client::{Compare, CompareOp, Txn, TxnOp, WatchOptions};
+use prost::Message;
+use serde_json::json;
+use stand_in::config::{CoordinatorSettings, Service};
+use stand_in::coordinator::{self, Coordinator};
+use stand_in::kv::Kv;
+use stand_in::model::placement::{Placement, State};
+use stand_in::peer::Peers;
+use tokio::net::TcpListener;
+
+async fn admin_api() -> Result<Router> {
+    let kv: Arc<dyn Kv> = Arc::new(stand_in::etcd::Etcd::connect(&[LAB_ETCD.into()], None).await?);
+    let service: Service = serde_json::from_value(json!({"env": "hollow", "zone": "embedded", "etcdClusters": []}))?;
+    let settings = CoordinatorSettings {
+        embedded: true,
+        address: String::new(),
+        carbon_address: None,
+        add_all_candidates: true,
+        allow_partial_replace: false,
+    };
+    let topology = stand_in::topology::watch(&kv, &service.env).await?;
+    Ok(coordinator::routes(&Coordinator::start(&settings, &service, &kv, &topology, Peers::new()?).await?))
+}
+
+pub async fn serve(calls: Arc<AtomicUsize>) -> Result<()> {
+    let node = Router::new().route("/health", get(r#"{"bootstrapped": true}"#)).route("/fetch", post("{}"));
+    let coordinator = Router::new().route("/api/v1/query_range", get("{}")).fallback_service(admin_api().await?);
+    let listen = async |port: u16, routes: Router| -> Result<()> {
+        let calls = calls.clone();
+        let count = move |request: Request| {
+            calls.fetch_add(1, Ordering::Relaxed);
+            async { request }
+        };
+        let routes = routes.layer(axum::middleware::map_request(count));
+        Ok(axum::serve(TcpListener::bind(("0.0.0.0", port)).await?, routes).await?)
+    };
+    tokio::try_join!(listen(9002, node), listen(7201, coordinator)).map(drop)
+}
+
+pub async fn mark_shards(lab: &Lab) -> Result<()> {
+    let mut etcd = lab.etcd().await?.client();
+    let mut stream = etcd.watch("_sd.placement/", Some(WatchOptions::new().with_prefix())).await?;
+    loop {
+        let reply = stream.message().await?.context("etcd ended the watch")?;
+        for pair in reply.events().iter().filter_map(|event| event.kv()) {
+            let before = Placement::from_bytes(pair.value())?;
+            let mut after = before.clone();
+            for (id, instance) in &before.instances {
+                instance.shards_in(State::Initializing).for_each(|shard| after.mark_available(id, shard));
+            }
+            if after != before {
+                let is_current = Compare::mod_revision(pair.key(), CompareOp::Equal, pair.mod_revision());
+                let write = TxnOp::put(pair.key(), after.encode_to_vec(), None);
+                etcd.txn(Txn::new().when([is_current]).and_then([write])).await?;
+            }
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! One work for one operator, in a fresh lab. docs/performance.md has the method.
+
+mod audit;
+mod figures;
+mod follower;
+mod hollow;
+mod subject;
+mod timeline;
+mod works;
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use e2e::Lab;
+
+use figures::Figures;
+use subject::Subject;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["table", results] => print!("{}", figures::table(&std::fs::read_to_string(results)?)),
+        ["run", results, work, name, binary] => {
+            let figures = Figures::open(Path::new(results), work, name)?;
+            let lab = Lab::enter("bench", true).await?;
+            let log = Path::new(results).with_file_name(format!("{work}-{name}.log"));
+            let mut subject = Subject::start(&lab, Path::new(binary), &log).await?;
+            works::run(work, &lab, &mut subject, &figures).await?;
+        }
+        _ => bail!("usage: benchmark run RESULTS WORK NAME BINARY | table RESULTS. Use scripts/bench"),
+    }
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! The operator under test: a process beside the control plane, with an account of its own.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use e2e::{Lab, eventually, run};
+use serde_json::json;
+use tokio::process::{Child, Command};
+
+use crate::audit;
+
+pub const USER: &str = "system:serviceaccount:default:operator";
+const API_SERVER: &str = "https://10.88.0.1:6443";
+/// Linux reports processor time in these, whatever its own clock's rate.
+const TICK: Duration = Duration::from_millis(10);
+
+pub struct Subject {
+    lab: Lab,
+    binary: PathBuf,
+    log: PathBuf,
+    child: Child,
+}
+
+fn kubeconfig(lab: &Lab) -> PathBuf {
+    lab.state().join("operator.kubeconfig")
+}
+
+async fn prepare(lab: &Lab) -> Result<()> {
+    let lab = lab.in_namespace("default");
+    lab.kubectl(&["create", "-f", "crd/m3dbclusters.yaml"]).await?;
+    lab.kubectl(&["create", "serviceaccount", "operator"]).await?;
+    let account = "--serviceaccount=default:operator";
+    lab.kubectl(&["create", "clusterrolebinding", "operator", "--clusterrole=cluster-admin", account]).await?;
+    let token = lab.kubectl(&["create", "token", "operator", "--duration=24h"]).await?;
+    let server = json!({"server": API_SERVER, "certificate-authority": lab.state().join("ca.crt")});
+    let config = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "lab",
+        "clusters": [{"name": "lab", "cluster": server}],
+        "users": [{"name": "operator", "user": {"token": token.trim()}}],
+        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "operator"}}],
+    });
+    fs::write(kubeconfig(&lab), config.to_string())?;
+    eventually("the CRD", async || lab.kubectl(&["get", "m3dbclusters"]).await).await.map(drop)
+}
+
+/// Returns once it watches the clusters. Every operator gets the same flags, which are those of 0.14.
+async fn launch(lab: &Lab, binary: &Path, log: &Path) -> Result<Child> {
+    let (began, log) = (SystemTime::now(), File::options().create(true).append(true).open(log)?);
+    let mut command = Command::new(binary);
+    command.arg("-kubecfg-file").arg(kubeconfig(lab)).args(["-masterhost", API_SERVER]).env_remove("KUBECONFIG");
+    command.stdout(log.try_clone()?).stderr(log).kill_on_drop(true);
+    let child = command.spawn().with_context(|| format!("starting {}", binary.display()))?;
+    eventually("the operator to watch its clusters", async || {
+        let requests = audit::requests_since(lab, began)?;
+        ensure!(requests.iter().any(|it| it.verb == "watch" && it.resource == "m3dbclusters"), "it does not yet");
+        Ok(())
+    })
+    .await?;
+    Ok(child)
+}
+
+impl Subject {
+    pub async fn start(lab: &Lab, binary: &Path, log: &Path) -> Result<Self> {
+        prepare(lab).await?;
+        Ok(Self { child: launch(lab, binary, log).await?, lab: lab.clone(), binary: binary.into(), log: log.into() })
+    }
+
+    pub async fn restart(&mut self) -> Result<()> {
+        run("kill", &[&self.pid()?.to_string()], "").await?;
+        self.child.wait().await?;
+        self.child = launch(&self.lab, &self.binary, &self.log).await?;
+        Ok(())
+    }
+
+    fn pid(&self) -> Result<u32> {
+        self.child.id().context("the operator has exited")
+    }
+
+    fn mebibytes(&self, field: &str) -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid()?))?;
+        let line = status.lines().find_map(|line| line.strip_prefix(field)).context("the operator has exited")?;
+        Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+    }
+
+    /// Resident, with the pages of its own program and of shared libraries.
+    pub fn memory(&self) -> Result<f64> {
+        self.mebibytes("VmRSS:")
+    }
+
+    pub fn peak_memory(&self) -> Result<f64> {
+        self.mebibytes("VmHWM:")
+    }
+
+    /// In user and in kernel mode, since it started.
+    pub fn processor_time(&self) -> Result<Duration> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid()?))?;
+        let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
+        Ok(TICK * fields.map(str::parse::<u32>).sum::<Result<u32, _>>()?)
+    }
+
+    pub async fn connections_to(&self, port: u16) -> Result<usize> {
+        let sockets = run("ss", &["-Htnp", "state", "established", &format!("dport = :{port}")], "").await?;
+        Ok(sockets.matches(&format!("pid={},", self.pid()?)).count())
+    }
+
+    /// The sum of the series that begin with `series`, after the prefix that all have.
+    pub async fn metric(&self, series: &str) -> Result<f64> {
+        let scrape = crate::follower::http()?.get("http://127.0.0.1:8080/metrics").send().await?.text().await?;
+        let lines = scrape.lines().filter_map(|line| line.strip_prefix("m3db_operator_")?.strip_prefix(series));
+        let values: Vec<f64> = lines.filter_map(|rest| rest.rsplit(' ').next()?.parse().ok()).collect();
+        ensure!(!values.is_empty(), "the operator has no metric {series}");
+        Ok(values.iter().sum())
+    }
+}

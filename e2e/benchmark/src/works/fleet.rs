@@ -1,0 +1,92 @@
+//! Many new clusters, until their pods have host IDs.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use e2e::{Kind, Lab, Manifest, key};
+use futures::TryStreamExt;
+use kube::ResourceExt;
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::{LIMIT, Meter, create_all, hollow_manifest, manifest};
+use crate::figures::Figures;
+use crate::hollow::{self, all_pods};
+use crate::subject::Subject;
+use crate::timeline::percentile;
+
+/// For an operator's caches to fill and its memory to settle.
+const WARM_UP: Duration = Duration::from_secs(5);
+const DEAD_COORDINATOR: &str = "10.88.0.1:7299";
+
+/// Applies them, and waits until each of their pods has a host ID.
+async fn identify(lab: &Lab, manifests: &[Manifest], pods: usize) -> Result<()> {
+    let names: BTreeSet<_> = manifests.iter().map(Manifest::name).collect();
+    let count = async {
+        let (mut identified, mut events) = (BTreeSet::new(), all_pods(lab));
+        while identified.len() < pods {
+            let pod = events.try_next().await?.context("the watch has ended")?;
+            let is_theirs = pod.labels().get(&key("cluster")).is_some_and(|name| names.contains(name.as_str()));
+            if is_theirs && pod.annotations().contains_key(&key("pod-identity")) {
+                identified.insert(pod.name_any());
+            }
+        }
+        Ok(())
+    };
+    let apply = create_all(Kind::Cluster, manifests.iter().map(|it| (lab.clone(), it.json().clone())));
+    timeout(LIMIT, async { tokio::try_join!(count, apply) }).await.context("some pods never got an ID")?.map(drop)
+}
+
+pub async fn apply(lab: &Lab, subject: &Subject, figures: &Figures, clusters: usize, has_volumes: bool) -> Result<()> {
+    sleep(WARM_UP).await;
+    figures.mebibytes("memory with no cluster", subject.memory()?)?;
+    let make = if has_volumes { manifest } else { hollow_manifest };
+    let manifests: Vec<_> = (0..clusters).map(|number| make(&format!("c{number}"), 3)).collect();
+    let meter = Meter::start(subject)?;
+    identify(lab, &manifests, 9 * clusters).await?;
+    meter.stop("until every pod has its ID", lab, subject, figures)?;
+    sleep(WARM_UP).await;
+    figures.mebibytes("memory with them all", subject.memory()?)?;
+    figures.mebibytes("peak memory", subject.peak_memory()?)
+}
+
+fn with_coordinator(name: &str, endpoint: &str) -> Manifest {
+    let coordinator = json!({"selector": {"app": "coordinator"}, "serviceEndpoint": endpoint});
+    hollow_manifest(name, 1).spec(json!({"externalCoordinator": coordinator}))
+}
+
+/// The median of three.
+async fn time_a_new_cluster(lab: &Lab, prefix: &str) -> Result<Duration> {
+    let mut times = Vec::new();
+    for number in 0..3 {
+        sleep(WARM_UP).await;
+        let began = Instant::now();
+        identify(lab, &[with_coordinator(&format!("{prefix}{number}"), hollow::COORDINATOR)], 3).await?;
+        times.push(began.elapsed());
+    }
+    Ok(percentile(&times, 50))
+}
+
+pub async fn beside_hung_clusters(lab: &Lab, figures: &Figures) -> Result<()> {
+    figures.seconds("a new cluster, alone", time_a_new_cluster(lab, "alone").await?)?;
+
+    let (listener, (callers, mut calls)) = (TcpListener::bind(DEAD_COORDINATOR).await?, watch::channel(Vec::new()));
+    let never_answer = async {
+        while let Ok((connection, _)) = listener.accept().await {
+            callers.send_modify(|held| held.push(connection));
+        }
+    };
+    let measure = async {
+        let hung: Vec<_> = (0..5).map(|number| with_coordinator(&format!("hung{number}"), DEAD_COORDINATOR)).collect();
+        identify(lab, &hung, 15).await?;
+        timeout(LIMIT, calls.wait_for(|held| !held.is_empty())).await.context("no call hangs")?.map(drop)?;
+        figures.seconds("a new cluster, while five hang", time_a_new_cluster(lab, "beside").await?)
+    };
+    tokio::select! {
+        outcome = measure => outcome,
+        () = never_answer => bail!("the dead coordinator cannot accept calls"),
+    }
+}
