@@ -49,10 +49,10 @@ async fn a_call_that_is_turned_away_waits_as_told_and_makes_no_room_for_another(
 
     let kubernetes = Kubernetes::new(config.try_into().unwrap());
     let read = async |number: usize| kubernetes.scope(Kind::Pod, Some("test")).get(&format!("p{number}")).await;
-    let pods = futures::future::try_join_all((0..60).map(read)).await.unwrap();
+    let pods = futures::future::try_join_all((0..30).map(read)).await.unwrap();
 
     let server = server.lock();
     assert!(pods.iter().all(Option::is_some));
-    assert!(server.most_waiting <= 32, "{} calls were under way at once", server.most_waiting);
-    assert_eq!(server.waits.iter().filter(|wait| **wait >= ASKED_TO_WAIT).count(), 60);
+    assert!(server.most_waiting <= 16, "{} calls were under way at once", server.most_waiting);
+    assert_eq!(server.waits.iter().filter(|wait| **wait >= ASKED_TO_WAIT).count(), 30);
 }

@@ -15,12 +15,13 @@ use kube::api::{
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
+use super::watched::Watched;
 use super::{Error, Result, calls, within};
 use crate::api::{M3DBCluster, names};
 use crate::plan::{Kind, Target};
 
 const DEADLINE: Duration = Duration::from_secs(10);
-const MOST_REQUESTS_AT_ONCE: usize = 32;
+const MOST_REQUESTS_AT_ONCE: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Resource {
@@ -40,6 +41,16 @@ impl From<Kind> for Resource {
 }
 
 impl Resource {
+    fn api<T>(self, client: kube::Client, namespace: Option<&str>) -> Api<T>
+    where
+        T: kube::Resource<DynamicType = ApiResource, Scope = kube::core::DynamicResourceScope>,
+    {
+        match namespace {
+            Some(namespace) => Api::namespaced_with(client, namespace, &self.describe()),
+            None => Api::all_with(client, &self.describe()),
+        }
+    }
+
     fn describe(self) -> ApiResource {
         match self {
             Self::Planned(Kind::Cluster) => ApiResource::erase::<M3DBCluster>(&()),
@@ -69,6 +80,7 @@ pub struct Kubernetes {
 /// One resource in one namespace, or in all.
 pub struct Scope<'a> {
     pub api: Api<DynamicObject>,
+    resource: Resource,
     permits: &'a Semaphore,
 }
 
@@ -82,12 +94,8 @@ impl Kubernetes {
     }
 
     pub fn scope(&self, resource: impl Into<Resource>, namespace: Option<&str>) -> Scope<'_> {
-        let (client, resource) = (self.client.clone(), resource.into().describe());
-        let api = match namespace {
-            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-            None => Api::all_with(client, &resource),
-        };
-        Scope { api, permits: &self.permits }
+        let resource = resource.into();
+        Scope { api: resource.api(self.client.clone(), namespace), resource, permits: &self.permits }
     }
 }
 
@@ -111,6 +119,10 @@ impl Scope<'_> {
             })
         });
         calls::counted(calls::KUBERNETES, call).await
+    }
+
+    pub fn for_watching(&self) -> Api<Watched> {
+        self.resource.api(self.api.clone().into_client(), self.api.namespace())
     }
 
     pub async fn get(&self, name: &str) -> Result<Option<DynamicObject>> {

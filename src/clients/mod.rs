@@ -8,6 +8,7 @@ pub mod http;
 pub mod kubernetes;
 pub mod node;
 pub mod provider;
+pub mod watched;
 
 use std::time::Duration;
 

@@ -9,13 +9,14 @@ use tokio::sync::{Notify, watch};
 use super::Task;
 use crate::clients::Result;
 use crate::clients::kubernetes::Scope;
+use crate::clients::watched::Watched;
 
 pub(super) struct Named<T> {
     parse: fn(&DynamicObject) -> T,
-    watched: Option<Watched<T>>,
+    watched: Option<Followed<T>>,
 }
 
-struct Watched<T> {
+struct Followed<T> {
     name: String,
     /// `None` until it has been listed.
     content: watch::Receiver<Option<Option<T>>>,
@@ -41,7 +42,7 @@ impl<T: Clone + Send + Sync + 'static> Named<T> {
             return Ok(None);
         };
         let watched = self.watched.take().filter(|watched| watched.name == name);
-        let watched = watched.unwrap_or_else(|| self.watch(scope.api.clone(), name, wake.clone()));
+        let watched = watched.unwrap_or_else(|| self.watch(scope.for_watching(), name, wake.clone()));
         let cached = self.watched.insert(watched).content.borrow().clone().filter(|_| !is_live);
         match cached {
             Some(content) => Ok(content),
@@ -49,14 +50,14 @@ impl<T: Clone + Send + Sync + 'static> Named<T> {
         }
     }
 
-    fn watch(&self, api: kube::Api<DynamicObject>, name: &str, wake: Arc<Notify>) -> Watched<T> {
+    fn watch(&self, api: kube::Api<Watched>, name: &str, wake: Arc<Notify>) -> Followed<T> {
         let (sender, content) = watch::channel(None);
         let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
         let (mut latest, parse) = (None, self.parse);
         let task = Task::spawn(super::watch::follow(api, config, move |event| {
             match event {
                 Ok(Event::Init) => return latest = None,
-                Ok(Event::InitApply(object) | Event::Apply(object)) => latest = Some(parse(&object)),
+                Ok(Event::InitApply(object) | Event::Apply(object)) => latest = Some(parse(&object.0)),
                 Ok(Event::Delete(_)) => latest = None,
                 Ok(Event::InitDone) => {}
                 Err(_) => return,
@@ -64,6 +65,6 @@ impl<T: Clone + Send + Sync + 'static> Named<T> {
             sender.send_replace(Some(latest.clone()));
             wake.notify_one();
         }));
-        Watched { name: name.into(), content, _task: task }
+        Followed { name: name.into(), content, _task: task }
     }
 }

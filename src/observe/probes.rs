@@ -18,10 +18,10 @@ use crate::plan::{Coordinators, Health, Objects, Probes, Topology};
 const AT_ONCE: usize = 64;
 
 /// One run of one pod's database.
-type Run = (String, i32, bool);
+type Run = (String, i32);
 
 fn run(pod: &PodView) -> Run {
-    (pod.meta.uid.clone(), pod.restarts, pod.is_ready)
+    (pod.meta.uid.clone(), pod.restarts)
 }
 
 #[derive(Default)]
@@ -30,6 +30,7 @@ pub(super) struct Prober {
     bootstrapped: BTreeSet<Run>,
     /// The runs that every coordinator was last seen to reach.
     connected: Option<BTreeSet<Run>>,
+    ready: BTreeSet<Run>,
 }
 
 pub(super) fn pod_address(cluster: &M3DBCluster, pod: &PodView, port: u16) -> Option<Address> {
@@ -60,6 +61,12 @@ impl Prober {
     ) -> Probes {
         if self.topology.as_ref() != topology {
             *self = Self { topology: topology.cloned(), ..Self::default() };
+        }
+        // Readiness that comes is no news, since we ask sooner than the kubelet does. Readiness that goes is.
+        let ready: BTreeSet<_> = objects.pods.iter().filter(|pod| pod.is_ready).map(|pod| run(pod)).collect();
+        for lapsed in std::mem::replace(&mut self.ready, ready).difference(&self.ready) {
+            self.bootstrapped.remove(lapsed);
+            self.connected = None;
         }
         let address = |pod: &PodView| pod_address(cluster, pod, port::NODE_HTTP);
         let running: Vec<_> = objects.pods.iter().filter_map(|pod| Some((pod.clone(), address(pod)?))).collect();

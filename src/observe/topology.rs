@@ -47,12 +47,12 @@ impl Shared {
     }
 
     async fn read(&self, etcd: &Etcd) -> bool {
-        self.publish(async { Ok((etcd.clone(), etcd.read().await?)) }).await
+        self.publish(Box::pin(async { Ok((etcd.clone(), etcd.read().await?)) })).await
     }
 
-    /// Ends only with a failure.
+    /// Ends only with a failure. Calls are boxed here, so that a task that waits holds none of their state.
     async fn follow(&self, etcd: &Etcd, wake: &Notify) -> Result<()> {
-        let mut changes = etcd.watch().await?;
+        let mut changes = Box::pin(etcd.watch()).await?;
         loop {
             tokio::select! {
                 change = changes.next() => change?,
@@ -79,8 +79,8 @@ impl TopologyWatch {
             let mut waits = fresh_pauses();
             loop {
                 let began = tokio::time::Instant::now();
-                let outcome =
-                    async { state.follow(&pool.connect_with(&namespace, &env, &way).await?, &wake).await }.await;
+                let connect = Box::pin(pool.connect_with(&namespace, &env, &way));
+                let outcome = async { state.follow(&connect.await?, &wake).await }.await;
                 // Another member may well answer, so a watch that had been working fails only at the second attempt.
                 if began.elapsed() > Duration::from_secs(30) {
                     waits = fresh_pauses();

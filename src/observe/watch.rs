@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use super::{Cache, Task, parse, pauses};
 use crate::api::names;
 use crate::clients::kubernetes::Kubernetes;
+use crate::clients::watched::Watched;
 use crate::plan::Kind;
 
 /// Returns once everything has been listed. The watches last as long as the tasks are held.
@@ -24,13 +25,13 @@ pub async fn watch_everything(
     let kinds =
         [Kind::Cluster, Kind::Set, Kind::Pod, Kind::Claim, Kind::Service, Kind::Config, Kind::Budget, Kind::Deployment];
     let mut watches =
-        Vec::from(kinds.map(|kind| watch_kind(kubernetes.scope(kind, namespace).api, cache.clone(), kind)));
+        Vec::from(kinds.map(|kind| watch_kind(kubernetes.scope(kind, namespace).for_watching(), cache.clone(), kind)));
     // The Go operator can be anywhere, but a namespaced role can only look beside us and beside the clusters.
     let mut places = vec![namespace, namespace.map(|_| kubernetes.own_namespace())];
     places.dedup();
     for place in places {
         watches.push(watch_legacy(
-            kubernetes.scope(Kind::Pod, place).api,
+            kubernetes.scope(Kind::Pod, place).for_watching(),
             cache.clone(),
             place.map(String::from),
             operator,
@@ -46,9 +47,9 @@ pub async fn watch_everything(
 
 /// Calls `handle` for ever. `None` stands for a failure, after which the watch starts again by itself.
 pub(super) async fn follow(
-    api: Api<DynamicObject>,
+    api: Api<Watched>,
     config: watcher::Config,
-    mut handle: impl FnMut(Result<Event<DynamicObject>, &watcher::Error>),
+    mut handle: impl FnMut(Result<Event<Watched>, &watcher::Error>),
 ) {
     let resource = api.resource_url().to_owned();
     let fresh_pauses = || pauses(Duration::from_millis(200), Duration::from_secs(5));
@@ -71,7 +72,7 @@ pub(super) async fn follow(
     }
 }
 
-fn watch_kind(api: Api<DynamicObject>, cache: Arc<Cache>, kind: Kind) -> (Task, oneshot::Receiver<()>) {
+fn watch_kind(api: Api<Watched>, cache: Arc<Cache>, kind: Kind) -> (Task, oneshot::Receiver<()>) {
     let (listed, receiver) = oneshot::channel();
     let mut listed = Some(listed);
     let config = match kind {
@@ -82,13 +83,13 @@ fn watch_kind(api: Api<DynamicObject>, cache: Arc<Cache>, kind: Kind) -> (Task, 
         let mut relisting = cache.relisting(kind);
         follow(api, config, |event| match event {
             Ok(Event::Init) => relisting = cache.relisting(kind),
-            Ok(Event::InitApply(object)) => relisting.add(&object),
+            Ok(Event::InitApply(Watched(object))) => relisting.add(&object),
             Ok(Event::InitDone) => {
                 relisting.finish();
                 drop(listed.take());
             }
-            Ok(Event::Apply(object)) => cache.saw(kind, &object, false),
-            Ok(Event::Delete(object)) => cache.saw(kind, &object, true),
+            Ok(Event::Apply(Watched(object))) => cache.saw(kind, &object, false),
+            Ok(Event::Delete(Watched(object))) => cache.saw(kind, &object, true),
             // A role of the user's own may lack what only dedicated coordinators need.
             Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
                 if status.code == 403 && kind == Kind::Deployment =>
@@ -103,7 +104,7 @@ fn watch_kind(api: Api<DynamicObject>, cache: Arc<Cache>, kind: Kind) -> (Task, 
 }
 
 fn watch_legacy(
-    api: Api<DynamicObject>,
+    api: Api<Watched>,
     cache: Arc<Cache>,
     place: Option<String>,
     operator: &str,
@@ -127,9 +128,9 @@ fn watch_legacy(
         };
         match event {
             Ok(Event::Init) => return found.clear(),
-            Ok(Event::InitApply(pod)) => return note(&pod, parse::legacy_scope(&pod)),
-            Ok(Event::Apply(pod)) => note(&pod, parse::legacy_scope(&pod)),
-            Ok(Event::Delete(pod)) => note(&pod, None),
+            Ok(Event::InitApply(Watched(pod))) => return note(&pod, parse::legacy_scope(&pod)),
+            Ok(Event::Apply(Watched(pod))) => note(&pod, parse::legacy_scope(&pod)),
+            Ok(Event::Delete(Watched(pod))) => note(&pod, None),
             Ok(Event::InitDone) => {}
             // A role of the user's own may not reach this far.
             Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) if status.code == 403 => {}

@@ -2,7 +2,7 @@
 
 use super::action::Action;
 use super::draft::{Blocked, Draft};
-use super::fleet::Fleet;
+use super::fleet::{Fleet, Group};
 use super::membership::candidate;
 use crate::api::Gate;
 
@@ -23,7 +23,11 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
     }
     let slots = fleet.groups.iter().flat_map(|group| group.slots.iter().map(move |slot| (group, slot)));
     let wanted = slots.filter(|(group, slot)| slot.ordinal < group.size());
-    match wanted.map(|(group, slot)| candidate(fleet, group, slot)).collect() {
+    // Until there is a placement, a set that differs from the spec is made again, and its pods go with it.
+    let will_stay = |group: &Group| {
+        fleet.was_initialised || group.set.zip(group.wanted).is_some_and(|(set, wanted)| set.fixed == wanted.fixed)
+    };
+    match wanted.map(|(group, slot)| candidate(fleet, group, slot).filter(|_| will_stay(group))).collect() {
         Some(instances) => draft.act(Action::InitPlacement(instances)),
         None => {
             draft.block(Blocked::waiting(Gate::PodsRunning, "placement", "the placement waits for every pod to run"))

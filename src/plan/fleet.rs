@@ -2,6 +2,7 @@
 
 mod slot;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 pub(super) use slot::Slot;
@@ -30,6 +31,7 @@ pub(super) struct Fleet<'a> {
     /// Whether `snapshot` has an earlier spec in place of the user's.
     pub is_rolling_back: bool,
     pub ignored_gate: Option<Gate>,
+    sources: OnceCell<Vec<u32>>,
 }
 
 pub(super) struct Group<'a> {
@@ -99,6 +101,7 @@ impl<'a> Fleet<'a> {
             revision,
             is_rolling_back,
             ignored_gate,
+            sources: OnceCell::new(),
         }
     }
 
@@ -152,6 +155,12 @@ impl<'a> Fleet<'a> {
             }
         }
         copies
+    }
+
+    /// How many members could refill this shard now.
+    pub fn sources_of(&self, shard: u32) -> Option<u32> {
+        let count = || self.copies(|slot| slot.is_serving(), |state| state != ShardState::Initializing);
+        self.sources.get_or_init(count).get(shard as usize).copied()
     }
 
     /// The command that annotates an object.

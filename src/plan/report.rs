@@ -118,9 +118,8 @@ fn held_up(fleet: &Fleet, group: &Group, slot: &Slot) -> Option<Blocked> {
     let first = group.slots.iter().find(|it| it.ordinal < slot.ordinal && group.is_held_up_by(it))?;
     let message = format!("Kubernetes does not create {} until {} is ready", slot.name, first.name);
     let advice = "Wait. If that never comes, set spec.parallelPodManagement to true.";
-    let peers = fleet.copies(|peer| peer.is_serving(), |state| state != ShardState::Initializing);
     let mut arriving = first.member.iter().flat_map(|it| &it.shards).filter(|it| it.state == ShardState::Initializing);
-    let has_no_source = arriving.any(|shard| !shard.is_first_copy() && peers.get(shard.id as usize) == Some(&0));
+    let has_no_source = arriving.any(|shard| !shard.is_first_copy() && fleet.sources_of(shard.id) == Some(0));
     let is_lasting =
         first.pod.is_some_and(|pod| pod.fault.is_none() && fleet.snapshot.now >= pod.since + MACHINE_UNREADY_FOR);
     Some(Blocked::new(Gate::PodsCanBeCreated, slot.object(), message, advice).stalled_if(has_no_source && is_lasting))

@@ -9,7 +9,6 @@ use super::snapshot::Health;
 use super::view::{PodView, SetView};
 use super::{approval, relocation};
 use crate::api::{Gate, names};
-use crate::m3::placement::ShardState;
 use crate::render::metadata::MarkChanges;
 
 pub(super) fn plan(fleet: &Fleet, permit: &Permit, draft: &mut Draft) {
@@ -108,10 +107,9 @@ pub(super) fn data_can_be_refilled(fleet: &Fleet, slot: &Slot, draft: &mut Draft
     if !slot.loses_data_on_restart() && !might_hold_data {
         return Ok(());
     }
-    let elsewhere =
-        fleet.copies(|other| other.name != slot.name && other.is_serving(), |state| state != ShardState::Initializing);
+    let own = u32::from(slot.is_serving());
     let has_majority = |shard: u32| {
-        elsewhere.get(shard as usize).zip(fleet.placement).is_some_and(|(copies, it)| *copies >= it.majority())
+        fleet.sources_of(shard).zip(fleet.placement).is_some_and(|(copies, it)| copies >= it.majority() + own)
     };
     if slot.member.is_some_and(|member| member.held().all(has_majority)) {
         return Ok(());

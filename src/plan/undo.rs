@@ -40,8 +40,7 @@ fn added_too_late<'a>(fleet: &Fleet<'a>) -> Option<&'a Instance> {
 fn awaited_donor<'a>(fleet: &Fleet, placement: &Placement, group: &'a Group) -> Option<(&'a Slot<'a>, &'a Instance)> {
     let missing = group.slots.iter().filter(|slot| slot.pod.is_none() && !slot.is_lost);
     missing.filter_map(|slot| Some((slot, slot.member?))).find(|(slot, donor)| {
-        let peers = fleet.copies(|peer| peer.is_serving(), |state| state != ShardState::Initializing);
-        let lacks_peers = |shard: u32| peers.get(shard as usize).is_some_and(|count| *count < placement.majority());
+        let lacks_peers = |shard: u32| fleet.sources_of(shard).is_some_and(|count| count < placement.majority());
         let is_in_the_way = |it: &&Slot| it.ordinal < slot.ordinal && it.live_pod().is_some_and(|pod| !pod.is_ready);
         let mut shards = group.slots.iter().filter(is_in_the_way).flat_map(|it| it.member).flat_map(|it| &it.shards);
         shards.any(|shard| shard.source_id == donor.id && lacks_peers(shard.id))

@@ -43,15 +43,18 @@ fn distinct<T: PartialEq>(all: impl Iterator<Item = T>) -> Vec<T> {
     })
 }
 
-/// In Markdown, with a column for each operator.
+/// In Markdown, with a column for each operator. A work that was repeated shows each run.
 pub fn table(results: &str) -> String {
     let fields = |line| <[&str; 4]>::try_from(str::split(line, '\t').collect::<Vec<_>>()).ok();
     let lines: Vec<_> = results.lines().filter_map(fields).collect();
     let operators = distinct(lines.iter().map(|line| line[2]));
     let mut table = format!("| Work | Figure | {} |\n|{}\n", operators.join(" | "), "---|".repeat(operators.len() + 2));
     for (work, figure) in distinct(lines.iter().map(|line| (line[0], line[1]))) {
-        let value = |operator| lines.iter().rfind(|line| line[..3] == [work, figure, operator]).map_or("", |it| it[3]);
-        let values: Vec<_> = operators.iter().copied().map(value).collect();
+        let cell = |operator| {
+            let runs = lines.iter().filter(|line| line[..3] == [work, figure, operator]);
+            runs.map(|line| line[3]).collect::<Vec<_>>().join(", ")
+        };
+        let values: Vec<_> = operators.iter().copied().map(cell).collect();
         table += &format!("| {work} | {figure} | {} |\n", values.join(" | "));
     }
     table
@@ -59,8 +62,8 @@ pub fn table(results: &str) -> String {
 
 #[test]
 fn operators_stand_side_by_side() {
-    let results = "grow\ttime\tours\t1\ngrow\tmoves\tours\t24\ngrow\ttime\tpeer\t9\n";
+    let results = "grow\ttime\tours\t1\ngrow\tmoves\tours\t24\ngrow\ttime\tpeer\t9\ngrow\ttime\tours\t2\n";
     let expected =
-        "| Work | Figure | ours | peer |\n|---|---|---|---|\n| grow | time | 1 | 9 |\n| grow | moves | 24 |  |\n";
+        "| Work | Figure | ours | peer |\n|---|---|---|---|\n| grow | time | 1, 2 | 9 |\n| grow | moves | 24 |  |\n";
     assert_eq!(table(results), expected);
 }

@@ -6,13 +6,13 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use e2e::{Lab, eventually, run};
-use serde_json::json;
 use tokio::process::{Child, Command};
 
 use crate::audit;
 
 pub const USER: &str = "system:serviceaccount:default:operator";
-const API_SERVER: &str = "https://10.88.0.1:6443";
+/// The lab has a `/run` of its own.
+const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// Linux reports processor time in these, whatever its own clock's rate.
 const TICK: Duration = Duration::from_millis(10);
 
@@ -23,10 +23,6 @@ pub struct Subject {
     child: Child,
 }
 
-fn kubeconfig(lab: &Lab) -> PathBuf {
-    lab.state().join("operator.kubeconfig")
-}
-
 async fn prepare(lab: &Lab) -> Result<()> {
     let lab = lab.in_namespace("default");
     lab.kubectl(&["create", "-f", "crd/m3dbclusters.yaml"]).await?;
@@ -34,24 +30,20 @@ async fn prepare(lab: &Lab) -> Result<()> {
     let account = "--serviceaccount=default:operator";
     lab.kubectl(&["create", "clusterrolebinding", "operator", "--clusterrole=cluster-admin", account]).await?;
     let token = lab.kubectl(&["create", "token", "operator", "--duration=24h"]).await?;
-    let server = json!({"server": API_SERVER, "certificate-authority": lab.state().join("ca.crt")});
-    let config = json!({
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": "lab",
-        "clusters": [{"name": "lab", "cluster": server}],
-        "users": [{"name": "operator", "user": {"token": token.trim()}}],
-        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "operator"}}],
-    });
-    fs::write(kubeconfig(&lab), config.to_string())?;
+    let folder = Path::new(ACCOUNT);
+    fs::create_dir_all(folder)?;
+    fs::write(folder.join("token"), token.trim())?;
+    fs::write(folder.join("namespace"), lab.namespace())?;
+    fs::copy(lab.state().join("ca.crt"), folder.join("ca.crt"))?;
     eventually("the CRD", async || lab.kubectl(&["get", "m3dbclusters"]).await).await.map(drop)
 }
 
-/// Returns once it watches the clusters. Every operator gets the same flags, which are those of 0.14.
+/// Returns once it watches the clusters. It gets no flags, and finds the API server as it would in a pod.
 async fn launch(lab: &Lab, binary: &Path, log: &Path) -> Result<Child> {
     let (began, log) = (SystemTime::now(), File::options().create(true).append(true).open(log)?);
     let mut command = Command::new(binary);
-    command.arg("-kubecfg-file").arg(kubeconfig(lab)).args(["-masterhost", API_SERVER]).env_remove("KUBECONFIG");
+    command.env_clear().env("HOME", lab.state());
+    command.env("KUBERNETES_SERVICE_HOST", "10.88.0.1").env("KUBERNETES_SERVICE_PORT", "6443");
     command.stdout(log.try_clone()?).stderr(log).kill_on_drop(true);
     let child = command.spawn().with_context(|| format!("starting {}", binary.display()))?;
     eventually("the operator to watch its clusters", async || {

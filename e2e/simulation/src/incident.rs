@@ -66,7 +66,7 @@ pub enum Fault {
     EraseEtcd,
     LegacyOperator(bool),
     ProviderDown(bool),
-    /// Somebody allows expansion in every class.
+    /// Somebody allows expansion in every class, and creates the one that is missing.
     ClassesExpand,
 }
 

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use axum::Router;
 use axum::extract::Request;
+use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{get, post};
 use e2e::{LAB_ETCD, Lab};
 use etcd_client::{Compare, CompareOp, Txn, TxnOp, WatchOptions};
 use prost::Message;
-use serde_json::json;
+use serde_json::{Value, json};
 use stand_in::config::{CoordinatorSettings, Service};
 use stand_in::coordinator::{self, Coordinator};
-use stand_in::kv::Kv;
-use stand_in::model::placement::{Placement, State};
+use stand_in::kv::{Kv, placement_key};
+use stand_in::model::placement::{Instance, Placement, Shard, State};
 use stand_in::peer::Peers;
 use tokio::net::TcpListener;
 
@@ -29,7 +30,26 @@ async fn admin_api() -> Result<Router> {
         allow_partial_replace: false,
     };
     let topology = stand_in::topology::watch(&kv, &service.env).await?;
-    Ok(coordinator::routes(&Coordinator::start(&settings, &service, &kv, &topology, Peers::new()?).await?))
+    let others = coordinator::routes(&Coordinator::start(&settings, &service, &kv, &topology, Peers::new()?).await?);
+    let init =
+        async move |headers, body| init(&*kv, headers, body).await.map_err(|it| (StatusCode::CONFLICT, it.to_string()));
+    Ok(Router::new().route("/api/v1/services/m3db/placement/init", post(init)).fallback_service(others))
+}
+
+/// Deals the shards out in each group. The stand-in copies M3's own method, and needs minutes for 300 nodes.
+async fn init(kv: &dyn Kv, headers: HeaderMap, body: String) -> Result<()> {
+    let mut request: Value = serde_json::from_str(&body)?;
+    let mut instances: Vec<Instance> = serde_json::from_value(request["instances"].take())?;
+    let num_shards: u32 = serde_json::from_value(request["numShards"].take())?;
+    let mut placement = Placement { num_shards, is_sharded: true, ..Placement::default() };
+    for group in instances.chunk_by_mut(|a, b| a.isolation_group == b.isolation_group) {
+        (0..num_shards).for_each(|id| group[id as usize % group.len()].put(Shard::new(id, State::Initializing, "")));
+        placement.replica_factor += 1;
+    }
+    placement.instances = instances.into_iter().map(|instance| (instance.id.clone(), instance)).collect();
+    let env = headers.get("Cluster-Environment-Name").context("no environment")?.to_str()?;
+    ensure!(kv.put_if(&placement_key(env), 0, placement.encode_to_vec()).await?, "key already has a value");
+    Ok(())
 }
 
 pub async fn serve(calls: Arc<AtomicUsize>) -> Result<()> {

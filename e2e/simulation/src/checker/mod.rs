@@ -146,7 +146,9 @@ impl Checker {
         if let Action::WriteTemplate { target, .. } = action {
             group_of_set(&target.name).into_iter().for_each(|group| self.steered.last_template[group] = step);
         }
-        self.was_edited_by_hand |= matches!(action, Action::Delete { target, .. } if target.kind == Kind::Set);
+        if matches!(action, Action::Delete { target, .. } if target.kind == Kind::Set) {
+            (self.was_edited_by_hand, self.has_lost_records) = (true, true);
+        }
         if matches!(action, Action::InitPlacement(_)) {
             self.bootstrapped_since = None;
         }

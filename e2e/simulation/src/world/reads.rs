@@ -90,8 +90,9 @@ impl World {
                 .any(|it| set.meta.group() == Some(&it.spec.name) && it.fixed != set.fixed)
         };
         if into.objects.sets.iter().any(is_changed) {
-            let fixed = if self.every_class_expands { StorageClass::Expandable } else { StorageClass::Fixed };
-            let kinds = [StorageClass::Expandable, StorageClass::Expandable, fixed, StorageClass::Absent];
+            use StorageClass::{Absent, Expandable, Fixed};
+            let kinds =
+                if self.every_class_expands { [Expandable; 4] } else { [Expandable, Expandable, Fixed, Absent] };
             into.classes = CLASSES.map(String::from).into_iter().zip(kinds).collect();
         }
         let present = |name: &str, unready_since| Machine::Present { provider_id: format!("vm/{name}"), unready_since };

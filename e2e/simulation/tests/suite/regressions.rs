@@ -465,3 +465,10 @@ fn a_repair_does_not_wait_for_a_receiver_that_is_stopping() {
     assert!(story.told().contains("replace db-rep0-0"), "{}", story.told());
     story.settles_as("Ready");
 }
+
+#[test]
+fn no_placement_is_made_of_pods_whose_set_is_about_to_be_made_again() {
+    let mut story = Story::applied(Manifest::new(3, 1));
+    let told = story.until_it_did("create namespace").edit(Edit::Class("fast")).settles_as("Ready").told();
+    assert!(told.contains("it was never used") && story.0.status().unwrap().notices.is_empty(), "{told}");
+}
