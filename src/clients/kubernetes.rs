@@ -133,6 +133,12 @@ impl Scope<'_> {
         Ok(self.call(self.api.list(params)).await?.items)
     }
 
+    /// With only the parts that a watch has.
+    pub async fn list_labelled(&self, selector: &str) -> Result<Vec<DynamicObject>> {
+        let list = self.call(self.for_watching().list(&ListParams::default().labels(selector))).await?;
+        Ok(list.into_iter().map(|Watched(object)| object).collect())
+    }
+
     fn post_params() -> PostParams {
         PostParams { field_manager: Some(names::OPERATOR.into()), ..Default::default() }
     }

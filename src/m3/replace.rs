@@ -39,7 +39,9 @@ pub fn replace(placement: &mut Placement, old: &str, new: &str, refill: Refill) 
     for instance in [dead, successor] {
         placement.instances.insert(instance.id.clone(), instance);
     }
-    if let Refill::FromPeers { except } = refill {
+    if let Refill::FromPeers { except } = refill
+        && !except.is_empty()
+    {
         start_empty(placement, except);
     }
     placement.instances.retain(|_, instance| !instance.shards.is_empty());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{ListParams, ResourceExt};
+use kube::api::ResourceExt;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -140,7 +140,7 @@ impl Observer {
     async fn read_live(&self) -> Result<(Option<ClusterView>, Objects)> {
         let ClusterKey { namespace, name } = &self.key;
         let scope = |kind: Kind| self.clients.kubernetes.scope(kind, Some(namespace));
-        let list = async |kind: Kind, selector: &str| scope(kind).list(&ListParams::default().labels(selector)).await;
+        let list = async |kind: Kind, selector: &str| scope(kind).list_labelled(selector).await;
         let get = async |kind: Kind, name: &str| scope(kind).get(name).await;
         let ours = format!("{}={name}", names::CLUSTER);
         // A set uses any claim of the right name, such as one without labels that a user made beforehand.

@@ -62,7 +62,7 @@ impl Worker {
     pub async fn run(mut self) {
         loop {
             let began = Instant::now();
-            // Boxed, so that a sleeping worker holds none of a round's state.
+            // Boxed, as its larger parts are, so that a worker that sleeps or queues holds little of a round's state.
             let outcome = Box::pin(self.round()).await;
             self.metrics.reconciled(began.elapsed(), outcome.is_ok());
             let next = outcome.unwrap_or_else(|error| {
@@ -82,7 +82,7 @@ impl Worker {
     /// A plan is made again after a wait for admission, and from live reads if it is too grave to take from caches.
     async fn decide(&mut self) -> Result<Option<Decision>> {
         let (mut is_live, mut pass) = (false, None);
-        while let Some(mut seen) = self.observer.observe(is_live, self.attempts.refusals()).await? {
+        while let Some(mut seen) = Box::pin(self.observer.observe(is_live, self.attempts.refusals())).await? {
             let mut plan = self.metrics.planning(|| plan(&seen.snapshot));
             let (before, is_busy) = (seen.snapshot.cluster.status.as_ref(), self.admission.is_full());
             let is_status_due = before.is_none_or(|before| self.pace.is_status_due(before, &plan.status, is_busy));
@@ -111,7 +111,8 @@ impl Worker {
         let cluster = &seen.snapshot.cluster;
         self.pace.wake_at = plan.wake_at;
         let executor = Executor { clients: &self.clients, cache: &self.cache, seen: &seen };
-        let mut outcomes = executor.execute(self.attempts.due(&plan.actions, cluster.metadata.generation)).await;
+        let mut outcomes =
+            Box::pin(executor.execute(self.attempts.due(&plan.actions, cluster.metadata.generation))).await;
         self.attempts.record(&mut outcomes);
         self.report(&seen, &outcomes);
         let to_m3: Vec<_> = outcomes.iter().filter(|(action, _)| writes_to_m3(action)).collect();
@@ -124,7 +125,7 @@ impl Worker {
         let (before, after) = (cluster.status.clone().unwrap_or_default(), &plan.status);
         let moves_on = after.moves_on_from(&before);
         if is_status_due && (!has_written || pace::is_urgent(&before, after)) {
-            match executor.write_status(after).await {
+            match Box::pin(executor.write_status(after)).await {
                 Err(Error::Stale(_)) if has_written => {}
                 outcome => {
                     outcome?;

@@ -205,7 +205,7 @@ impl<'a> Group<'a> {
     }
 
     pub fn moving_shards(&self) -> u32 {
-        self.instances().map(|instance| instance.count(ShardState::Initializing)).sum()
+        self.slots.iter().map(|slot| slot.arriving).sum()
     }
 
     /// Whether the placement has exactly the nodes that the spec asks for.

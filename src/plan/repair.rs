@@ -303,10 +303,9 @@ impl Damage<'_> {
 /// Running receivers keep the dead donor's old endpoint. While nothing listens there they skip it at once.
 fn receivers_finished(fleet: &Fleet, group: &Group, donor: &Instance) -> Verdict {
     let draws_on_donor = |member: &Instance| member.shards.iter().any(|shard| shard.source_id == donor.id);
-    let receiver = group
-        .slots
-        .iter()
-        .find(|slot| !needs_repair(slot) && slot.health.is_some() && slot.member.is_some_and(draws_on_donor));
+    let receiver = group.slots.iter().find(|slot| {
+        !needs_repair(slot) && slot.health.is_some() && slot.arriving > 0 && slot.member.is_some_and(draws_on_donor)
+    });
     fleet.gate(receiver.map(|slot| {
         let message = format!("{} is still receiving shards of a node that has lost its data", slot.name);
         Blocked::waiting(Gate::ReceiversFinished, slot.object(), message)

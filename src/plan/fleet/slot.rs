@@ -22,6 +22,9 @@ pub(in crate::plan) struct Slot<'a> {
     /// Dead IDs of this pod that stay in the placement until their shards have arrived elsewhere.
     pub departing: Vec<&'a Instance>,
     pub health: Option<Health>,
+    /// Of the member's shards. Counted once, since nearly every gate asks.
+    pub arriving: u32,
+    leaving: u32,
     /// The member's data is gone, or is about to be.
     pub is_lost: bool,
     /// Whether the pod is on the machine that its ID names; `None` while we cannot tell.
@@ -52,6 +55,8 @@ impl<'a> Slot<'a> {
     pub(super) fn settle(mut self, snapshot: &Snapshot, group: &Group, ordinal: u32) -> Self {
         self.ordinal = ordinal;
         self.name = names::pod(&group.set_name, ordinal);
+        let count = |state| self.member.map_or(0, |member| member.count(state));
+        (self.arriving, self.leaving) = (count(ShardState::Initializing), count(ShardState::Leaving));
         self.has_volume = group.has_volumes();
         self.is_surplus = group.set.is_some_and(|set| ordinal >= set.replicas);
         self.claim = self.claim.filter(|_| self.has_volume);
@@ -159,22 +164,20 @@ impl<'a> Slot<'a> {
 
     /// Whether it answers for the shards that it holds. A node that is receiving more still does.
     pub fn is_serving(&self) -> bool {
-        let is_receiving =
-            self.health.is_some() && self.member.is_some_and(|it| it.count(ShardState::Initializing) > 0);
+        let is_receiving = self.health.is_some() && self.arriving > 0;
         let will_stay = self.live_pod().is_some() && !self.is_surplus;
         self.member.is_some() && !self.is_lost && will_stay && (self.is_up() || is_receiving)
     }
 
     /// Whether it is loading or receiving data. One that keeps crashing starts to, again and again.
     pub fn is_making_progress(&self) -> bool {
-        let is_receiving = self.member.is_some_and(|it| it.count(ShardState::Initializing) > 0);
-        let is_loading = self.health.is_some_and(|health| health == Health::Bootstrapping || is_receiving);
+        let is_loading = self.health.is_some_and(|health| health == Health::Bootstrapping || self.arriving > 0);
         self.member.is_some() && is_loading && self.live_pod().is_some_and(|pod| pod.restarts < CRASHES_IN_A_LOOP)
     }
 
     pub fn is_disturbed(&self) -> bool {
-        let is_whole = |member: &Instance| self.is_serving() && self.is_up() && member.all(ShardState::Available);
-        !self.departing.is_empty() || self.member.is_some_and(|member| !is_whole(member))
+        let is_whole = self.is_serving() && self.is_up() && self.arriving + self.leaving == 0;
+        !self.departing.is_empty() || (self.member.is_some() && !is_whole)
     }
 
     /// Whether deleting the pod would take shards' data with it.
