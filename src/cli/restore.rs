@@ -1,12 +1,25 @@
 //! `restore`: have the operator put its copy of the placement and the namespaces back into an empty etcd.
 
+use std::sync::Arc;
+
 use super::session::Session;
 use super::{Failure, Result, fail, steer};
-use crate::api::{Gate, names};
+use crate::api::{Gate, M3DBCluster, names};
 use crate::observe::{once, parse};
 use crate::plan::usable_copy;
 
 pub(super) async fn run(session: &Session, name: &str) -> Result {
+    loop {
+        let (cluster, nodes) = check(session, name).await?;
+        if session.annotate(&cluster, names::RESTORE, "true").await? {
+            let effect = format!("restoring the placement of {nodes} nodes, which then restart in turn");
+            return steer::say_done(session, name, &effect).await;
+        }
+    }
+}
+
+/// The cluster as it was judged fit for a restore, and the number of nodes in the copy.
+async fn check(session: &Session, name: &str) -> Result<(Arc<M3DBCluster>, usize)> {
     let sight = steer::settled(session, name).await?;
     if sight.blocker(Gate::PlacementExists).is_none() {
         return fail(match sight.blocker(Gate::TopologyKnown) {
@@ -19,10 +32,5 @@ pub(super) async fn run(session: &Session, name: &str) -> Result {
     let snapshot =
         once::snapshot(&session.kubernetes, &session.http, view, config.as_ref(), session.now().await?).await?;
     let backup = usable_copy(&snapshot).map_err(|why| Failure::new(format!("cannot restore: {why}")))?;
-    if !session.annotate(&cluster, names::RESTORE, "true").await? {
-        return fail(format!("{name} has just changed; try again"));
-    }
-    let nodes = backup.placement.instances.len();
-    steer::say_done(session, name, &format!("restoring the placement of {nodes} nodes, which then restart in turn"))
-        .await
+    Ok((cluster, backup.placement.instances.len()))
 }

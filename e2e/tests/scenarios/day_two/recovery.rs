@@ -2,6 +2,7 @@
 
 use e2e::prelude::*;
 use e2e::{OwnEtcd, Series, run};
+use kube::api::Patch;
 
 use crate::faults::joins;
 use crate::plugin::{expect, m3db};
@@ -31,7 +32,15 @@ fn a_lost_etcd_is_restored_and_the_cluster_then_grows() {
         let stalled = cluster.wait_reason("Stalled", "PlacementMissing").await?;
         assert!(text(&stalled["message"]).contains(&key("restore=true")), "{stalled}");
         let pods = cluster.each_pod(Pod::uid).await?;
-        expect(lab, "restore metrics", "", 0, &["the placement of 3 nodes"]).await?;
+        // The resource changes under the command, as it does when the operator writes status.
+        let keep_changing = async {
+            for count in 0..200 {
+                let patch = Patch::Merge(json!({"metadata": {"annotations": {"count": count.to_string()}}}));
+                lab.api(Kind::Cluster).patch("metrics", &Default::default(), &patch).await?;
+            }
+            Ok(())
+        };
+        tokio::try_join!(expect(lab, "restore metrics", "", 0, &["the placement of 3 nodes"]), keep_changing)?;
         expect(lab, WAIT, "", 0, &["ready"]).await?;
         assert_eq!(cluster.each_pod(Pod::host_id).await?, ids);
         assert!(
