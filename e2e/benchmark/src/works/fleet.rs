@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use e2e::{Kind, Lab, Manifest, key};
 use futures::TryStreamExt;
 use kube::ResourceExt;
@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::{LIMIT, Meter, create_all, hollow_manifest, manifest};
+use super::{LIMIT, Meter, create_all, hollow_manifest, manifest, put_time};
 use crate::figures::Figures;
 use crate::hollow::{self, all_pods};
 use crate::subject::Subject;
@@ -22,8 +22,8 @@ use crate::timeline::percentile;
 const WARM_UP: Duration = Duration::from_secs(5);
 const DEAD_COORDINATOR: &str = "10.88.0.1:7299";
 
-/// Applies them, and waits until each of their pods has a host ID.
-async fn identify(lab: &Lab, manifests: &[Manifest], pods: usize) -> Result<()> {
+/// Applies them, and waits until each of their pods has a host ID. Returns whether that came about in time.
+async fn identify(lab: &Lab, manifests: &[Manifest], pods: usize) -> Result<bool> {
     let names: BTreeSet<_> = manifests.iter().map(Manifest::name).collect();
     let count = async {
         let (mut identified, mut events) = (BTreeSet::new(), all_pods(lab));
@@ -37,7 +37,7 @@ async fn identify(lab: &Lab, manifests: &[Manifest], pods: usize) -> Result<()> 
         Ok(())
     };
     let apply = create_all(Kind::Cluster, manifests.iter().map(|it| (lab.clone(), it.json().clone())));
-    timeout(LIMIT, async { tokio::try_join!(count, apply) }).await.context("some pods never got an ID")?.map(drop)
+    Ok(timeout(LIMIT, async { tokio::try_join!(count, apply) }).await.ok().transpose()?.is_some())
 }
 
 pub async fn apply(lab: &Lab, subject: &Subject, figures: &Figures, clusters: usize, has_volumes: bool) -> Result<()> {
@@ -46,7 +46,7 @@ pub async fn apply(lab: &Lab, subject: &Subject, figures: &Figures, clusters: us
     let make = if has_volumes { manifest } else { hollow_manifest };
     let manifests: Vec<_> = (0..clusters).map(|number| make(&format!("c{number}"), 3)).collect();
     let meter = Meter::start(subject)?;
-    identify(lab, &manifests, 9 * clusters).await?;
+    ensure!(identify(lab, &manifests, 9 * clusters).await?, "some pods never got an ID");
     meter.stop("until every pod has its ID", lab, subject, figures)?;
     sleep(WARM_UP).await;
     figures.mebibytes("memory with them all", subject.memory()?)?;
@@ -58,20 +58,22 @@ fn with_coordinator(name: &str, endpoint: &str) -> Manifest {
     hollow_manifest(name, 1).spec(json!({"externalCoordinator": coordinator}))
 }
 
-/// The median of three.
-async fn time_a_new_cluster(lab: &Lab, prefix: &str) -> Result<Duration> {
+/// The median of three, unless one is unfinished.
+async fn time_a_new_cluster(lab: &Lab, prefix: &str) -> Result<Option<Duration>> {
     let mut times = Vec::new();
     for number in 0..3 {
         sleep(WARM_UP).await;
         let began = Instant::now();
-        identify(lab, &[with_coordinator(&format!("{prefix}{number}"), hollow::COORDINATOR)], 3).await?;
+        if !identify(lab, &[with_coordinator(&format!("{prefix}{number}"), hollow::COORDINATOR)], 3).await? {
+            return Ok(None);
+        }
         times.push(began.elapsed());
     }
-    Ok(percentile(&times, 50))
+    Ok(Some(percentile(&times, 50)))
 }
 
 pub async fn beside_hung_clusters(lab: &Lab, figures: &Figures) -> Result<()> {
-    figures.seconds("a new cluster, alone", time_a_new_cluster(lab, "alone").await?)?;
+    put_time(figures, "a new cluster, alone", time_a_new_cluster(lab, "alone").await?)?;
 
     let (listener, (callers, mut calls)) = (TcpListener::bind(DEAD_COORDINATOR).await?, watch::channel(Vec::new()));
     let never_answer = async {
@@ -81,9 +83,9 @@ pub async fn beside_hung_clusters(lab: &Lab, figures: &Figures) -> Result<()> {
     };
     let measure = async {
         let hung: Vec<_> = (0..5).map(|number| with_coordinator(&format!("hung{number}"), DEAD_COORDINATOR)).collect();
-        identify(lab, &hung, 15).await?;
+        ensure!(identify(lab, &hung, 15).await?, "some pods never got an ID");
         timeout(LIMIT, calls.wait_for(|held| !held.is_empty())).await.context("no call hangs")?.map(drop)?;
-        figures.seconds("a new cluster, while five hang", time_a_new_cluster(lab, "beside").await?)
+        put_time(figures, "a new cluster, while five hang", time_a_new_cluster(lab, "beside").await?)
     };
     tokio::select! {
         outcome = measure => outcome,

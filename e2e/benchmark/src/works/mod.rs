@@ -38,6 +38,14 @@ pub async fn run(work: &str, lab: &Lab, subject: &mut Subject, figures: &Figures
     }
 }
 
+/// `None` for what did not finish.
+fn put_time(figures: &Figures, figure: &str, time: Option<Duration>) -> Result<()> {
+    match time {
+        Some(time) => figures.seconds(figure, time),
+        None => figures.put(&format!("{figure} (s)"), format!("unfinished at {}", LIMIT.as_secs())),
+    }
+}
+
 /// Three groups of `size`, in a form that 0.14 can run too: it supplies no defaults for a namespace, and its default
 /// host ID loses a node's data at each restart.
 fn manifest(name: &str, size: u32) -> Manifest {

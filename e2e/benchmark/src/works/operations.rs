@@ -9,7 +9,7 @@ use kube::api::Patch;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::{LIMIT, create_all, manifest};
+use super::{LIMIT, create_all, manifest, put_time};
 use crate::audit;
 use crate::figures::Figures;
 use crate::follower::{Follower, Seen};
@@ -132,10 +132,7 @@ impl Operation<'_> {
     async fn timed(&self, began: SystemTime, operation: impl Future<Output = Result<()>>) -> Result<()> {
         let has_finished = timeout(LIMIT, operation).await.ok().transpose()?.is_some();
         let (ended, figures) = (SystemTime::now(), self.figures);
-        match has_finished {
-            true => figures.seconds("time", ended.duration_since(began)?)?,
-            false => figures.put("time (s)", format!("unfinished at {}", LIMIT.as_secs()))?,
-        }
+        put_time(figures, "time", has_finished.then_some(ended.duration_since(began)?))?;
         let breakdown = self.follower.seen.lock().timeline.breakdown(began, ended);
         figures.seconds("waiting for M3", breakdown.m3)?;
         figures.seconds("waiting for Kubernetes", breakdown.kubernetes)?;
