@@ -205,12 +205,14 @@ fn unproven_revisions<'a>(group: &'a Group) -> impl Iterator<Item = &'a str> {
 
 /// Whether the group has a pod that may be replaced out of turn.
 fn needs_correction(fleet: &Fleet, group: &Group, set: &SetView) -> bool {
-    let faults = |group: &Group, current_only: bool| -> Vec<FaultKind> {
+    let faults = |group: &Group, of_the_spec: bool| -> Vec<FaultKind> {
         // No template helps a pod that waits for a claim; it is made again with one.
         let holds_claim = |slot: &Slot| slot.claim.is_some() && slot.pod.is_some_and(|pod| pod.machine.is_some());
         let slots = group.slots.iter().filter(|it| !it.has_volume || it.live_claim().is_some() || holds_claim(it));
-        let slots = slots.filter(|slot| !current_only || !slot.is_outdated);
-        slots.filter_map(|slot| Some(slot.live_pod()?.fault.as_ref()?.kind)).collect()
+        let faults = slots.filter_map(|slot| Some((slot, slot.live_pod()?.fault.as_ref()?.kind)));
+        // A pod that lacks its data fails the volume check under any spec.
+        let blames_spec = |slot: &Slot, kind| !slot.is_outdated && (!slot.is_lost || kind != FaultKind::CrashLoop);
+        faults.filter(|(slot, kind)| !of_the_spec || blames_spec(slot, *kind)).map(|(_, kind)| kind).collect()
     };
     let own = faults(group, false);
     // A pod that merely lacks a machine, as in a drain, is no reason to take a spec that has broken another group.

@@ -158,11 +158,13 @@ fn is_quiet(fleet: &Fleet) -> Verdict {
         return Ok(());
     }
     gates::no_shards_moving(fleet)?;
-    let has_begun = fleet.groups.iter().any(|group| !group.has_update_pending());
+    // A group that is held half-way goes first, so until it is approved the others do not start.
+    let is_held_up = fleet.groups.iter().any(|it| is_held_as_stale(fleet, it) && !approval::is_approved(fleet, it));
+    let goes_on = !is_held_up && fleet.groups.iter().any(|group| !group.has_update_pending());
     let rolling = fleet.sets().filter(|(group, _)| !is_held_as_stale(fleet, group)).find(|(group, set)| {
         group.has_outdated_pods()
             || (set.is_updating() && (group.is_rolling() || fleet.is_disturbed(group)))
-            || (has_begun && group.has_update_pending() && approval::is_approved(fleet, group))
+            || (goes_on && group.has_update_pending() && approval::is_approved(fleet, group))
     });
     fleet.gate(rolling.map(|(group, _)| {
         Blocked::waiting(

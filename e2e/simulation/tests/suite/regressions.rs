@@ -472,3 +472,21 @@ fn no_placement_is_made_of_pods_whose_set_is_about_to_be_made_again() {
     let told = story.until_it_did("create namespace").edit(Edit::Class("fast")).settles_as("Ready").told();
     assert!(told.contains("it was never used") && story.0.status().unwrap().notices.is_empty(), "{told}");
 }
+
+#[test]
+fn a_pod_that_fails_its_volume_check_says_nothing_against_the_spec() {
+    let mut story = three();
+    story.edit(Edit::Release(Release::Unschedulable)).fault(Fault::DeleteSet { group: 2, orphan: false });
+    story.settles_as("PodBroken").edit(UPGRADE).fault(Fault::DeleteSet { group: 1, orphan: false });
+    story.fault(Fault::WipeDisk(seat("b0"))).settles_as("PodBroken").approve(1).settles_as("Ready");
+}
+
+#[test]
+fn a_namespace_does_not_wait_for_a_group_that_waits_for_anothers_approval() {
+    let policy = Policy { steps: Steps::ByGroup, ..Policy::default() };
+    let mut story = Story::running(Manifest { policy, ..Manifest::new(3, 1) });
+    story.edit(UPGRADE).approve(1).until_it_did("bring the pod template of statefulset/db-rep1");
+    story.edit(Edit::Release(Release::Good(3))).fault(Fault::DeleteSet { group: 0, orphan: false });
+    story.edit(Edit::SecondNamespace(SecondNamespace::Listed)).settles_as("UpdatePending");
+    story.approve(1).settles_as("Ready");
+}
