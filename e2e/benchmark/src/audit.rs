@@ -1,5 +1,6 @@
 //! The operator's requests, as the API server's audit log has them.
 
+use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -46,10 +47,16 @@ impl Request {
 }
 
 /// Those that arrived from `start` on, in order.
-pub fn requests_since(lab: &Lab, start: SystemTime) -> Result<Vec<Request>> {
+pub async fn requests_since(lab: &Lab, start: SystemTime) -> Result<Vec<Request>> {
+    // A long log takes seconds, in which this thread must go on answering for the hollow nodes.
+    let folder = lab.state().join("logs");
+    tokio::task::spawn_blocking(move || read(&folder, start)).await?
+}
+
+fn read(folder: &Path, start: SystemTime) -> Result<Vec<Request>> {
     let mut requests = Vec::new();
     // The log is rotated as it grows.
-    for file in std::fs::read_dir(lab.state().join("logs"))? {
+    for file in std::fs::read_dir(folder)? {
         let file = file?;
         if file.file_name().to_string_lossy().starts_with("audit") {
             let log = std::fs::read_to_string(file.path())?;

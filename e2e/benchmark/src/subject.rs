@@ -47,7 +47,7 @@ async fn launch(lab: &Lab, binary: &Path, log: &Path) -> Result<Child> {
     command.stdout(log.try_clone()?).stderr(log).kill_on_drop(true);
     let child = command.spawn().with_context(|| format!("starting {}", binary.display()))?;
     eventually("the operator to watch its clusters", async || {
-        let requests = audit::requests_since(lab, began)?;
+        let requests = audit::requests_since(lab, began).await?;
         ensure!(requests.iter().any(|it| it.verb == "watch" && it.resource == "m3dbclusters"), "it does not yet");
         Ok(())
     })
@@ -81,6 +81,11 @@ impl Subject {
     /// Resident, with the pages of its own program and of shared libraries.
     pub fn memory(&self) -> Result<f64> {
         self.mebibytes("VmRSS:")
+    }
+
+    /// Without those pages. The kernel may take them back, which would hide a leak.
+    pub fn anonymous_memory(&self) -> Result<f64> {
+        self.mebibytes("RssAnon:")
     }
 
     pub fn peak_memory(&self) -> Result<f64> {

@@ -25,7 +25,8 @@ pub async fn run(lab: &Lab, subject: &Subject, figures: &Figures, minutes: usize
             live(lab, &format!("c{lives}")).await?;
             lives += 1;
         }
-        figures.mebibytes(&format!("memory after {} min", due.as_secs() / 60), subject.memory()?)?;
+        figures
+            .mebibytes(&format!("anonymous memory after {} min", due.as_secs() / 60), subject.anonymous_memory()?)?;
     }
     figures.put("lives", lives)
 }
@@ -49,5 +50,7 @@ async fn live(lab: &Lab, name: &str) -> Result<()> {
 
     cluster.resize(&[1, 1, 1]).await?;
     cluster.wait_ready().await?;
-    cluster.delete().await
+    cluster.delete().await?;
+    // This outlives its cluster, and is cached for as long as it exists.
+    lab.kubectl(&["delete", "configmap", &format!("m3db-backup-{name}")]).await.map(drop)
 }

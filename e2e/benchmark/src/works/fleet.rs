@@ -47,7 +47,7 @@ pub async fn apply(lab: &Lab, subject: &Subject, figures: &Figures, clusters: us
     let manifests: Vec<_> = (0..clusters).map(|number| make(&format!("c{number}"), 3)).collect();
     let meter = Meter::start(subject)?;
     ensure!(identify(lab, &manifests, 9 * clusters).await?, "some pods never got an ID");
-    meter.stop("until every pod has its ID", lab, subject, figures)?;
+    meter.stop("until every pod has its ID", lab, subject, figures).await?;
     sleep(WARM_UP).await;
     figures.mebibytes("memory with them all", subject.memory()?)?;
     figures.mebibytes("peak memory", subject.peak_memory()?)

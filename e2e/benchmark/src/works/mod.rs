@@ -97,11 +97,11 @@ impl Meter {
         Ok(Self { began: SystemTime::now(), stopwatch: Instant::now(), processor_time: subject.processor_time()? })
     }
 
-    fn stop(self, what: &str, lab: &Lab, subject: &Subject, figures: &Figures) -> Result<()> {
+    async fn stop(self, what: &str, lab: &Lab, subject: &Subject, figures: &Figures) -> Result<()> {
         let (time, ended) = (self.stopwatch.elapsed(), SystemTime::now());
         figures.seconds(what, time)?;
         figures.seconds(&format!("{what}: CPU"), subject.processor_time()? - self.processor_time)?;
-        let mut requests = audit::requests_since(lab, self.began)?;
+        let mut requests = audit::requests_since(lab, self.began).await?;
         requests.retain(|request| request.at <= ended);
         figures.put(&format!("{what}: requests"), requests.len())?;
         audit::show(&requests);

@@ -138,7 +138,7 @@ impl Operation<'_> {
         figures.seconds("waiting for Kubernetes", breakdown.kubernetes)?;
         figures.seconds("waiting for the operator", breakdown.operator_time())?;
 
-        let requests = audit::requests_since(self.cluster.lab(), began)?;
+        let requests = audit::requests_since(self.cluster.lab(), began).await?;
         let actions: Vec<_> = requests.iter().filter(|it| it.is_action()).map(|it| it.at).collect();
         let reactions = breakdown.reactions(&actions);
         figures.put("requests", requests.len())?;

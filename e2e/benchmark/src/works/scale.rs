@@ -63,7 +63,7 @@ pub async fn clusters(
     let meter = Meter::start(subject)?;
     let work = async { tokio::try_join!(all_ready(lab, count), create_all(Kind::Cluster, (0..count).map(cluster))) };
     timeout(LIMIT, work).await.context("some never became ready")??;
-    meter.stop("until all are ready", lab, subject, figures)?;
+    meter.stop("until all are ready", lab, subject, figures).await?;
     sleep(CALMING).await;
     figures.mebibytes("memory", subject.memory()?)?;
     figures.put("connections to etcd", subject.connections_to(2379).await?)?;
@@ -72,7 +72,7 @@ pub async fn clusters(
     let before = (hollow.calls(), subject.metric(etcd_calls).await?, subject.processor_time()?);
     let began = SystemTime::now();
     sleep(REST).await;
-    let requests = audit::requests_since(lab, began)?;
+    let requests = audit::requests_since(lab, began).await?;
     let is_routine = |it: &&audit::Request| it.is_lease() || it.verb == "watch";
     figures.seconds("30 s of rest: CPU", subject.processor_time()? - before.2)?;
     figures.put("30 s of rest: renewals of the lease and of watches", requests.iter().filter(is_routine).count())?;
@@ -90,7 +90,8 @@ pub async fn clusters(
     .await?;
     figures.seconds("restart", began.elapsed()?)?;
     sleep(CALMING).await;
-    figures.put("restart: writes", audit::requests_since(lab, began)?.iter().filter(|it| it.is_write()).count())?;
+    figures
+        .put("restart: writes", audit::requests_since(lab, began).await?.iter().filter(|it| it.is_write()).count())?;
     figures.mebibytes("restart: memory", subject.memory()?)
 }
 
@@ -101,12 +102,12 @@ pub async fn nodes(lab: &Lab, subject: &Subject, figures: &Figures, count: usize
     let manifest = hollow_manifest("large", size).spec(json!({"numberOfShards": shards, "rollout": rollout}));
     let meter = Meter::start(subject)?;
     let cluster = lab.create(&manifest).await?;
-    meter.stop("until it is ready", lab, subject, figures)?;
+    meter.stop("until it is ready", lab, subject, figures).await?;
 
     let meter = Meter::start(subject)?;
     cluster.patch(json!({"image": NEXT_IMAGE})).await?;
     cluster.wait_ready().await?;
-    meter.stop("upgrade", lab, subject, figures)?;
+    meter.stop("upgrade", lab, subject, figures).await?;
     figures.mebibytes("peak memory", subject.peak_memory()?)?;
 
     let plans = subject.metric("plan_duration_seconds_count").await?;
