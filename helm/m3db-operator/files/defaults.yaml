@@ -25,7 +25,7 @@ extraEnv: []
 resources:
   requests:
     cpu: 10m
-    memory: 64Mi
+    memory: 48Mi
 podLabels: {}
 podAnnotations: {}
 podSecurityContext:
