@@ -61,6 +61,11 @@ pub(super) fn is_approved(fleet: &Fleet, group: &Group) -> bool {
     group.set.is_some_and(|set| matches!(group_request(fleet, group, set), Ok(Some(_))))
 }
 
+/// A group that is held half-way goes first, so until it is approved the others do not start.
+pub(super) fn holds_up_others(fleet: &Fleet, group: &Group) -> bool {
+    is_held_as_stale(fleet, group) && !is_approved(fleet, group)
+}
+
 /// Whether a broken pod is about to be replaced by one that differs.
 pub(super) fn is_being_corrected(fleet: &Fleet, group: &Group, slot: &Slot) -> bool {
     let is_approved = || is_approved(fleet, group) || matches!(cluster_request(fleet), Ok(Some(_)));
@@ -237,7 +242,7 @@ fn turn_has_come(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
     };
     let rolling = fleet.groups.iter().find(|other| other.name != group.name && goes_first(other));
     fleet.gate(rolling.map(|other| {
-        if is_held_as_stale(fleet, other) && !is_approved(fleet, other) {
+        if holds_up_others(fleet, other) {
             return unapproved(fleet, other);
         }
         let message = format!("group {} is updated after group {}", group.name, other.name);

@@ -158,8 +158,7 @@ fn is_quiet(fleet: &Fleet) -> Verdict {
         return Ok(());
     }
     gates::no_shards_moving(fleet)?;
-    // A group that is held half-way goes first, so until it is approved the others do not start.
-    let is_held_up = fleet.groups.iter().any(|it| is_held_as_stale(fleet, it) && !approval::is_approved(fleet, it));
+    let is_held_up = fleet.groups.iter().any(|group| approval::holds_up_others(fleet, group));
     let goes_on = !is_held_up && fleet.groups.iter().any(|group| !group.has_update_pending());
     let rolling = fleet.sets().filter(|(group, _)| !is_held_as_stale(fleet, group)).find(|(group, set)| {
         group.has_outdated_pods()
