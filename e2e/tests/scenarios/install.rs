@@ -28,6 +28,8 @@ fn runs_confined_and_answers_its_probes() {
         for (verb, resource, allowed) in [
             ("delete", "pods", true),
             ("create", "pods", false),
+            ("get", "persistentvolumes", true),
+            ("delete", "persistentvolumes", false),
             ("get", "secrets", true),
             ("update", "secrets", false),
             ("delete", "m3dbclusters", false),

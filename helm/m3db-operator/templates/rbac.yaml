@@ -30,6 +30,9 @@ rules:
     resources: [pods, persistentvolumeclaims]
     verbs: [list, watch, patch, delete]
   - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch, create, patch]
   - apiGroups: [""]
@@ -51,7 +54,7 @@ rules:
   {{- end }}
   {{- if not $watched }}
   - apiGroups: [""]
-    resources: [nodes]
+    resources: [nodes, persistentvolumes]
     verbs: [get]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
