@@ -1,15 +1,19 @@
-//! An etcd process for one scenario, which may therefore hang it, kill it and compact it.
+//! An etcd process for one scenario, which may therefore hang it, kill it, fill it and take it back in time.
 
 use std::fs::File;
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use etcd_client::CompactionOptions;
+use anyhow::{Context, Result, bail};
+use etcd_client::{AlarmAction, AlarmOptions, AlarmType, CompactionOptions};
 use tokio::process::{Child, Command};
 
 use crate::proxy::HUB;
 use crate::{Etcd, Lab, eventually, run};
+
+/// Small, so that filling it writes little.
+const QUOTA: usize = 16 << 20;
+const BALLAST: usize = 128 << 10;
 
 /// Runs until it is dropped.
 pub struct OwnEtcd {
@@ -64,6 +68,7 @@ impl OwnEtcd {
         }
         command.args(["--listen-client-urls", &urls, "--advertise-client-urls", &self.url()]);
         command.args(["--listen-peer-urls", &format!("http://{}", self.peers)]).arg("--data-dir").arg(self.folder());
+        command.arg(format!("--quota-backend-bytes={QUOTA}"));
         self.process = Some(command.stdout(log.try_clone()?).stderr(log).kill_on_drop(true).spawn()?);
         eventually("etcd to answer", async || Etcd::connect(&[self.url()]).await?.keys("none").await.map(drop)).await
     }
@@ -85,6 +90,50 @@ impl OwnEtcd {
         self.kill().await?;
         std::fs::remove_dir_all(self.folder())?;
         self.start().await
+    }
+
+    fn snapshot(&self) -> String {
+        format!("{}.db", self.folder().display())
+    }
+
+    pub async fn save_snapshot(&self) -> Result<()> {
+        run("etcdctl", &["--endpoints", &self.url(), "snapshot", "save", &self.snapshot()], "").await.map(drop)
+    }
+
+    /// Starts a new etcd at the same address, from the last snapshot.
+    pub async fn restore_snapshot(&mut self) -> Result<()> {
+        self.kill().await?;
+        std::fs::remove_dir_all(self.folder())?;
+        let folder = format!("--data-dir={}", self.folder().display());
+        // From 3.6 on, only etcdutl can.
+        let program = if run("etcdutl", &["version"], "").await.is_ok() { "etcdutl" } else { "etcdctl" };
+        run(program, &["snapshot", "restore", &self.snapshot(), &folder], "").await?;
+        self.start().await
+    }
+
+    /// Writes until it has reached its quota and refuses.
+    pub async fn fill(&self) -> Result<()> {
+        let mut client = Etcd::connect(&[self.url()]).await?.client();
+        // The size that it goes by lags behind the writes.
+        for _ in 0..4 * QUOTA / BALLAST {
+            match client.put("ballast", vec![0; BALLAST], None).await {
+                Err(error) if error.to_string().contains("database space exceeded") => return Ok(()),
+                outcome => drop(outcome?),
+            }
+        }
+        bail!("etcd took many times its quota")
+    }
+
+    /// Undoes `fill`, by the steps in etcd's manual.
+    pub async fn make_room(&self) -> Result<()> {
+        let mut client = Etcd::connect(&[self.url()]).await?.client();
+        let header = client.delete("ballast", None).await?.take_header().context("no header")?;
+        client.compact(header.revision(), Some(CompactionOptions::new().with_physical())).await?;
+        client.defragment().await?;
+        let mut member = AlarmOptions::new();
+        member.with_member(header.member_id());
+        client.alarm(AlarmAction::Deactivate, AlarmType::Nospace, Some(member)).await?;
+        Ok(())
     }
 
     pub async fn kill(&mut self) -> Result<()> {
@@ -120,5 +169,6 @@ impl Drop for OwnEtcd {
         drop(self.process.take());
         // Whatever is left goes with the lab.
         std::fs::remove_dir_all(self.folder()).ok();
+        std::fs::remove_file(self.snapshot()).ok();
     }
 }
