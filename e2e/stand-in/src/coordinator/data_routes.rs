@@ -79,18 +79,45 @@ async fn write(State(coordinator): State<Arc<Coordinator>>, body: Bytes) -> Resu
     coordinator.session.write(Series::with_point(tags, time, value)).await
 }
 
-/// The range of one step that ends now.
+/// A selector is the range of one step that ends now. One such as `up[5m]` gives the samples themselves.
 async fn query(
     coordinator: State<Arc<Coordinator>>,
     Query(mut parameters): Query<HashMap<String, String>>,
     headers: HeaderMap,
 ) -> Reply {
-    let now = jiff::Timestamp::now().as_second().to_string();
+    let now = parameters.get("time").cloned().unwrap_or_else(|| jiff::Timestamp::now().as_second().to_string());
+    if let Some((selector, range)) = parameters.get("query").and_then(|it| it.strip_suffix(']')?.rsplit_once('[')) {
+        let bad = || ApiError::invalid(format!("the stand-in cannot use {selector}[{range}] at {now}"));
+        let (equal, end) = parse_selector(selector).zip(parse_time(&now)).ok_or_else(bad)?;
+        let start = end - duration::parse(range).map_err(|_| bad())? / 1_000_000;
+        return samples(&coordinator, Selection { equal, start, end: end + 1 }, read_level(&headers)?).await;
+    }
     parameters.extend([("start", &*now), ("end", &now), ("step", "1")].map(|(name, it)| (name.into(), it.into())));
     let Json(range) = query_range(coordinator, Query(parameters), headers).await?;
     let series = range["data"]["result"].as_array().into_iter().flatten();
     let result: Value = series.map(|it| json!({"metric": it["metric"], "value": it["values"][0]})).collect();
     Ok(Json(json!({"status": "success", "data": {"resultType": "vector", "result": result}})))
+}
+
+async fn samples(coordinator: &Coordinator, selection: Selection, level: Level) -> Reply {
+    let session = &coordinator.session;
+    let row = |series: Series| {
+        let values: Value = series.points.iter().map(|(time, value)| sample(*time, *value)).collect();
+        json!({"metric": series.tags, "values": values})
+    };
+    let result: Value = session.read(&session.unaggregated()?, selection, level).await?.into_iter().map(row).collect();
+    Ok(Json(json!({"status": "success", "data": {"resultType": "matrix", "result": result}})))
+}
+
+fn sample(time: i64, value: f64) -> Value {
+    json!([json_number(time as f64 / 1000.0), value.to_string()])
+}
+
+fn read_level(headers: &HeaderMap) -> Result<Level, ApiError> {
+    let Some(name) = headers.get("M3-Read-Consistency-Level") else {
+        return Ok(Level::UnstrictMajority);
+    };
+    name.to_str().ok().and_then(Level::parse).ok_or_else(|| ApiError::invalid("unknown read consistency level"))
 }
 
 async fn query_range(
@@ -107,24 +134,17 @@ async fn query_range(
         .or_else(|| Some(duration::parse(text("step")).ok()? / 1_000_000))
         .filter(|step| *step > 0 && (end - start) / step <= MAX_STEPS)
         .ok_or_else(|| bad("step"))?;
-    let level = match headers.get("M3-Read-Consistency-Level") {
-        Some(name) => name
-            .to_str()
-            .ok()
-            .and_then(Level::parse)
-            .ok_or_else(|| ApiError::invalid("unknown read consistency level"))?,
-        None => Level::UnstrictMajority,
-    };
+    let level = read_level(&headers)?;
 
     let session = &coordinator.session;
     let selection = Selection { equal, start: start - LOOKBACK_MILLIS, end: end + 1 };
     let mut result = Vec::new();
     for series in session.read(&session.unaggregated()?, selection, level).await? {
-        let sample = |time: i64| {
+        let latest = |time: i64| {
             let (_, value) = series.points.range(time - LOOKBACK_MILLIS..=time).next_back()?;
-            Some(json!([json_number(time as f64 / 1000.0), value.to_string()]))
+            Some(sample(time, *value))
         };
-        let values: Vec<_> = (start..=end).step_by(step as usize).filter_map(sample).collect();
+        let values: Vec<_> = (start..=end).step_by(step as usize).filter_map(latest).collect();
         if !values.is_empty() {
             result.push(json!({"metric": series.tags, "values": values}));
         }

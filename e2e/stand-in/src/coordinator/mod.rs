@@ -3,7 +3,9 @@
 mod admin;
 mod carbon;
 mod data_routes;
+mod downsampler;
 mod error;
+mod kvstore_routes;
 mod namespace_routes;
 mod placement_routes;
 mod remote_routes;
@@ -16,8 +18,8 @@ use anyhow::Result;
 use axum::Router;
 use parking_lot::Mutex;
 
-pub use self::carbon::ingest_carbon;
-use self::session::Session;
+pub use self::{carbon::ingest_carbon, downsampler::flush_windows};
+use self::{downsampler::Downsampler, session::Session};
 use crate::{
     config::{CoordinatorSettings, Service},
     kv::{self, Entry, Kv},
@@ -33,6 +35,7 @@ pub struct Coordinator {
     /// What admin calls fall back on when etcd does not answer.
     last_read: Mutex<HashMap<String, Entry>>,
     session: Session,
+    downsampler: Downsampler,
     started: Instant,
 }
 
@@ -45,7 +48,10 @@ impl Coordinator {
         peers: Peers,
     ) -> Result<Arc<Self>> {
         // M3's downsampler leaves this key behind, so a clean-up has to know about it.
-        kv.put_if(&kv::rule_namespaces_key(&service.env), 0, Vec::new()).await?;
+        let key = kv::rule_namespaces_key(&service.env);
+        if kv.get(&key).await?.is_none() {
+            kv.put_if(&key, 0, Vec::new()).await?;
+        }
         Ok(Arc::new(Self {
             settings: settings.clone(),
             env: service.env.clone(),
@@ -53,6 +59,7 @@ impl Coordinator {
             kv: kv.clone(),
             last_read: Mutex::default(),
             session: Session { topology: topology.clone(), peers },
+            downsampler: Downsampler::default(),
             started: Instant::now(),
         }))
     }
@@ -62,6 +69,7 @@ pub fn routes(coordinator: &Arc<Coordinator>) -> Router {
     data_routes::routes()
         .nest("/api/v1/services/m3db/placement", placement_routes::routes())
         .nest("/api/v1/services/m3db/namespace", namespace_routes::routes())
+        .merge(kvstore_routes::routes())
         .merge(remote_routes::routes())
         .merge(topic_routes::routes())
         .with_state(coordinator.clone())

@@ -23,7 +23,7 @@ use crate::{
     model::{
         assign,
         placement::{Instance, Placement},
-        placement_rules::{check_all_available, validate},
+        placement_rules::{check_all_available, check_sharded, validate},
         proto_json::{integer, readable},
     },
 };
@@ -120,7 +120,10 @@ async fn load(admin: &Admin) -> Result<(Placement, i64), ApiError> {
 }
 
 fn gate(placement: &Placement, force: bool) -> Result<(), ApiError> {
-    if force { Ok(()) } else { check_all_available(placement).map_err(ApiError::invalid) }
+    if !force {
+        check_all_available(placement).map_err(ApiError::invalid)?;
+    }
+    check_sharded(placement).map_err(ApiError::internal)
 }
 
 async fn store(admin: &Admin, placement: &Placement, version: i64) -> Reply {

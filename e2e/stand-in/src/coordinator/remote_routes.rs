@@ -89,6 +89,7 @@ async fn write(State(coordinator): State<Arc<Coordinator>>, body: Bytes) -> Resu
         let mut series = Series::with_point(labels.into_iter().map(|it| (it.name, it.value)).collect(), 0, 0.0);
         // The stand-in's own files are JSON, which has no NaN.
         series.points = samples.iter().filter(|it| it.value.is_finite()).map(|it| (it.time, it.value)).collect();
+        coordinator.downsampler.add(&coordinator.session.registry(), &series);
         coordinator.session.write(series).await?;
     }
     Ok(())

@@ -48,7 +48,11 @@ impl Session {
     }
 
     pub async fn write(&self, series: Series) -> Result<(), ApiError> {
-        let call = Write { namespace: self.unaggregated()?, series };
+        self.write_to(self.unaggregated()?, series).await
+    }
+
+    pub async fn write_to(&self, namespace: String, series: Series) -> Result<(), ApiError> {
+        let call = Write { namespace, series };
         let placement = self.placement()?;
         let shard = placement.shard_of(&call.series.id);
         let enough = |answers: &Answers<_>| is_met(Level::Majority, &placement, shard, answers);

@@ -1,11 +1,18 @@
 //! The namespace registry.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use prost::{Enumeration, Message};
 use serde::{Deserialize, Serialize};
 
-use super::proto_json::{enum_names, int64, messages};
+use super::{
+    proto_json::{enum_names, int64, messages},
+    series::Series,
+};
+
+const NANOS_PER_MILLI: i64 = 1_000_000;
+/// Blocks are counted from the year 1, as Go's times are.
+const MILLIS_BEFORE_1970: i64 = 62_135_596_800_000;
 
 #[derive(Clone, Deserialize, Message, PartialEq, Serialize)]
 #[serde(remote = "Self", default, deny_unknown_fields, rename_all = "camelCase")]
@@ -178,6 +185,17 @@ impl Registry {
         let found = self.namespaces.iter().find(|(_, options)| options.is_ready() && takes_raw_points(options));
         found.map(|(name, _)| name.as_str())
     }
+
+    /// Each other namespace that takes every series, with its resolution in milliseconds.
+    pub fn downsampled(&self) -> impl Iterator<Item = (&str, i64)> {
+        let is_target = |name: &str, options: &Options| options.is_ready() && Some(name) != self.unaggregated();
+        self.namespaces.iter().filter(move |(name, options)| is_target(name, options)).flat_map(|(name, options)| {
+            let entries = options.aggregation_options.iter().flat_map(|options| &options.aggregations);
+            let aggregated = entries.filter_map(|entry| entry.attributes.as_ref());
+            let whole = aggregated.filter(|it| it.downsample_options.as_ref().is_none_or(|options| options.all));
+            whole.map(|it| (name.as_str(), (it.resolution_nanos / NANOS_PER_MILLI).max(1)))
+        })
+    }
 }
 
 impl Options {
@@ -191,6 +209,27 @@ impl Options {
 
     pub fn retention(&self) -> Retention {
         self.retention_options.clone().unwrap_or_default()
+    }
+
+    pub fn block_millis(&self) -> i64 {
+        (self.retention().block_size_nanos / NANOS_PER_MILLI).max(1)
+    }
+
+    pub fn buffer_past_millis(&self) -> i64 {
+        self.retention().buffer_past_nanos / NANOS_PER_MILLI
+    }
+
+    /// The start of the block that a time lies in.
+    pub fn block_of(&self, time: i64) -> i64 {
+        time.saturating_sub(time.saturating_add(MILLIS_BEFORE_1970).rem_euclid(self.block_millis()))
+    }
+
+    pub fn blocks_of(&self, series: &Series) -> BTreeSet<i64> {
+        series.points.keys().map(|time| self.block_of(*time)).collect()
+    }
+
+    pub fn has_closed(&self, block: i64, now: i64) -> bool {
+        block + self.block_millis() + self.buffer_past_millis() <= now
     }
 
     /// One item per aggregation entry; `None` is the unaggregated one.

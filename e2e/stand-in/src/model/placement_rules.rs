@@ -20,6 +20,12 @@ pub fn check_all_available(placement: &Placement) -> Result<()> {
     Ok(())
 }
 
+/// Before any change that M3 computes, and before a node marks a shard AVAILABLE.
+pub fn check_sharded(placement: &Placement) -> Result<()> {
+    ensure!(placement.is_sharded, "could not apply sharded algo on the placement");
+    Ok(())
+}
+
 /// Runs before every write, forced or not.
 pub fn validate(placement: &Placement) -> Result<()> {
     let mut sources = BTreeSet::new();

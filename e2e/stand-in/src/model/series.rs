@@ -44,7 +44,7 @@ impl Selection {
     }
 }
 
-/// Reads `name`, `name{a="b"}` or `{a="b"}`, which is all the PromQL that the stand-in knows.
+/// Reads `name`, `name{a="b"}` or `{a="b"}`, which with a range is all the PromQL that the stand-in knows.
 pub fn parse_selector(query: &str) -> Option<Vec<(String, String)>> {
     let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c));
     let (metric, mut rest) = match query.trim().split_once('{') {

@@ -12,7 +12,11 @@ use tokio::time::sleep;
 
 use super::Node;
 use crate::{
-    model::placement::{Placement, State},
+    model::{
+        placement::{Placement, State},
+        placement_rules::check_sharded,
+        series,
+    },
     peer::{PeerError, Peers, ShardData, Stream},
     topology::View,
 };
@@ -25,7 +29,7 @@ pub async fn run(node: &Node, peers: &Peers, mark_delay: Duration) -> Result<()>
     let mut topology = node.topology.clone();
     loop {
         let view = topology.borrow_and_update().clone();
-        node.take_up_namespaces();
+        node.take_up_namespaces()?;
         let shards = node.placement().map(|placement| node.initializing(&placement)).unwrap_or_default();
         node.streamed.lock().retain(|shard| shards.contains(shard));
         if shards.is_empty() {
@@ -86,13 +90,15 @@ async fn stream(
 
     let mut lacking = BTreeSet::new();
     for &shard in shards {
+        node.own(shard)?;
         let copies = answers.remove(&shard).unwrap_or_default();
         let count = |state| placement.count_copies(shard, state);
         let asked = count(State::Available) + count(State::Leaving);
         if view.bootstrap_level.is_met(copies.len(), asked, placement.replica_factor) {
             for (namespace, all) in copies.into_iter().flat_map(|copy| copy.namespaces) {
-                let mut disk = node.disk.lock();
-                all.into_iter().try_for_each(|series| disk.insert(&namespace, shard, series, true))?;
+                if let Ok(options) = node.namespace(&namespace) {
+                    node.store.lock().receive(&namespace, &options, shard, all, series::now())?;
+                }
             }
         } else if count(State::Initializing) <= count(State::Leaving) {
             // With more, M3 takes the shard for one that never had data, and starts it empty.
@@ -128,6 +134,7 @@ async fn mark_available(node: &Node, shards: &BTreeSet<u32>) -> Result<i64> {
     loop {
         let stored = node.kv.get(key).await?.context("key not found")?;
         let before = Placement::from_bytes(&stored.value)?;
+        check_sharded(&before)?;
         let mut after = before.clone();
         for &shard in shards {
             after.mark_available(&node.id, shard);

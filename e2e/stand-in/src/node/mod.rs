@@ -3,7 +3,9 @@
 mod bootstrap;
 mod disk;
 mod http;
+mod index;
 mod peer_server;
+mod store;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -16,7 +18,7 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use self::disk::Disk;
+use self::store::Store;
 pub use self::{http::http_routes, peer_server::peer_routes};
 use crate::{
     kv::{self, Kv},
@@ -30,6 +32,7 @@ use crate::{
 };
 
 const NAMESPACE_BOOTSTRAP: Duration = Duration::from_millis(300);
+const FLUSH_EVERY: Duration = Duration::from_secs(1);
 const CLEANUP_DELAY: Duration = Duration::from_secs(3);
 
 pub struct Node {
@@ -37,7 +40,9 @@ pub struct Node {
     placement_key: String,
     kv: Arc<dyn Kv>,
     topology: Topology,
-    disk: Mutex<Disk>,
+    store: Mutex<Store>,
+    /// A namespace that is added to a running node leaves it unready for this long.
+    tick: Duration,
     /// As first seen: M3 needs a restart to take up a change or a deletion.
     namespaces: Mutex<BTreeMap<String, Options>>,
     unready_until: Mutex<Instant>,
@@ -48,26 +53,39 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn open(id: String, env: &str, data_dir: &Path, kv: &Arc<dyn Kv>, topology: &Topology) -> Result<Arc<Self>> {
-        let disk = Disk::open(data_dir).with_context(|| format!("opening {}", data_dir.display()))?;
+    pub fn open(
+        id: String,
+        env: &str,
+        data_dir: &Path,
+        tick: Duration,
+        kv: &Arc<dyn Kv>,
+        topology: &Topology,
+    ) -> Result<Arc<Self>> {
+        let store = Store::open(data_dir).with_context(|| format!("opening {}", data_dir.display()))?;
         let node = Self {
             id,
             placement_key: kv::placement_key(env),
             kv: kv.clone(),
             topology: topology.clone(),
-            disk: Mutex::new(disk),
+            store: Mutex::new(store),
+            tick,
             namespaces: Mutex::default(),
             unready_until: Mutex::new(Instant::now()),
             streamed: Mutex::default(),
             awaited: Mutex::default(),
         };
-        node.take_up_namespaces();
+        node.take_up_namespaces()?;
         Ok(Arc::new(node))
     }
 
     /// The background work. It ends only on a fatal error.
     pub async fn run(self: Arc<Self>, peers: Peers, mark_delay: Duration) -> Result<()> {
-        tokio::try_join!(self.follow_registry(), self.clean_up(), bootstrap::run(&self, &peers, mark_delay))?;
+        tokio::try_join!(
+            self.follow_registry(),
+            self.clean_up(),
+            self.flush(),
+            bootstrap::run(&self, &peers, mark_delay)
+        )?;
         Ok(())
     }
 
@@ -75,17 +93,34 @@ impl Node {
         let mut topology = self.topology.clone();
         loop {
             topology.changed().await?;
-            self.take_up_namespaces();
+            self.take_up_namespaces()?;
         }
     }
 
-    fn take_up_namespaces(&self) {
+    fn take_up_namespaces(&self) -> Result<()> {
         let registry = self.topology.borrow().registry.clone();
+        let wait = if self.check_bootstrapped().is_ok() { self.tick } else { Duration::ZERO };
+        let mut known = self.namespaces.lock();
         for (name, options) in &registry.namespaces {
-            self.namespaces.lock().entry(name.clone()).or_insert_with(|| {
-                *self.unready_until.lock() = Instant::now() + NAMESPACE_BOOTSTRAP;
-                options.clone()
-            });
+            if known.contains_key(name) {
+                continue;
+            }
+            self.store.lock().bootstrap(name, options, series::now())?;
+            known.insert(name.clone(), options.clone());
+            let mut unready_until = self.unready_until.lock();
+            *unready_until = (*unready_until).max(Instant::now() + NAMESPACE_BOOTSTRAP + wait);
+        }
+        Ok(())
+    }
+
+    async fn flush(&self) -> Result<()> {
+        loop {
+            sleep(FLUSH_EVERY).await;
+            for (name, options) in self.namespaces.lock().iter() {
+                if let Err(error) = self.store.lock().flush(name, options, series::now()) {
+                    eprintln!("flushing {name}: {error}");
+                }
+            }
         }
     }
 
@@ -94,13 +129,17 @@ impl Node {
         loop {
             sleep(CLEANUP_DELAY).await;
             if let Ok(placement) = self.placement() {
+                let is_owned = |shard: &u32| placement.state_on(&self.id, *shard).is_some();
+                (0..placement.num_shards).filter(is_owned).try_for_each(|shard| self.own(shard))?;
                 let namespaces = self.namespaces.lock();
-                self.disk.lock().retain(|namespace, shard| {
-                    namespaces.contains_key(namespace) && placement.state_on(&self.id, shard).is_some()
-                })?;
+                self.store.lock().disk.retain(|name| namespaces.contains_key(name), |shard| is_owned(&shard))?;
             }
             topology.changed().await?;
         }
+    }
+
+    fn own(&self, shard: u32) -> std::io::Result<()> {
+        self.namespaces.lock().keys().try_for_each(|namespace| self.store.lock().disk.own(namespace, shard))
     }
 
     /// Fails until the database is open, which takes a placement and a namespace.
@@ -149,15 +188,15 @@ impl Node {
         let placement = self.placement()?;
         let options = self.namespace(namespace)?;
         let shard = self.own_shard(&placement, &series.id)?;
-        let mut disk = self.disk.lock();
+        let mut store = self.store.lock();
         if let Some(side) = series.points.keys().find_map(|time| out_of_range(&options, *time)) {
-            if disk.get(namespace, shard, &series.id).is_some() {
+            if store.disk.get(namespace, shard, &series.id).is_some() {
                 return Err(PeerError::BadRequest(format!("datapoint too far in {side}: id={}", series.id)));
             }
             // M3 inserts a new series after it has answered, so this point is lost in silence.
             series.points.clear();
         }
-        disk.insert(namespace, shard, series, options.writes_to_commit_log)?;
+        store.write(namespace, &options, shard, series)?;
         Ok(placement.copies(shard).map(|(holder, _)| holder.endpoint.clone()).collect())
     }
 
@@ -168,18 +207,18 @@ impl Node {
         if !self.can_read(&placement, shard) {
             return Err(PeerError::Internal("shard is not yet bootstrapped to read".to_owned()));
         }
-        Ok(self.disk.lock().get(namespace, shard, id).cloned())
+        Ok(self.store.lock().disk.get(namespace, shard, id).cloned())
     }
 
     fn select(&self, namespace: &str, selection: &Selection) -> Result<Vec<Series>, PeerError> {
         let placement = self.placement()?;
-        if !self.namespace(namespace)?.is_indexed() {
+        let options = self.namespace(namespace)?;
+        if !options.is_indexed() {
             return Err(PeerError::Internal("namespace indexing is disabled".to_owned()));
         }
-        let disk = self.disk.lock();
-        let shards = disk.shards(namespace).filter(|shard| self.can_read(&placement, *shard));
-        let stored = shards.flat_map(|shard| disk.series(namespace, shard));
-        Ok(stored.filter_map(|series| selection.apply(series)).collect())
+        let store = self.store.lock();
+        let shards = store.disk.shards(namespace).filter(|shard| self.can_read(&placement, *shard));
+        Ok(shards.flat_map(|shard| store.select(namespace, &options, shard, selection)).collect())
     }
 }
 

@@ -34,9 +34,9 @@ async fn stream(State(node): State<Arc<Node>>, Json(call): Json<Stream>) -> Repl
         return Json(Err(PeerError::Unreachable("the peer's placement is behind".to_owned())));
     }
     Json(node.placement().map(|placement| {
-        let (namespaces, disk) = (node.namespaces.lock(), node.disk.lock());
+        let (namespaces, store) = (node.namespaces.lock(), node.store.lock());
         let data = |shard| {
-            let copy = |name: &String| (name.clone(), disk.series(name, shard).cloned().collect());
+            let copy = |name: &String| (name.clone(), store.disk.series(name, shard).cloned().collect());
             ShardData { shard, namespaces: namespaces.keys().map(copy).collect() }
         };
         call.shards.into_iter().filter(|shard| node.can_read(&placement, *shard)).map(data).collect()

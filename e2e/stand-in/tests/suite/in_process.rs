@@ -62,12 +62,16 @@ impl World {
 
     /// With a0, b0 and c0, each holding `series` series.
     pub async fn with_cluster(series: usize) -> (Self, Vec<TestNode>) {
+        Self::with_namespace(support::with_cold_writes(), series).await
+    }
+
+    pub async fn with_namespace(request: serde_json::Value, series: usize) -> (Self, Vec<TestNode>) {
         let world = Self::new().await;
         let mut nodes = Vec::new();
         for id in ["a0", "b0", "c0"] {
             nodes.push(world.start_node(id, id, Duration::ZERO).await);
         }
-        support::create_cluster(&world.coordinator, nodes.iter().map(TestNode::instance).collect()).await;
+        support::create_cluster(&world.coordinator, request, nodes.iter().map(TestNode::instance).collect()).await;
         for n in 0..series {
             assert_eq!(support::write(&world.coordinator, n).await, 200);
         }
@@ -91,7 +95,8 @@ impl World {
 
     pub async fn start_node(&self, id: &str, disk: &str, mark_delay: Duration) -> TestNode {
         let kv = self.store.clone() as Arc<dyn Kv>;
-        let node = Node::open(id.to_owned(), ENV, &self.disks().join(disk), &kv, &self.topology).unwrap();
+        let node =
+            Node::open(id.to_owned(), ENV, &self.disks().join(disk), Duration::ZERO, &kv, &self.topology).unwrap();
         let (endpoint, http) = (serve(node::peer_routes(&node)).await, serve(node::http_routes(&node)).await);
         tokio::spawn(node.run(Peers::new().unwrap(), mark_delay));
         TestNode { id: id.to_owned(), endpoint, http }

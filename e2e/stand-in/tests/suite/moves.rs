@@ -58,6 +58,18 @@ async fn a_receiver_behind_its_donors_endpoint_crawls() {
 }
 
 #[tokio::test]
+async fn a_move_ends_only_in_a_placement_that_says_it_is_sharded() {
+    let (world, nodes) = World::with_cluster(1).await;
+    let b1 = world.start_node("b1", "b1", NEVER).await;
+    replace_by_hand(&world.coordinator, "b0", &nodes[1].endpoint, b1.instance()).await;
+    world.edit_placement(|placement| placement.is_sharded = false).await;
+    world.start_node("b1", "another", Duration::ZERO).await;
+    assert_still_moving(&world).await;
+    world.edit_placement(|placement| placement.is_sharded = true).await;
+    until_settled(&world.coordinator).await;
+}
+
+#[tokio::test]
 async fn shards_without_a_source_start_empty_when_a_peer_is_down() {
     let (world, _nodes) = World::with_cluster(20).await;
     world.cut_off("c0").await;

@@ -94,7 +94,7 @@ async fn a_cluster_lives_through_moves_and_an_etcd_outage() {
     let b1 = start_node(dir, &etcd, "b1", 12).await;
     let mut c0 = start_node(dir, &etcd, "c0", 13).await;
     let members = [("a0", &a0), ("b0", &b0), ("c0", &c0)];
-    create_cluster(&api, members.map(|(id, node)| instance(id, &node.endpoint)).into()).await;
+    create_cluster(&api, with_cold_writes(), members.map(|(id, node)| instance(id, &node.endpoint)).into()).await;
 
     server.kill().await.unwrap();
     assert_eq!(write(&api, 1).await, 200);

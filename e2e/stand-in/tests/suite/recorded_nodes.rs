@@ -106,7 +106,7 @@ fn write_read_now() -> Vec<Value> {
 
 #[tokio::test]
 async fn writes_and_reads() {
-    let (world, nodes) = World::with_cluster(1).await;
+    let (world, nodes) = World::with_namespace(crate::support::recorded_namespace(), 1).await;
     let mut lines = write_read_now();
     let address = |line: &Value| {
         if line["port"] == 7201 { &world.coordinator } else { &nodes[1].http }

@@ -76,9 +76,21 @@ pub fn instance(id: &str, endpoint: &str) -> Value {
     json!({"id": id, "isolationGroup": id[..1], "zone": "embedded", "weight": 100, "endpoint": endpoint})
 }
 
-/// Creates the namespace `default` and 12 shards at RF 3, and returns once a write succeeds.
-pub async fn create_cluster(coordinator: &str, instances: Vec<Value>) {
-    post_ok(coordinator, NAMESPACE, recordings::lines("init")[2]["body"].clone()).await;
+/// The request that adds the namespace `default`.
+pub fn recorded_namespace() -> Value {
+    recordings::lines("init")[2]["body"].clone()
+}
+
+/// Likewise, in a form whose index keeps new series over a restart or a move, at any time of day.
+pub fn with_cold_writes() -> Value {
+    let mut request = recorded_namespace();
+    request["options"]["coldWritesEnabled"] = true.into();
+    request
+}
+
+/// Creates the namespace and 12 shards at RF 3, and returns once a write succeeds.
+pub async fn create_cluster(coordinator: &str, namespace: Value, instances: Vec<Value>) {
+    post_ok(coordinator, NAMESPACE, namespace).await;
     let init = json!({"instances": instances, "numShards": 12, "replicationFactor": 3});
     post_ok(coordinator, &format!("{PLACEMENT}/init"), init).await;
     until_settled(coordinator).await;
