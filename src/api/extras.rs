@@ -1,4 +1,4 @@
-//! The parts of the spec besides the nodes themselves: etcd's TLS, coordinators, topics and runtime options.
+//! The parts of the spec besides the nodes themselves: etcd's TLS, coordinators, repair, topics and runtime options.
 
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use schemars::JsonSchema;
@@ -23,6 +23,17 @@ pub struct Coordinator {
     pub resources: Option<ResourceRequirements>,
     /// Merged over the generated config, as `spec.configOverrides` is.
     pub config_overrides: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Repair {
+    /// Compare the closed blocks of every namespace with the other replicas', for ever. Defaults to false.
+    pub enabled: bool,
+    /// The pause after each block of a namespace. Defaults to M3's 90s.
+    pub throttle: Option<String>,
+    /// The pause between two rounds. Defaults to M3's 1m.
+    pub check_interval: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -123,6 +134,10 @@ impl Coordinator {
 }
 
 impl super::Spec {
+    pub fn enabled_repair(&self) -> Option<&Repair> {
+        self.repair.as_deref().filter(|repair| repair.enabled)
+    }
+
     pub fn etcd_secret(&self) -> Option<&str> {
         self.etcd.as_ref().map(|etcd| etcd.tls_secret_name.as_str()).filter(|name| !name.is_empty())
     }

@@ -44,11 +44,17 @@ macro_rules! gates {
 gates! {
     LegacyOperatorStopped: Held, "LegacyOperatorRunning";
     SpecValid: Stalled, "InvalidSpec", needs_polling = false;
+    RulesAreExact: Stalled, "RulesRefused", needs_polling = false;
+    KeysAreOurs: Stalled, "KeysForeign";
     CopyMatchesVolumes: Stalled, "RestoreRefused";
     PlacementExists: Stalled, "PlacementMissing";
+    PlacementIsCurrent: Stalled, "EtcdWentBack";
+    EtcdHasSpace: Stalled, "EtcdFull";
     PlacementMatchesSpec: Stalled, "PlacementMismatch";
     MajoritySurvives: Stalled, "MajorityLost";
     OneGroupLost: Stalled, "SeveralGroupsLost";
+    RefillsLast: Stalled, "RefillsFailing";
+    VolumeIsOwn: Stalled, "ForeignVolume";
     MachinePresent: Stalled, "MachineGone";
     DataCanBeRefilled: Stalled, "NoSpareCopy";
     NoLeftoverVolume: Stalled, "LeftoverVolume";
@@ -70,6 +76,7 @@ gates! {
     PodsCanBeCreated: Waiting, "WaitingInOrder";
     NoShardsMoving: Waiting, "ShardsMoving";
     ReceiversFinished: Waiting, "ShardsMoving";
+    IndexesLoaded: Waiting, "RestartingReceivers";
     NotPaused: Held, "RolloutPaused";
     Promoted: Held, "RolloutPaused";
     PauseElapsed: Waiting, "RolloutPausing", needs_polling = false;
@@ -89,6 +96,8 @@ gates! {
     CoordinatorsReady: Waiting, "WaitingForCoordinators";
     VolumesExpanded: Waiting, "ExpandingVolumes";
     ChangesApplied: Waiting, "Progressing";
+    RetentionConsented: Held, "RetentionHeld";
+    NamespaceErased: Held, "NamespaceHeld";
     UpdateApproved: Held, "UpdatePending";
     ResizeApproved: Held, "UpdatePending";
 }

@@ -25,10 +25,18 @@ keys! {
     ROLLOUT = "rollout";
     /// On a pod: consent to discard its volume.
     REPLACE = "replace";
-    /// On a cluster: `true` puts the copy of its placement and namespaces back into an empty etcd.
+    /// On a cluster: `true` puts the copy of its placement and namespaces back into an etcd that has lost them.
     RESTORE = "restore";
-    /// On a cluster: consent to go on without data that cannot be recovered.
+    /// On a cluster: consent to go on without what `status.losses` lists.
     ACCEPT_DATA_LOSS = "accept-data-loss";
+    /// On a cluster: consent to shorter retentions, as `namespace=3d`, with commas between.
+    SHORTEN_RETENTION = "shorten-retention";
+    /// On a cluster: `true` makes the keys in etcd its own, whoever has them.
+    TAKE_OVER_KEYS = "take-over-keys";
+    /// On a cluster: any new value has each node rebuild its index. On a pod: the value that it started with.
+    REINDEX = "reindex";
+    /// On a cluster: `true` accepts its present downsampling rules, exact or not, as an import must.
+    ACCEPT_RULES = "accept-rules";
 
     /// On a cluster: such a request and its number, from when it is taken until status shows its effect.
     ROLLOUT_TAKEN = "rollout-taken";
@@ -50,9 +58,13 @@ keys! {
     FINGERPRINT = "fingerprint";
     /// On a set: the pod revisions, with commas between, of rollouts that a later one overtook.
     SUPERSEDED = "superseded";
+    /// On a set: the revision of pods that lack only our newer defaults, then `=` and the revision that has them.
+    KEPT_REVISION = "kept-revision";
+    /// On a set: the host IDs of the replacements in a row that were lost before they were filled, one on each line.
+    FAILED_REFILLS = "failed-refills";
     /// On a set: the generation of the spec for which its pods last joined the placement.
     GROWN_FOR = "grown-for";
-    /// On a set: why its pods need a restart although their template is current.
+    /// On a set and its pods: why they need a restart although their template is current.
     RESTART_FOR = "restart-for";
     /// On a pod template: changes to bring about such a restart.
     RESTARTS = "restarts";
@@ -71,11 +83,32 @@ keys! {
     LOST_HOST_ID = "lost-host-id";
     /// On a pod: a shard with no copy left that it is asking its peers for.
     AWAITED_SHARD = "awaited-shard";
+    /// On a pod: the shards whose closed blocks its process has in its index, as a `ShardSet`.
+    INDEXED_SHARDS = "indexed-shards";
+    /// On a pod: `true` if its index may lack series all the same.
+    INDEX_SUSPECT = "index-suspect";
+    /// On a pod: its restart count when we asked for its process to restart.
+    RESTART_PROCESS = "restart-process";
+    /// On a pod: its restart count when etcd was found to have gone back. That run still has the newer placement.
+    RUN_BEFORE_REWIND = "run-before-rewind";
+    /// On a pod: when we last marked it unready, in Unix seconds.
+    LEFT_SERVICE = "left-service";
+    /// On a pod: the namespaces whose files its volume check removes, one on each line.
+    ERASE_NAMESPACES = "erase-namespaces";
+    /// On a claim, or a pod without one: the deleted namespaces that it may still hold, one on each line.
+    DELETED_NAMESPACES = "deleted-namespaces";
+    /// On a claim, or a pod without one: its node ran under an older placement, and so has erased shards.
+    SHARDS_ERASED = "shards-erased";
+    /// On a claim and its pod: the host IDs that a volume check may overwrite, one on each line.
+    EARLIER_HOST_IDS = "earlier-host-ids";
+    /// On a claim: `true` if its node is leaving the placement with our knowledge, so that it may be retired.
+    HANDING_OVER = "handing-over";
     /// On a claim: the host ID that its data belongs to.
     HOST_ID = "host-id";
     /// On a claim: `new`, `member` or `retired`. On a pod, what its volume check expects: `new`, `member` or `unmarked`.
     VOLUME_STATE = "volume-state";
-    /// On a member's claim: no volume check has run on it, so its disk does not hold the host ID yet.
+    /// On a member's claim: no volume check has run on it, so its disk does not hold the host ID yet. It is `true`,
+    /// or `unproven` if only the shards on the disk can show that it is the member's.
     UNMARKED = "unmarked";
     /// On a member's claim: it is a copy of the volume with this host ID, and its disk does not hold the new one yet.
     COPY_OF = "copy-of";
@@ -86,6 +119,8 @@ keys! {
 }
 
 pub const KEY_PREFIX: &str = "operator.m3db.io/";
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+pub const MACHINE_LABEL: &str = "kubernetes.io/hostname";
 pub const APP_M3DB: &str = "m3db";
 pub const COMPONENT_NODE: &str = "m3dbnode";
 pub const COMPONENT_COORDINATOR: &str = "coordinator";
@@ -102,6 +137,12 @@ pub const IDENTITY_FILE: &str = "/etc/m3db/pod-identity/identity";
 pub const VOLUME_CHECK: &str = "volume-check";
 /// What a container leaves as its termination message when its volume lacks the data it should hold.
 pub const VOLUME_LOST: &str = "m3db-operator: the volume does not hold this node's data";
+/// Likewise, when it cannot tell.
+pub const VOLUME_UNUSABLE: &str = "m3db-operator: the volume cannot be read or written; check its owner and its mode";
+/// Likewise, followed by the host ID that it found.
+pub const VOLUME_FOREIGN: &str = "m3db-operator: the volume holds the data of ";
+/// The variable of the volume check that has the number of the pod's defaults.
+pub const DEFAULTS_VARIABLE: &str = "POD_DEFAULTS";
 
 pub const DATA_VOLUME: &str = "m3db-data";
 pub const CACHE_VOLUME: &str = "cache";

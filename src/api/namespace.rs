@@ -11,8 +11,8 @@ pub struct Namespace {
     pub name: String,
     /// `10s:2d` or `1m:40d`: a resolution and a retention. Give either this or `options`.
     pub preset: String,
-    /// Settings in place of a preset. Only the retention period, the aggregations and the extended options can
-    /// change later.
+    /// Settings in place of a preset. Only the retention period, cold writes, the aggregations and the extended
+    /// options can change later.
     pub options: Option<NamespaceOptions>,
 }
 
@@ -27,11 +27,11 @@ pub struct NamespaceOptions {
     pub writes_to_commit_log: Option<bool>,
     /// Delete expired files. Defaults to true.
     pub cleanup_enabled: Option<bool>,
-    /// Take part in background repair. Defaults to false.
+    /// Take part in a background repair that your own config runs without `force`. See `spec.repair`. Defaults to false.
     pub repair_enabled: Option<bool>,
     /// Snapshot unflushed data; without this a restart loses some. Defaults to true.
     pub snapshot_enabled: Option<bool>,
-    /// Accept writes outside the buffers. Defaults to false.
+    /// Accept writes outside the buffers. Without it, a restart hides series from queries. Defaults to true.
     pub cold_writes_enabled: Option<bool>,
     /// How long data is kept, and in what blocks. Durations look like `90m`, `48h` or `1d12h`.
     pub retention_options: RetentionOptions,
@@ -46,7 +46,7 @@ pub struct NamespaceOptions {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RetentionOptions {
-    /// How long data is kept. Required. Nodes need a restart for a change, which shows as a pending update.
+    /// How long data is kept. Required. A change shows as a pending update, and a shorter one needs a consent.
     pub retention_period: String,
     /// The span of one block. Defaults to the index's block size, else to 2h or the retention if shorter.
     pub block_size: String,

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Coordinator, Etcd, Namespace, Rollout, RuntimeOptions, Status, Topic, names};
+use super::{Coordinator, Etcd, Namespace, Repair, Rollout, RuntimeOptions, Status, Topic, names};
 
 pub type StringMap = BTreeMap<String, String>;
 
@@ -74,6 +74,11 @@ pub struct Spec {
     pub coordinator: Option<Box<Coordinator>>,
     /// Coordinators that you run yourself, in place of those embedded in the nodes.
     pub external_coordinator: Option<ExternalCoordinator>,
+    /// `ClientIP` keeps each sender on one coordinator, which downsampling without aggregators needs. A new cluster
+    /// that downsamples gets it by default; otherwise the Service keeps what it has.
+    pub session_affinity: Option<SessionAffinity>,
+    /// M3's background repair, which fills in the writes that a node missed. A change is rolled out as an update.
+    pub repair: Option<Box<Repair>>,
 
     /// Resources of the database container.
     pub container_resources: Option<core::ResourceRequirements>,
@@ -192,6 +197,13 @@ pub struct Metadata {
     pub labels: StringMap,
     /// Annotations to add.
     pub annotations: StringMap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub enum SessionAffinity {
+    #[serde(rename = "ClientIP")]
+    ClientIp,
+    None,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]

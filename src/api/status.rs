@@ -8,6 +8,7 @@ use super::{HistoryEntry, Measurement, RolloutStatus};
 pub mod condition {
     pub const READY: &str = "Ready";
     pub const AVAILABLE: &str = "Available";
+    pub const ANSWERS_COMPLETE: &str = "AnswersComplete";
     pub const RECONCILING: &str = "Reconciling";
     pub const STALLED: &str = "Stalled";
     pub const PLACEMENT_INITIALIZED: &str = "PlacementInitialized";
@@ -26,12 +27,14 @@ pub struct Status {
     pub message: String,
     /// Healthy nodes over desired nodes.
     pub nodes: String,
-    /// Ready, Available, Reconciling, Stalled, PlacementInitialized and PodsBootstrapping.
+    /// Ready, Available, Reconciling, Stalled, PlacementInitialized, PodsBootstrapping and AnswersComplete.
     pub conditions: Vec<Condition>,
     /// What stands between the cluster and its spec, most serious first.
     pub blockers: Vec<Blocker>,
     /// Things worth knowing that block nothing.
     pub notices: Vec<String>,
+    /// What `operator.m3db.io/accept-data-loss` would give up, and all that it covers: host IDs, or `placement`.
+    pub losses: Vec<String>,
     /// Counts and revisions for each isolation group.
     pub groups: Vec<GroupStatus>,
     /// Every namespace in the spec or in M3.
@@ -44,6 +47,13 @@ pub struct Status {
     pub measurements: Vec<Measurement>,
     /// How many times the annotation `operator.m3db.io/rollout` has been acted on.
     pub steered: u32,
+    /// Whether the cluster began with no data when this resource was created, so that it has no older block.
+    pub started_empty: bool,
+    /// Whether the Service keeps each sender on one coordinator.
+    pub keeps_senders: bool,
+    /// Digests of the downsampling rules that the spec has had, and that are therefore never refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted_rules: Option<Vec<String>>,
     /// The rollout that is under way, or that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
@@ -146,6 +156,8 @@ impl Status {
         self.turn != earlier.turn
             || self.steered != earlier.steered
             || self.history != earlier.history
+            || self.losses != earlier.losses
+            || self.accepted_rules.iter().flatten().ne(earlier.accepted_rules.iter().flatten())
             || self.rollout.as_ref().map(RolloutStatus::stage) != earlier.rollout.as_ref().map(RolloutStatus::stage)
     }
 

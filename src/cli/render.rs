@@ -45,7 +45,7 @@ fn objects(cluster: &M3DBCluster, desired: &Desired) -> Vec<Value> {
         let set = names::stateful_set(name, index);
         objects.push(stateful_set::stateful_set(cluster, desired, group, &set, group.spec.size()));
     }
-    objects.push(Budget::Open.object(cluster));
+    objects.push(Budget::Open(desired.groups.iter().map(|group| group.spec.size()).sum()).object(cluster));
     if let Some(wanted) = &desired.coordinator {
         objects.push(config_map(cluster, &wanted.config_name, &wanted.config));
         objects.extend([wanted.deployment(cluster, None), coordinator::budget(cluster)]);

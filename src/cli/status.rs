@@ -259,6 +259,8 @@ fn health(pod: &PodView) -> &'static str {
         None if pod.is_ready => "Ready",
         None if pod.is_running && pod.was_ever_ready => "NotReady",
         None if pod.is_running => "Bootstrapping",
+        Some(FaultKind::UnusableVolume) => "UnusableVolume",
+        Some(FaultKind::ForeignVolume) => "ForeignVolume",
         None => "Starting",
     }
 }

@@ -1,5 +1,6 @@
 //! A coordinator's admin API. No write is retried here: the next plan decides from a fresh read.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use crate::m3::namespace::{Options, Registry, Update};
 use crate::m3::placement::{Instance, Placement};
 use crate::m3::topic::Consumer;
 use crate::plan::Topology;
+use crate::render::backup::Versions;
 
 /// Under the 10 s after which a coordinator gives up on etcd and answers from its cache.
 const DEADLINE: Duration = Duration::from_secs(5);
@@ -87,8 +89,10 @@ impl Admin {
 
     pub async fn read(&self) -> Result<Topology> {
         let (placement, registry) = futures::try_join!(self.placement(), self.registry())?;
+        let version = placement.as_ref().map_or(0, |reply| reply.version);
         Ok(Topology {
-            version: placement.as_ref().map_or(0, |reply| reply.version),
+            version,
+            versions: Versions { placement: version, ..Versions::default() },
             placement: placement.map(|reply| Arc::new(reply.placement)),
             registry: registry.into(),
             ..Default::default()
@@ -141,6 +145,26 @@ impl Admin {
 
     pub async fn update_namespace(&self, name: &str, update: &Update) -> Result<()> {
         self.write(Method::PUT, "namespace", json!({"name": name, "options": update.to_json()})).await
+    }
+
+    /// It rewrites the whole registry, in the coordinator's own environment and with no version. For use without etcd.
+    pub async fn switch_cold_writes(&self, switches: &BTreeMap<String, bool>) -> Result<()> {
+        let mut reply: Value = self.parse(self.send(Method::GET, "namespace", None).await?)?;
+        let namespaces = reply.pointer_mut("/registry/namespaces").and_then(Value::as_object_mut);
+        let namespaces = namespaces.ok_or_else(|| Error::Stale("M3 has no namespaces".into()))?;
+        for (name, is_on) in switches {
+            let options = namespaces.get_mut(name).and_then(Value::as_object_mut);
+            options.into_iter().for_each(|options| drop(options.insert("coldWritesEnabled".into(), json!(is_on))));
+        }
+        let body = json!({"key": "m3db.node.namespaces", "value": {"namespaces": namespaces}, "commit": true});
+        let request = Request {
+            method: Method::POST,
+            path: "/api/v1/kvstore",
+            headers: &[],
+            body: Some(body),
+            deadline: DEADLINE,
+        };
+        self.accept(self.http.send(&self.address, request).await?).map(drop)
     }
 
     pub async fn ready_namespace(&self, name: &str) -> Result<()> {

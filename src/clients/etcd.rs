@@ -1,12 +1,12 @@
 //! M3's etcd: reading and watching a cluster's topology, and the few writes that we make ourselves.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use etcd_client::{
-    Certificate, Client, Compare, CompareOp, ConnectOptions, Identity, KeyValue, TlsOptions, Txn, TxnOp, TxnOpResponse,
-    TxnResponse,
+    Certificate, Client, Compare, CompareOp, ConnectOptions, GetOptions, GetResponse, Identity, KeyValue, TlsOptions,
+    Txn, TxnOp, TxnOpResponse, TxnResponse,
 };
 use futures::future::select_ok;
 use parking_lot::Mutex;
@@ -17,8 +17,8 @@ use crate::m3::namespace::Registry;
 use crate::m3::placement::Placement;
 use crate::m3::replace::BootstrapLevel;
 use crate::m3::{DecodeError, keys};
-use crate::plan::{Stored, Topology};
-use crate::render::backup::Backup;
+use crate::plan::{Owner, Stored, Topology};
+use crate::render::backup::{Backup, Versions};
 
 const DEADLINE: Duration = Duration::from_secs(4);
 
@@ -53,6 +53,13 @@ pub struct Etcd {
     setting_keys: Arc<[String]>,
 }
 
+/// The values of some keys at one revision.
+struct Values {
+    found: Vec<Option<KeyValue>>,
+    revision: i64,
+    is_full: bool,
+}
+
 impl Pool {
     /// Whichever endpoint answers first.
     pub async fn connect(&self, namespace: &str, env: &str, endpoints: &[String]) -> Result<Etcd> {
@@ -72,7 +79,7 @@ impl Pool {
                     endpoint: endpoint.clone(),
                     env: env.into(),
                 };
-                etcd.send(Txn::new().and_then([TxnOp::get(keys::bootstrap_level(env), None)])).await.map(|_| etcd)
+                etcd.range(keys::bootstrap_level(env), 0).await.map(|_| etcd)
             }))
         });
         // The same failure must read the same each time, or status would change with every attempt.
@@ -117,6 +124,9 @@ impl Pool {
 impl Etcd {
     fn failed(&self, error: &etcd_client::Error) -> Error {
         match error {
+            etcd_client::Error::GRpcStatus(status) if status.message().contains("database space exceeded") => {
+                Error::Refused(format!("etcd at {} has reached its quota", self.endpoint))
+            }
             etcd_client::Error::GRpcStatus(status) if std::error::Error::source(status).is_none() => {
                 Error::Failed(format!("etcd at {}: {}", self.endpoint, status.message()))
             }
@@ -135,43 +145,77 @@ impl Etcd {
         within(DEADLINE, format!("etcd at {}", self.endpoint), call).await
     }
 
-    /// All at one revision.
-    async fn get_all(&self, keys: impl IntoIterator<Item = String>) -> Result<impl Iterator<Item = Option<KeyValue>>> {
-        let reads: Vec<_> = keys.into_iter().map(|key| TxnOp::get(key, None)).collect();
-        Ok(self.txn(Txn::new().and_then(reads)).await?.op_responses().into_iter().map(|response| match response {
+    /// At this revision, or with 0 at the latest.
+    async fn range(&self, key: String, revision: i64) -> Result<GetResponse> {
+        let mut kv = self.client.kv_client().max_decoding_message_size(64 << 20);
+        let options = Some(GetOptions::new().with_revision(revision));
+        let call = async { kv.get(key, options).await.map_err(|error| self.failed(&error)) };
+        within(DEADLINE, format!("etcd at {}", self.endpoint), call).await
+    }
+
+    /// A full etcd refuses every transaction, even one that only reads, so there the keys are read one by one.
+    async fn get_all(&self, keys: Vec<String>) -> Result<Values> {
+        let reads: Vec<_> = keys.iter().map(|key| TxnOp::get(key.as_str(), None)).collect();
+        let reply = match self.txn(Txn::new().and_then(reads)).await {
+            Err(Error::Refused(_)) => return self.get_each(keys).await,
+            reply => reply?,
+        };
+        let found = reply.op_responses().into_iter().map(|response| match response {
             TxnOpResponse::Get(mut found) => found.take_kvs().pop(),
             _ => None,
-        }))
+        });
+        Ok(Values { found: found.collect(), revision: reply.header().map_or(0, |it| it.revision()), is_full: false })
     }
 
-    async fn get<const N: usize>(&self, keys: [String; N]) -> Result<[Option<KeyValue>; N]> {
-        let mut values = self.get_all(keys).await?;
-        Ok(std::array::from_fn(|_| values.next().flatten()))
+    async fn get_each(&self, keys: Vec<String>) -> Result<Values> {
+        let mut values = Values { found: Vec::new(), revision: 0, is_full: true };
+        for key in keys {
+            let mut reply = calls::counted(calls::ETCD, self.range(key, values.revision)).await?;
+            if values.revision == 0 {
+                values.revision = reply.header().map_or(0, |header| header.revision());
+            }
+            values.found.push(reply.take_kvs().pop());
+        }
+        Ok(values)
     }
 
-    fn topology_keys(&self) -> [String; 3] {
-        [keys::placement(&self.env), keys::namespaces(&self.env), keys::bootstrap_level(&self.env)]
+    fn topology_keys(&self) -> [String; 4] {
+        [keys::placement, keys::namespaces, keys::bootstrap_level, keys::owner].map(|key| key(&self.env))
     }
 
     pub async fn read(&self) -> Result<Topology> {
+        Ok(self.read_with_revision().await?.0)
+    }
+
+    /// With the revision of the whole of etcd.
+    pub async fn read_with_revision(&self) -> Result<(Topology, i64)> {
         let keys = [&self.topology_keys()[..], &self.setting_keys].concat();
-        let mut values = self.get_all(keys).await?;
-        let [placement, registry, level] = std::array::from_fn(|_| values.next().flatten());
+        let Values { found, revision, is_full } = self.get_all(keys).await?;
+        let mut values = found.into_iter();
+        let [placement, registry, level, owner] = std::array::from_fn(|_| values.next().flatten());
         let stored = |found: KeyValue| Stored { version: found.version(), value: found.value().into() };
         let settings = self.setting_keys.iter().zip(values).filter_map(|(key, it)| Some((key.clone(), stored(it?))));
-        let stored_registry = registry.as_ref().map(|stored| stored.value().into());
         let unreadable = |what: &str, error: DecodeError| Error::Failed(format!("the {what} in etcd: {error}"));
         let decoded = placement.as_ref().map(|stored| Placement::decode(stored.value())).transpose();
-        let registry = Registry::from_bytes(registry.as_ref().map_or(&[], KeyValue::value));
-        Ok(Topology {
+        let namespaces = Registry::from_bytes(registry.as_ref().map_or(&[], KeyValue::value));
+        let version = |stored: &Option<KeyValue>| stored.as_ref().map_or(0, KeyValue::version);
+        let claim = String::from_utf8_lossy(owner.as_ref().map_or(&[], KeyValue::value));
+        let (token, epoch) = claim.split_once(' ').unwrap_or((&claim, ""));
+        let epoch = epoch.trim().parse().unwrap_or(0);
+        let topology = Topology {
             placement: decoded.map_err(|error| unreadable("placement", error))?.map(Arc::new),
-            version: placement.map_or(0, |stored| stored.mod_revision()),
-            registry: registry.map_err(|error| unreadable("namespace registry", error))?.into(),
+            version: placement.as_ref().map_or(0, KeyValue::mod_revision),
+            registry: namespaces.map_err(|error| unreadable("namespace registry", error))?.into(),
             bootstrap_level: BootstrapLevel(level.map(|stored| stored.value().to_vec()).unwrap_or_default()),
-            detour: None,
-            stored_registry,
+            stored_registry: registry.as_ref().map(|stored| stored.value().into()),
             settings: settings.collect(),
-        })
+            owner: Owner { token: token.into(), version: version(&owner) },
+            versions: Versions { epoch, placement: version(&placement), namespaces: version(&registry) },
+            is_full,
+            detour: None,
+            rewound_at: None,
+        };
+        Ok((topology, revision))
     }
 
     /// Watches from now on. It never asks for history, so a compaction cannot leave it behind.
@@ -212,28 +256,49 @@ impl Etcd {
         self.put_if(Compare::version(key, CompareOp::Equal, version), key.into(), value.into()).await
     }
 
-    /// In one step, and over nothing: a registry that exists is newer than the copy.
-    pub async fn restore(&self, backup: &Backup) -> Result<()> {
-        let if_absent = |key: &str, value: Vec<u8>, more: Option<TxnOp>| {
-            let writes: Vec<_> = [TxnOp::put(key, value, None)].into_iter().chain(more).collect();
-            Txn::new().when([Compare::version(key, CompareOp::Equal, 0)]).and_then(writes)
-        };
-        let registry = if_absent(&keys::namespaces(&self.env), backup.registry.to_vec(), None);
-        let both = if_absent(&keys::placement(&self.env), backup.placement.encode(), Some(TxnOp::txn(registry)));
-        if self.txn(both).await?.succeeded() { Ok(()) } else { Err(Error::Stale("etcd has a placement".into())) }
+    pub async fn claim_keys(&self, version: i64, token: &str, epoch: i64) -> Result<()> {
+        self.set_option(&keys::owner(&self.env), version, format!("{token} {epoch}").as_bytes()).await
+    }
+
+    /// In one step, and only over the placement's revision and the namespaces' version that were read.
+    pub async fn restore(&self, backup: &Backup, revision: i64, namespaces_version: i64) -> Result<()> {
+        let [placement, namespaces, _, owner] = self.topology_keys();
+        let unchanged = [
+            Compare::mod_revision(placement.clone(), CompareOp::Equal, revision),
+            Compare::version(namespaces.clone(), CompareOp::Equal, namespaces_version),
+        ];
+        let writes = [
+            TxnOp::put(placement, backup.placement.encode(), None),
+            TxnOp::put(namespaces, backup.registry.to_vec(), None),
+            TxnOp::put(owner, format!("{} {}", backup.owner, backup.versions.epoch), None),
+        ];
+        let reply = self.txn(Txn::new().when(unchanged).and_then(writes)).await?;
+        if reply.succeeded() { Ok(()) } else { Err(Error::Stale("the keys in etcd have changed".into())) }
+    }
+
+    /// `edit` gets the stored bytes, and returns `None` to leave them.
+    async fn edit_registry(
+        &self,
+        edit: impl FnOnce(&[u8]) -> std::result::Result<Option<Vec<u8>>, DecodeError>,
+    ) -> Result<()> {
+        let key = keys::namespaces(&self.env);
+        let Some(stored) = self.get_all(vec![key.clone()]).await?.found.pop().flatten() else { return Ok(()) };
+        let edited = edit(stored.value()).map_err(|error| Error::failed("the namespace registry in etcd", &error))?;
+        let Some(value) = edited else { return Ok(()) };
+        self.put_if(Compare::mod_revision(key.clone(), CompareOp::Equal, stored.mod_revision()), key, value).await
     }
 
     /// For a coordinator with a static list of namespaces, which says yes to a ready call and changes nothing.
     pub async fn ensure_ready(&self, name: &str) -> Result<()> {
-        let key = keys::namespaces(&self.env);
-        let [Some(stored)] = self.get([key.clone()]).await? else { return Ok(()) };
-        let unreadable = |error: DecodeError| Error::failed("the namespace registry in etcd", &error);
-        let registry = Registry::from_bytes(stored.value()).map_err(unreadable)?;
-        if registry.namespaces.get(name).is_none_or(|options| options.is_ready()) {
-            return Ok(());
-        }
-        let value = Registry::with_ready(stored.value(), name).map_err(unreadable)?;
-        self.put_if(Compare::mod_revision(key.clone(), CompareOp::Equal, stored.mod_revision()), key, value).await
+        self.edit_registry(|stored| {
+            let is_unready = Registry::from_bytes(stored)?.namespaces.get(name).is_some_and(|it| !it.is_ready());
+            is_unready.then(|| Registry::with_ready(stored, name)).transpose()
+        })
+        .await
+    }
+
+    pub async fn switch_cold_writes(&self, switches: &BTreeMap<String, bool>) -> Result<()> {
+        self.edit_registry(|stored| Registry::with_cold_writes(stored, switches).map(Some)).await
     }
 
     pub async fn delete_keys(&self) -> Result<()> {

@@ -6,7 +6,9 @@ use std::time::Duration;
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{ConfigMap, Event, Node, PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::core::v1::{
+    ConfigMap, Event, Node, PersistentVolume, PersistentVolumeClaim, Pod, Secret, Service,
+};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::StorageClass;
 use kube::api::{
@@ -32,6 +34,7 @@ pub enum Resource {
     Node,
     Secret,
     StorageClass,
+    Volume,
 }
 
 impl From<Kind> for Resource {
@@ -62,6 +65,7 @@ impl Resource {
             Self::Planned(Kind::Budget) => ApiResource::erase::<PodDisruptionBudget>(&()),
             Self::Planned(Kind::Deployment) => ApiResource::erase::<Deployment>(&()),
             Self::StorageClass => ApiResource::erase::<StorageClass>(&()),
+            Self::Volume => ApiResource::erase::<PersistentVolume>(&()),
             Self::Event => ApiResource::erase::<Event>(&()),
             Self::Job => ApiResource::erase::<Job>(&()),
             Self::Secret => ApiResource::erase::<Secret>(&()),
@@ -167,6 +171,12 @@ impl Scope<'_> {
 
     pub async fn merge_status(&self, target: &Target, patch: Value) -> Result<DynamicObject> {
         self.call(self.api.patch_status(&target.name, &Self::patch_params(), &Self::tied_to(target, patch))).await
+    }
+
+    /// Lists such as the conditions are merged by their keys.
+    pub async fn merge_status_lists(&self, target: &Target, mut patch: Value) -> Result<DynamicObject> {
+        patch["metadata"]["resourceVersion"] = target.version.to_string().into();
+        self.call(self.api.patch_status(&target.name, &Self::patch_params(), &Patch::Strategic(patch))).await
     }
 
     /// JSON Patch, for replacing a part whole.

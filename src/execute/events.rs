@@ -38,6 +38,7 @@ fn of_action(action: &Action) -> Option<Event> {
         | Action::CreateService(_)
         | Action::SaveTopology { .. }
         | Action::SaveSet { .. }
+        | Action::ClaimKeys { .. }
         | Action::CreateCoordinatorBudget
         | Action::CreateBudget(_)
         | Action::UpdateBudget { .. } => true,

@@ -1,5 +1,6 @@
 //! Writes to Kubernetes. Each reply goes into the cache, so the next plan never mistakes our own write for work to do.
 
+use k8s_openapi::jiff::Timestamp;
 use kube::api::DynamicObject;
 use serde_json::{Map, Value, json};
 
@@ -54,14 +55,16 @@ impl Executor<'_> {
                 self.edit(target, vec![put("/data", json!(content.data))]).await
             }
             Action::CreateService(wanted) => self.create(Kind::Service, service::service(cluster, wanted)).await,
-            Action::UpdateService { target, selector, ports, publish_unready } => {
+            Action::UpdateService { target, selector, ports, publish_unready, keeps_senders } => {
                 let parts = [
                     ("selector", json!(selector)),
                     ("ports", json!(ports)),
                     ("publishNotReadyAddresses", json!(publish_unready)),
+                    ("sessionAffinity", json!(service::session_affinity(*keeps_senders))),
                 ];
                 self.edit(target, parts.map(|(field, value)| put(&format!("/spec/{field}"), value)).into()).await
             }
+            Action::LeaveService(target) => self.mark_unready(target).await,
             Action::CreateBudget(budget) => self.create(Kind::Budget, budget.object(cluster)).await,
             Action::UpdateBudget { target, budget, .. } => {
                 self.edit(target, vec![put("/spec", budget.spec(cluster.name()))]).await
@@ -127,6 +130,22 @@ impl Executor<'_> {
             Some(target) => self.edit(target, vec![put("/spec", object["spec"].take())]).await,
             None => self.create(Kind::Deployment, object).await,
         }
+    }
+
+    async fn mark_unready(&self, target: &Target) -> Result<()> {
+        let now = self.seen.snapshot.now;
+        let condition = json!({
+            "type": "Ready",
+            "status": "False",
+            "reason": "NodeSilent",
+            "message": "m3db-operator gets no answer from its database",
+            "lastTransitionTime": Timestamp::from_second(now).unwrap_or_default().to_string(),
+        });
+        let patch = json!({
+            "metadata": {"annotations": {names::LEFT_SERVICE: now.to_string()}},
+            "status": {"conditions": [condition]},
+        });
+        self.keep(Kind::Pod, self.scope(Kind::Pod).merge_status_lists(target, patch).await)
     }
 
     fn keep(&self, kind: Kind, written: Result<DynamicObject>) -> Result<()> {

@@ -47,7 +47,12 @@ impl Executor<'_> {
                 self.admin()?.set_consumers(name, *version, consumers).await
             }
             (Action::SetOption { key, version, value, .. }, Some(etcd)) => etcd.set_option(key, *version, value).await,
-            (Action::RestoreTopology(backup), Some(etcd)) => etcd.restore(backup).await,
+            (Action::RestoreTopology { backup, version, namespaces_version }, Some(etcd)) => {
+                etcd.restore(backup, *version, *namespaces_version).await
+            }
+            (Action::ClaimKeys { version, token, epoch }, Some(etcd)) => etcd.claim_keys(*version, token, *epoch).await,
+            (Action::SwitchColdWrites(switches), Some(etcd)) => etcd.switch_cold_writes(switches).await,
+            (Action::SwitchColdWrites(switches), None) => self.admin()?.switch_cold_writes(switches).await,
             _ => Err(Error::Failed(format!("{} is no write to M3", action.name()))),
         }
     }

@@ -35,7 +35,9 @@ pub fn writes_to_m3(action: &Action) -> bool {
             | Action::RemoveInstances(_)
             | Action::WritePlacement { .. }
             | Action::SetBootstrapLevel { .. }
-            | Action::RestoreTopology(_)
+            | Action::RestoreTopology { .. }
+            | Action::ClaimKeys { .. }
+            | Action::SwitchColdWrites(_)
             | Action::InitTopic { .. }
             | Action::SetConsumers { .. }
             | Action::SetOption { .. }

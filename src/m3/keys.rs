@@ -23,6 +23,11 @@ pub fn bootstrap_level(env: &str) -> String {
     setting(env, BOOTSTRAP_LEVEL)
 }
 
+/// Ours, and not M3's. It holds the owner's token, a space, and the epoch.
+pub fn owner(env: &str) -> String {
+    setting(env, "m3db-operator.owner")
+}
+
 pub fn topic(env: &str, name: &str) -> String {
     format!("/topic/{env}/{name}")
 }
@@ -30,7 +35,7 @@ pub fn topic(env: &str, name: &str) -> String {
 /// Everything but topics that the next cluster of the same name would otherwise inherit.
 pub fn all(env: &str) -> Vec<String> {
     let settings = ["/namespaces", READ_LEVEL, WRITE_LEVEL, NEW_SERIES_LIMIT, ENCODERS_LIMIT, QUERY_LIMITS];
-    [placement(env), namespaces(env), bootstrap_level(env), format!("_sd.metadata/{env}/m3db")]
+    [placement(env), namespaces(env), bootstrap_level(env), owner(env), format!("_sd.metadata/{env}/m3db")]
         .into_iter()
         .chain(settings.map(|name| setting(env, name)))
         .collect()

@@ -6,8 +6,10 @@ pub mod namespace;
 pub mod placement;
 pub mod replace;
 pub mod runtime;
+mod shard_set;
 pub mod topic;
 mod wire;
 
 pub use host_id::HostId;
+pub use shard_set::ShardSet;
 pub use wire::DecodeError;

@@ -177,6 +177,22 @@ impl Aggregation {
 }
 
 impl Options {
+    /// Of the fields above.
+    const TAGS: [u32; 12] = [1, 2, 3, 4, 5, 6, 7, 8, 10, 13, 14, 1000];
+
+    pub fn retention_nanos(&self) -> i64 {
+        self.retention_options.unwrap_or_default().retention_period_nanos
+    }
+
+    /// M3 indexes a series from a snapshot at its block's start, which it refuses as too old without cold writes.
+    pub fn hides_series_at_restart(&self) -> bool {
+        !self.cold_writes_enabled && self.index_options.is_some_and(|index| index.enabled)
+    }
+
+    pub fn downsamples_every_series(&self) -> bool {
+        self.aggregations().any(|entry| entry.attributes.and_then(|it| it.downsample_options).is_some_and(|it| it.all))
+    }
+
     pub fn is_ready(&self) -> bool {
         self.staging_state == Some(Staging::READY)
     }
@@ -201,33 +217,58 @@ impl Registry {
 
     /// The stored registry with one namespace READY, and every other byte as it was.
     pub fn with_ready(stored: &[u8], name: &str) -> Result<Vec<u8>, DecodeError> {
-        let mut out = Vec::new();
-        each_field(stored, |field| {
-            let (mut key, mut options) = (String::new(), Vec::new());
-            if field.tag == 1 {
-                each_field(field.bytes()?, |part| {
-                    match part.tag {
-                        1 => key = part.text()?,
-                        _ => options.extend(part.bytes()?),
-                    }
-                    Ok(())
-                })?;
-            }
-            if key != name {
-                out.extend(field.raw);
-                return Ok(());
-            }
-            // Of a field that occurs twice, protobuf keeps the later value.
-            let (mut staging, mut entry) = (Vec::new(), Vec::new());
-            put_number(&mut staging, 1, Staging::READY.status);
-            put_bytes(&mut options, 14, &staging);
-            put_bytes(&mut entry, 1, key.as_bytes());
-            put_bytes(&mut entry, 2, &options);
-            put_bytes(&mut out, 1, &entry);
-            Ok(())
-        })?;
-        Ok(out)
+        let mut entries = entries(stored)?;
+        if let Some(options) = entries.get_mut(name) {
+            *options = without_fields(options, &[14])?;
+            put_bytes(options, 14, &Staging::READY.encode_to_vec());
+        }
+        Ok(from_entries(&entries))
     }
+
+    /// Likewise, with cold writes switched in these namespaces. M3's API refuses that edit.
+    pub fn with_cold_writes(stored: &[u8], switches: &BTreeMap<String, bool>) -> Result<Vec<u8>, DecodeError> {
+        let mut entries = entries(stored)?;
+        for (options, is_on) in entries.iter_mut().filter_map(|(name, it)| Some((it, *switches.get(name)?))) {
+            *options = without_fields(options, &[10])?;
+            put_number(options, 10, is_on.into());
+        }
+        Ok(from_entries(&entries))
+    }
+
+    /// Its bytes, with whatever `earlier` has of the same namespaces that the admin API did not tell us.
+    pub fn to_bytes_over(&self, earlier: &[u8]) -> Result<Vec<u8>, DecodeError> {
+        let (known, mut entries) = (Self::from_bytes(earlier)?, entries(earlier)?);
+        entries.retain(|name, _| self.namespaces.contains_key(name));
+        for (name, options) in self.namespaces.iter().filter(|(name, it)| known.namespaces.get(*name) != Some(it)) {
+            let entry = entries.entry(name.clone()).or_default();
+            *entry = [options.encode_to_vec(), without_fields(entry, &Options::TAGS)?].concat();
+        }
+        Ok(from_entries(&entries))
+    }
+}
+
+/// The options of each namespace, unread.
+fn entries(registry: &[u8]) -> Result<BTreeMap<String, Vec<u8>>, DecodeError> {
+    Ok(UnreadRegistry::decode(registry)?.namespaces)
+}
+
+fn from_entries(entries: &BTreeMap<String, Vec<u8>>) -> Vec<u8> {
+    UnreadRegistry { namespaces: entries.clone() }.encode_to_vec()
+}
+
+#[derive(Message)]
+struct UnreadRegistry {
+    #[prost(btree_map = "string, bytes", tag = "1")]
+    namespaces: BTreeMap<String, Vec<u8>>,
+}
+
+fn without_fields(message: &[u8], tags: &[u32]) -> Result<Vec<u8>, DecodeError> {
+    let mut kept = Vec::new();
+    each_field(message, |field| {
+        kept.extend(if tags.contains(&field.tag) { &[] } else { field.raw });
+        Ok(())
+    })?;
+    Ok(kept)
 }
 
 impl Extended {

@@ -13,6 +13,8 @@ pub struct Placement {
     pub instances: BTreeMap<String, Instance>,
     pub replica_factor: u32,
     pub num_shards: u32,
+    /// Without it no node ever marks a shard available.
+    pub is_sharded: bool,
     #[serde(flatten)]
     pub unknown: Unknown,
 }
@@ -67,6 +69,7 @@ impl Placement {
                 })?,
                 2 => placement.replica_factor = field.number()?,
                 3 => placement.num_shards = field.number()?,
+                4 => placement.is_sharded = field.number()? != 0,
                 _ => placement.unknown.wire.extend(field.raw),
             }
             Ok(())
@@ -84,12 +87,27 @@ impl Placement {
         }
         put_number(&mut out, 2, self.replica_factor);
         put_number(&mut out, 3, self.num_shards);
+        put_number(&mut out, 4, self.is_sharded.into());
         out.extend(&self.unknown.wire);
         out
     }
 
     pub fn majority(&self) -> u32 {
         self.replica_factor / 2 + 1
+    }
+
+    /// Whether it is `earlier`, or what nodes make of that by finishing their moves.
+    pub fn follows(&self, earlier: &Self) -> bool {
+        let (now, before) = (self.staying_copies(), earlier.staying_copies());
+        let has_not_regressed =
+            |(now, before): (&ShardState, &ShardState)| now == before || *now == ShardState::Available;
+        now.keys().eq(before.keys()) && now.values().zip(before.values()).all(has_not_regressed)
+    }
+
+    fn staying_copies(&self) -> BTreeMap<(&str, u32), ShardState> {
+        let copies = self.instances.iter().flat_map(|(id, it)| it.shards.iter().map(move |shard| (id, shard)));
+        let staying = copies.filter(|(_, shard)| shard.state != ShardState::Leaving);
+        staying.map(|(id, shard)| ((id.as_str(), shard.id), shard.state)).collect()
     }
 
     /// Whether some node has yet to finish the bootstrap that follows initialisation.

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::parse::{self, ClusterView};
+use super::zones::Zones;
 use crate::api::names;
 use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, PodView, ServiceView, SetView};
 use crate::plan::{Kind, Objects};
@@ -76,6 +77,7 @@ struct Store {
 pub struct Cache {
     store: Mutex<Store>,
     changed: mpsc::UnboundedSender<ClusterKey>,
+    pub(super) zones: Zones,
 }
 
 fn key(kind: Kind, object: &DynamicObject) -> Key {
@@ -119,7 +121,7 @@ impl Cache {
     /// The receiver hears of each cluster for which something changed.
     pub fn new() -> (Arc<Self>, mpsc::UnboundedReceiver<ClusterKey>) {
         let (changed, receiver) = mpsc::unbounded_channel();
-        (Arc::new(Self { store: Mutex::default(), changed }), receiver)
+        (Arc::new(Self { store: Mutex::default(), changed, zones: Zones::default() }), receiver)
     }
 
     fn announce(&self, store: &Store, (_, namespace, cluster, _): &Key) {

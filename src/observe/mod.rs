@@ -8,13 +8,16 @@ mod observer;
 pub mod once;
 pub mod parse;
 mod probes;
+mod stranded;
 mod topology;
 mod trouble;
 mod watch;
+mod zones;
 
 pub use cache::{Cache, ClusterKey};
 pub use classes::classes;
 pub use observer::{Observation, Observer};
+pub use probes::LOOK_EVERY;
 pub use watch::watch_everything;
 
 use backon::{BackoffBuilder, ExponentialBuilder};

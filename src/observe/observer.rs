@@ -101,6 +101,8 @@ impl Observer {
             operator: self.operator.clone(),
             is_live,
             machines: self.trouble.machines.clone(),
+            zones: self.cache.zones.of_pods(&self.clients.kubernetes, &objects).await,
+            stranded: super::stranded::claims(&self.clients.kubernetes, &self.key.namespace, &objects).await,
             warnings: self.trouble.warnings.clone(),
             legacy_operator: self.cache.legacy_operator(&self.key.namespace),
             reading: self.analyst.reading(),
@@ -127,6 +129,11 @@ impl Observer {
         if let Some(watch) = &self.topology {
             let _kept_by_the_watch = watch.live().await;
         }
+    }
+
+    /// Whether every node that last answered still does. It costs Kubernetes nothing.
+    pub async fn nodes_still_answer(&mut self) -> bool {
+        self.prober.look(&self.clients.http).await
     }
 
     /// Asks etcd itself.

@@ -14,7 +14,8 @@ use crate::clients::http::Http;
 use crate::clients::kubernetes::Kubernetes;
 use crate::clients::{Error, Result};
 use crate::plan::view::PodView;
-use crate::plan::{Kind, Objects, Snapshot, Topology};
+use crate::plan::{Kind, Objects, Snapshot, Topology, readable_copy};
+use crate::render::backup::Versions;
 use crate::render::{self, config::ConfigData};
 
 const COORDINATORS_TRIED: usize = 3;
@@ -66,6 +67,14 @@ pub async fn snapshot(
         Err(_) if !has_placement => Ok(Topology::default()),
         outcome => outcome.map_err(|error| format!("no coordinator answers through the API server: {error}")),
     };
+    // Only etcd could tell these, so they are taken to be as the operator last saw them.
+    let topology = topology.map(|mut topology| {
+        if let Some(copy) = readable_copy(&objects) {
+            topology.owner.token.clone_from(&copy.owner);
+            topology.versions = Versions { placement: topology.versions.placement, ..copy.versions };
+        }
+        topology
+    });
     let mut trouble = Trouble::default();
     trouble.update(kubernetes, &cluster, &objects).await;
     let desired = if view.unreadable.is_empty() { render::desired(&cluster, own_config) } else { Err(view.unreadable) };

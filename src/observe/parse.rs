@@ -19,6 +19,7 @@ use crate::render::backup::Backup;
 use crate::render::budget::Budget;
 use crate::render::config::ConfigData;
 use crate::render::metadata::Marks;
+use crate::render::pod::RESTART_REQUEST;
 use crate::render::saved_set::SavedSet;
 use crate::render::stateful_set::{FixedSettings, Volume, node_affinity};
 use crate::render::{digest, drop_nulls};
@@ -94,6 +95,18 @@ fn has_volume_check(pod_spec: &Value) -> bool {
     items(&pod_spec["initContainers"]).any(|container| container["name"] == names::VOLUME_CHECK)
 }
 
+fn defaults(pod_spec: &Value) -> u32 {
+    let check = items(&pod_spec["initContainers"]).find(|container| container["name"] == names::VOLUME_CHECK);
+    let variable = check.and_then(|check| items(&check["env"]).find(|it| it["name"] == names::DEFAULTS_VARIABLE));
+    variable.and_then(|variable| variable["value"].as_str()?.parse().ok()).unwrap_or(0)
+}
+
+/// A `podTemplate` may have replaced the command that sees to it.
+fn restarts_on_request(pod_spec: &Value) -> bool {
+    let words = items(&pod_spec["containers"]).flat_map(|container| items(&container["command"]));
+    words.filter_map(Value::as_str).any(|word| word.contains(RESTART_REQUEST))
+}
+
 pub fn cluster(object: &DynamicObject) -> ClusterView {
     let mut fields = object.data["spec"].clone();
     drop_nulls(&mut fields);
@@ -135,6 +148,8 @@ pub fn set(object: &DynamicObject) -> SetView {
         },
         fingerprint: digest(template["spec"].clone()),
         has_volume_check: has_volume_check(&template["spec"]),
+        defaults: defaults(&template["spec"]),
+        restarts_on_request: restarts_on_request(&template["spec"]),
         config: mounted_config(&template["spec"]),
         fixed: FixedSettings {
             parallel: spec["podManagementPolicy"] == "Parallel",
@@ -198,6 +213,7 @@ pub fn service(object: &DynamicObject) -> ServiceView {
         selector: read(&spec["selector"]),
         ports: read(&spec["ports"]),
         publishes_unready: spec["publishNotReadyAddresses"] == true,
+        keeps_senders: spec["sessionAffinity"] == "ClientIP",
     }
 }
 
@@ -208,12 +224,16 @@ pub fn config_data(object: &DynamicObject) -> ConfigData {
 pub fn config(object: &DynamicObject) -> ConfigView {
     let (meta, content) = (meta(object, |_| false), config_data(object));
     let digest = content.digest();
+    // A user's duplicate has our labels too, so only the exact name counts.
+    let cluster = object.metadata.labels.as_ref().and_then(|labels| labels.get(names::CLUSTER)).map_or("", |it| it);
+    let is_revision =
+        meta.name.rsplit_once('-').is_some_and(|(_, revision)| meta.name == names::revision(cluster, revision));
     let held = match &meta.name {
-        name if name.starts_with(names::BACKUP_PREFIX) => Some(Held::Backup(Backup::from_stored(&content))),
+        name if *name == names::backup(cluster) => Some(Held::Backup(Backup::from_stored(&content))),
         name if name.starts_with(names::SAVED_PREFIX) => Some(Held::Set(SavedSet::from_stored(&content))),
         _ => None,
     };
-    ConfigView { revision: meta.name.starts_with(names::REVISION_PREFIX).then_some(content), meta, digest, held }
+    ConfigView { revision: is_revision.then_some(content), meta, digest, held }
 }
 
 pub fn budget(object: &DynamicObject) -> BudgetView {

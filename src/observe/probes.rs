@@ -1,7 +1,9 @@
-//! Asking the nodes and coordinators themselves. Good news is remembered until something it depends on changes.
+//! Asking the nodes and coordinators themselves. Good news is remembered for a few seconds, unless
+//! something that it depends on changes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use futures::stream::iter;
@@ -16,6 +18,8 @@ use crate::plan::view::PodView;
 use crate::plan::{Coordinators, Health, Objects, Probes, Topology};
 
 const AT_ONCE: usize = 64;
+/// Kubernetes takes far longer to notice a dead machine.
+pub const LOOK_EVERY: Duration = Duration::from_secs(10);
 
 /// One run of one pod's database.
 type Run = (String, i32);
@@ -31,6 +35,10 @@ pub(super) struct Prober {
     /// The runs that every coordinator was last seen to reach.
     connected: Option<BTreeSet<Run>>,
     ready: BTreeSet<Run>,
+    /// Of the bootstrapped nodes, and when all of them were last asked.
+    addresses: Vec<Address>,
+    looked: Option<Instant>,
+    silent_since: BTreeMap<String, i64>,
 }
 
 pub(super) fn pod_address(cluster: &M3DBCluster, pod: &PodView, port: u16) -> Option<Address> {
@@ -50,6 +58,17 @@ pub(super) fn external_coordinator(cluster: &M3DBCluster) -> Option<Address> {
 }
 
 impl Prober {
+    /// Returns whether every bootstrapped node still answers. One answer that is lost is not news.
+    pub async fn look(&mut self, http: &Http) -> bool {
+        let answers = |node: Address| async move {
+            node::health(http, &node).await.is_some() || node::health(http, &node).await.is_some()
+        };
+        let all_answer =
+            iter(self.addresses.clone()).map(answers).buffer_unordered(AT_ONCE).all(std::future::ready).await;
+        self.looked = all_answer.then(Instant::now);
+        all_answer
+    }
+
     pub async fn probe(
         &mut self,
         http: &Http,
@@ -60,7 +79,8 @@ impl Prober {
         now: i64,
     ) -> Probes {
         if self.topology.as_ref() != topology {
-            *self = Self { topology: topology.cloned(), ..Self::default() };
+            let silent_since = std::mem::take(&mut self.silent_since);
+            *self = Self { topology: topology.cloned(), silent_since, ..Self::default() };
         }
         // Readiness that comes is no news, since we ask sooner than the kubelet does. Readiness that goes is.
         let ready: BTreeSet<_> = objects.pods.iter().filter(|pod| pod.is_ready).map(|pod| run(pod)).collect();
@@ -90,7 +110,10 @@ impl Prober {
         let unknown_namespaces =
             iter(questions).map(ask).buffer_unordered(AT_ONCE).filter_map(std::future::ready).collect().await;
 
-        let may_remember = !is_live && unready.is_empty();
+        let may_remember = !is_live && unready.is_empty() && self.looked.is_some_and(|at| at.elapsed() < LOOK_EVERY);
+        if !may_remember {
+            self.looked = Some(Instant::now());
+        }
         let remembered = &self.bootstrapped;
         let check = |(pod, node): (Arc<PodView>, Address)| async move {
             let is_known = may_remember && remembered.contains(&run(&pod));
@@ -98,10 +121,15 @@ impl Prober {
             Some((pod, health))
         };
         let answers: Vec<_> =
-            iter(running).map(check).buffer_unordered(AT_ONCE).filter_map(std::future::ready).collect().await;
+            iter(running.clone()).map(check).buffer_unordered(AT_ONCE).filter_map(std::future::ready).collect().await;
         self.bootstrapped =
             answers.iter().filter(|(_, health)| *health == Health::Bootstrapped).map(|(pod, _)| run(pod)).collect();
         let nodes: BTreeMap<_, _> = answers.iter().map(|(pod, health)| (pod.meta.uid.clone(), *health)).collect();
+        let silent = running.iter().map(|(pod, _)| &pod.meta.uid).filter(|uid| !nodes.contains_key(*uid));
+        self.silent_since =
+            silent.map(|uid| (uid.clone(), self.silent_since.get(uid).copied().unwrap_or(now))).collect();
+        let bootstrapped = running.into_iter().filter(|(pod, _)| self.bootstrapped.contains(&run(pod)));
+        self.addresses = bootstrapped.map(|(_, address)| address).collect();
 
         let dedicated = objects.coordinators.iter().filter(|pod| pod.is_ready && !pod.meta.is_deleting);
         let dedicated = dedicated.filter(|_| cluster.spec.coordinator.is_some());
@@ -117,7 +145,7 @@ impl Prober {
             ask_coordinators(http, addresses, topology, now).await
         };
         self.connected = (coordinators == Coordinators::Connected).then_some(runs);
-        Probes { nodes, coordinators, unknown_namespaces }
+        Probes { nodes, silent_since: self.silent_since.clone(), coordinators, unknown_namespaces }
     }
 }
 

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use super::{ClusterKey, Task, pauses};
@@ -11,6 +13,9 @@ use crate::api::names;
 use crate::clients::etcd::{Access, Etcd, Pool};
 use crate::clients::{Error, Result};
 use crate::plan::Topology;
+
+/// No watch tells when etcd has space again.
+const POLL_WHILE_FULL: Duration = Duration::from_secs(5);
 
 pub(super) type Reading = Result<(Etcd, Topology)>;
 
@@ -25,6 +30,14 @@ struct Shared {
     latest: watch::Sender<Option<(u64, Reading)>>,
     reads: AtomicU64,
     reconnect: Notify,
+    progress: Mutex<Progress>,
+}
+
+/// etcd's revision only ever rises, unless it is restored or replaced.
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    revision: i64,
+    rewound_at: Option<i64>,
 }
 
 impl Shared {
@@ -47,14 +60,27 @@ impl Shared {
     }
 
     async fn read(&self, etcd: &Etcd) -> bool {
-        self.publish(Box::pin(async { Ok((etcd.clone(), etcd.read().await?)) })).await
+        let read = async {
+            // Only a read that had ended before this one began is sure to be the earlier.
+            let before = self.progress.lock().revision;
+            let (topology, revision) = etcd.read_with_revision().await?;
+            let mut progress = self.progress.lock();
+            if revision < before {
+                *progress = Progress { revision, rewound_at: Some(Timestamp::now().as_second()) };
+            }
+            progress.revision = progress.revision.max(revision);
+            Ok((etcd.clone(), Topology { rewound_at: progress.rewound_at, ..topology }))
+        };
+        self.publish(Box::pin(read)).await
     }
 
     /// Ends only with a failure. Calls are boxed here, so that a task that waits holds none of their state.
     async fn follow(&self, etcd: &Etcd, wake: &Notify) -> Result<()> {
         let mut changes = Box::pin(etcd.watch()).await?;
         loop {
+            let is_full = matches!(&*self.latest.borrow(), Some((_, Ok((_, topology)))) if topology.is_full);
             tokio::select! {
+                () = tokio::time::sleep(POLL_WHILE_FULL), if is_full => {}
                 change = changes.next() => change?,
                 () = self.reconnect.notified() => {}
             }
@@ -70,8 +96,12 @@ impl Shared {
 
 impl TopologyWatch {
     pub fn start(pool: Pool, cluster: &ClusterKey, access: Access, wake: Arc<Notify>) -> Self {
-        let shared =
-            Arc::new(Shared { latest: watch::Sender::new(None), reads: AtomicU64::new(0), reconnect: Notify::new() });
+        let shared = Arc::new(Shared {
+            latest: watch::Sender::new(None),
+            reads: AtomicU64::new(0),
+            reconnect: Notify::new(),
+            progress: Mutex::default(),
+        });
         let (state, way, namespace) = (shared.clone(), access.clone(), cluster.namespace.clone());
         let env = names::environment(&namespace, &cluster.name);
         let task = Task::spawn(async move {

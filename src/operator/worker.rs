@@ -14,7 +14,7 @@ use super::pace::{self, Next, Pace};
 use crate::api::{Status, condition};
 use crate::clients::{Clients, Error, Result};
 use crate::execute::{Executor, events, writes_to_m3};
-use crate::observe::{Cache, ClusterKey, Observation, Observer};
+use crate::observe::{Cache, ClusterKey, LOOK_EVERY, Observation, Observer};
 use crate::plan::{Action, Plan, plan};
 
 /// A plan that may be acted on.
@@ -71,10 +71,21 @@ impl Worker {
             });
             let pause = self.pace.pause(next, began.elapsed());
             if pause != Some(Duration::ZERO) {
+                let wake = self.wake.clone();
                 tokio::select! {
-                    () = self.wake.notified() => self.pace.hear_news(),
+                    () = wake.notified() => self.pace.hear_news(),
                     () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
+                    () = Self::until_a_node_falls_silent(&mut self.observer) => self.pace.hear_news(),
                 }
+            }
+        }
+    }
+
+    async fn until_a_node_falls_silent(observer: &mut Observer) {
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            if !Box::pin(observer.nodes_still_answer()).await {
+                return;
             }
         }
     }

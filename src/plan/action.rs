@@ -2,6 +2,7 @@
 
 mod wording;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde_json::Value;
@@ -55,7 +56,10 @@ pub enum Action {
         selector: StringMap,
         ports: Vec<Value>,
         publish_unready: bool,
+        keeps_senders: bool,
     },
+    /// Marks a pod unready, ahead of its kubelet.
+    LeaveService(Target),
     CreateBudget(Budget),
     UpdateBudget {
         target: Target,
@@ -106,8 +110,18 @@ pub enum Action {
         target: Option<Target>,
         backup: Backup,
     },
-    /// Only where etcd has no placement.
-    RestoreTopology(Backup),
+    /// Writes both keys and their owner, unless `Topology::version` or that of the namespaces has moved on.
+    RestoreTopology {
+        backup: Backup,
+        version: i64,
+        namespaces_version: i64,
+    },
+    /// `version` is that of the owner's key.
+    ClaimKeys {
+        version: i64,
+        token: String,
+        epoch: i64,
+    },
     InitTopic {
         name: String,
         shards: u32,
@@ -133,6 +147,8 @@ pub enum Action {
         name: String,
         update: Update,
     },
+    /// On or off, by namespace.
+    SwitchColdWrites(BTreeMap<String, bool>),
     ReadyNamespace(String),
     DeleteNamespace(String),
 

@@ -3,8 +3,8 @@
 use super::action::{Kind, Purpose};
 use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Group, Slot};
-use super::identity;
 use super::view::VolumeState;
+use super::{defaults, identity};
 use crate::api::{Gate, names};
 use crate::m3::HostId;
 use crate::render::legacy;
@@ -41,10 +41,12 @@ pub(super) fn first_record(fleet: &Fleet, group: &Group, slot: &Slot) -> Option<
             // An ID of the name alone is the only one that any pod on this claim can have run under.
             let only_id = HostId { name: slot.name.clone(), ..Default::default() }.to_string();
             let made = slot.pod.map_or(fleet.snapshot.now, |pod| pod.meta.created);
-            let is_certain = fleet.snapshot.cluster.spec.identity_sources() == Default::default()
-                && slot.instances().any(|instance| instance.id == only_id)
-                && claim.meta.created + CLAIM_HEAD_START < made;
-            record(Some(&only_id), VolumeState::Member).filter(|_| is_certain)
+            let member = slot.instances().next().filter(|_| claim.meta.created + CLAIM_HEAD_START < made)?;
+            let changes = record(Some(&member.id), VolumeState::Member)?;
+            if fleet.snapshot.cluster.spec.identity_sources() == Default::default() && member.id == only_id {
+                return Some(changes);
+            }
+            defaults::can_refresh(fleet.snapshot, group).then(|| changes.annotate(names::UNMARKED, Some("unproven")))
         }
         _ => None,
     }

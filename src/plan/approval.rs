@@ -9,7 +9,7 @@ use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::view::{FaultKind, SetView};
-use super::{relocation, reshape, rollout};
+use super::{defaults, index, refills, relocation, reshape, rollout};
 use crate::api::{Gate, names};
 use crate::render::Desired;
 use crate::render::metadata::MarkChanges;
@@ -79,7 +79,7 @@ fn without_request() -> MarkChanges {
     MarkChanges::default().annotate(names::UPDATE, None).annotate(names::PARALLEL_UPDATE, None)
 }
 
-fn approve_advice(fleet: &Fleet) -> String {
+pub(super) fn approve_advice(fleet: &Fleet) -> String {
     let cluster = Kind::Cluster.named(fleet.snapshot.cluster.name());
     format!("Approve it: {}", fleet.annotate_command(&cluster, names::UPDATE, "enabled"))
 }
@@ -88,7 +88,7 @@ fn is_move_refused(fleet: &Fleet, group: &Group, set: &SetView) -> bool {
     group.has_other_class() && group.wanted.is_some_and(|it| reshape::is_possible(fleet, group, set, it).is_err())
 }
 
-fn unapproved(fleet: &Fleet, group: &Group) -> Blocked {
+pub(super) fn unapproved(fleet: &Fleet, group: &Group) -> Blocked {
     let why = group.set.and_then(|set| set.meta.annotation(names::RESTART_FOR)).unwrap_or("a changed spec");
     let message = match group.has_other_class() {
         true => format!("group {} needs new volumes for a changed storage class", group.name),
@@ -130,7 +130,9 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mu
             Ok(request) if !has_config(fleet, desired) => {
                 draft.awaits_config |= request.is_some() || set.was_edited_by_hand()
             }
-            Ok(_) if !is_pending && set.was_edited_by_hand() => draft.act(write(MarkChanges::default(), None)),
+            Ok(_) if !is_pending && set.was_edited_by_hand() => {
+                draft.act(write(defaults::when_undoing_an_edit(group, set), None))
+            }
             Ok(None) => {}
             Ok(Some(_)) if is_pending && is_retention_next && !group.has_other_revision() => {}
             Ok(Some(request)) => {
@@ -157,8 +159,8 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mu
                     changes = changes.annotate(names::SUPERSEDED, Some(&Vec::from_iter(revisions).join(",")));
                 }
                 let restarts = set.needs_restart().then(|| set.generation.to_string());
-                let action =
-                    write(relocation::approve(group, set, changes.annotate(names::RESTART_FOR, None)), restarts);
+                let changes = changes.annotate(names::RESTART_FOR, None).annotate(names::KEPT_REVISION, None);
+                let action = write(relocation::approve(group, set, changes), restarts);
                 if !fleet.was_initialised || (!permit.is_unbegun && needs_correction(fleet, group, set)) {
                     draft.act(action);
                 } else {
@@ -229,6 +231,7 @@ fn needs_correction(fleet: &Fleet, group: &Group, set: &SetView) -> bool {
     own.iter().any(|kind| *kind != FaultKind::Unschedulable || !is_known_bad)
         || (set.is_updating() && (group.slots.iter().any(never_came_up) || unproven_revisions(group).next().is_some()))
         || cannot_make_pods
+        || refills::failing(group).is_some()
         || group.slots.iter().any(Slot::is_in_first_bootstrap)
 }
 
@@ -250,7 +253,8 @@ fn turn_has_come(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
     }))?;
     gates::no_shards_moving(fleet)?;
     gates::other_groups_healthy(fleet, group)?;
-    group.slots.iter().try_for_each(|slot| rollout::data_can_be_refilled(fleet, slot, draft))
+    index::others_loaded(fleet, group)?;
+    rollout::data_can_be_refilled(fleet, &group.slots, draft)
 }
 
 pub(super) fn resize_approved(fleet: &Fleet, group: &Group) -> Verdict {

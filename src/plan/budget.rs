@@ -4,7 +4,7 @@ use kube::core::{Selector, SelectorExt};
 
 use super::action::{Action, Kind, Purpose};
 use super::draft::{Blocked, Draft, delete};
-use super::fleet::{Fleet, Group};
+use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::view::BudgetView;
 use crate::api::{Gate, Turn, names};
@@ -62,6 +62,22 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
     }
 }
 
+fn expected_pods(fleet: &Fleet) -> u32 {
+    let is_expected = |group: &Group, slot: &Slot| slot.ordinal < group.replicas() || slot.live_pod().is_some();
+    fleet.groups.iter().flat_map(|group| group.slots.iter().map(move |slot| u32::from(is_expected(group, slot)))).sum()
+}
+
+/// False while an open budget is about to count more pods.
+pub(super) fn expects_every_pod(fleet: &Fleet) -> bool {
+    let Some(budget) = ours(fleet).filter(|_| users_own(fleet).is_none()) else { return true };
+    let target = Kind::Budget.target(&budget.meta);
+    let is_refused = || {
+        let update = Action::UpdateBudget { target, budget: Budget::Closed, loosens: false };
+        fleet.snapshot.refusals.contains_key(&update.key())
+    };
+    !matches!(budget.shape, Some(Budget::Open(pods)) if pods < expected_pods(fleet)) || is_refused()
+}
+
 fn wanted(fleet: &Fleet, have: Option<&BudgetView>, draft: &Draft) -> Budget {
     let was_sealed = have.is_some_and(|budget| budget.shape == Some(Budget::Sealed));
     let is_unsettled =
@@ -69,7 +85,8 @@ fn wanted(fleet: &Fleet, have: Option<&BudgetView>, draft: &Draft) -> Budget {
     if draft.is_remaking_sets || (was_sealed && fleet.groups.iter().any(is_unsettled)) {
         return Budget::Sealed;
     }
-    let disturbed: Vec<_> = fleet.groups.iter().filter(|group| fleet.is_disturbed(group)).collect();
+    let disturbed: Vec<_> =
+        fleet.groups.iter().filter(|group| fleet.is_disturbed(group) || group.lacks_indexes()).collect();
     // A single replica has no other group to protect, and a drain may have to take several of its pods.
     let has_spare = fleet.replicas() >= 3 && fleet.strangers.is_empty();
     match disturbed[..] {
@@ -77,10 +94,10 @@ fn wanted(fleet: &Fleet, have: Option<&BudgetView>, draft: &Draft) -> Budget {
             let may_be_evicting = have.is_some_and(|budget| match budget.shape {
                 // An eviction in the spared group leaves no trace in the budget, so that group is covered again first.
                 Some(Budget::Except(_)) => true,
-                Some(Budget::Open) => false,
+                Some(Budget::Open(_)) => false,
                 _ => fleet.slots().any(|slot| budget.evicting.contains(&slot.name)),
             });
-            if may_be_evicting { Budget::Closed } else { Budget::Open }
+            if may_be_evicting { Budget::Closed } else { Budget::Open(expected_pods(fleet)) }
         }
         [group] if fleet.groups.len() == 1 => Budget::Except(group.name.into()),
         [group] if has_spare && draft.turn.as_ref().is_none_or(|turn| turn.group == group.name) => {

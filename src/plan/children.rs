@@ -1,14 +1,16 @@
 //! The Services and the ConfigMaps.
 
+use std::borrow::Cow;
+
 use k8s_openapi::api::core::v1::ServicePort;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::json;
 
 use super::action::{Action, Kind, Purpose};
-use super::coordinators;
 use super::draft::{Draft, delete};
 use super::fleet::Fleet;
 use super::view::{Meta, ServiceView};
+use super::{coordinators, downsampling};
 use crate::api::names;
 use crate::render::Desired;
 use crate::render::config::ConfigData;
@@ -18,10 +20,13 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     let objects = &fleet.snapshot.objects;
     for wanted in &desired.services {
         let meanwhile = coordinators::service_meanwhile(fleet, desired, wanted);
-        let wanted = meanwhile.as_ref().unwrap_or(wanted);
+        let mut wanted = meanwhile.map_or(Cow::Borrowed(wanted), Cow::Owned);
+        if let Some(keeps_senders) = downsampling::keeps_senders(fleet, desired).filter(|_| !wanted.headless) {
+            wanted.to_mut().keeps_senders = Some(keeps_senders);
+        }
         match objects.services.iter().find(|service| service.meta.name == wanted.name) {
-            Some(service) => follow_spec(service, wanted, draft),
-            None => draft.act(Action::CreateService(wanted.clone())),
+            Some(service) => follow_spec(service, &wanted, draft),
+            None => draft.act(Action::CreateService(wanted.into_owned())),
         }
     }
     configs(fleet, desired, draft);
@@ -56,7 +61,9 @@ fn follow_spec(have: &ServiceView, wanted: &WantedService, draft: &mut Draft) {
         || wanted.ports.iter().filter(|(name, number)| !have.ports.iter().any(|it| is_port(it, name, *number)));
     let publish_unready = wanted.headless || have.publishes_unready;
     let has_right_ports = have.ports.iter().all(|port| stays(&port)) && missing().next().is_none();
-    if !has_right_ports || have.selector != wanted.selector || have.publishes_unready != publish_unready {
+    let keeps_senders = wanted.keeps_senders.unwrap_or(have.keeps_senders);
+    let has_right_switches = (have.publishes_unready, have.keeps_senders) == (publish_unready, keeps_senders);
+    if !has_right_ports || have.selector != wanted.selector || !has_right_switches {
         let kept = have.ports.iter().filter(stays).map(|port| json!(port));
         let ports = kept.chain(missing().map(|(name, number)| service::port(name, *number))).collect();
         return draft.act(Action::UpdateService {
@@ -64,6 +71,7 @@ fn follow_spec(have: &ServiceView, wanted: &WantedService, draft: &mut Draft) {
             selector: wanted.selector.clone(),
             ports,
             publish_unready,
+            keeps_senders,
         });
     }
     let changes = have.meta.marks.changes_towards(&wanted.marks);

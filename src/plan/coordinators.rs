@@ -1,6 +1,7 @@
 //! Dedicated coordinators. The Service turns to them once they are up, and away from them before they go.
 
 use super::action::{Action, Kind};
+use super::downsampling;
 use super::draft::{Blocked, Draft, delete};
 use super::fleet::Fleet;
 use super::report::BROKEN_FOR;
@@ -61,7 +62,9 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
         draft.act(Action::CreateConfig { name: wanted.config_name.clone(), content: wanted.config.clone() });
     }
     let is_current = have.is_some_and(|it| is_current(fleet, it, wanted));
-    let may_start = fleet.placement.is_some() && !matches!(fleet.snapshot.certificate, Some(Err(_)));
+    let may_start = fleet.placement.is_some()
+        && !matches!(fleet.snapshot.certificate, Some(Err(_)))
+        && downsampling::refusal(fleet, desired).is_none();
     if !is_current && has_config && may_start {
         draft.act(Action::WriteCoordinators(have.map(|it| Kind::Deployment.target(&it.meta))));
     }
@@ -89,7 +92,7 @@ fn waiting(fleet: &Fleet, current: Option<&DeploymentView>, wanted: &WantedCoord
     let what = match fault.kind {
         FaultKind::Unschedulable => "cannot be scheduled",
         FaultKind::ImagePull => "cannot pull its image",
-        FaultKind::CrashLoop => "keeps failing",
+        _ => "keeps failing",
     };
     let message = format!("{} {what}: {}", pod.meta.name, fault.message);
     Blocked::new(Gate::PodNotBroken, Kind::Pod.named(&pod.meta.name), message, "Correct spec.coordinator.")

@@ -3,7 +3,7 @@
 use super::action::{Action, Cleanup, Kind};
 use super::draft::{self, Blocked, Draft, delete};
 use super::fleet::Fleet;
-use super::{coordinators, gates, identity, recovery};
+use super::{coordinators, copy, gates, identity};
 use crate::api::{Gate, names};
 
 /// A pod on a dead machine never stops.
@@ -21,7 +21,8 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
     }
     // Nodes that live on, as after `--cascade=orphan`, or that were never ours, still need the keys.
     let is_orphaning = has_finalizer("orphan") || fleet.sets().any(|(_, set)| set.meta.owner.is_none());
-    if cluster.spec.keep_etcd_data_on_delete || is_orphaning || !fleet.strangers.is_empty() {
+    if cluster.spec.keep_etcd_data_on_delete || is_orphaning || !fleet.strangers.is_empty() || fleet.distrust.is_some()
+    {
         return draft.act(Action::Finalize(Cleanup::KeepKeys));
     }
     let Some(topology) = fleet.topology else {
@@ -35,8 +36,13 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
             .extend(gates::topology_unknown(fleet).map(|blocked| Blocked { advice: advice.into(), ..blocked }));
     };
     // With the claims, this copy is all that it takes to bring the cluster back.
-    if recovery::keep_copy(fleet, draft) {
+    if copy::keep(fleet, draft) {
         return;
+    }
+    // In a Kubernetes namespace that is being deleted no copy can be made, and the claims go too.
+    let takes_no_copy = fleet.snapshot.refusals.values().any(|refusal| refusal.message.contains("being terminated"));
+    if !copy::is_current(fleet, topology) && !takes_no_copy {
+        return draft.act(Action::Finalize(Cleanup::KeepKeys));
     }
     // A starting coordinator writes a key of its own, so the pods go first, unless we work through them.
     if topology.detour.is_none() {

@@ -65,6 +65,9 @@ pub(super) struct Draft {
     pub awaits_config: bool,
     /// Whether `accept-data-loss` still has work to cover.
     pub needs_consent: bool,
+    /// The host IDs whose data would go with a restart that is due.
+    pub at_stake: BTreeSet<String>,
+    pub is_recording_indexes: bool,
 }
 
 impl Draft {
@@ -83,8 +86,22 @@ impl Draft {
     }
 
     pub fn mark(&mut self, target: Target, changes: MarkChanges, purpose: Purpose, what: &'static str) {
-        if !changes.is_empty() {
-            self.act(Action::Mark { target, changes, purpose, what });
+        if changes.is_empty() {
+            return;
+        }
+        // Of two writes to one version of an object, the second would fail.
+        let earlier = self.actions.iter_mut().find_map(|action| match action {
+            Action::Mark { target: same, changes, purpose: alike, .. } if *same == target && *alike == purpose => {
+                Some(changes)
+            }
+            _ => None,
+        });
+        match earlier {
+            Some(earlier) => {
+                earlier.labels.extend(changes.labels);
+                earlier.annotations.extend(changes.annotations);
+            }
+            None => self.act(Action::Mark { target, changes, purpose, what }),
         }
     }
 
@@ -154,6 +171,9 @@ pub(super) fn is_upkeep(action: &Action) -> bool {
         | Action::CreateConfig { .. }
         | Action::UpdateConfig { .. }
         | Action::SaveTopology { .. }
+        | Action::ClaimKeys { .. }
+        | Action::SwitchColdWrites(_)
+        | Action::LeaveService(_)
         | Action::CreateCoordinatorBudget
         | Action::CreateBudget(_)
         | Action::UpdateBudget { .. } => true,

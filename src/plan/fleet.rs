@@ -10,6 +10,7 @@ pub(super) use slot::Slot;
 use super::action::Kind;
 use super::snapshot::{Snapshot, Topology};
 use super::view::{SetView, VolumeState};
+use super::{consent, index, ownership, rewind};
 use crate::api::{Gate, RolloutStatus, condition, names};
 use crate::m3::HostId;
 use crate::m3::placement::{Instance, Placement, ShardState};
@@ -17,7 +18,9 @@ use crate::render::stateful_set::WantedGroup;
 
 pub(super) struct Fleet<'a> {
     pub snapshot: &'a Snapshot,
+    /// `None` too while there is reason to distrust it.
     pub topology: Option<&'a Topology>,
+    pub distrust: Option<Distrust>,
     pub placement: Option<&'a Placement>,
     pub groups: Vec<Group<'a>>,
     /// Members that belong to no pod of ours.
@@ -31,7 +34,27 @@ pub(super) struct Fleet<'a> {
     /// Whether `snapshot` has an earlier spec in place of the user's.
     pub is_rolling_back: bool,
     pub ignored_gate: Option<Gate>,
+    has_consent: bool,
     sources: OnceCell<Vec<u32>>,
+}
+
+/// Why what etcd holds is not acted on.
+pub(super) enum Distrust {
+    Foreign,
+    /// With the evidence.
+    WentBack(String),
+}
+
+impl Distrust {
+    fn of(snapshot: &Snapshot, ignored_gate: Option<Gate>) -> Option<Self> {
+        let topology = snapshot.topology.as_ref().ok()?;
+        if ownership::are_foreign(snapshot, topology) && ignored_gate != Some(Gate::KeysAreOurs) {
+            return Some(Self::Foreign);
+        }
+        rewind::evidence(snapshot, topology)
+            .filter(|_| ignored_gate != Some(Gate::PlacementIsCurrent))
+            .map(Self::WentBack)
+    }
 }
 
 pub(super) struct Group<'a> {
@@ -49,7 +72,9 @@ impl<'a> Fleet<'a> {
         let (snapshot, is_rolling_back) = (basis.unwrap_or(snapshot), basis.is_some());
         let restarts = [snapshot.cluster.spec.rollout().restart_at(), snapshot.cluster.restored_at()];
         let restart_at = restarts.into_iter().flatten().filter(|at| *at <= snapshot.now).max();
-        let topology = snapshot.topology.as_ref().ok();
+        let reindex = index::reindex_request(snapshot.cluster.annotation(names::REINDEX));
+        let distrust = Distrust::of(snapshot, ignored_gate);
+        let topology = snapshot.topology.as_ref().ok().filter(|_| distrust.is_none());
         let placement = topology.and_then(|topology| topology.placement.as_deref());
         let objects = &snapshot.objects;
         let mut groups = groups(snapshot, placement);
@@ -82,17 +107,25 @@ impl<'a> Fleet<'a> {
         for ((index, ordinal), slot) in slots {
             let mut slot = slot.settle(snapshot, &groups[index], ordinal);
             let is_older = slot.live_pod().zip(restart_at).is_some_and(|(pod, at)| pod.meta.created < at);
-            slot.is_overdue = is_older && slot.member.is_some();
+            // Only the newer volume check can remove an index.
+            let request = reindex.filter(|_| groups[index].set.is_some_and(SetView::has_current_defaults));
+            let lacks_reindex = slot.live_pod().zip(request).is_some_and(|(pod, request)| {
+                pod.identity().is_some() && pod.meta.annotation(names::REINDEX) != Some(request)
+            });
+            slot.is_overdue = (is_older || lacks_reindex) && slot.member.is_some();
             groups[index].slots.push(slot);
         }
         let is_recorded =
             snapshot.cluster.status.as_ref().is_some_and(|it| it.is_true(condition::PLACEMENT_INITIALIZED));
         let mut volumes = groups.iter().flat_map(|group| &group.slots);
-        let was_initialised =
-            placement.is_some() || is_recorded || volumes.any(|slot| slot.state() == Some(VolumeState::Member));
-        Self {
+        let was_initialised = placement.is_some()
+            || is_recorded
+            || matches!(distrust, Some(Distrust::WentBack(_)))
+            || volumes.any(|slot| slot.state() == Some(VolumeState::Member));
+        let mut fleet = Self {
             snapshot,
             topology,
+            distrust,
             placement,
             groups,
             strangers,
@@ -101,8 +134,25 @@ impl<'a> Fleet<'a> {
             revision,
             is_rolling_back,
             ignored_gate,
+            has_consent: false,
             sources: OnceCell::new(),
+        };
+        fleet.has_consent = consent::covers_every_loss(&fleet);
+        for group in 0..fleet.groups.len() {
+            for slot in 0..fleet.groups[group].slots.len() {
+                let of = &fleet.groups[group];
+                fleet.groups[group].slots[slot].unindexed = index::count_missing(&fleet, of, &of.slots[slot]);
+            }
         }
+        fleet
+    }
+
+    pub fn has_gone_back(&self) -> bool {
+        matches!(self.distrust, Some(Distrust::WentBack(_)))
+    }
+
+    pub fn has_foreign_keys(&self) -> bool {
+        matches!(self.distrust, Some(Distrust::Foreign))
     }
 
     pub fn slots(&self) -> impl Iterator<Item = &Slot<'a>> {
@@ -141,8 +191,9 @@ impl<'a> Fleet<'a> {
         }
     }
 
+    /// Whether `accept-data-loss` is set, and covers all that is lost.
     pub fn accepts_data_loss(&self) -> bool {
-        self.snapshot.cluster.annotation(names::ACCEPT_DATA_LOSS) == Some("true")
+        self.has_consent
     }
 
     /// For each shard, how many members that pass the test hold it in a state that passes too.
@@ -165,6 +216,8 @@ impl<'a> Fleet<'a> {
 
     /// The command that annotates an object.
     pub fn annotate_command(&self, object: &str, key: &str, value: &str) -> String {
+        let is_plain = value.chars().all(|it| it.is_ascii_alphanumeric() || "-_.:=/".contains(it));
+        let value = if is_plain { value.into() } else { format!("'{}'", value.replace('\'', r"'\''")) };
         format!("kubectl -n {} annotate {object} {key}={value}", self.snapshot.cluster.namespace())
     }
 
@@ -228,6 +281,10 @@ impl<'a> Group<'a> {
     /// Whether the template has yet to follow the spec.
     pub fn has_update_pending(&self) -> bool {
         self.has_other_revision() || (self.set.is_some_and(SetView::needs_restart) && self.wanted.is_some())
+    }
+
+    pub fn lacks_indexes(&self) -> bool {
+        self.slots.iter().any(|slot| slot.unindexed > 0)
     }
 
     pub fn has_outdated_pods(&self) -> bool {

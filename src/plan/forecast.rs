@@ -6,7 +6,7 @@ mod world;
 
 use serde::Serialize;
 
-use super::{Action, Blocked, Kind, Plan, Snapshot, plan};
+use super::{Action, Blocked, Kind, Plan, Snapshot, plan, retention};
 use crate::api::{Gate, Steering, StepKind, duration, names};
 use world::World;
 
@@ -66,7 +66,9 @@ pub fn forecast(snapshot: Snapshot) -> Forecast {
             match (describe(action, shards), steps.get_mut(first..).and_then(<[Step]>::last_mut)) {
                 (Some(step), Some(last)) if step.effect == Effect::Restart && last.effect == Effect::Restart => {
                     last.pods.extend(step.pods);
-                    last.description = format!("restart {} together", last.pods.join(", "));
+                    let why = step.description.split_once(": ").filter(|(_, why)| why.contains("index"));
+                    let why = why.map(|(_, why)| format!(": {why}")).unwrap_or_default();
+                    last.description = format!("restart {} together{why}", last.pods.join(", "));
                 }
                 (step, _) => steps.extend(step),
             }
@@ -91,6 +93,14 @@ fn pass_wait(world: &mut World, plan: &Plan) -> Option<Step> {
     let is_closed = |gates: &[Gate]| plan.blockers.iter().any(|blocked| gates.contains(&blocked.gate));
     if is_closed(&[Gate::NotFrozen]) {
         return None;
+    }
+    if let Some(blocked) = plan.blockers.iter().find(|blocked| blocked.gate == Gate::RetentionConsented) {
+        let mut namespaces = world.snapshot.desired.iter().flat_map(|desired| &desired.namespaces);
+        let wanted = namespaces.find(|it| blocked.object.strip_prefix("namespace ") == Some(&it.name))?;
+        let consent = retention::consent(&wanted.name, wanted.settings.as_ref().ok()?.retention_nanos());
+        let step = format!("wait for {}={consent}, since {}", names::SHORTEN_RETENTION, blocked.message);
+        world.annotate(names::SHORTEN_RETENTION, &consent);
+        return Some(Step::new(Effect::Delete, step));
     }
     if is_closed(&[Gate::UpdateApproved, Gate::ResizeApproved]) {
         world.annotate(names::UPDATE, "enabled");
@@ -123,6 +133,9 @@ fn describe(action: &Action, shards: u32) -> Option<Step> {
             let step = Step::new(Effect::Restart, format!("restart {}: {why}", target.name));
             return Some(Step { pods: vec![target.name.clone()], ..step });
         }
+        Action::Mark { target, changes, .. } if changes.annotations.iter().any(|it| it.0 == names::RESTART_PROCESS) => {
+            return Some(Step { pods: vec![target.name.clone()], ..Step::new(Effect::Restart, action.to_string()) });
+        }
         Action::AddInstances(_) | Action::RemoveInstances(_) | Action::WritePlacement { .. } => {
             let moves = if shards == 1 { "1 shard moves".into() } else { format!("{shards} shards move") };
             return Some(Step { shards, ..Step::new(Effect::Move, format!("{action}: {moves}")) });
@@ -136,7 +149,7 @@ fn describe(action: &Action, shards: u32) -> Option<Step> {
         | Action::CreateNamespace { .. }
         | Action::InitTopic { .. }
         | Action::WriteCoordinators(None)
-        | Action::RestoreTopology(_)
+        | Action::RestoreTopology { .. }
         | Action::InitPlacement(_) => Effect::Create,
         Action::WriteTemplate { group, changes, .. }
             if changes.annotations.iter().any(|(key, _)| key == names::MOVE_TO_MACHINES) =>
@@ -150,6 +163,7 @@ fn describe(action: &Action, shards: u32) -> Option<Step> {
         | Action::RestoreSet(_)
         | Action::WriteCoordinators(_)
         | Action::SetConsumers { .. }
+        | Action::SwitchColdWrites(_)
         | Action::SetOption { .. } => Effect::Change,
         Action::ScaleSet { .. } | Action::UpdateService { .. } | Action::UpdateNamespace { .. } => Effect::Change,
         _ => return None,

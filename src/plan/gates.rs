@@ -1,8 +1,9 @@
 //! The gates that several concerns share.
 
 use super::draft::Blocked;
-use super::fleet::{Fleet, Group};
+use super::fleet::{Distrust, Fleet, Group};
 use super::snapshot::Coordinators;
+use super::{ownership, rewind};
 use crate::api::{Gate, Invalid};
 
 pub(super) type Verdict = Result<(), Blocked>;
@@ -32,7 +33,11 @@ pub(super) fn legacy_operator_stopped(fleet: &Fleet) -> Verdict {
 }
 
 pub(super) fn topology_unknown(fleet: &Fleet) -> Option<Blocked> {
-    let why = fleet.snapshot.topology.as_ref().err()?;
+    let why = match &fleet.distrust {
+        Some(Distrust::Foreign) => return Some(ownership::foreign(fleet)),
+        Some(Distrust::WentBack(evidence)) => return Some(rewind::went_back(fleet, evidence)),
+        None => fleet.snapshot.topology.as_ref().err()?,
+    };
     let advice = "Check spec.etcdEndpoints, and that the operator can reach etcd or a coordinator.";
     Some(Blocked::new(Gate::TopologyKnown, "etcd", format!("cannot read the placement: {why}"), advice))
 }

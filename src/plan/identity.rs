@@ -4,13 +4,15 @@ use super::action::{Action, Kind, Purpose};
 use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Group, Slot};
 use super::snapshot::Machine;
-use super::view::{ClaimView, PodView, VolumeCheck, VolumeState};
+use super::view::{ClaimView, FaultKind, PodView, VolumeCheck, VolumeState};
+use super::{budget, erasure, index};
 use crate::api::{Gate, names};
 use crate::m3::HostId;
 use crate::render::metadata::{MarkChanges, Marks, set_labels};
 
 /// Seconds, at first.
 const NUDGE_EVERY: i64 = 5;
+const MOST_EARLIER_IDS: usize = 16;
 
 pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
     for group in &fleet.groups {
@@ -20,7 +22,14 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
                 continue;
             }
             match slot.live_pod() {
+                // Under a placement that is not the right one, M3 would erase the disk.
+                Some(pod) if pod.identity().is_none() && (fleet.distrust.is_some() || slot.needs_newer_check) => {}
                 Some(pod) if pod.identity().is_none() => identify(fleet, group, slot, pod, draft),
+                Some(pod) if pod.fault.as_ref().is_some_and(|fault| fault.kind == FaultKind::ForeignVolume) => {
+                    let wanted = pod.identity().map(|id| may_overwrite(slot, id));
+                    let changes = differing(&pod.meta.marks, [(names::EARLIER_HOST_IDS, wanted.as_deref())]);
+                    draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "say whose data may go");
+                }
                 Some(pod) if pod.is_checking => nudge(fleet, pod, draft),
                 _ => {}
             }
@@ -57,10 +66,15 @@ fn identify(fleet: &Fleet, group: &Group, slot: &Slot, pod: &PodView, draft: &mu
     if is_outsider && group.wanted.is_some() && slot.ordinal >= group.size() && !is_before_member {
         return;
     }
+    // Once it is ready, a budget that does not expect it would admit a second eviction.
+    if is_outsider && !budget::expects_every_pod(fleet) {
+        return;
+    }
+    let give = |id: &str, expectation: &str, draft: &mut Draft| give(fleet, slot, pod, id, expectation, draft);
     if !slot.has_volume {
         let id = slot.member.map(|member| member.id.clone());
         if let Some(id) = id.or_else(|| is_outsider.then(|| new_id(fleet, pod, false, draft))?) {
-            give(pod, &id, "new", draft);
+            give(&id, "new", draft);
         }
         return;
     }
@@ -84,24 +98,36 @@ fn identify(fleet: &Fleet, group: &Group, slot: &Slot, pod: &PodView, draft: &mu
             if (is_outsider && !claim.is_bound)
                 || ((is_outsider || slot.member.is_some()) && pod.machine.is_some()) =>
         {
-            give(pod, id, "new", draft)
+            give(id, "new", draft)
         }
         // Under an ID that the placement lacks, M3 would erase the disk.
         (Some(VolumeState::Member), Some(id)) if slot.member.is_some() || fleet.placement.is_none() => {
             let expectation = match claim.meta.annotation(names::COPY_OF) {
                 Some(original) => &format!("copy of {original}"),
+                None if slot.is_unproven() && !pod.has_current_defaults() => return,
+                None if slot.is_unproven() => "unproven",
                 None if claim.meta.annotation(names::UNMARKED).is_some() => "unmarked",
                 None => "member",
             };
-            give(pod, id, expectation, draft);
+            give(id, expectation, draft);
         }
         _ => {}
     }
 }
 
-fn give(pod: &PodView, id: &str, expectation: &str, draft: &mut Draft) {
-    let changes =
-        MarkChanges::default().annotate(names::POD_IDENTITY, Some(id)).annotate(names::VOLUME_STATE, Some(expectation));
+/// The host IDs that the volume check may find on the disk. Any other is another node's.
+fn may_overwrite(slot: &Slot, id: &str) -> String {
+    let earlier = slot.claim.into_iter().flat_map(|claim| claim.meta.lines(names::EARLIER_HOST_IDS));
+    [id].into_iter().chain(earlier).collect::<Vec<_>>().join("\n")
+}
+
+/// In one write, since the volume check reads the rest as soon as it has the ID.
+fn give(fleet: &Fleet, slot: &Slot, pod: &PodView, id: &str, expectation: &str, draft: &mut Draft) {
+    let changes = MarkChanges::default()
+        .annotate(names::POD_IDENTITY, Some(id))
+        .annotate(names::VOLUME_STATE, Some(expectation))
+        .annotate(names::EARLIER_HOST_IDS, Some(&may_overwrite(slot, id)));
+    let changes = erasure::orders(fleet, slot, pod, index::first_record(fleet, pod, id, changes));
     draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "give it its host ID");
 }
 
@@ -123,7 +149,7 @@ fn record_membership(slot: &Slot, draft: &mut Draft) -> bool {
     let is_unmarked = !is_marked && (!was_member || claim.meta.annotation(names::UNMARKED).is_some());
     let machine = pod.and_then(|pod| pod.machine.as_deref()).or(claim.meta.annotation(names::LAST_NODE));
     let original = claim.meta.annotation(names::COPY_OF).filter(|_| !is_marked);
-    let unmarked = (names::UNMARKED, is_unmarked.then_some("true"));
+    let unmarked = (names::UNMARKED, is_unmarked.then(|| claim.meta.annotation(names::UNMARKED).unwrap_or("true")));
     let wanted = [member_state, unmarked, (names::COPY_OF, original), (names::LAST_NODE, machine)];
     let changes = differing(&claim.meta.marks, wanted);
     draft.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "record that it holds a member's data");
@@ -144,7 +170,12 @@ pub(super) fn claim_record(
     state: VolumeState,
 ) -> MarkChanges {
     let unmarked = (state == VolumeState::Member).then_some("true");
+    let mut earlier: Vec<_> = claim.meta.lines(names::EARLIER_HOST_IDS).collect();
+    earlier.extend(claim.identity().filter(|former| Some(*former) != id && !earlier.contains(former)));
+    let earlier = earlier[earlier.len().saturating_sub(MOST_EARLIER_IDS)..].join("\n");
     let wanted = [
+        (names::EARLIER_HOST_IDS, Some(earlier.as_str()).filter(|ids| !ids.is_empty())),
+        (names::HANDING_OVER, None),
         (names::HOST_ID, id),
         (names::VOLUME_STATE, Some(state.name())),
         (names::UNMARKED, unmarked),

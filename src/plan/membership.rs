@@ -5,7 +5,7 @@ use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::view::VolumeState;
-use super::{approval, recovery};
+use super::{approval, handover, index, recovery};
 use crate::api::endpoint::node_endpoint;
 use crate::api::{Gate, names};
 use crate::m3::placement::{Instance, ShardState};
@@ -53,7 +53,13 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
             )),
         });
         let is_add = matches!(action, Some(Action::AddInstances(_)));
-        let verdict = verdict.and_then(|()| if is_add { claim_size(fleet, group, draft) } else { Ok(()) });
+        let verdict = verdict.and_then(|()| match () {
+            () if is_add => claim_size(fleet, group, draft),
+            () if handover::note(leaving, draft) => Err(about_to_move(group)),
+            () => Ok(()),
+        });
+        let verdict =
+            verdict.and_then(|()| if draft.is_recording_indexes { Err(about_to_move(group)) } else { Ok(()) });
         draft.propose(group.name, verdict, action.into_iter().collect());
     }
 }
@@ -66,7 +72,11 @@ fn claim_size(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
     };
     let changes = MarkChanges::default().annotate(names::GROWN_FOR, Some(&generation));
     draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "keep its size for the new nodes");
-    Err(Blocked::waiting(Gate::ChangesApplied, group.object(), format!("group {} is about to grow", group.name)))
+    Err(about_to_move(group))
+}
+
+fn about_to_move(group: &Group) -> Blocked {
+    Blocked::waiting(Gate::ChangesApplied, group.object(), format!("group {} is about to be resized", group.name))
 }
 
 fn may_move(fleet: &Fleet, group: &Group) -> Verdict {
@@ -77,7 +87,8 @@ fn may_move(fleet: &Fleet, group: &Group) -> Verdict {
     }))?;
     gates::no_shards_moving(fleet)?;
     gates::other_groups_healthy(fleet, group)?;
-    gates::group_healthy(fleet, group)
+    gates::group_healthy(fleet, group)?;
+    index::all_loaded(fleet)
 }
 
 fn scale_down_allowed(fleet: &Fleet, group: &Group) -> Verdict {

@@ -5,31 +5,46 @@
 
 mod action;
 mod adoption;
+mod answers;
 mod approval;
 mod bootstrap;
 mod budget;
 mod certificate;
 mod children;
+mod cold_writes;
+mod consent;
 mod coordinators;
+mod copy;
 mod course;
+mod defaults;
 mod deletion;
+mod downsampling;
 mod draft;
+mod erasure;
 mod fleet;
 pub mod forecast;
 mod gates;
 mod giving_up;
+mod handover;
 mod identity;
+mod index;
 mod membership;
 mod namespaces;
+mod ownership;
 mod recovery;
+mod refills;
 mod relocation;
 mod repair;
 mod report;
 mod reshape;
+mod retention;
+mod rewind;
 mod rollout;
 mod sets;
 mod settings;
+mod silence;
 mod snapshot;
+mod spread;
 mod status;
 mod turn;
 mod undo;
@@ -37,6 +52,7 @@ pub mod view;
 mod volumes;
 
 pub use action::{Action, Cleanup, Kind, Purpose, Target};
+pub use copy::readable_copy;
 pub use course::{Measure, Reading};
 pub use draft::Blocked;
 pub use recovery::usable_copy;
@@ -89,7 +105,11 @@ pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
     draft.blockers.sort_by_key(|blocked| (!blocked.is_stalled, blocked.gate != Gate::NotFrozen, blocked.gate));
     let (first_ids, others): (Vec<_>, Vec<_>) =
         draft.actions.iter().filter(|it| it.needs_confirmation()).partition(|it| identity::is_first_id(&fleet, it));
-    let is_grave = draft.doubts_caches || !others.is_empty();
+    let shown = snapshot.cluster.status.iter().flat_map(|status| &status.blockers);
+    let is_shown = |blocked: Blocked| shown.clone().any(|it| it.gate == blocked.gate.name());
+    // A topology that lags behind the copy or the claims looks just like one that has gone back.
+    let is_news = fleet.distrust.is_some() && !gates::topology_unknown(&fleet).is_some_and(is_shown);
+    let is_grave = draft.doubts_caches || is_news || !others.is_empty();
     Plan {
         status: status::status(&fleet, &draft),
         needs_confirmation: is_grave && !snapshot.is_live,
@@ -109,11 +129,15 @@ fn live_cluster(fleet: &Fleet, draft: &mut Draft) {
     // Whatever is wrong with the spec, a restarted pod must get its ID back.
     adoption::record_claims(fleet, draft);
     identity::plan(fleet, draft);
+    index::keep_records(fleet, draft);
+    rewind::watch_for_erasures(fleet, draft);
+    silence::plan(fleet, draft);
     report::health(fleet, draft);
     match fleet.snapshot.desired.as_ref() {
         Ok(desired) => converge(fleet, desired, draft),
         Err(problems) => problems.iter().for_each(|invalid| draft.block(gates::invalid(Gate::SpecValid, invalid))),
     }
+    consent::withdraw_if_exceeded(fleet, draft);
     if fleet.snapshot.cluster.spec.frozen {
         draft.freeze(fleet.snapshot);
     }
@@ -122,23 +146,30 @@ fn live_cluster(fleet: &Fleet, draft: &mut Draft) {
 }
 
 fn converge(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
-    if namespaces::refuse_if_none_can_work(fleet, desired, draft) {
+    let refused_rules = downsampling::refusal(fleet, desired);
+    draft.blockers.extend(refused_rules.clone());
+    let is_refused_outright = refused_rules.is_some() && !fleet.was_initialised && fleet.sets().next().is_none();
+    if fleet.has_foreign_keys() || is_refused_outright || namespaces::refuse_if_none_can_work(fleet, desired, draft) {
         return;
     }
     let cluster = &fleet.snapshot.cluster;
     if !cluster.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == names::FINALIZER) {
         return draft.act(Action::AddFinalizer);
     }
+    ownership::plan(fleet, draft);
+    let cold_writes = cold_writes::plan(fleet, desired, draft);
     if adoption::adopt_sets(fleet, draft) {
         return;
     }
     children::plan(fleet, desired, draft);
-    recovery::keep_copy(fleet, draft);
-    if certificate::plan(fleet, draft) || recovery::restore(fleet, draft) {
+    downsampling::spend_acceptance(fleet, draft);
+    copy::keep(fleet, draft);
+    if certificate::plan(fleet, draft) || recovery::restore(fleet, draft) || defaults::plan(fleet, desired, draft) {
         return;
     }
     let mut permit = course::plan(fleet, desired, draft);
-    permit.hold = permit.hold.or_else(|| certificate::unusable(fleet));
+    permit.hold = permit.hold.or_else(|| certificate::unusable(fleet)).or(cold_writes);
+    permit.is_known_bad |= refused_rules.is_some();
     let is_undoing = undo::plan(fleet, draft);
     if let Err(blocked) = gates::placement_is_ours(fleet) {
         draft.block(blocked.stalled_if(!is_undoing));
@@ -147,6 +178,8 @@ fn converge(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
         rollout::plan(fleet, &permit, draft);
         return draft.proposals.clear();
     }
+    copy::mend_placement(fleet, draft);
+    retention::remember_restarts(fleet, draft);
     if !is_undoing {
         sets::plan(fleet, desired, draft);
     }
@@ -156,13 +189,15 @@ fn converge(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     relocation::plan(fleet, draft);
     repair::plan(fleet, draft);
     giving_up::plan(fleet, draft);
+    refills::forget_once_filled(fleet, draft);
+    index::plan(fleet, draft);
     let repairs = draft.proposals.len();
     namespaces::plan(fleet, desired, draft);
     bootstrap::plan(fleet, draft);
     membership::plan(fleet, draft);
     approval::plan(fleet, desired, &permit, draft);
     rollout::plan(fleet, &permit, draft);
-    repair::spend_consent(fleet, draft);
+    consent::spend(fleet, draft);
     if draft.is_changing_namespaces {
         draft.proposals.truncate(repairs);
     }

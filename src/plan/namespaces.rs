@@ -1,16 +1,16 @@
 //! M3 namespaces: added live, edited where M3 allows, and deleted only by name.
 
-use super::action::{Action, Kind, Purpose};
-use super::approval;
+use super::action::Action;
+use super::copy::readable_copy;
 use super::course::is_held_as_stale;
 use super::draft::{Blocked, Draft};
 use super::fleet::Fleet;
 use super::gates::{self, Verdict};
-use crate::api::{Gate, Invalid, NamespaceStatus, names};
+use super::{approval, erasure, retention};
+use crate::api::{Gate, Invalid, NamespaceStatus};
 use crate::m3::namespace::{Options, Registry, Update};
 use crate::render::Desired;
-use crate::render::metadata::MarkChanges;
-use crate::render::namespace::Settings;
+use crate::render::namespace::{Settings, WantedNamespace};
 
 /// A new cluster none of whose namespaces is valid could never start, so nothing is created for it.
 pub(super) fn refuse_if_none_can_work(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> bool {
@@ -55,10 +55,22 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
         };
         draft.namespaces.push(NamespaceStatus { name: name.clone(), ready: stored.is_ready(), message });
     }
+    erasure::forget_what_is_erased(fleet, registry, draft);
+    retention::spend_consent(fleet, registry, draft);
     let takes_writes = raw.is_some() || registry.namespaces.values().any(Options::takes_raw_writes);
     if !takes_writes && !registry.namespaces.is_empty() && !draft.is_changing_namespaces {
         draft.notices.push("No namespace takes raw writes; give one the aggregation `aggregated: false`.".into());
     }
+}
+
+pub(super) fn any_downsamples(fleet: &Fleet, desired: &Desired) -> bool {
+    let empty = Registry::default();
+    let registry = fleet.topology.map_or(&empty, |topology| &topology.registry);
+    let raw = stand_in_for_raw(desired, registry, &fleet.snapshot.cluster.spec.delete_namespaces);
+    let will = |wanted: &WantedNamespace| {
+        wanted.settings.as_ref().is_ok_and(|it| it.for_creation(raw == Some(&wanted.name)).downsamples_every_series())
+    };
+    registry.namespaces.values().any(Options::downsamples_every_series) || desired.namespaces.iter().any(will)
 }
 
 /// Coordinators take no write and answer no query without a namespace for raw data. If the spec names none, one of
@@ -86,6 +98,12 @@ fn converge(
     draft: &mut Draft,
 ) -> Verdict {
     let Some(stored) = stored else {
+        erasure::name_is_free(fleet, name, draft)?;
+        if may_be_served_with_another_retention(fleet, name, settings) && retention::require_restart(fleet, name, draft)
+        {
+            draft.is_changing_namespaces = true;
+            return Ok(());
+        }
         return change(
             fleet,
             Action::CreateNamespace { name: name.into(), options: settings.for_creation(add_raw).into() },
@@ -97,31 +115,42 @@ fn converge(
     if update == Update::default() {
         return readiness;
     }
-    if update.retention_period_nanos.is_some() {
+    if let Some(period) = update.retention_period_nanos {
+        retention::consented(fleet, name, stored.retention_nanos(), period)?;
         draft.has_retention_waiting = true;
         if let Some(group) = fleet.groups.iter().find(|group| group.set.is_none()) {
             let message = format!("the retention of {name} changes once {} exists", group.object());
             return Err(Blocked::waiting(Gate::NamespacesReady, format!("namespace {name}"), message));
         }
         // Nodes read a retention only at start. That is recorded first, so that no crash can lose it.
-        let unmarked: Vec<_> = fleet.sets().filter(|(_, set)| !set.needs_restart()).collect();
-        if !unmarked.is_empty() {
+        if fleet.sets().any(|(_, set)| !set.needs_restart()) {
             is_quiet(fleet)?;
-            draft.is_changing_namespaces = true;
-            for (_, set) in unmarked {
-                let changes =
-                    MarkChanges::default().annotate(names::RESTART_FOR, Some(&format!("the new retention of {name}")));
-                draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note that it needs a restart");
-            }
+            draft.is_changing_namespaces |= retention::require_restart(fleet, name, draft);
             return Ok(());
         }
     }
     change(fleet, Action::UpdateNamespace { name: name.into(), update }, draft)
 }
 
+/// Nodes that outlive an erased etcd keep the namespaces that they had.
+fn may_be_served_with_another_retention(fleet: &Fleet, name: &str, settings: &Settings) -> bool {
+    let is_unchanged = || {
+        let copied = Registry::from_bytes(&readable_copy(&fleet.snapshot.objects)?.registry).ok()?;
+        Some(copied.namespaces.get(name).is_none_or(|it| it.retention_nanos() == settings.retention_nanos()))
+    };
+    fleet.was_initialised && fleet.placement.is_none() && is_unchanged() != Some(true)
+}
+
 fn remove(fleet: &Fleet, desired: &Desired, name: &str, registry: &Registry, draft: &mut Draft) -> Verdict {
     let to_delete = &fleet.snapshot.cluster.spec.delete_namespaces;
     if registry.namespaces.keys().any(|other| !to_delete.contains(other)) {
+        if erasure::note_deletion(fleet, name, draft) {
+            return Err(Blocked::waiting(
+                Gate::NamespacesReady,
+                format!("namespace {name}"),
+                format!("about to delete {name}"),
+            ));
+        }
         return change(fleet, Action::DeleteNamespace(name.into()), draft);
     }
     if desired.namespaces.iter().any(|wanted| wanted.settings.is_ok()) {

@@ -1,47 +1,18 @@
-//! Keeping a copy of the placement and the namespaces in Kubernetes, and putting it back into an empty etcd.
+//! Putting the copy of the placement and the namespaces back into an etcd that has lost them, or has gone back.
 
 use super::action::{Action, Kind, Purpose, Target};
 use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Slot};
-use super::gates;
-use super::snapshot::Snapshot;
-use super::view::{ConfigView, Held, VolumeState};
+use super::rewind::{self, Older};
+use super::snapshot::{Snapshot, Topology};
+use super::view::VolumeState;
+use super::{copy, handover, ownership};
 use crate::api::{Gate, names};
-use crate::render::backup::Backup;
+use crate::render::backup::{Backup, Versions};
 use crate::render::metadata::MarkChanges;
 
-/// A ConfigMap holds 1 MiB.
-const MOST_SHARD_COPIES: usize = 100_000;
 /// Pods made between the stamp and the restore have seen nothing of the earlier etcd.
 const STAMP_GOOD_FOR: i64 = 10;
-
-fn copy(snapshot: &Snapshot) -> Option<(&ConfigView, &Result<Backup, String>)> {
-    snapshot.objects.configs.iter().find_map(|config| match &config.held {
-        Some(Held::Backup(backup)) => Some((config.as_ref(), backup)),
-        _ => None,
-    })
-}
-
-/// Returns whether the copy is about to be written.
-pub(super) fn keep_copy(fleet: &Fleet, draft: &mut Draft) -> bool {
-    let Some(topology) = fleet.topology.filter(|_| gates::mismatch(fleet).is_none()) else { return false };
-    let Some(placement) = topology.placement.clone().filter(|_| !topology.registry.namespaces.is_empty()) else {
-        return false;
-    };
-    if placement.num_shards as usize * placement.replica_factor as usize > MOST_SHARD_COPIES {
-        draft.notices.push("The placement is too large for a ConfigMap, so no copy of it is kept.".into());
-        return false;
-    }
-    let backup = Backup { placement, registry: topology.registry_bytes() };
-    let have = copy(fleet.snapshot);
-    if have.is_some_and(|(_, stored)| stored.as_ref() == Ok(&backup)) {
-        return false;
-    }
-    let action = Action::SaveTopology { target: have.map(|(config, _)| Kind::Config.target(&config.meta)), backup };
-    let is_refused = fleet.snapshot.refusals.contains_key(&action.key());
-    draft.act(action);
-    !is_refused
-}
 
 /// The copy, if it describes the data that is there. An error says why not.
 pub fn usable_copy(snapshot: &Snapshot) -> Result<Backup, String> {
@@ -51,7 +22,7 @@ pub fn usable_copy(snapshot: &Snapshot) -> Result<Backup, String> {
 fn check<'a>(fleet: &Fleet<'a>) -> Result<&'a Backup, String> {
     let cluster = &fleet.snapshot.cluster;
     let object = Kind::Config.named(&names::backup(cluster.name()));
-    let backup = copy(fleet.snapshot).ok_or(format!("{object} does not exist"))?.1;
+    let backup = copy::config(&fleet.snapshot.objects).ok_or(format!("{object} does not exist"))?.1;
     let backup = backup.as_ref().map_err(|why| format!("{object} {why}"))?;
     let (placement, spec) = (&backup.placement, &cluster.spec);
     let (shards, replicas) = (placement.num_shards, placement.replica_factor);
@@ -64,7 +35,7 @@ fn check<'a>(fleet: &Fleet<'a>) -> Result<&'a Backup, String> {
     };
     for slot in fleet.slots() {
         match (slot.state(), is_listed(slot)) {
-            (Some(VolumeState::Member), Some(false)) => {
+            (Some(VolumeState::Member), Some(false)) if !slot.claim.is_some_and(handover::is_noted) => {
                 return Err(format!("{} has the data of a node that {object} does not list", slot.name));
             }
             (Some(VolumeState::Retired), Some(true)) => {
@@ -79,24 +50,51 @@ fn check<'a>(fleet: &Fleet<'a>) -> Result<&'a Backup, String> {
     }
 }
 
+fn mark(fleet: &Fleet, draft: &mut Draft, key: &str, value: Option<&str>, what: &'static str) {
+    let changes = MarkChanges::default().annotate(key, value);
+    draft.mark(Target::cluster(&fleet.snapshot.cluster), changes, Purpose::Progress, what);
+}
+
+/// Has every pod restarted that exists by now.
+pub(super) fn stamp(fleet: &Fleet, draft: &mut Draft) {
+    let time = (fleet.snapshot.now + 1).to_string();
+    mark(fleet, draft, names::RESTORED_AT, Some(&time), "note that its nodes need a restart after the restore");
+}
+
+/// Sees to a stamp, and returns whether it has come. From then on the cluster cannot pass for ready before the restarts.
+pub(super) fn has_fresh_stamp(fleet: &Fleet, draft: &mut Draft) -> bool {
+    let now = fleet.snapshot.now;
+    match fleet.snapshot.cluster.restored_at().filter(|at| at.abs_diff(now) <= STAMP_GOOD_FOR.unsigned_abs()) {
+        Some(at) if at <= now => return true,
+        Some(_) => draft.wake_at(now + 1),
+        None => stamp(fleet, draft),
+    }
+    false
+}
+
 /// Returns whether a restore is under way. A new resource over its earlier claims needs no asking.
 pub(super) fn restore(fleet: &Fleet, draft: &mut Draft) -> bool {
     let (cluster, now) = (&fleet.snapshot.cluster, fleet.snapshot.now);
-    let Some(topology) = fleet.topology else { return false };
+    let Ok(topology) = &fleet.snapshot.topology else { return false };
     let is_asked = cluster.annotation(names::RESTORE) == Some("true");
-    let mark = |draft: &mut Draft, key, value: Option<&str>, what| {
-        draft.mark(Target::cluster(cluster), MarkChanges::default().annotate(key, value), Purpose::Progress, what);
-    };
     if fleet.placement.is_some() || !fleet.was_initialised {
         if is_asked {
-            mark(draft, names::RESTORE, None, "remove the request to restore, since no placement is missing");
-        } else if cluster.restored_at().is_some_and(|at| at <= now) && fleet.is_healthy() && !has_deaf_nodes(fleet) {
-            mark(draft, names::RESTORED_AT, None, "note that every node has restarted since the restore");
+            mark(fleet, draft, names::RESTORE, None, "remove the request to restore, since no placement is missing");
+        } else if cluster.restored_at().is_some_and(|at| at <= now)
+            && fleet.is_healthy()
+            && !has_deaf_nodes(fleet)
+            && draft.actions.is_empty()
+        {
+            mark(fleet, draft, names::RESTORED_AT, None, "note that every node has restarted since the restore");
         }
         return false;
     }
+    if fleet.has_gone_back() && fleet.accepts_data_loss() {
+        rewind::accept(fleet, draft);
+        return is_under_way(draft, "the older placement is being taken");
+    }
     let is_reborn = !fleet.is_recorded && fleet.snapshot.objects.pods.is_empty() && !fleet.accepts_data_loss();
-    if !is_asked && !is_reborn {
+    if !is_asked && (!is_reborn || fleet.has_gone_back()) {
         return false;
     }
     let direct = topology.detour.as_ref().map_or(Ok(()), |why| Err(format!("the operator cannot reach etcd: {why}")));
@@ -107,25 +105,28 @@ pub(super) fn restore(fleet: &Fleet, draft: &mut Draft) -> bool {
             return false;
         }
         Err(_) => return false,
-        Ok(_)
-            if !is_reborn
-                && cluster
-                    .restored_at()
-                    .is_none_or(|at| !(now - STAMP_GOOD_FOR..=now + STAMP_GOOD_FOR).contains(&at)) =>
-        {
-            mark(
-                draft,
-                names::RESTORED_AT,
-                Some(&(now + 1).to_string()),
-                "note that its nodes need a restart after the restore",
-            );
-        }
-        // Once the stamp has come, the cluster cannot pass for ready before the restarts.
-        Ok(_) if !is_reborn && cluster.restored_at().is_some_and(|at| now < at) => draft.wake_at(now + 1),
-        Ok(backup) => draft.act(Action::RestoreTopology(backup.clone())),
+        Ok(backup) if is_reborn || has_fresh_stamp(fleet, draft) => draft.act(put_back(fleet, topology, backup)),
+        Ok(_) => {}
     }
-    draft.block(Blocked::waiting(Gate::ChangesApplied, "placement", "the placement is being restored"));
+    is_under_way(draft, "the placement is being restored")
+}
+
+fn is_under_way(draft: &mut Draft, what: &str) -> bool {
+    draft.blockers.retain(|blocked| blocked.gate != Gate::PlacementIsCurrent);
+    draft.block(Blocked::waiting(Gate::ChangesApplied, "placement", what));
     true
+}
+
+/// Namespaces that etcd has stay, unless they are older than the copy's.
+fn put_back(fleet: &Fleet, topology: &Topology, copy: &Backup) -> Action {
+    let is_newer = !topology.registry.namespaces.is_empty() && !Older::than(copy, topology).namespaces;
+    let backup = Backup {
+        placement: copy.placement.clone(),
+        registry: topology.stored_registry.clone().filter(|_| is_newer).unwrap_or_else(|| copy.registry.clone()),
+        owner: ownership::token(fleet.snapshot).into(),
+        versions: Versions { epoch: ownership::next_epoch(fleet.snapshot), ..Versions::default() },
+    };
+    Action::RestoreTopology { backup, version: topology.version, namespaces_version: topology.versions.namespaces }
 }
 
 /// A new etcd counts its revisions from the start, and a node ignores those below the last that it saw.

@@ -52,8 +52,8 @@ fn left_behind(fleet: &Fleet, group: &Group, set: &SetView) -> Option<String> {
     ))
 }
 
-/// A volume that can follow its pod to the new machines is kept. The scheduler blames volumes only for machines that
-/// fit otherwise, so an affinity that fits no machine costs no data.
+/// A volume that can follow its pod to the new machines is kept, even while those are full. The scheduler blames
+/// volumes only for machines that fit otherwise, so an affinity that fits no machine costs no data.
 fn is_stranded(fleet: &Fleet, slot: &Slot, pod: &PodView) -> bool {
     let blames_volume = |message: &str| {
         ["volume node affinity", "PersistentVolume's node affinity", "volume zone", "[VolumeBinding]"]
@@ -64,5 +64,6 @@ fn is_stranded(fleet: &Fleet, slot: &Slot, pod: &PodView) -> bool {
         && !slot.is_outdated
         && !pod.has_replace_consent()
         && slot.state() == Some(VolumeState::Member)
+        && slot.claim.is_some_and(|claim| fleet.snapshot.stranded.contains(&claim.meta.uid))
         && pod.fault.as_ref().is_some_and(|it| it.kind == FaultKind::Unschedulable && blames_volume(&it.message))
 }

@@ -3,13 +3,13 @@
 
 use std::collections::BTreeSet;
 
-use super::action::{Action, Kind, Purpose, Target};
+use super::action::{Action, Kind, Purpose};
 use super::draft::{Blocked, Draft, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::snapshot::Topology;
 use super::view::{ClaimView, PodView, VolumeState};
-use super::{adoption, giving_up, identity, report};
+use super::{adoption, giving_up, identity, index, refills, report};
 use crate::api::{Gate, names};
 use crate::m3::placement::{Instance, Placement, Shard, ShardState};
 use crate::m3::replace::{self, Refill};
@@ -25,34 +25,26 @@ struct Damage<'a> {
     is_unwritten: bool,
 }
 
-fn is_discarded(slot: &Slot) -> bool {
-    slot.member.is_some() && slot.pod.is_some_and(|pod| pod.has_replace_consent())
-}
-
-fn needs_repair(slot: &Slot) -> bool {
-    slot.is_lost || is_discarded(slot)
-}
-
 pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
     let Some((topology, placement)) = fleet.topology.zip(fleet.placement) else { return };
     let is_lowered = topology.bootstrap_level.restored().is_some();
-    if !is_lowered && !fleet.slots().any(|slot| needs_repair(slot) || !slot.departing.is_empty()) {
+    if !is_lowered && !fleet.slots().any(|slot| slot.needs_repair() || !slot.departing.is_empty()) {
         return;
     }
     let damage = Damage {
         fleet,
         topology,
         placement,
-        survivors: fleet.copies(|slot| !needs_repair(slot), |state| state != ShardState::Initializing),
+        survivors: fleet.copies(|slot| !slot.needs_repair(), |state| state != ShardState::Initializing),
         is_unwritten: placement.in_first_bootstrap() && !topology.registry.namespaces.values().any(|it| it.is_ready()),
     };
-    draft.needs_consent |= fleet.slots().any(needs_repair);
+    draft.needs_consent |= fleet.slots().any(Slot::needs_repair);
     fleet.slots().for_each(|slot| note_loss(slot, draft));
     if !damage.moves_can_finish(is_lowered, draft) {
         return;
     }
-    for group in fleet.groups.iter().filter(|group| group.slots.iter().any(needs_repair)) {
-        match damage.gates(group) {
+    for group in fleet.groups.iter().filter(|group| group.slots.iter().any(Slot::needs_repair)) {
+        match refills::last(fleet, group, draft).and_then(|()| damage.gates(group)) {
             Ok(()) => {
                 let actions = damage.next_steps(group, draft);
                 draft.propose(group.name, Ok(()), actions);
@@ -65,7 +57,7 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
 /// Pods are read before the placement, so a member can look lost because another process has just replaced it, pod and
 /// all. This write succeeds only if the pod is still there, and a repair goes on only from a later read that shows it.
 fn note_loss(slot: &Slot, draft: &mut Draft) {
-    let Some((pod, member)) = slot.live_pod().zip(slot.member).filter(|_| slot.is_lost && !is_discarded(slot)) else {
+    let Some((pod, member)) = slot.live_pod().zip(slot.member).filter(|_| slot.is_lost && !slot.is_discarded()) else {
         return;
     };
     if !has_noted_loss(pod, member) {
@@ -99,7 +91,7 @@ impl Damage<'_> {
     fn majority_survives(&self, endangered: &[&Shard]) -> Verdict {
         self.fleet.gate((!endangered.is_empty() && !self.fleet.accepts_data_loss()).then(|| {
             let count = endangered.iter().map(|shard| shard.id).collect::<BTreeSet<_>>().len();
-            let gone = self.fleet.slots().filter(|slot| needs_repair(slot) || !slot.departing.is_empty());
+            let gone = self.fleet.slots().filter(|slot| slot.needs_repair() || !slot.departing.is_empty());
             let message = format!(
                 "without the data of {}, {count} shards lack a majority of their copies, and {} of those have none",
                 gone.map(|slot| slot.name.as_str()).collect::<Vec<_>>().join(", "),
@@ -116,7 +108,7 @@ impl Damage<'_> {
     /// A receiver needs a majority of peers. With consent, one peer will do, or none. Returns whether to go on.
     fn moves_can_finish(&self, is_lowered: bool, draft: &mut Draft) -> bool {
         let members = |is_lost: bool| {
-            self.fleet.slots().filter(move |slot| needs_repair(slot) == is_lost).flat_map(|slot| slot.member)
+            self.fleet.slots().filter(move |slot| slot.needs_repair() == is_lost).flat_map(|slot| slot.member)
         };
         let mut arriving = self.endangered(members(false));
         arriving.retain(|shard| shard.state == ShardState::Initializing);
@@ -141,7 +133,7 @@ impl Damage<'_> {
         }
         let mut hopeless = self.without_any_copy(&arriving);
         // A disk that has AVAILABLE shards must hold its mark, so a receiver has to have run first.
-        let unstarted = self.fleet.slots().filter(|slot| !needs_repair(slot) && slot.health.is_none());
+        let unstarted = self.fleet.slots().filter(|slot| !slot.needs_repair() && slot.health.is_none());
         for shard in unstarted.flat_map(|slot| slot.member).flat_map(|member| &member.shards) {
             hopeless.remove(&shard.id);
         }
@@ -156,22 +148,25 @@ impl Damage<'_> {
 
     fn gates(&self, group: &Group) -> Verdict {
         let fleet = self.fleet;
-        let members = || group.slots.iter().filter(|slot| needs_repair(slot)).flat_map(|slot| slot.member);
+        let members = || group.slots.iter().filter(|slot| slot.needs_repair()).flat_map(|slot| slot.member);
         if self.is_unwritten || members().all(|member| member.shards.iter().all(Shard::is_first_copy)) {
             return Ok(());
         }
         let mut endangered = self.endangered(members());
         // The receivers still need what a donor is handing over.
-        let discarded = group.slots.iter().filter(|slot| is_discarded(slot) && !slot.is_lost);
+        let discarded = group.slots.iter().filter(|slot| slot.is_discarded() && !slot.is_lost);
         let leaving = discarded.flat_map(|slot| slot.member).flat_map(|member| &member.shards);
         endangered.extend(
             leaving.filter(|it| it.state == ShardState::Leaving && self.survivors(it) < self.placement.majority()),
         );
         // A receiver may finish before its volume goes, and its donor then drops the shard.
-        let running = group.slots.iter().filter(|slot| is_discarded(slot) && !slot.is_lost && slot.health.is_some());
+        let running = group.slots.iter().filter(|slot| slot.is_discarded() && !slot.is_lost && slot.health.is_some());
         let arriving = running.flat_map(|slot| slot.member).flat_map(|member| &member.shards);
         let has_living_donor = |shard: &Shard| {
-            group.slots.iter().any(|it| !needs_repair(it) && it.member.is_some_and(|donor| donor.id == shard.source_id))
+            group
+                .slots
+                .iter()
+                .any(|it| !it.needs_repair() && it.member.is_some_and(|donor| donor.id == shard.source_id))
         };
         endangered
             .extend(arriving.filter(|it| has_living_donor(it) && self.survivors(it) <= self.placement.majority()));
@@ -182,13 +177,13 @@ impl Damage<'_> {
             let needed: BTreeSet<_> = members().flat_map(|member| &member.shards).map(|shard| shard.id).collect();
             let is_needed = |shard: &Shard| shard.state == ShardState::Initializing && needed.contains(&shard.id);
             let is_receiving =
-                |slot: &Slot| !needs_repair(slot) && slot.member.is_some_and(|it| it.shards.iter().any(is_needed));
+                |slot: &Slot| !slot.needs_repair() && slot.member.is_some_and(|it| it.shards.iter().any(is_needed));
             // Unless the first may be waiting for a pod that this one holds up.
-            let may_wait = !group.slots.iter().any(|slot| needs_repair(slot) && group.is_held_up_by(slot));
+            let may_wait = !group.slots.iter().any(|slot| slot.needs_repair() && group.is_held_up_by(slot));
             let mut receiving = others().filter(|other| may_wait && other.slots.iter().any(is_receiving));
             return fleet.gate(receiving.find_map(gates::shards_moving));
         }
-        let is_beyond_healing = |slot: &Slot| slot.is_lost || (is_discarded(slot) && slot.is_disturbed());
+        let is_beyond_healing = |slot: &Slot| slot.is_lost || (slot.is_discarded() && slot.is_disturbed());
         let also_lost = others().find(|other| other.slots.iter().any(is_beyond_healing));
         fleet.gate(also_lost.filter(|_| group.slots.iter().any(is_beyond_healing)).map(|other| {
             let message = format!(
@@ -202,16 +197,17 @@ impl Damage<'_> {
             Blocked::new(Gate::OneGroupLost, "placement", message, advice)
         }))?;
         gates::other_groups_healthy(fleet, group)?;
+        index::others_loaded(fleet, group)?;
         self.donors_answer(group)
     }
 
     /// Below three replicas the majority needs the donor's copy, and one that is down may turn out to be lost too.
     fn donors_answer(&self, group: &Group) -> Verdict {
-        let lost = group.slots.iter().filter(|slot| needs_repair(slot)).flat_map(|slot| slot.member);
+        let lost = group.slots.iter().filter(|slot| slot.needs_repair()).flat_map(|slot| slot.member);
         let needed =
             lost.flat_map(|member| &member.shards).filter(|it| self.survivors(it) <= self.placement.majority());
         let is_needed = |donor: &Instance| needed.clone().any(|shard| shard.source_id == donor.id);
-        let silent = |slot: &&Slot| !needs_repair(slot) && slot.health.is_none() && slot.member.is_some_and(is_needed);
+        let silent = |slot: &&Slot| !slot.needs_repair() && slot.health.is_none() && slot.member.is_some_and(is_needed);
         self.fleet.gate(group.slots.iter().find(silent).map(|slot| {
             let message = format!("a repair in group {} waits for {}, which {}", group.name, slot.name, slot.trouble());
             Blocked::new(Gate::GroupHealthy, slot.object(), message, "Wait, or see to that pod if it does not recover.")
@@ -222,9 +218,9 @@ impl Damage<'_> {
         let mut actions = Vec::new();
         let mut placement = None;
         let mut replaced = Vec::new();
-        for slot in group.slots.iter().filter(|slot| needs_repair(slot)) {
+        for slot in group.slots.iter().filter(|slot| slot.needs_repair()) {
             let Some(member) = slot.member else { continue };
-            if is_discarded(slot) {
+            if slot.is_discarded() {
                 actions.extend(discard(self.fleet, slot));
             } else if let Some(successor) = self.successor(group, slot, member, &mut actions, draft) {
                 // A pod without a volume cannot be restarted to make it give up, so it must never start asking.
@@ -304,7 +300,7 @@ impl Damage<'_> {
 fn receivers_finished(fleet: &Fleet, group: &Group, donor: &Instance) -> Verdict {
     let draws_on_donor = |member: &Instance| member.shards.iter().any(|shard| shard.source_id == donor.id);
     let receiver = group.slots.iter().find(|slot| {
-        !needs_repair(slot) && slot.health.is_some() && slot.arriving > 0 && slot.member.is_some_and(draws_on_donor)
+        !slot.needs_repair() && slot.health.is_some() && slot.arriving > 0 && slot.member.is_some_and(draws_on_donor)
     });
     fleet.gate(receiver.map(|slot| {
         let message = format!("{} is still receiving shards of a node that has lost its data", slot.name);
@@ -326,23 +322,4 @@ pub(super) fn discard(fleet: &Fleet, slot: &Slot) -> Option<Action> {
     let at_once = report::gone_machine(fleet, slot).is_some();
     let pod = slot.pod.filter(|pod| at_once || !pod.meta.is_deleting)?;
     Some(Action::Delete { target: Kind::Pod.target(&pod.meta), why: "it is annotated for replacement", at_once })
-}
-
-/// Consent covers the loss that a person has seen, and no later one.
-pub(super) fn spend_consent(fleet: &Fleet, draft: &mut Draft) {
-    let cluster = &fleet.snapshot.cluster;
-    if !fleet.accepts_data_loss() {
-        return;
-    }
-    if draft.needs_consent || fleet.placement.is_none() {
-        draft.notices.push(format!("{} is set, and is removed once the cluster is repaired.", names::ACCEPT_DATA_LOSS));
-    } else {
-        let changes = MarkChanges::default().annotate(names::ACCEPT_DATA_LOSS, None);
-        draft.mark(
-            Target::cluster(cluster),
-            changes,
-            Purpose::Progress,
-            "remove the consent to lose data, now that it is spent",
-        );
-    }
 }

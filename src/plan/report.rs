@@ -5,7 +5,7 @@ use super::draft::{Blocked, Draft, is_upkeep};
 use super::fleet::{Fleet, Group, Slot};
 use super::snapshot::{Coordinators, Machine};
 use super::view::{FaultKind, PodView, VolumeCheck};
-use super::{approval, gates};
+use super::{approval, gates, spread};
 use crate::api::{Gate, names};
 use crate::m3::placement::ShardState;
 
@@ -36,15 +36,21 @@ pub(super) fn health(fleet: &Fleet, draft: &mut Draft) {
     }
     // Before a pod runs there is no coordinator to ask, which is no fault where etcd is not ours to read.
     let expects_coordinator = fleet.was_initialised || fleet.slots().any(|slot| slot.health.is_some());
-    if fleet
-        .snapshot
-        .desired
-        .as_ref()
-        .as_ref()
-        .is_ok_and(|it| expects_coordinator || !it.config.etcd_endpoints.is_empty())
+    if fleet.distrust.is_some()
+        || fleet
+            .snapshot
+            .desired
+            .as_ref()
+            .as_ref()
+            .is_ok_and(|it| expects_coordinator || !it.config.etcd_endpoints.is_empty())
     {
         draft.blockers.extend(gates::topology_unknown(fleet));
     }
+    if fleet.snapshot.topology.as_ref().is_ok_and(|topology| topology.is_full) {
+        let advice = "Compact and defragment etcd, or raise its quota; then run `etcdctl alarm disarm`.";
+        draft.block(Blocked::new(Gate::EtcdHasSpace, "etcd", "etcd has reached its quota, and takes no write", advice));
+    }
+    draft.notices.extend(spread::notice(fleet));
     if let Some(why) = fleet.topology.and_then(|topology| topology.detour.as_ref()) {
         draft.notices.push(format!("The operator works through a coordinator, which is slower: {why}."));
     }
@@ -102,6 +108,12 @@ fn pod_trouble(fleet: &Fleet, group: &Group, slot: &Slot) -> Blocked {
         FaultKind::ImagePull => {
             ("cannot pull its image", "Correct spec.image or spec.imagePullSecrets, and approve the update.".to_owned())
         }
+        FaultKind::ForeignVolume => return foreign_volume(fleet, slot, &fault.message),
+        FaultKind::UnusableVolume => {
+            let advice = "Its data is left as it is. Give the pod's user access to the volume, or correct \
+                          spec.podSecurityContext and approve the update.";
+            ("cannot use its volume", advice.to_owned())
+        }
         FaultKind::CrashLoop => {
             let logs = format!("kubectl -n {} logs {} --all-containers", fleet.snapshot.cluster.namespace(), slot.name);
             ("keeps failing", format!("Find the cause with `{logs}`; then correct the spec and approve the update."))
@@ -111,6 +123,18 @@ fn pod_trouble(fleet: &Fleet, group: &Group, slot: &Slot) -> Blocked {
     // A pipeline that has just deployed the correction must not take the old fault for its verdict.
     let is_stalled = fleet.snapshot.now >= pod.since + BROKEN_FOR && !approval::is_being_corrected(fleet, group, slot);
     Blocked::new(Gate::PodNotBroken, slot.object(), message, advice).stalled_if(is_stalled)
+}
+
+fn foreign_volume(fleet: &Fleet, slot: &Slot, found: &str) -> Blocked {
+    let claim = Kind::Claim.named(&names::claim(&slot.name));
+    let message = format!("the volume of {claim} holds the data of another node, {found}");
+    let advice = format!(
+        "To delete the claim and get another volume, once this one is set to be retained: {}. \
+         If that data is not needed: {} --overwrite",
+        fleet.annotate_command(&slot.object(), names::REPLACE, "true"),
+        fleet.annotate_command(&claim, names::EARLIER_HOST_IDS, found)
+    );
+    Blocked::new(Gate::VolumeIsOwn, slot.object(), message, advice)
 }
 
 /// In an ordered set, the pod in the way may itself be waiting for shards from a pod that is held up.

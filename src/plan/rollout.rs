@@ -7,7 +7,7 @@ use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::snapshot::Health;
 use super::view::{PodView, SetView};
-use super::{approval, relocation};
+use super::{approval, consent, index, relocation};
 use crate::api::{Gate, names};
 use crate::render::metadata::MarkChanges;
 
@@ -75,7 +75,7 @@ fn roll(fleet: &Fleet, group: &Group, set: &SetView, permit: &Permit, draft: &mu
             draft.act(restart(pod, "it is outdated, and holds no shards"));
         } else if is_held && !is_beyond_waiting {
             continue;
-        } else if let Err(blocked) = data_can_be_refilled(fleet, slot, draft) {
+        } else if let Err(blocked) = data_can_be_refilled(fleet, [slot], draft) {
             draft.block(if is_beyond_waiting { blocked.stalled_if(true) } else { blocked });
         } else if is_beyond_waiting {
             draft.act(restart(pod, "it is broken, and has an update"));
@@ -86,12 +86,21 @@ fn roll(fleet: &Fleet, group: &Group, set: &SetView, permit: &Permit, draft: &mu
         } else {
             room = room.saturating_sub(usize::from(!slot.is_disturbed()));
             updated += u32::from(slot.is_outdated);
-            in_turn.push(restart(pod, if slot.is_outdated { "it is outdated" } else { "it is older than restartAt" }));
+            in_turn.push(restart(pod, if slot.is_outdated { "it is outdated" } else { why_overdue(fleet) }));
         }
     }
     if !in_turn.is_empty() {
         let verdict = gates::no_shards_moving(fleet).and_then(|()| gates::other_groups_healthy(fleet, group));
-        draft.propose(group.name, verdict, in_turn);
+        draft.propose(group.name, verdict.and_then(|()| index::others_loaded(fleet, group)), in_turn);
+    }
+}
+
+fn why_overdue(fleet: &Fleet) -> &'static str {
+    let cluster = &fleet.snapshot.cluster;
+    match (cluster.annotation(names::REINDEX), cluster.restored_at()) {
+        (Some(_), _) => "its index is to be rebuilt",
+        (None, Some(_)) => "it started before etcd was restored",
+        (None, None) => "it is older than restartAt",
     }
 }
 
@@ -101,21 +110,14 @@ fn too_many_down(group: &Group, most: u32) -> Blocked {
 }
 
 /// A pod without a volume takes its data with it, so a majority must be serving elsewhere.
-pub(super) fn data_can_be_refilled(fleet: &Fleet, slot: &Slot, draft: &mut Draft) -> Verdict {
-    let might_hold_data =
-        !fleet.knows_members() && slot.pod.is_some_and(|pod| pod.identity().is_some()) && slot.live_claim().is_none();
-    if !slot.loses_data_on_restart() && !might_hold_data {
-        return Ok(());
-    }
-    let own = u32::from(slot.is_serving());
-    let has_majority = |shard: u32| {
-        fleet.sources_of(shard).zip(fleet.placement).is_some_and(|(copies, it)| copies >= it.majority() + own)
-    };
-    if slot.member.is_some_and(|member| member.held().all(has_majority)) {
-        return Ok(());
-    }
-    draft.needs_consent = true;
-    fleet.gate((!fleet.accepts_data_loss()).then(|| {
+pub(super) fn data_can_be_refilled<'a>(
+    fleet: &Fleet,
+    slots: impl IntoIterator<Item = &'a Slot<'a>>,
+    draft: &mut Draft,
+) -> Verdict {
+    let at_risk = slots.into_iter().filter(|slot| would_lose_data(fleet, slot));
+    let uncovered: Vec<_> = at_risk.filter(|slot| !consent::covers_restart(fleet, slot, draft)).collect();
+    fleet.gate(uncovered.first().map(|slot| {
         let message =
             format!("{} has no volume to keep its data, and too few other copies are up to refill it", slot.name);
         let advice = format!(
@@ -124,6 +126,16 @@ pub(super) fn data_can_be_refilled(fleet: &Fleet, slot: &Slot, draft: &mut Draft
         );
         Blocked::new(Gate::DataCanBeRefilled, slot.object(), message, advice).stalled_if(fleet.replicas() < 3)
     }))
+}
+
+fn would_lose_data(fleet: &Fleet, slot: &Slot) -> bool {
+    let might_hold_data =
+        !fleet.knows_members() && slot.pod.is_some_and(|pod| pod.identity().is_some()) && slot.live_claim().is_none();
+    let own = u32::from(slot.is_serving());
+    let has_majority = |shard: u32| {
+        fleet.sources_of(shard).zip(fleet.placement).is_some_and(|(copies, it)| copies >= it.majority() + own)
+    };
+    (slot.loses_data_on_restart() || might_hold_data) && !slot.member.is_some_and(|it| it.held().all(has_majority))
 }
 
 fn finish(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {

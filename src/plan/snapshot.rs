@@ -10,6 +10,7 @@ use crate::m3::namespace::Registry;
 use crate::m3::placement::Placement;
 use crate::m3::replace::BootstrapLevel;
 use crate::render::Desired;
+use crate::render::backup::Versions;
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -27,6 +28,10 @@ pub struct Snapshot {
     pub probes: Probes,
     /// By name; only those that a pod's identity or trouble calls for.
     pub machines: BTreeMap<String, Machine>,
+    /// The zone of each machine that has one of its pods, and a zone.
+    pub zones: BTreeMap<String, String>,
+    /// The UIDs of claims whose volume no machine can mount that their pod may run on. Asked only during a move.
+    pub stranded: BTreeSet<String>,
     /// Kubernetes' latest warning about an object, by its UID.
     pub warnings: BTreeMap<String, String>,
     /// Writes that keep failing, by `Action::key`.
@@ -59,6 +64,8 @@ impl Snapshot {
             topology: Ok(Topology::default()),
             probes: Probes::default(),
             machines: BTreeMap::new(),
+            zones: BTreeMap::new(),
+            stranded: BTreeSet::new(),
             warnings: BTreeMap::new(),
             refusals: BTreeMap::new(),
             legacy_operator: None,
@@ -107,12 +114,21 @@ pub struct Topology {
     pub stored_registry: Option<Arc<[u8]>>,
     /// By key: the topics and runtime options that the spec names, and etcd has.
     pub settings: BTreeMap<String, Stored>,
+    pub owner: Owner,
+    /// A coordinator tells only that of the placement.
+    pub versions: Versions,
+    /// Whether etcd has reached its quota, and takes no write.
+    pub is_full: bool,
+    /// When this process saw etcd's revision fall, in Unix seconds.
+    pub rewound_at: Option<i64>,
 }
 
-impl Topology {
-    pub fn registry_bytes(&self) -> Arc<[u8]> {
-        self.stored_registry.clone().unwrap_or_else(|| self.registry.to_bytes().into())
-    }
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Owner {
+    /// Empty if the keys have no owner, or only etcd itself could tell.
+    pub token: String,
+    /// Counts the writes of its key.
+    pub version: i64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -127,6 +143,8 @@ pub struct Stored {
 pub struct Probes {
     /// By pod UID. A pod that is not here did not answer.
     pub nodes: BTreeMap<String, Health>,
+    /// By pod UID: since when a pod that runs has not answered, in Unix seconds.
+    pub silent_since: BTreeMap<String, i64>,
     pub coordinators: Coordinators,
     /// Namespaces, not ready yet, that some node has not heard of.
     pub unknown_namespaces: BTreeSet<String>,

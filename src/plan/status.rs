@@ -4,9 +4,9 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Group, Slot};
-use super::gates;
 use super::snapshot::Health;
 use super::view::ClaimView;
+use super::{answers, consent, downsampling, gates, index};
 use crate::api::{Blocker, Condition, GroupStatus, Severity, Status, condition, names};
 use crate::m3::placement::ShardState;
 use crate::render::stateful_set::WantedGroup;
@@ -34,6 +34,13 @@ pub(super) fn status(fleet: &Fleet, draft: &Draft) -> Status {
         nodes: format!("{}/{}", total(|group| group.healthy), total(|group| group.desired)),
         blockers: draft.blockers.iter().take(MOST_BLOCKERS).map(blocker).collect(),
         notices,
+        losses: consent::to_show(fleet, draft),
+        started_empty: index::started_empty(fleet),
+        keeps_senders: match fleet.snapshot.desired.as_ref() {
+            Ok(desired) => downsampling::keeps_senders(fleet, desired) == Some(true),
+            Err(_) => cluster.status.as_ref().is_some_and(|status| status.keeps_senders),
+        },
+        accepted_rules: downsampling::accepted_rules(fleet),
         namespaces: draft.namespaces.clone(),
         revision: fleet.revision.into(),
         rollout: draft.record.rollout.clone(),
@@ -49,6 +56,11 @@ fn health(fleet: &Fleet) -> (&'static str, Option<bool>, String) {
     let Some(placement) = fleet.placement else {
         return match (fleet.was_initialised, fleet.topology) {
             (false, _) => ("red", Some(false), "There is no placement yet.".into()),
+            (true, None) if fleet.distrust.is_some() => (
+                "yellow",
+                None,
+                "The placement in etcd is not the right one, so the cluster's health is unknown.".into(),
+            ),
             (true, None) => {
                 ("yellow", None, "The placement cannot be read, so the cluster's health is unknown.".into())
             }
@@ -136,6 +148,7 @@ fn conditions(fleet: &Fleet, blockers: &[Blocked], is_available: Option<bool>, h
         fleet.slots().filter(|slot| slot.member.is_some() && slot.health == Some(Health::Bootstrapping)).count();
     let availability =
         is_available.map_or("TopologyUnknown", |is_true| if is_true { "MajorityServing" } else { "NoMajority" });
+    let (are_complete, doubt, remedy) = answers::condition(fleet);
     vec![
         explained(condition::READY, false, blockers.first(), ("Ready", "The cluster is healthy and matches its spec.")),
         make(condition::AVAILABLE, is_available, availability, health),
@@ -156,5 +169,6 @@ fn conditions(fleet: &Fleet, blockers: &[Blocked], is_available: Option<bool>, h
                 &format!("{count} nodes are bootstrapping."),
             ),
         },
+        make(condition::ANSWERS_COMPLETE, are_complete, doubt, &remedy),
     ]
 }

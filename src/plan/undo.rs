@@ -3,6 +3,7 @@
 use super::action::{Action, pod_names};
 use super::draft::Draft;
 use super::fleet::{Fleet, Group, Slot};
+use super::handover;
 use super::view::VolumeState;
 use crate::m3::HostId;
 use crate::m3::placement::{Instance, Placement, Shard, ShardState};
@@ -20,6 +21,10 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) -> bool {
     } else {
         return false;
     };
+    let is_dropped = |slot: &&Slot| slot.member.is_some_and(|member| !placement.instances.contains_key(&member.id));
+    if handover::note(fleet.slots().filter(is_dropped), draft) {
+        return true;
+    }
     draft.act(Action::WritePlacement { version: topology.version, placement, what });
     true
 }

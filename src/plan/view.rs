@@ -9,6 +9,7 @@ use crate::render::backup::Backup;
 use crate::render::budget::Budget;
 use crate::render::config::ConfigData;
 use crate::render::metadata::Marks;
+use crate::render::pod;
 use crate::render::saved_set::SavedSet;
 use crate::render::stateful_set::FixedSettings;
 
@@ -30,6 +31,10 @@ pub struct Meta {
 impl Meta {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.marks.annotation(key)
+    }
+
+    pub fn lines<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.annotation(key).into_iter().flat_map(str::lines)
     }
 
     pub fn is_coordinator(&self) -> bool {
@@ -55,6 +60,10 @@ pub struct SetView {
     pub fingerprint: String,
     /// False for a template that the Go operator wrote.
     pub has_volume_check: bool,
+    /// The number of our pod defaults that the template has.
+    pub defaults: u32,
+    /// Whether its pods do; see `PodView`.
+    pub restarts_on_request: bool,
     /// The ConfigMap that the template mounts.
     pub config: String,
     pub fixed: FixedSettings,
@@ -104,6 +113,19 @@ impl SetView {
         self.approved_class() == self.storage_class()
     }
 
+    pub fn has_current_defaults(&self) -> bool {
+        self.defaults >= pod::DEFAULTS
+    }
+
+    /// Whether pods of this revision lack nothing of the template but our newer defaults.
+    pub fn keeps(&self, revision: &str) -> bool {
+        let Some(kept) = self.meta.annotation(names::KEPT_REVISION) else { return false };
+        let (earlier, current) = kept.split_once('=').map_or((kept, None), |(earlier, it)| (earlier, Some(it)));
+        self.has_current_defaults()
+            && current.is_none_or(|current| Some(current) == self.update_revision.as_deref())
+            && earlier.split(',').any(|it| it == revision)
+    }
+
     pub fn was_edited_by_hand(&self) -> bool {
         self.meta.annotation(names::FINGERPRINT).is_some_and(|recorded| recorded != self.fingerprint)
     }
@@ -128,6 +150,10 @@ pub struct PodView {
     pub check: VolumeCheck,
     /// Whether its volume check is running, which is to say waiting for its host ID.
     pub is_checking: bool,
+    /// The number of our pod defaults that it has.
+    pub defaults: u32,
+    /// Whether an annotation can restart its process, so that an emptyDir keeps its data.
+    pub restarts_on_request: bool,
     pub fault: Option<Fault>,
 }
 
@@ -153,11 +179,18 @@ pub enum FaultKind {
     Unschedulable,
     ImagePull,
     CrashLoop,
+    UnusableVolume,
+    /// The message is the host ID that the volume check found.
+    ForeignVolume,
 }
 
 impl PodView {
     pub fn identity(&self) -> Option<&str> {
         self.meta.annotation(names::POD_IDENTITY).filter(|id| !id.is_empty())
+    }
+
+    pub fn has_current_defaults(&self) -> bool {
+        self.defaults >= pod::DEFAULTS
     }
 
     pub fn has_replace_consent(&self) -> bool {
@@ -215,6 +248,8 @@ pub struct ServiceView {
     pub selector: StringMap,
     pub ports: Vec<ServicePort>,
     pub publishes_unready: bool,
+    /// Whether it has session affinity.
+    pub keeps_senders: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -4,7 +4,7 @@ use super::action::{Action, Kind, Purpose};
 use super::draft::{Blocked, Draft, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::view::{ClaimView, FaultKind, SetView, VolumeCheck, VolumeState};
-use super::{adoption, repair};
+use super::{adoption, handover, repair};
 use crate::api::{Gate, RetiredVolumes, names};
 use crate::render::metadata::MarkChanges;
 
@@ -58,7 +58,7 @@ fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
     } else if was_member {
         // Only a group that is whole without it proves that its shards were handed over, unless this keeps it from that.
         let has_handed_over = !fleet.is_disturbed(group) && group.instances().next().is_some();
-        if has_handed_over || group.is_held_up_by(slot) {
+        if handover::is_noted(claim) && (has_handed_over || group.is_held_up_by(slot)) {
             draft.mark(
                 target,
                 change_state(VolumeState::Retired),

@@ -1,54 +1,105 @@
 //! The copy of the placement and the namespaces that Kubernetes keeps, in a ConfigMap that outlives the cluster.
 
+use std::io::{Read, Write};
 use std::sync::Arc;
 
-use k8s_openapi::ByteString;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::config::ConfigData;
 use super::metadata::cluster_labels;
 use crate::api::endpoint::node_endpoint;
-use crate::api::{M3DBCluster, names};
+use crate::api::{M3DBCluster, StringMap, names};
 use crate::m3::HostId;
 use crate::m3::namespace::Registry;
 use crate::m3::placement::{Placement, ShardState};
 
-pub const FORMAT: &str = "1";
+const PLAIN: &str = "1";
+const COMPRESSED: &str = "2";
+/// A ConfigMap holds 1 MiB. A copy that fits stays plain, so that 0.15 can read it.
+const LARGEST_PLAIN: usize = 700_000;
+const LARGEST_VALUE: u64 = 64 << 20;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Backup {
     pub placement: Arc<Placement>,
     /// As etcd has it, with the fields that we do not know.
     pub registry: Arc<[u8]>,
+    /// The token of whoever owned the keys. Empty in an export, and in a copy from 0.15.
+    pub owner: String,
+    pub versions: Versions,
+}
+
+/// How far an etcd has come, by which one that has gone back is known. All zero where that is unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Versions {
+    /// When the keys were claimed or last restored, in Unix seconds. The two counts start over in a new etcd.
+    pub epoch: i64,
+    /// The writes of each key.
+    pub placement: i64,
+    pub namespaces: i64,
+}
+
+fn gzip(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes)?;
+    encoder.finish()
+}
+
+fn gunzip(bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut plain = Vec::new();
+    let length = GzDecoder::new(bytes).take(LARGEST_VALUE).read_to_end(&mut plain).ok()?;
+    ((length as u64) < LARGEST_VALUE).then_some(plain)
 }
 
 impl Backup {
     /// Each of etcd's two values in base64.
     pub fn stored(&self) -> ConfigData {
-        let base64 = |bytes: Vec<u8>| json!(ByteString(bytes)).as_str().unwrap_or_default().to_owned();
-        let data = [
-            ("format", FORMAT.to_owned()),
-            ("placement", base64(self.placement.encode())),
-            ("namespaces", base64(self.registry.to_vec())),
-        ];
-        ConfigData { data: data.map(|(key, value)| (key.into(), value)).into(), ..Default::default() }
+        let plain = [self.placement.encode(), self.registry.to_vec()];
+        let is_large = plain.iter().map(Vec::len).sum::<usize>() > LARGEST_PLAIN;
+        let compressed = is_large.then(|| Some([gzip(&plain[0]).ok()?, gzip(&plain[1]).ok()?])).flatten();
+        let format = if compressed.is_some() { COMPRESSED } else { PLAIN };
+        let [placement, namespaces] = compressed.unwrap_or(plain).map(|bytes| BASE64_STANDARD.encode(bytes));
+        let versions =
+            if self.versions == Versions::default() { String::new() } else { json!(self.versions).to_string() };
+        let required = [("format", format.to_owned()), ("placement", placement), ("namespaces", namespaces)];
+        let optional = [("owner", self.owner.clone()), ("versions", versions)];
+        let entries = required.into_iter().chain(optional.into_iter().filter(|(_, value)| !value.is_empty()));
+        let data: StringMap = entries.map(|(key, value)| (key.into(), value)).collect();
+        ConfigData { data, ..Default::default() }
     }
 
     /// An error follows the name of whatever holds it.
     pub fn from_stored(stored: &ConfigData) -> Result<Self, String> {
-        let format = stored.data.get("format").map_or("none", String::as_str);
-        if format != FORMAT {
-            return Err(format!("has format {format}, and this version reads format {FORMAT}"));
+        let text = |key: &str| stored.data.get(key).map(String::as_str);
+        let format = text("format").unwrap_or("none");
+        if ![PLAIN, COMPRESSED].contains(&format) {
+            return Err(format!("has format {format}, and this version reads formats {PLAIN} and {COMPRESSED}"));
         }
         let bytes = |key: &str| {
-            let decoded = serde_json::from_value::<ByteString>(json!(stored.data.get(key)));
-            decoded.map(|bytes| bytes.0).map_err(|_| format!("has no {key} in base64"))
+            let decoded = text(key).and_then(|text| BASE64_STANDARD.decode(text).ok());
+            let decoded = decoded.ok_or_else(|| format!("has no {key} in base64"))?;
+            match format {
+                COMPRESSED => gunzip(&decoded).ok_or_else(|| format!("has no {key} in gzip, or one of over 64 MiB")),
+                _ => Ok(decoded),
+            }
         };
         let registry = bytes("namespaces")?;
         Registry::from_bytes(&registry).map_err(|error| format!("has damaged namespaces: {error}"))?;
         let placement =
             Placement::decode(&bytes("placement")?).map_err(|error| format!("has a damaged placement: {error}"))?;
-        Ok(Self { placement: placement.into(), registry: registry.into() })
+        Ok(Self {
+            // 0.15 left it out of a copy that it made through a coordinator.
+            placement: Placement { is_sharded: true, ..placement }.into(),
+            registry: registry.into(),
+            owner: text("owner").unwrap_or_default().into(),
+            versions: text("versions").and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default(),
+        })
     }
 
     /// It has no owner, so that deleting the cluster leaves it.
@@ -104,6 +155,6 @@ impl Backup {
             placement.instances.insert(id.clone(), instance);
             nodes.push(RenamedNode { earlier_id, earlier_pod: earlier.name, id, pod, set, group });
         }
-        Ok((Self { placement: placement.into(), registry: self.registry.clone() }, nodes))
+        Ok((Self { placement: placement.into(), registry: self.registry.clone(), ..Default::default() }, nodes))
     }
 }

@@ -7,8 +7,9 @@ use crate::api::{M3DBCluster, names};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Budget {
-    /// Covers every pod and allows one eviction.
-    Open,
+    /// Covers every pod, and allows one eviction while this many are ready. With `maxUnavailable`, Kubernetes would
+    /// not miss a group whose last pod has gone.
+    Open(u32),
     /// Leaves this group free to drain, and allows no eviction in the others.
     Except(String),
     /// Covers every pod and allows no eviction.
@@ -24,17 +25,20 @@ impl Budget {
             selector["matchExpressions"] =
                 json!([{"key": names::ISOLATION_GROUP, "operator": "NotIn", "values": [group]}]);
         }
-        if *self == Self::Sealed {
-            return json!({"selector": selector, "minAvailable": 1_000_000});
+        match self {
+            Self::Open(pods) => json!({"selector": selector, "minAvailable": pods.saturating_sub(1)}),
+            Self::Except(_) | Self::Closed => json!({"selector": selector, "maxUnavailable": 0}),
+            Self::Sealed => json!({"selector": selector, "minAvailable": 1_000_000}),
         }
-        json!({"selector": selector, "maxUnavailable": u8::from(*self == Self::Open)})
     }
 
     /// `None` for a spec that we would not have written.
     pub fn from_spec(spec: &Value, cluster: &str) -> Option<Self> {
         let spared =
             spec["selector"]["matchExpressions"][0]["values"][0].as_str().map(|group| Self::Except(group.into()));
-        [Self::Open, Self::Closed, Self::Sealed].into_iter().chain(spared).find(|budget| budget.spec(cluster) == *spec)
+        let open = spec["minAvailable"].as_u64().and_then(|least| u32::try_from(least).ok()?.checked_add(1));
+        let mut shapes = [Self::Closed, Self::Sealed].into_iter().chain(spared).chain(open.map(Self::Open));
+        shapes.find(|budget| budget.spec(cluster) == *spec)
     }
 
     pub fn object(&self, cluster: &M3DBCluster) -> Value {

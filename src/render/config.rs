@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::metadata::{Marks, cluster_labels, object_meta};
 use super::{compact, digest, overrides, own_config};
-use crate::api::{Invalid, M3DBCluster, StringMap, names};
+use crate::api::{Invalid, M3DBCluster, Spec, StringMap, duration, names, quantity};
 
 /// What `configOverrides` cannot change.
 const FIXED: [&str; 11] = [
@@ -88,12 +88,26 @@ pub(super) fn etcd_service(cluster: &M3DBCluster, endpoints: &[String]) -> Value
     json!({"env": cluster.environment(), "zone": zone, "service": "m3db", "cacheDir": "/var/lib/m3kv", "etcdClusters": [etcd]})
 }
 
+/// `force` covers the namespaces whose `repairEnabled` is false, which M3 cannot change.
+fn repair(spec: &Spec) -> Option<String> {
+    const DEFAULT_BYTES: u128 = 2 << 30;
+    let repair = spec.enabled_repair()?;
+    let pause = |text: &Option<String>| Some(format!("{}ns", duration::parse(text.as_deref()?)?));
+    let (throttle, interval) = (pause(&repair.throttle), pause(&repair.check_interval));
+    let settings = compact(json!({"enabled": true, "force": true, "throttle": throttle, "checkInterval": interval}));
+    let limit = |group| quantity::millis(&spec.resources_of(group)?.limits.as_ref()?.get("memory")?.0);
+    let eighths = spec.isolation_groups.iter().filter_map(limit).map(|millibytes| millibytes / 8000);
+    let bytes = eighths.fold(DEFAULT_BYTES, u128::min);
+    Some(format!("\n  repair: {settings}\n  limits:\n    maxOutstandingRepairedBytes: {bytes}"))
+}
+
 /// Values from the spec go in as JSON, which YAML reads back unchanged.
 fn generated(cluster: &M3DBCluster) -> String {
     let spec = &cluster.spec;
     let (env, zone, endpoints) = (json!(cluster.environment()), json!(spec.zone()), json!(spec.etcd_endpoints));
     let identity = names::IDENTITY_FILE;
     let tls = etcd_tls(cluster).map(|files| format!("\n            tls: {files}")).unwrap_or_default();
+    let repair = repair(spec).unwrap_or_default();
     let carbon = match spec.enable_carbon_ingester {
         true => format!("\n  carbon:\n    ingester:\n      listenAddress: \"0.0.0.0:{}\"", names::port::CARBON),
         false => String::new(),
@@ -106,7 +120,7 @@ coordinator:{carbon}
       # A group's new nodes join in one step, so that no shard travels twice.
       addAllCandidates: true
       allowPartialReplace: false
-db:
+db:{repair}
   hostID:
     resolver: file
     file:

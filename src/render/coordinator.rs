@@ -87,7 +87,7 @@ impl WantedCoordinator {
             "securityContext": spec.pod_security_context,
             "serviceAccountName": spec.service_account_name,
             "tolerations": spec.tolerations,
-            "topologySpreadConstraints": [spread("topology.kubernetes.io/zone"), spread("kubernetes.io/hostname")],
+            "topologySpreadConstraints": [spread(names::ZONE_LABEL), spread(names::MACHINE_LABEL)],
             "volumes": volumes.into_iter().chain(pod::certificate_volume(spec)).collect::<Value>(),
         }));
         json!({

@@ -28,7 +28,8 @@ const DEFAULTED: [&str; 16] = [
 pub fn follows_spec(template: &Value, cluster: &M3DBCluster, group: &IsolationGroup, set: &str) -> bool {
     let spec = &cluster.spec;
     let config_map = spec.own_config_map().map_or_else(|| names::config_map(cluster.name()), String::from);
-    let wanted = pod::pod_spec(cluster, group, set, &config_map);
+    let mut wanted = pod::pod_spec(cluster, group, set, &config_map);
+    wanted["affinity"] = pod::affinity(group);
     let has_all =
         |kind: &str, map: &StringMap| map.iter().all(|(key, value)| template["metadata"][kind][key] == *value);
     let pod_annotations = spec.pod_metadata.iter().flat_map(|metadata| metadata.annotations.clone());

@@ -27,6 +27,12 @@ impl MarkChanges {
         self
     }
 
+    /// One on each line. With none, the key is removed.
+    pub fn annotate_lines<'a>(self, key: &str, lines: impl Iterator<Item = &'a str>) -> Self {
+        let text = lines.collect::<Vec<_>>().join("\n");
+        self.annotate(key, Some(text.as_str()).filter(|text| !text.is_empty()))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.labels.is_empty() && self.annotations.is_empty()
     }

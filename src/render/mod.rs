@@ -4,13 +4,14 @@ pub mod backup;
 pub mod budget;
 pub mod config;
 pub mod coordinator;
+pub mod downsampling;
 pub mod job;
 pub mod legacy;
 pub mod metadata;
 pub mod namespace;
 mod overrides;
 mod own_config;
-mod pod;
+pub mod pod;
 pub mod revision;
 pub mod saved_set;
 pub mod service;
@@ -39,6 +40,7 @@ pub struct Desired {
     pub set_marks: Marks,
     pub namespaces: Vec<WantedNamespace>,
     pub coordinator: Option<coordinator::WantedCoordinator>,
+    pub downsampling: Option<downsampling::LocalDownsampling>,
     pub settings: settings::Settings,
 }
 
@@ -52,6 +54,7 @@ pub fn desired(cluster: &M3DBCluster, own_config: Option<&ConfigData>) -> Result
     let config = config::config(cluster, own_config).map_err(|invalid| vec![invalid])?;
     stateful_set::check_pod_template(cluster, &config).map_err(|invalid| vec![invalid])?;
     let groups: Vec<_> = spec.isolation_groups.iter().map(|group| WantedGroup::new(spec, group, &config)).collect();
+    let coordinator = coordinator::coordinator(cluster, &config).map_err(|invalid| vec![invalid])?;
     Ok(Desired {
         revision: revision::name(&groups),
         stored_revision: revision::Revision::of(spec, own_config).stored(),
@@ -59,7 +62,8 @@ pub fn desired(cluster: &M3DBCluster, own_config: Option<&ConfigData>) -> Result
         groups,
         set_marks: metadata::annotated_marks(cluster, crate::api::names::COMPONENT_NODE),
         namespaces: namespace::namespaces(spec),
-        coordinator: coordinator::coordinator(cluster, &config).map_err(|invalid| vec![invalid])?,
+        downsampling: downsampling::local(cluster, &config, coordinator.as_ref()),
+        coordinator,
         settings: settings::settings(cluster),
         config,
     })

@@ -60,6 +60,14 @@ impl Settings {
         self.complete.takes_raw_writes()
     }
 
+    pub fn has_cold_writes(&self) -> bool {
+        self.complete.cold_writes_enabled
+    }
+
+    pub fn retention_nanos(&self) -> i64 {
+        self.complete.retention_nanos()
+    }
+
     /// Downsampling into a namespace that also takes raw writes would mix its own points into each series.
     fn aggregations(&self, add_raw: bool) -> Vec<Aggregation> {
         let own = self.complete.aggregations();
@@ -95,7 +103,6 @@ impl Settings {
             ("cleanupEnabled", given.cleanup_enabled, stored.cleanup_enabled),
             ("repairEnabled", given.repair_enabled, stored.repair_enabled),
             ("snapshotEnabled", given.snapshot_enabled, stored.snapshot_enabled),
-            ("coldWritesEnabled", given.cold_writes_enabled, stored.cold_writes_enabled),
             ("retentionOptions.blockDataExpiry", kept.block_data_expiry, retention.block_data_expiry),
             ("indexOptions.enabled", given.index_options.enabled, index.enabled),
         ] {
@@ -120,7 +127,7 @@ impl Settings {
             }
         }
 
-        let period = self.complete.retention_options.unwrap_or_default().retention_period_nanos;
+        let period = self.retention_nanos();
         let aggregations = self.aggregations(add_raw);
         let same_aggregations = aggregations.len() == stored.aggregations().count()
             && stored.aggregations().all(|entry| aggregations.contains(&entry));
@@ -170,7 +177,7 @@ fn complete(given: &NamespaceOptions) -> Result<Options, Invalid> {
         cleanup_enabled: given.cleanup_enabled.unwrap_or(true),
         repair_enabled: given.repair_enabled.unwrap_or(false),
         snapshot_enabled: given.snapshot_enabled.unwrap_or(true),
-        cold_writes_enabled: given.cold_writes_enabled.unwrap_or(false),
+        cold_writes_enabled: given.cold_writes_enabled.unwrap_or(true),
         retention_options: Some(retention),
         index_options: Some(Index {
             enabled: given.index_options.enabled.unwrap_or(true),

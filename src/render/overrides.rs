@@ -1,5 +1,7 @@
 //! Merging what a user asks for over the generated config and pod, and refusing what would break the guarantees.
 
+use std::path::{Component, Path, PathBuf};
+
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use serde_json::{Map, Value, json};
 
@@ -8,6 +10,8 @@ use crate::api::{Invalid, names};
 
 /// How `podTemplate` names the database container, whose real name is that of its set.
 const DATABASE: &str = names::COMPONENT_NODE;
+const OUR_CONTAINERS: [(&str, &str); 2] = [("containers", DATABASE), ("initContainers", names::VOLUME_CHECK)];
+const OUR_VOLUMES: [&str; 3] = [names::DATA_VOLUME, names::CONFIG_VOLUME, names::IDENTITY_VOLUME];
 
 /// Maps merge, lists are replaced, and null removes. Nothing at the `fixed` paths may change.
 pub(super) fn config(
@@ -105,6 +109,13 @@ pub(super) fn check_pod(generated: &Value, overrides: &Map<String, Value>) -> Re
     if let Some((path, _)) = before.iter().find(|part| !after.contains(part)) {
         return refuse(path, "ties the pod to its host ID and its data, and cannot be changed");
     }
+    for (list, name) in OUR_CONTAINERS {
+        let (ours, all) = (container(generated, list, name), container(&merged, list, name));
+        if let Some((added, covered)) = overlapping_mount(ours, all) {
+            let problem = format!("has {added}, which lies over or under the operator's {covered}; mount it elsewhere");
+            return refuse(&format!(".spec.{list}[{name}].volumeMounts"), &problem);
+        }
+    }
     let containers = ["containers", "initContainers"].into_iter().flat_map(|list| items(&merged["spec"][list]));
     match containers.into_iter().find(|container| is_empty(&container["image"])) {
         Some(container) => refuse(
@@ -113,6 +124,34 @@ pub(super) fn check_pod(generated: &Value, overrides: &Map<String, Value>) -> Re
         ),
         None => Ok(()),
     }
+}
+
+/// A mount that the user added, and the one of ours that it would hide, in whole or in part.
+fn overlapping_mount<'a>(generated: &'a Value, merged: &'a Value) -> Option<(&'a str, &'a str)> {
+    let path = |mount: &'a Value| mount["mountPath"].as_str();
+    let ours = || items(&generated["volumeMounts"]);
+    let added = items(&merged["volumeMounts"]).filter(|mount| ours().all(|it| path(it) != path(mount)));
+    added.filter_map(path).find_map(|added| {
+        let mut guarded = ours().filter(|mount| OUR_VOLUMES.iter().any(|name| mount["name"] == *name)).filter_map(path);
+        let overlaps = |ours: &&str| resolved(added).starts_with(ours) || Path::new(ours).starts_with(resolved(added));
+        Some((added, guarded.find(overlaps)?))
+    })
+}
+
+/// As the kubelet takes it: from the root, and without `..`.
+fn resolved(path: &str) -> PathBuf {
+    let mut resolved = PathBuf::from("/");
+    for part in Path::new(path).components() {
+        match part {
+            Component::ParentDir => drop(resolved.pop()),
+            part => resolved.push(part),
+        }
+    }
+    resolved
+}
+
+fn container<'a>(template: &'a Value, list: &str, name: &str) -> &'a Value {
+    items(&template["spec"][list]).find(|container| container["name"] == name).unwrap_or(&Value::Null)
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -136,23 +175,26 @@ fn unknown_field(given: &Value, known: &Value) -> Option<String> {
 /// The parts of a template that the operator counts on, by path.
 fn relied_on(template: &Value) -> Vec<(String, Value)> {
     let spec = &template["spec"];
-    let ours = [names::DATA_VOLUME, names::CONFIG_VOLUME, names::IDENTITY_VOLUME];
     let mut parts = Vec::new();
     for field in ["hostname", "subdomain", "restartPolicy"] {
         parts.push((format!(".spec.{field}"), spec[field].clone()));
     }
-    for name in ours {
+    for name in OUR_VOLUMES {
         let volume = items(&spec["volumes"]).find(|volume| volume["name"] == name);
         parts.push((format!(".spec.volumes[{name}]"), json!(volume)));
     }
-    for (list, name) in [("containers", DATABASE), ("initContainers", names::VOLUME_CHECK)] {
-        let container = items(&spec[list]).find(|container| container["name"] == name).unwrap_or(&Value::Null);
+    for (list, name) in OUR_CONTAINERS {
+        let container = container(template, list, name);
         let at = format!(".spec.{list}[{name}]");
-        let mounts = items(&container["volumeMounts"]).filter(|mount| ours.iter().any(|name| mount["name"] == *name));
+        let mounts =
+            items(&container["volumeMounts"]).filter(|mount| OUR_VOLUMES.iter().any(|name| mount["name"] == *name));
         parts.extend(mounts.map(|mount| (format!("{at}.volumeMounts"), mount.clone())));
-        let environment =
-            items(&container["env"]).find(|it| it["name"] == "M3CLUSTER_ENVIRONMENT" || it["name"] == "VOLUME_LOST");
-        parts.push((format!("{at}.env"), json!(environment)));
+        if name == DATABASE {
+            let environment = items(&container["env"]).find(|it| it["name"] == "M3CLUSTER_ENVIRONMENT");
+            parts.push((format!("{at}.env"), json!(environment)));
+        } else {
+            parts.extend(items(&container["env"]).map(|variable| (format!("{at}.env"), variable.clone())));
+        }
         parts.push((format!("{at}.lifecycle.postStart"), container["lifecycle"]["postStart"].clone()));
         if name == names::VOLUME_CHECK {
             parts.extend(

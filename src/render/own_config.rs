@@ -12,7 +12,7 @@ const UNKNOWN: &str = "m3db_operator_unknown";
 pub(super) fn check(cluster: &M3DBCluster, content: &ConfigData) -> Result<Option<Vec<String>>, String> {
     let key = names::CONFIG_KEY;
     let text = content.data.get(key).ok_or(format!("which has no key {key}; put the config there"))?;
-    let config: Value = serde_saphyr::from_str(&expand(cluster, text)).map_err(|error| {
+    let config = parse(cluster, text).map_err(|error| {
         let error = error.to_string();
         format!("whose {key} is not valid YAML: {}", error.lines().next().unwrap_or_default())
     })?;
@@ -54,6 +54,10 @@ pub(super) fn check(cluster: &M3DBCluster, content: &ConfigData) -> Result<Optio
         .filter(|etcd| etcd["tls"].is_null() || cluster.spec.etcd_secret().is_some())
         .and_then(|etcd| etcd["endpoints"].as_array());
     Ok(endpoints.filter(|urls| !urls.is_empty()).and_then(|urls| urls.iter().map(usable).collect()))
+}
+
+pub(super) fn parse(cluster: &M3DBCluster, text: &str) -> Result<Value, serde_saphyr::Error> {
+    serde_saphyr::from_str(&expand(cluster, text))
 }
 
 fn at<'a>(config: &'a Value, path: &str) -> &'a Value {

@@ -2,9 +2,20 @@
 
 use serde_json::{Value, json};
 
+use super::metadata::component_labels;
 use super::{compact, service};
 use crate::api::{IsolationGroup, M3DBCluster, Spec, names};
 
+/// Counts the changes that we have made to the pod since 0.15. They are in no revision, so they restart nothing.
+pub const DEFAULTS: u32 = 1;
+/// What a pod with older defaults lacks.
+pub const NEWER_DEFAULTS: &str = "a volume check that knows an unreadable or foreign volume, a raised limit on open \
+    files, readiness that outlasts a new namespace, and a preference for keeping groups apart";
+
+/// The file that restart_on_request.sh watches.
+pub const RESTART_REQUEST: &str = "/etc/m3db/pod-identity/restart-process";
+
+const CACHE_PATH: &str = "/var/lib/m3kv/";
 const DATA_PATH: &str = "/var/lib/m3db/";
 const IDENTITY_PATH: &str = "/etc/m3db/pod-identity";
 
@@ -18,7 +29,7 @@ pub(super) fn pod_spec(cluster: &M3DBCluster, group: &IsolationGroup, set: &str,
     let containers =
         [database(cluster, group, set)].into_iter().chain(spec.sidecar_containers.iter().map(|it| json!(it)));
     compact(json!({
-        "affinity": affinity(group),
+        "affinity": affinity_with_defaults(cluster, group),
         "containers": containers.collect::<Value>(),
         "dnsPolicy": dns_policy,
         "hostNetwork": spec.host_network,
@@ -42,20 +53,24 @@ fn database(cluster: &M3DBCluster, group: &IsolationGroup, set: &str) -> Value {
         service::pod_ports(spec).into_iter().map(|(name, number)| json!({"name": name, "containerPort": number}));
     let security =
         spec.security_context.as_ref().map_or(json!({"capabilities": {"add": ["SYS_RESOURCE"]}}), |it| json!(it));
-    let probe = |period: u32, failures: u32| {
+    let probe = |path: &str, period: u32, timeout: u32, failures: u32| {
         json!({
-            "httpGet": {"path": "/bootstrappedinplacementornoplacement", "port": names::port::NODE_HTTP},
+            "httpGet": {"path": path, "port": names::port::NODE_HTTP},
             "periodSeconds": period,
-            "timeoutSeconds": 30,
+            "timeoutSeconds": timeout,
             "failureThreshold": failures,
         })
     };
     // Init containers do not run again when only this container restarts, so it looks for the mark itself.
-    let still_marked =
-        format!("[ -s {DATA_PATH}.host-id ] || {{ echo \"{}\" >/dev/termination-log; exit 1; }}", names::VOLUME_LOST);
+    let still_marked = format!(
+        "[ -s {DATA_PATH}.host-id ] && exit; why=\"{}\"; cd {DATA_PATH} && ls -Al >/dev/null && why=\"{}\"; \
+         echo \"$why\" >/dev/termination-log; exit 1",
+        names::VOLUME_UNUSABLE,
+        names::VOLUME_LOST
+    );
     let mounts = [
         json!({"name": names::DATA_VOLUME, "mountPath": DATA_PATH}),
-        json!({"name": names::CACHE_VOLUME, "mountPath": "/var/lib/m3kv/"}),
+        json!({"name": names::CACHE_VOLUME, "mountPath": CACHE_PATH}),
         json!({"name": names::IDENTITY_VOLUME, "mountPath": IDENTITY_PATH}),
         json!({"name": names::CONFIG_VOLUME, "mountPath": "/etc/m3db/"}),
     ];
@@ -63,7 +78,7 @@ fn database(cluster: &M3DBCluster, group: &IsolationGroup, set: &str) -> Value {
         "name": set,
         "image": spec.image,
         "imagePullPolicy": spec.image_pull_policy,
-        "command": ["m3dbnode"],
+        "command": ["/bin/sh", "-c", start_script(spec), "m3dbnode"],
         "args": ["-f", format!("/etc/m3db/{}", names::CONFIG_KEY)],
         "env": own_env.into_iter().chain(spec.env_vars.iter().map(|variable| json!(variable))).collect::<Value>(),
         "ports": ports.collect::<Value>(),
@@ -75,11 +90,17 @@ fn database(cluster: &M3DBCluster, group: &IsolationGroup, set: &str) -> Value {
             "preStop": {"exec": {"command": ["/bin/sh", "-c", "sleep 1"]}},
         },
         // It only makes readiness prompt. A bootstrap may take days, so it must never give up.
-        "startupProbe": probe(1, 1_000_000_000),
-        // Each probe reads etcd. Be patient, or an etcd outage would empty the coordinator Service.
-        "readinessProbe": probe(5, 30),
+        "startupProbe": probe("/bootstrappedinplacementornoplacement", 1, 30, 1_000_000_000),
+        // That other route fails on every node at once while a namespace is added or etcd is away.
+        "readinessProbe": probe("/health", 5, 10, 12),
         "volumeMounts": mounts.into_iter().chain(certificate_mount(spec)).collect::<Value>(),
     }))
+}
+
+fn start_script(spec: &Spec) -> String {
+    let restarter = spec.data_dir_volume_claim_template.is_none().then_some(include_str!("restart_on_request.sh"));
+    // Kubernetes turns `$$` in a command into `$`.
+    [restarter.unwrap_or_default(), include_str!("start.sh")].concat().replace("$$", "$$$$")
 }
 
 fn volume_check(spec: &Spec, group: &IsolationGroup) -> Value {
@@ -88,12 +109,18 @@ fn volume_check(spec: &Spec, group: &IsolationGroup) -> Value {
         "image": spec.image,
         "imagePullPolicy": spec.image_pull_policy,
         "command": ["/bin/sh", "-c", include_str!("volume_check.sh")],
-        "env": [{"name": "VOLUME_LOST", "value": names::VOLUME_LOST}],
+        "env": [
+            {"name": "VOLUME_LOST", "value": names::VOLUME_LOST},
+            {"name": "VOLUME_UNUSABLE", "value": names::VOLUME_UNUSABLE},
+            {"name": "VOLUME_FOREIGN", "value": names::VOLUME_FOREIGN},
+            {"name": names::DEFAULTS_VARIABLE, "value": DEFAULTS.to_string()},
+        ],
         // The database's own, so that the pod keeps its quality of service and fits the same quota.
         "resources": spec.resources_of(group),
         "securityContext": spec.security_context,
         "volumeMounts": [
             {"name": names::DATA_VOLUME, "mountPath": DATA_PATH},
+            {"name": names::CACHE_VOLUME, "mountPath": CACHE_PATH},
             {"name": names::IDENTITY_VOLUME, "mountPath": IDENTITY_PATH},
         ],
     }))
@@ -102,7 +129,14 @@ fn volume_check(spec: &Spec, group: &IsolationGroup) -> Value {
 fn volumes(spec: &Spec, config_map: &str) -> Value {
     let annotation =
         |file, key| json!({"path": file, "fieldRef": {"fieldPath": format!("metadata.annotations['{key}']")}});
-    let files = [annotation("identity", names::POD_IDENTITY), annotation("volume-state", names::VOLUME_STATE)];
+    let files = [
+        annotation("identity", names::POD_IDENTITY),
+        annotation("volume-state", names::VOLUME_STATE),
+        annotation("earlier-host-ids", names::EARLIER_HOST_IDS),
+        annotation("erase-namespaces", names::ERASE_NAMESPACES),
+        annotation("reindex", names::REINDEX),
+        annotation("restart-process", names::RESTART_PROCESS),
+    ];
     let scratch =
         spec.data_dir_volume_claim_template.is_none().then(|| json!({"name": names::DATA_VOLUME, "emptyDir": {}}));
     let own = [
@@ -123,6 +157,19 @@ pub(super) fn certificate_mount(spec: &Spec) -> Option<Value> {
         .map(|_| json!({"name": names::CERTIFICATE_VOLUME, "mountPath": names::CERTIFICATE_PATH, "readOnly": true}))
 }
 
+fn affinity_with_defaults(cluster: &M3DBCluster, group: &IsolationGroup) -> Value {
+    let other_groups = json!({
+        "matchLabels": component_labels(cluster.name(), names::COMPONENT_NODE),
+        "matchExpressions": [{"key": names::ISOLATION_GROUP, "operator": "NotIn", "values": [group.name]}],
+    });
+    let apart = |weight: u32, key: &str| json!({"weight": weight, "podAffinityTerm": {"labelSelector": other_groups, "topologyKey": key}});
+    let preferred = [apart(100, names::ZONE_LABEL), apart(50, names::MACHINE_LABEL)];
+    let mut affinity = affinity(group);
+    affinity["podAntiAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"] = json!(preferred);
+    affinity
+}
+
+/// What the spec asks for. It goes into the revision, so it must never gain a default.
 pub(super) fn affinity(group: &IsolationGroup) -> Value {
     let is_in = |key: &str, values: Value| json!({"key": key, "operator": "In", "values": values});
     let terms: Vec<_> = group.node_affinity_terms.iter().map(|term| is_in(&term.key, json!(term.values))).collect();

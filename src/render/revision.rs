@@ -84,6 +84,7 @@ fn with_pods_of(from: Spec, mut into: Spec) -> Spec {
         pod_template: from.pod_template,
         config_map_name: from.config_map_name,
         enable_carbon_ingester: from.enable_carbon_ingester,
+        repair: from.repair,
         container_resources: from.container_resources,
         pod_security_context: from.pod_security_context,
         security_context: from.security_context,

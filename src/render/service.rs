@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::metadata::{Marks, annotated_marks, component_labels, labelled_marks, object_meta};
-use crate::api::{M3DBCluster, Spec, StringMap, names};
+use crate::api::{M3DBCluster, SessionAffinity, Spec, StringMap, names};
 
 const NODE_PORTS: [(&str, u16); 5] = [
     ("client", names::port::NODE),
@@ -23,6 +23,8 @@ pub struct WantedService {
     pub ports: Vec<(&'static str, u16)>,
     /// A headless Service also publishes unready pods: peers must find a node while it bootstraps.
     pub headless: bool,
+    /// Whether each client stays with one pod; `None` leaves that as it is.
+    pub keeps_senders: Option<bool>,
 }
 
 pub(super) fn coordinator_ports(spec: &Spec) -> Vec<(&'static str, u16)> {
@@ -50,6 +52,7 @@ pub(super) fn services(cluster: &M3DBCluster) -> [WantedService; 2] {
             selector: nodes.clone(),
             ports: pod_ports(spec),
             headless: true,
+            keeps_senders: None,
         },
         WantedService {
             name: names::coordinator_service(cluster.name()),
@@ -57,12 +60,17 @@ pub(super) fn services(cluster: &M3DBCluster) -> [WantedService; 2] {
             selector: external.filter(|selector| !selector.is_empty()).or(dedicated).unwrap_or(nodes),
             ports: coordinator_ports(spec),
             headless: false,
+            keeps_senders: spec.session_affinity.map(|affinity| affinity == SessionAffinity::ClientIp),
         },
     ]
 }
 
 pub fn port(name: &str, number: u16) -> Value {
     json!({"name": name, "port": number, "targetPort": number, "protocol": "TCP"})
+}
+
+pub fn session_affinity(keeps_senders: bool) -> SessionAffinity {
+    if keeps_senders { SessionAffinity::ClientIp } else { SessionAffinity::None }
 }
 
 pub fn service(cluster: &M3DBCluster, wanted: &WantedService) -> Value {
@@ -75,6 +83,7 @@ pub fn service(cluster: &M3DBCluster, wanted: &WantedService) -> Value {
             "ports": wanted.ports.iter().map(|(name, number)| port(name, *number)).collect::<Vec<_>>(),
             "clusterIP": wanted.headless.then_some("None"),
             "publishNotReadyAddresses": wanted.headless,
+            "sessionAffinity": wanted.keeps_senders.map(session_affinity),
         })),
     })
 }

@@ -116,6 +116,7 @@ fn revision(spec: &Spec, group: &IsolationGroup, config: &Config) -> String {
         "podSecurityContext": spec.pod_security_context,
         "podTemplate": spec.pod_template,
         "priorityClassName": spec.priority_class_name,
+        "repair": spec.enabled_repair().map(|it| json!([it.throttle, it.check_interval])),
         "resources": compact(resources),
         "securityContext": spec.security_context.as_ref().map(|context| [context]),
         "serviceAccountName": spec.service_account_name,
@@ -160,6 +161,7 @@ pub fn template_record(cluster: &M3DBCluster, desired: &Desired, group: &WantedG
     MarkChanges::default()
         .annotate(names::REVISION, Some(&group.revision))
         .annotate(names::FINGERPRINT, None)
+        .annotate(names::FAILED_REFILLS, None)
         .annotate(names::TEMPLATE_KEYS, pod_marks(cluster).spec_keys().as_deref())
         .annotate(names::MOUNTED_CONFIG, (config.len() <= LARGEST_KEPT_CONFIG).then_some(&config))
 }

@@ -1,23 +1,61 @@
 # shellcheck shell=sh
 # Runs before the database. M3 would take a known host ID on an empty disk for a healthy replica.
-mark=/var/lib/m3db/.host-id
+data=/var/lib/m3db
 given=/etc/m3db/pod-identity
-trap 'exit 143' TERM
-echo "waiting for the operator to give this pod its host ID"
-until [ -s $given/identity ]; do sleep 0.2; done
-id=$(cat $given/identity)
-[ -s $mark ] && [ "$(cat $mark)" = "$id" ] && exit 0
-holds_files() {
-    for path in /var/lib/m3db/*; do
-        [ -e "$path" ] && [ "$path" != /var/lib/m3db/lost+found ] && return 0
+# It lives as long as the pod, whose check runs again after a reboot, with the same annotations.
+passed=/var/lib/m3kv/.volume-checked
+
+refuse() {
+    printf '%s\n' "$1" | tee /dev/termination-log
+    exit 1
+}
+
+holds() {
+    for path in "$@"; do
+        [ -e "$path" ] && [ "$path" != ./lost+found ] && return 0
     done
     return 1
 }
-case $(cat $given/volume-state) in
-    new) true ;;
-    unmarked) [ ! -s $mark ] && holds_files ;;
-    "copy of $(cat $mark 2>/dev/null)") true ;;
-    "copy of "*) [ ! -s $mark ] && holds_files ;;
-    *) false ;;
-esac || { echo "$VOLUME_LOST" | tee /dev/termination-log; exit 1; }
-printf %s "$id" >$mark.new && mv $mark.new $mark && { sync $mark 2>/dev/null || sync; }
+
+may_be_marked() {
+    case $expected in
+        new | "copy of $found") true ;;
+        unmarked | "copy of "*) [ -z "$found" ] && holds ./* ;;
+        # Under any other ID, M3 would have erased the shards.
+        unproven) [ -z "$found" ] && holds data/*/* ;;
+        *) false ;;
+    esac
+}
+
+# An operator that gives no list, as 0.15 after a rollback, could not tell the ID of a lost node from a stranger's.
+is_foreign() {
+    [ -n "$found" ] && [ "$expected" != "copy of $found" ] && [ -s $given/earlier-host-ids ] &&
+        ! grep -qxF -e "$found" $given/earlier-host-ids
+}
+
+trap 'exit 143' TERM
+echo "waiting for the operator to give this pod its host ID"
+until [ -s $given/identity ]; do sleep 0.2; done
+id=$(cat $given/identity) expected=$(cat $given/volume-state) found=
+
+# What cannot be seen has not been lost.
+{ cd $data && ls -Al >/dev/null; } || refuse "$VOLUME_UNUSABLE"
+[ ! -e .host-id ] || found=$(cat .host-id) || refuse "$VOLUME_UNUSABLE"
+if [ "$(cat $passed 2>/dev/null)" = "$id" ]; then
+    [ "$found" = "$id" ] || refuse "$VOLUME_LOST"
+    exit 0
+fi
+if [ "$found" != "$id" ]; then
+    ! is_foreign || refuse "$VOLUME_FOREIGN$(printf %.300s "$found")"
+    may_be_marked || refuse "$VOLUME_LOST"
+    { printf %s "$id" >.host-id.new && mv .host-id.new .host-id; } || refuse "$VOLUME_UNUSABLE"
+    sync .host-id 2>/dev/null || sync
+fi
+
+# M3 sweeps only data/ of a deleted namespace.
+while IFS= read -r name || [ -n "$name" ]; do
+    case $name in '' | . | .. | */*) continue ;; esac
+    rm -rf "data/$name" "snapshots/$name" index/*/"$name" || refuse "$VOLUME_UNUSABLE"
+done <$given/erase-namespaces
+[ ! -s $given/reindex ] || rm -rf index || refuse "$VOLUME_UNUSABLE"
+printf %s "$id" >$passed || true

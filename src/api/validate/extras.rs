@@ -1,4 +1,4 @@
-//! The rules for etcd's TLS, coordinators, topics and runtime options.
+//! The rules for etcd's TLS, coordinators, repair, topics and runtime options.
 
 use std::collections::BTreeSet;
 
@@ -30,6 +30,12 @@ pub(super) fn check(found: &mut Findings, spec: &Spec) {
         );
         found.within(at, "replicas", coordinator.replicas, 1, limits::NODES_PER_GROUP);
         found.resources("spec.coordinator.resources", coordinator.resources.as_ref());
+    }
+    if let Some(repair) = &spec.repair {
+        let problem = "cannot go with configMapName; set db.repair in that ConfigMap instead";
+        found.require(!repair.enabled || spec.own_config_map().is_none(), "spec.repair", problem);
+        found.duration("spec.repair", "throttle", &repair.throttle);
+        found.duration("spec.repair", "checkInterval", &repair.check_interval);
     }
     let most = limits::TOPICS;
     found.require(spec.topics.len() <= most, "spec.topics", format_args!("has more than {most} entries"));

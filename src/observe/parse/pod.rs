@@ -19,9 +19,11 @@ pub fn pod(object: &DynamicObject) -> PodView {
         items(&status[list]).find(|container| container["name"] == name).unwrap_or(&Value::Null)
     };
     let (database, checker) = (named("containerStatuses", set), named("initContainerStatuses", names::VOLUME_CHECK));
+    let verdict = refusal(checker).or_else(|| refusal(database));
+    let restarts: i32 = super::read(&database["restartCount"]);
     let check = match () {
         () if !has_volume_check(spec) => VolumeCheck::Absent,
-        () if found_volume_lost(checker) || found_volume_lost(database) => VolumeCheck::Failed,
+        () if verdict.is_some_and(|text| text.contains(names::VOLUME_LOST)) => VolumeCheck::Failed,
         () if checker["state"]["terminated"]["exitCode"] == 0 => VolumeCheck::Passed,
         () => VolumeCheck::Pending,
     };
@@ -29,8 +31,10 @@ pub fn pod(object: &DynamicObject) -> PodView {
     let changed = seconds(&ready["lastTransitionTime"]);
     let is_ready = ready["status"] == "True";
     let containers = items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]));
-    let fault =
-        unschedulable(object).or_else(|| containers.filter(|_| check != VolumeCheck::Failed).find_map(container_fault));
+    // A process that ends because we asked it to may have to wait before it starts again.
+    let was_asked = meta.annotation(names::RESTART_PROCESS) == Some(&restarts.to_string());
+    let mut judged = containers.filter(|it| check != VolumeCheck::Failed && !(was_asked && it["name"] == set));
+    let fault = unschedulable(object).or_else(|| volume_fault(verdict?)).or_else(|| judged.find_map(container_fault));
     PodView {
         revision: object
             .metadata
@@ -42,7 +46,7 @@ pub fn pod(object: &DynamicObject) -> PodView {
         machine: text(&spec["nodeName"]),
         ip: text(&status["podIP"]),
         is_running: database["state"]["running"].is_object(),
-        restarts: super::read(&database["restartCount"]),
+        restarts,
         is_ready,
         // The condition is first written, as false, when the pod starts.
         was_ever_ready: is_ready
@@ -50,17 +54,30 @@ pub fn pod(object: &DynamicObject) -> PodView {
         since: changed.unwrap_or(meta.created),
         check,
         is_checking: checker["state"]["running"].is_object(),
+        defaults: super::defaults(spec),
+        restarts_on_request: super::restarts_on_request(spec),
         fault,
         meta,
     }
 }
 
-fn found_volume_lost(container: &Value) -> bool {
-    let says_so = |state: &str| {
-        container[state]["terminated"]["message"].as_str().is_some_and(|text| text.contains(names::VOLUME_LOST))
+/// What the container last said against its volume, unless it has got past that since.
+fn refusal(container: &Value) -> Option<&str> {
+    let verdicts = [names::VOLUME_LOST, names::VOLUME_UNUSABLE, names::VOLUME_FOREIGN];
+    let said = |state: &str| {
+        let message = container[state]["terminated"]["message"].as_str();
+        message.filter(|text| verdicts.iter().any(|verdict| text.contains(verdict)))
     };
     let has_recovered = container["ready"] == true || container["state"]["terminated"]["exitCode"] == 0;
-    says_so("state") || (says_so("lastState") && !has_recovered)
+    said("state").or(said("lastState").filter(|_| !has_recovered))
+}
+
+fn volume_fault(verdict: &str) -> Option<Fault> {
+    if let Some((_, id)) = verdict.split_once(names::VOLUME_FOREIGN) {
+        return Some(Fault { kind: FaultKind::ForeignVolume, message: id.trim().into() });
+    }
+    let message = "the pod's user cannot read or write it".into();
+    verdict.contains(names::VOLUME_UNUSABLE).then_some(Fault { kind: FaultKind::UnusableVolume, message })
 }
 
 fn unschedulable(object: &DynamicObject) -> Option<Fault> {

@@ -22,7 +22,13 @@ type Series = BTreeMap<(usize, Label), u32>;
 
 const GAUGES: &[(&str, &str, Sampler)] = &[
     ("cluster_condition", "1 if the condition is true", |status| {
-        let shown = [condition::READY, condition::AVAILABLE, condition::RECONCILING, condition::STALLED];
+        let shown = [
+            condition::READY,
+            condition::AVAILABLE,
+            condition::RECONCILING,
+            condition::STALLED,
+            condition::ANSWERS_COMPLETE,
+        ];
         shown.map(|name| sample("condition", name, status.is_true(name).into())).into()
     }),
     ("cluster_state", "1 for the cluster's state: green, yellow or red", |status| {

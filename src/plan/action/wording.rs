@@ -38,7 +38,10 @@ impl Action {
             Self::WriteCoordinators(_) => "WriteCoordinators",
             Self::CreateCoordinatorBudget => "CreateCoordinatorBudget",
             Self::SaveTopology { .. } => "SaveTopology",
-            Self::RestoreTopology(_) => "RestoreTopology",
+            Self::RestoreTopology { .. } => "RestoreTopology",
+            Self::ClaimKeys { .. } => "ClaimKeys",
+            Self::SwitchColdWrites(_) => "SwitchColdWrites",
+            Self::LeaveService(_) => "LeaveService",
             Self::InitTopic { .. } => "InitTopic",
             Self::SetConsumers { .. } => "SetConsumers",
             Self::SetOption { .. } => "SetOption",
@@ -60,6 +63,7 @@ impl Action {
             Self::AddFinalizer | Self::Finalize(_) => "metadata.finalizers".into(),
             Self::Mark { target, .. }
             | Self::Own(target)
+            | Self::LeaveService(target)
             | Self::Delete { target, .. }
             | Self::UpdateConfig { target, .. }
             | Self::UpdateService { target, .. }
@@ -76,7 +80,9 @@ impl Action {
             Self::CreateSet { name, .. } | Self::RestoreSet(name) => Kind::Set.named(name),
             Self::WriteCoordinators(_) | Self::CreateCoordinatorBudget => "spec.coordinator".into(),
             Self::SaveTopology { .. } => "the copy of the placement".into(),
-            Self::RestoreTopology(_) => "placement".into(),
+            Self::RestoreTopology { .. } => "placement".into(),
+            Self::ClaimKeys { .. } => "etcd".into(),
+            Self::SwitchColdWrites(_) => "spec.namespaces".into(),
             Self::InitTopic { name, .. } | Self::SetConsumers { name, .. } => format!("topic {name}"),
             Self::SetOption { field, .. } => format!("spec.runtimeOptions.{field}"),
             Self::CreateNamespace { name, .. }
@@ -120,7 +126,7 @@ impl fmt::Display for Action {
                 write!(f, "bring {object} up to the spec")
             }
             Self::CreateBudget(budget) | Self::UpdateBudget { budget, .. } => match budget {
-                Budget::Open => write!(f, "allow one eviction"),
+                Budget::Open(_) => write!(f, "allow one eviction"),
                 Budget::Except(group) => write!(f, "allow evictions in group {group} alone"),
                 Budget::Closed => write!(f, "allow no eviction"),
                 Budget::Sealed => write!(f, "allow no eviction, even of a pod without a set"),
@@ -139,7 +145,16 @@ impl fmt::Display for Action {
             Self::WriteCoordinators(Some(target)) => write!(f, "bring {target} up to the spec"),
             Self::CreateCoordinatorBudget => write!(f, "create the coordinators' disruption budget"),
             Self::SaveTopology { .. } => write!(f, "save a copy of the placement and the namespaces"),
-            Self::RestoreTopology(_) => write!(f, "put the placement and the namespaces back into etcd"),
+            Self::RestoreTopology { .. } => write!(f, "put the placement and the namespaces back into etcd"),
+            Self::ClaimKeys { .. } => write!(f, "mark the keys in etcd as this cluster's"),
+            Self::SwitchColdWrites(switches) => {
+                let each =
+                    switches.iter().map(|(name, is_on)| format!("{} in {name}", if *is_on { "on" } else { "off" }));
+                write!(f, "switch cold writes {}", each.collect::<Vec<_>>().join(", "))
+            }
+            Self::LeaveService(_) => {
+                write!(f, "mark {object} unready, so that it gets no writes while it cannot answer")
+            }
             Self::InitTopic { shards, .. } => write!(f, "create {object} with {shards} shards"),
             Self::SetConsumers { .. } => write!(f, "bring the consumer services of {object} up to the spec"),
             Self::SetOption { .. } => write!(f, "write {object} to etcd"),

@@ -5,8 +5,9 @@ use crate::api::names;
 use crate::m3::HostId;
 use crate::m3::placement::{Instance, Shard, ShardState};
 use crate::plan::action::Kind;
+use crate::plan::defaults;
 use crate::plan::snapshot::{Health, Machine, Snapshot};
-use crate::plan::view::{ClaimView, PodView, VolumeCheck, VolumeState};
+use crate::plan::view::{ClaimView, Meta, PodView, VolumeCheck, VolumeState};
 
 const CRASHES_IN_A_LOOP: i32 = 3;
 
@@ -35,8 +36,12 @@ pub(in crate::plan) struct Slot<'a> {
     pub is_misplaced: bool,
     /// The pod has an older revision than its set, or is misplaced.
     pub is_outdated: bool,
-    /// The pod is a member, and older than a `restartAt` that has come.
+    /// The pod is a member, and older than a `restartAt` that has come, a restore or a request to reindex.
     pub is_overdue: bool,
+    /// The pod is made again before it gets a member's ID, or before its word that the data is lost counts.
+    pub needs_newer_check: bool,
+    /// How many of the member's shards are missing from its index until it restarts.
+    pub unindexed: u32,
 }
 
 impl<'a> Slot<'a> {
@@ -71,7 +76,13 @@ impl<'a> Slot<'a> {
         let is_in_use = self.pod.is_some_and(|pod| pod.identity().is_some());
         let claim = self.claim.filter(|claim| self.state().is_some() && (is_in_use || !claim.meta.is_deleting));
         self.is_misplaced = claim.zip(class).is_some_and(|(claim, class)| claim.class.as_deref() != Some(class));
-        self.is_outdated = pod.zip(revision).is_some_and(|(pod, it)| pod.revision != *it || self.is_misplaced);
+        let is_behind =
+            |pod: &PodView, of: &str| pod.revision != of && !group.set.is_some_and(|it| it.keeps(&pod.revision));
+        self.is_outdated = pod.zip(revision).is_some_and(|(pod, it)| is_behind(pod, it) || self.is_misplaced);
+        self.needs_newer_check = self.has_doubtful_check()
+            && !snapshot.cluster.spec.frozen
+            && group.wanted.is_some()
+            && (group.set.is_some_and(|set| set.has_current_defaults()) || defaults::can_refresh(snapshot, group));
         if self.member.is_none() {
             // A node that is handing all its shards over is a member for as long as it has its data.
             let own = self.departing.iter().position(|instance| self.has_data_of(&instance.id));
@@ -81,9 +92,36 @@ impl<'a> Slot<'a> {
         self
     }
 
+    /// The Go operator's pods have no volume check, and that of 0.15 takes a volume that it cannot read for empty.
+    fn has_doubtful_check(&self) -> bool {
+        let pod = self.pod.filter(|pod| !pod.has_current_defaults());
+        self.live_claim().is_some()
+            && self.state() == Some(VolumeState::Member)
+            && pod.is_some_and(|pod| match pod.check {
+                VolumeCheck::Absent => pod.identity().is_none(),
+                VolumeCheck::Pending => pod.identity().is_none() && self.is_unproven(),
+                check => check == VolumeCheck::Failed,
+            })
+    }
+
+    /// Whether only the shards on the disk can show that it is the member's.
+    pub fn is_unproven(&self) -> bool {
+        self.claim.is_some_and(|claim| claim.meta.annotation(names::UNMARKED) == Some("unproven"))
+    }
+
+    /// The object that the node's data goes with.
+    pub fn data_holder(&self) -> Option<(Kind, &'a Meta)> {
+        match self.has_volume {
+            true => Some((Kind::Claim, &self.claim?.meta)),
+            false => Some((Kind::Pod, &self.pod?.meta)),
+        }
+    }
+
     fn has_data_of(&self, id: &str) -> bool {
         let running_as = self.pod.and_then(PodView::identity);
-        if running_as.is_some_and(|other| other != id) || self.pod.is_some_and(|pod| pod.check == VolumeCheck::Failed) {
+        let has_failed_check = !self.needs_newer_check && self.pod.is_some_and(|pod| pod.check == VolumeCheck::Failed);
+        let has_erased = self.data_holder().is_some_and(|(_, it)| it.annotation(names::SHARDS_ERASED) == Some(id));
+        if running_as.is_some_and(|other| other != id) || has_failed_check || has_erased {
             return false;
         }
         if !self.has_volume {
@@ -141,7 +179,21 @@ impl<'a> Slot<'a> {
 
     /// As the claim records it or, without one, the pod.
     pub fn state(&self) -> Option<VolumeState> {
-        VolumeState::of(if self.has_volume { &self.claim?.meta } else { &self.pod?.meta })
+        VolumeState::of(self.data_holder()?.1)
+    }
+
+    pub fn is_discarded(&self) -> bool {
+        self.member.is_some() && self.pod.is_some_and(PodView::has_replace_consent)
+    }
+
+    pub fn needs_repair(&self) -> bool {
+        self.is_lost || self.is_discarded()
+    }
+
+    /// Whether we have asked for its process to restart, and it has yet to.
+    pub fn is_restarting(&self) -> bool {
+        let asked_at = |pod: &PodView| pod.meta.annotation(names::RESTART_PROCESS)?.parse::<i32>().ok();
+        self.pod.is_some_and(|pod| asked_at(pod).is_some_and(|restarts| pod.restarts <= restarts))
     }
 
     pub fn instances(&self) -> impl Iterator<Item = &'a Instance> + use<'a, '_> {
@@ -159,7 +211,9 @@ impl<'a> Slot<'a> {
 
     /// Whether its pod is up and says that it has nothing left to load.
     pub fn is_up(&self) -> bool {
-        self.live_pod().is_some_and(|pod| pod.is_ready) && self.health == Some(Health::Bootstrapped)
+        self.live_pod().is_some_and(|pod| pod.is_ready)
+            && self.health == Some(Health::Bootstrapped)
+            && !self.is_restarting()
     }
 
     /// Whether it answers for the shards that it holds. A node that is receiving more still does.
@@ -191,8 +245,8 @@ impl<'a> Slot<'a> {
     }
 
     /// Why it is not up, to follow its name in a sentence.
-    pub fn trouble(&self) -> &'static str {
-        match self.pod {
+    pub fn trouble(&self) -> String {
+        let trouble = match self.pod {
             None => "does not exist yet",
             Some(pod) if pod.meta.is_deleting => "is stopping",
             Some(_) if self.is_lost => "has lost its data",
@@ -201,10 +255,14 @@ impl<'a> Slot<'a> {
             Some(pod) if pod.machine.is_none() => "is not scheduled yet",
             Some(pod) if pod.identity().is_none() => "has no host ID yet",
             Some(pod) if !pod.is_running => "is starting",
-            Some(_) if self.health.is_none() => "does not answer on port 9002",
+            Some(_) if self.is_restarting() => "is restarting its process",
+            Some(PodView { machine: Some(machine), .. }) if self.health.is_none() => {
+                return format!("does not answer on port 9002 of machine {machine}");
+            }
             Some(_) if self.health == Some(Health::Bootstrapping) => "is bootstrapping",
             Some(pod) if !pod.is_ready => "is not ready",
             Some(_) => "has shards on the move",
-        }
+        };
+        trouble.into()
     }
 }

@@ -76,7 +76,12 @@ impl World {
 
 fn write_to_etcd(topology: &mut Topology, env: &str, action: &Action) -> bool {
     let (key, value) = match action {
-        Action::RestoreTopology(backup) => {
+        Action::ClaimKeys { token, epoch, .. } => {
+            (topology.owner.token, topology.versions.epoch) = (token.clone(), *epoch);
+            return true;
+        }
+        Action::RestoreTopology { backup, .. } => {
+            (topology.owner.token, topology.versions.epoch) = (backup.owner.clone(), backup.versions.epoch);
             topology.placement = Some(backup.placement.clone());
             topology.registry = Registry::from_bytes(&backup.registry).unwrap_or_default().into();
             return true;

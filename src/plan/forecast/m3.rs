@@ -29,6 +29,11 @@ pub(super) fn apply(topology: &mut Topology, action: &Action, shards: u32) -> u3
                 options.extended_options = Some(extended);
             }
         }
+        Action::SwitchColdWrites(switches) => {
+            for (name, options) in namespaces {
+                options.cold_writes_enabled = switches.get(name).copied().unwrap_or(options.cold_writes_enabled);
+            }
+        }
         Action::SetBootstrapLevel { to, .. } => topology.bootstrap_level = to.clone(),
         Action::InitPlacement(instances) => written = Some(initial(instances, shards)),
         Action::AddInstances(instances) => written = Some(with_added(current(), instances)),
@@ -65,7 +70,7 @@ pub(super) fn finish_moves(topology: &mut Topology, runs: impl Fn(&str) -> bool)
 }
 
 fn initial(instances: &[Instance], num_shards: u32) -> Placement {
-    let mut placement = Placement { num_shards, ..Default::default() };
+    let mut placement = Placement { num_shards, is_sharded: true, ..Default::default() };
     let mut sorted = instances.to_vec();
     sorted.sort_by(|a, b| a.isolation_group.cmp(&b.isolation_group));
     for group in sorted.chunk_by(|a, b| a.isolation_group == b.isolation_group) {

@@ -12,7 +12,7 @@ use crate::plan::view::{BudgetView, ClaimView, ConfigView, Meta, PodView, Servic
 use crate::plan::{Action, Coordinators, Health, Kind, Machine, Snapshot, Target};
 use crate::render::config::ConfigData;
 use crate::render::metadata::{MarkChanges, Marks, cluster_labels, set_labels};
-use crate::render::{service, stateful_set};
+use crate::render::{pod, service, stateful_set};
 
 pub(super) struct World {
     pub snapshot: Snapshot,
@@ -33,6 +33,7 @@ impl World {
         snapshot.is_live = true;
         snapshot.probes.coordinators = Coordinators::Connected;
         snapshot.probes.unknown_namespaces.clear();
+        snapshot.probes.silent_since.clear();
         Arc::make_mut(&mut snapshot.cluster).status.get_or_insert_default().turn = None;
         snapshot.objects.budgets.iter_mut().for_each(|budget| Arc::make_mut(budget).evicting.clear());
         Self { snapshot, saved_sets: Vec::new(), objects_made: 0 }
@@ -102,10 +103,11 @@ impl World {
                 let meta = Meta { marks: wanted.marks.clone(), ..self.new_meta(&wanted.name, StringMap::new()) };
                 self.snapshot.objects.services.push(ServiceView { meta, ..Default::default() }.into());
                 let ports: Vec<_> = wanted.ports.iter().map(|(name, number)| service::port(name, *number)).collect();
-                self.update_service(&wanted.name, &wanted.selector, &ports, wanted.headless);
+                let switches = (wanted.headless, wanted.keeps_senders == Some(true));
+                self.update_service(&wanted.name, &wanted.selector, &ports, switches);
             }
-            Action::UpdateService { target, selector, ports, publish_unready } => {
-                self.update_service(&target.name, selector, ports, *publish_unready);
+            Action::UpdateService { target, selector, ports, publish_unready, keeps_senders } => {
+                self.update_service(&target.name, selector, ports, (*publish_unready, *keeps_senders));
             }
             Action::CreateBudget(budget) => {
                 let meta = self.new_meta(&names::node_service(cluster.name()), cluster_labels(cluster.name()));
@@ -143,10 +145,10 @@ impl World {
         configs.push(ConfigView { meta, digest: content.digest(), revision, held: None }.into());
     }
 
-    fn update_service(&mut self, name: &str, selector: &StringMap, ports: &[Value], publishes_unready: bool) {
+    fn update_service(&mut self, name: &str, selector: &StringMap, ports: &[Value], switches: (bool, bool)) {
         for service in named!(self.snapshot.objects.services, name) {
             service.ports = ports.iter().filter_map(|port| serde_json::from_value(port.clone()).ok()).collect();
-            (service.selector, service.publishes_unready) = (selector.clone(), publishes_unready);
+            (service.selector, (service.publishes_unready, service.keeps_senders)) = (selector.clone(), switches);
         }
     }
 
@@ -168,6 +170,7 @@ impl World {
         for set in named!(objects.sets, name) {
             let is_same = restarts.is_none()
                 && !set.was_edited_by_hand()
+                && set.has_current_defaults()
                 && set.meta.annotation(names::REVISION) == Some(&wanted.revision);
             // Pods that an unfinished rollout never reached already have the template that it returns to.
             let mut pods = objects.pods.iter().filter(|pod| is_return && set_of(pod) == name);
@@ -186,6 +189,7 @@ impl World {
             set.meta.marks.apply(changes);
             (set.fingerprint, set.config) = (wanted.revision.clone(), desired.config.copy.clone());
             (set.generation, set.has_volume_check, set.legacy_template) = (set.generation + 1, true, None);
+            (set.defaults, set.restarts_on_request) = (pod::DEFAULTS, set.fixed.volume.is_none());
             self.snapshot.warnings.remove(&set.meta.uid);
         }
     }
@@ -240,6 +244,8 @@ impl World {
             since: self.snapshot.now,
             check: if set.has_volume_check { VolumeCheck::Pending } else { VolumeCheck::Absent },
             is_checking: set.has_volume_check,
+            defaults: set.defaults,
+            restarts_on_request: set.restarts_on_request,
             ..Default::default()
         };
         self.snapshot.objects.pods.push(pod.into());
@@ -260,6 +266,7 @@ impl World {
             if pod.check == VolumeCheck::Pending {
                 pod.check = VolumeCheck::Passed;
             }
+            pod.restarts += i32::from(pod.meta.annotation(names::RESTART_PROCESS) == Some(&pod.restarts.to_string()));
             (pod.is_running, pod.is_checking, pod.is_ready) = (true, false, pod.is_ready || is_member);
             pod.was_ever_ready |= pod.is_ready;
             let health = if pod.is_ready { Health::Bootstrapped } else { Health::Bootstrapping };

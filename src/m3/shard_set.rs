@@ -1,0 +1,29 @@
+//! A set of shards that is short enough for an annotation.
+
+/// Hexadecimal digits of four shards each, lowest first, so that `f1` holds the shards 0 to 4.
+#[derive(Clone, Copy)]
+pub struct ShardSet<'a>(pub &'a str);
+
+impl ShardSet<'_> {
+    /// A placement can name any number, and a set must not grow with it.
+    const MOST_SHARDS: u32 = 1 << 18;
+
+    pub fn text(shards: impl Iterator<Item = u32>) -> String {
+        let mut digits = vec![0];
+        for shard in shards.filter(|shard| *shard < Self::MOST_SHARDS) {
+            let index = shard as usize / 4;
+            digits.resize(digits.len().max(index + 1), 0);
+            digits[index] |= 1 << (shard % 4);
+        }
+        digits.into_iter().filter_map(|digit| char::from_digit(digit, 16)).collect()
+    }
+
+    pub fn contains(self, shard: u32) -> bool {
+        let digit = self.0.as_bytes().get(shard as usize / 4).and_then(|byte| char::from(*byte).to_digit(16));
+        shard >= Self::MOST_SHARDS || digit.is_some_and(|digit| digit & (1 << (shard % 4)) != 0)
+    }
+
+    pub fn count(self) -> u32 {
+        self.0.chars().filter_map(|digit| digit.to_digit(16)).map(u32::count_ones).sum()
+    }
+}

@@ -1,0 +1,52 @@
+//! The condition `AnswersComplete`: what may make a query wrong although the cluster is healthy, and the remedy.
+
+use super::fleet::Fleet;
+use super::{downsampling, index};
+use crate::api::Gate;
+
+/// Its status, reason and message.
+pub(super) fn condition(fleet: &Fleet) -> (Option<bool>, &'static str, String) {
+    match (fleet.placement, doubt(fleet)) {
+        (None, _) => (None, "TopologyUnknown", "No placement can be read.".into()),
+        (_, Some((reason, message))) => (Some(false), reason, message),
+        (_, None) => (Some(true), "Complete", "Nothing is known that would leave a sample out of an answer.".into()),
+    }
+}
+
+/// Causes come before their effects, since a restart cures nothing while cold writes are off.
+fn doubt(fleet: &Fleet) -> Option<(&'static str, String)> {
+    let cluster = &fleet.snapshot.cluster;
+    let namespaces = &fleet.topology?.registry.namespaces;
+    if let Some((name, _)) = namespaces.iter().find(|(_, options)| options.hides_series_at_restart()) {
+        let message = format!(
+            "Namespace {name} has cold writes off, so a restart hides its recent series from queries. \
+             List it in spec.namespaces without coldWritesEnabled: false, and let the operator reach etcd."
+        );
+        return Some(("ColdWritesOff", message));
+    }
+    if let Some(slot) = fleet.slots().find(|slot| slot.unindexed > 0) {
+        let message = format!("{} has yet to load the index of the shards that it received.", slot.name);
+        return Some((Gate::IndexesLoaded.reason(), message));
+    }
+    let suspects = fleet.slots().filter(|slot| index::is_suspect(slot)).count();
+    if suspects > 0 {
+        let message = format!(
+            "The index of {suspects} nodes may lack series, from an earlier move or restart. \
+             Restart them: kubectl m3db -n {} restart {}",
+            cluster.namespace(),
+            cluster.name()
+        );
+        return Some(("IndexSuspect", message));
+    }
+    let desired =
+        fleet.snapshot.desired.as_ref().as_ref().ok().filter(|it| downsampling::refusal(fleet, it).is_none())?;
+    if let Some(rules) = downsampling::inexact_rollups(desired) {
+        let problem =
+            format!("{} has rollup rules, and each coordinator stores a result for its own share", rules.field);
+        return Some(("RulesInexact", format!("{problem}. {}", downsampling::ROLLUP_ADVICE)));
+    }
+    downsampling::are_senders_spread(fleet, desired).then(|| {
+        let problem = "Several coordinators downsample, each its own share of a series";
+        ("SendersSpread", format!("{problem}. {}", downsampling::AFFINITY_ADVICE))
+    })
+}

@@ -1,0 +1,90 @@
+//! Our own changes to the pod. They reach a set only when it is about to make a pod anyway, and the pods that it has
+//! stay current, so that upgrading the operator restarts nothing.
+
+use std::collections::BTreeSet;
+
+use super::action::{Action, Kind, Purpose};
+use super::children::has_config;
+use super::draft::{Draft, delete};
+use super::fleet::{Fleet, Group, Slot};
+use super::index;
+use super::snapshot::Snapshot;
+use super::view::SetView;
+use crate::api::names;
+use crate::render::metadata::MarkChanges;
+use crate::render::{Desired, legacy, pod};
+
+fn refresh(group: &Group, set: &SetView, changes: MarkChanges) -> Action {
+    Action::WriteTemplate { target: Kind::Set.target(&set.meta), group: group.name.into(), changes, restarts: None }
+}
+
+/// Whether the set has older defaults, and writing its template would change nothing else.
+pub(super) fn can_refresh(snapshot: &Snapshot, group: &Group) -> bool {
+    let Some((set, wanted)) = group.set.zip(group.wanted).filter(|(set, _)| !set.has_current_defaults()) else {
+        return false;
+    };
+    let follows_spec = match &set.legacy_template {
+        Some(template) => legacy::follows_spec(template, &snapshot.cluster, &wanted.spec, &group.set_name),
+        None => !group.has_update_pending() && !set.is_updating() && !set.was_edited_by_hand(),
+    };
+    let is_refused = || snapshot.refusals.contains_key(&refresh(group, set, MarkChanges::default()).key());
+    follows_spec && !set.meta.is_deleting && !snapshot.cluster.spec.frozen && !is_refused()
+}
+
+fn keeping<'a>(revisions: impl Iterator<Item = &'a str>) -> MarkChanges {
+    let revisions = Vec::from_iter(BTreeSet::from_iter(revisions)).join(",");
+    MarkChanges::default().annotate(names::KEPT_REVISION, Some(&revisions))
+}
+
+/// Undoing an edit by hand writes the newer defaults too, which is no reason to restart the pods from before it.
+pub(super) fn when_undoing_an_edit(group: &Group, set: &SetView) -> MarkChanges {
+    let revisions = group.slots.iter().filter_map(Slot::live_pod).map(|pod| pod.revision.as_str());
+    match set.has_current_defaults() || set.is_updating() {
+        true => MarkChanges::default(),
+        false => keeping(revisions.filter(|revision| Some(*revision) != set.update_revision.as_deref())),
+    }
+}
+
+fn is_about_to_make_a_pod(fleet: &Fleet, group: &Group) -> bool {
+    let is_due = |slot: &Slot| slot.is_overdue || slot.needs_newer_check || slot.needs_repair() || slot.unindexed > 0;
+    group.slots.iter().any(is_due)
+        || group.size() > group.replicas()
+        || index::reindex_request(fleet.snapshot.cluster.annotation(names::REINDEX)).is_some()
+}
+
+/// Returns whether a template is about to be written, for which its restarts and new pods should wait.
+pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> bool {
+    let mut is_refreshing = false;
+    for (group, set) in fleet.sets().filter(|(_, set)| set.is_adopted() && set.is_on_delete) {
+        let Some(revision) = set.update_revision.as_deref() else { continue };
+        if set.has_current_defaults() {
+            pin_kept_revisions(group, set, revision, draft);
+            let unchecked = group.slots.iter().filter(|slot| slot.needs_newer_check).filter_map(Slot::live_pod);
+            let why = "it has not started, and its successor has a better volume check";
+            draft.actions.extend(unchecked.map(|pod| delete(Kind::Pod.target(&pod.meta), why)));
+        } else if is_about_to_make_a_pod(fleet, group)
+            && can_refresh(fleet.snapshot, group)
+            && has_config(fleet, desired)
+        {
+            draft.act(refresh(group, set, keeping([revision].into_iter())));
+            is_refreshing = true;
+        }
+    }
+    let older = fleet.slots().filter_map(Slot::live_pod).filter(|pod| !pod.has_current_defaults()).count();
+    if older > 0 {
+        let lacking = pod::NEWER_DEFAULTS;
+        draft.notices.push(format!("{older} pods lack {lacking}. They get these at the next update or restart."));
+    }
+    is_refreshing
+}
+
+/// Tied to the revision that has the newer defaults, so that any later one makes the kept pods outdated.
+fn pin_kept_revisions(group: &Group, set: &SetView, revision: &str, draft: &mut Draft) {
+    let Some(kept) = set.meta.annotation(names::KEPT_REVISION).filter(|_| !set.was_edited_by_hand()) else { return };
+    let is_in_use = group.slots.iter().filter_map(|slot| slot.pod).any(|pod| set.keeps(&pod.revision));
+    if !is_in_use || !kept.contains('=') {
+        let pinned = is_in_use.then(|| format!("{kept}={revision}"));
+        let changes = MarkChanges::default().annotate(names::KEPT_REVISION, pinned.as_deref());
+        draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Identity, "note which pods lack only newer defaults");
+    }
+}

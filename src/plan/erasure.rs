@@ -1,0 +1,101 @@
+//! A node serves a deleted namespace until it restarts, and never removes its index or its snapshots. So whatever
+//! holds a node's data lists the name until a volume check has erased the files, and until then the name is not used.
+
+use super::action::{Kind, Purpose};
+use super::draft::{Blocked, Draft};
+use super::fleet::{Fleet, Slot};
+use super::gates::Verdict;
+use super::view::{Meta, PodView, VolumeCheck};
+use crate::api::{Gate, names};
+use crate::m3::namespace::Registry;
+use crate::render::metadata::MarkChanges;
+
+fn listed<'a>(slot: &Slot<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+    slot.data_holder().into_iter().flat_map(|(_, holder)| holder.lines(names::DELETED_NAMESPACES))
+}
+
+fn has_erased(slot: &Slot, name: &str) -> bool {
+    let pod = slot.pod.filter(|pod| pod.check == VolumeCheck::Passed);
+    pod.is_some_and(|pod| pod.meta.lines(names::ERASE_NAMESPACES).any(|erased| erased == name))
+}
+
+fn still_holds(slot: &Slot, name: &str) -> bool {
+    let may_start_again = slot.member.is_some() || slot.live_pod().is_some_and(|pod| pod.identity().is_some());
+    may_start_again && listed(slot).any(|it| it == name) && !has_erased(slot, name)
+}
+
+fn set_lines<'a>(holder: (Kind, &Meta), key: &str, lines: impl Iterator<Item = &'a str>, draft: &mut Draft) -> bool {
+    let changes = MarkChanges::default().annotate_lines(key, lines);
+    let differs = changes.annotations.iter().any(|(key, value)| holder.1.annotation(key) != value.as_deref());
+    if differs {
+        draft.mark(holder.0.target(holder.1), changes, Purpose::Identity, "note which deleted namespaces it holds");
+    }
+    differs
+}
+
+/// Returns whether it has yet to be noted everywhere.
+pub(super) fn note_deletion(fleet: &Fleet, name: &str, draft: &mut Draft) -> bool {
+    let mut is_pending = false;
+    for slot in fleet.slots().filter(|slot| slot.member.is_some() || slot.pod.is_some()) {
+        if let Some(holder) = slot.data_holder().filter(|_| listed(slot).all(|it| it != name)) {
+            is_pending |= set_lines(holder, names::DELETED_NAMESPACES, listed(slot).chain([name]), draft);
+        }
+        // What it erased was an earlier namespace of this name.
+        if let Some(pod) = slot.live_pod() {
+            let others = pod.meta.lines(names::ERASE_NAMESPACES).filter(|it| *it != name);
+            is_pending |= set_lines((Kind::Pod, &pod.meta), names::ERASE_NAMESPACES, others, draft);
+        }
+    }
+    is_pending
+}
+
+/// What a pod is told along with its host ID. A name that M3 has is never erased.
+pub(super) fn orders(fleet: &Fleet, slot: &Slot, pod: &PodView, changes: MarkChanges) -> MarkChanges {
+    let topology = fleet.topology.filter(|_| fleet.placement.is_some() && pod.has_current_defaults());
+    let is_gone = |name: &&str| topology.is_some_and(|it| !it.registry.namespaces.contains_key(*name));
+    match listed(slot).any(|name| is_gone(&name)) {
+        true => changes.annotate_lines(names::ERASE_NAMESPACES, listed(slot).filter(is_gone)),
+        false => changes,
+    }
+}
+
+pub(super) fn forget_what_is_erased(fleet: &Fleet, registry: &Registry, draft: &mut Draft) {
+    let to_delete = &fleet.snapshot.cluster.spec.delete_namespaces;
+    let mut left = std::collections::BTreeSet::new();
+    for (slot, holder) in fleet.slots().filter_map(|slot| Some((slot, slot.data_holder()?))) {
+        let stays = |name: &&str| match registry.namespaces.contains_key(*name) {
+            true => to_delete.iter().any(|it| it == name),
+            false => !has_erased(slot, name),
+        };
+        if !listed(slot).all(|name| stays(&name)) {
+            set_lines(holder, names::DELETED_NAMESPACES, listed(slot).filter(stays), draft);
+        }
+        left.extend(listed(slot).filter(|name| !registry.namespaces.contains_key(*name) && still_holds(slot, name)));
+    }
+    let notice = |name| format!("The last files of the deleted namespace {name} go when each node next restarts.");
+    draft.notices.extend(left.into_iter().map(notice));
+}
+
+/// A name that is wanted again makes the restart a pending update.
+pub(super) fn name_is_free(fleet: &Fleet, name: &str, draft: &mut Draft) -> Verdict {
+    let holding: Vec<_> =
+        fleet.groups.iter().filter(|it| it.slots.iter().any(|slot| still_holds(slot, name))).collect();
+    // A placement that starts over has no node that knows the name, and none could restart without a namespace.
+    if holding.is_empty() || fleet.placement.is_none() {
+        return Ok(());
+    }
+    let message = format!("the name {name} is held until every node has restarted since it was deleted");
+    let mut blocked = Blocked::waiting(Gate::NamespacesReady, format!("namespace {name}"), &message);
+    for (group, set) in holding.into_iter().filter_map(|group| Some((group, group.set?))) {
+        let is_restarting = |slot: &Slot| slot.is_outdated || slot.is_overdue || slot.is_disturbed();
+        if group.has_update_pending() {
+            let advice = super::approval::approve_advice(fleet);
+            blocked = Blocked::new(Gate::NamespaceErased, format!("namespace {name}"), &message, advice);
+        } else if !group.is_rolling() && group.slots.iter().any(|it| still_holds(it, name) && !is_restarting(it)) {
+            let why = format!("erasing the deleted namespace {name}");
+            let changes = MarkChanges::default().annotate(names::RESTART_FOR, Some(&why));
+            draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note that it needs a restart");
+        }
+    }
+    fleet.gate(Some(blocked))
+}

@@ -1,0 +1,89 @@
+//! Whose the keys in etcd are. A cluster of the same name in another Kubernetes would use the very same ones.
+
+use super::action::{Action, Kind, Purpose, Target};
+use super::copy::readable_copy;
+use super::draft::{Blocked, Draft};
+use super::fleet::Fleet;
+use super::rewind;
+use super::snapshot::{Snapshot, Topology};
+use super::view::VolumeState;
+use crate::api::{Gate, names};
+use crate::render::metadata::MarkChanges;
+
+/// An owner goes on to write a namespace at once, so after this long one that has no other key is gone.
+const EMPTY_CLAIM_LASTS: i64 = 60;
+
+/// The UID of the resource that first had the keys. The copy carries it over to a resource that is applied again.
+pub(super) fn token(snapshot: &Snapshot) -> &str {
+    let inherited = readable_copy(&snapshot.objects).map(|copy| copy.owner.as_str());
+    inherited.filter(|token| !token.is_empty()).unwrap_or(snapshot.cluster.uid())
+}
+
+fn is_taking_over(snapshot: &Snapshot) -> bool {
+    snapshot.cluster.annotation(names::TAKE_OVER_KEYS) == Some("true")
+}
+
+fn belong_to_us(snapshot: &Snapshot, topology: &Topology) -> bool {
+    let owner = topology.owner.token.as_str();
+    if !owner.is_empty() {
+        let is_abandoned = topology.placement.is_none()
+            && topology.registry.namespaces.is_empty()
+            && snapshot.now >= topology.versions.epoch.saturating_add(EMPTY_CLAIM_LASTS);
+        return owner == token(snapshot) || owner == snapshot.cluster.uid() || is_abandoned;
+    }
+    let (Some(placement), objects) = (&topology.placement, &snapshot.objects) else { return true };
+    let used = objects.claims.iter().filter(|claim| VolumeState::of(&claim.meta) == Some(VolumeState::Member));
+    let copied = readable_copy(objects).into_iter().flat_map(|copy| copy.placement.instances.keys());
+    let mut ids = used
+        .filter_map(|claim| claim.identity())
+        .chain(objects.pods.iter().filter_map(|pod| pod.identity()))
+        .chain(copied.map(String::as_str));
+    // The Go operator kept no record, and every pod may have restarted since it stopped.
+    ids.any(|id| placement.instances.contains_key(id)) || objects.sets.iter().any(|set| !set.has_volume_check)
+}
+
+pub(super) fn are_foreign(snapshot: &Snapshot, topology: &Topology) -> bool {
+    !belong_to_us(snapshot, topology) && !is_taking_over(snapshot)
+}
+
+pub(super) fn foreign(fleet: &Fleet) -> Blocked {
+    let cluster = &fleet.snapshot.cluster;
+    let message = format!("the keys of {} in etcd belong to another cluster of this name", cluster.environment());
+    let advice = format!(
+        "Give this cluster another name or another etcd. If the other is gone for good, take its keys over: {}",
+        fleet.annotate_command(&Kind::Cluster.named(cluster.name()), names::TAKE_OVER_KEYS, "true")
+    );
+    Blocked::new(Gate::KeysAreOurs, "etcd", message, advice)
+}
+
+/// Later than that of any state that we have seen, whatever the clocks say.
+pub(super) fn next_epoch(snapshot: &Snapshot) -> i64 {
+    let last = readable_copy(&snapshot.objects).map_or(0, |copy| copy.versions.epoch);
+    snapshot.now.max(last.saturating_add(1))
+}
+
+/// The write that would make the keys ours, unless they are, or it cannot be made.
+pub(super) fn pending_claim(fleet: &Fleet) -> Option<Action> {
+    let (snapshot, token) = (fleet.snapshot, token(fleet.snapshot));
+    let topology = fleet.topology.filter(|it| it.detour.is_none() && it.owner.token != token)?;
+    Some(Action::ClaimKeys { version: topology.owner.version, token: token.into(), epoch: next_epoch(snapshot) })
+}
+
+pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
+    let (snapshot, Some(topology)) = (fleet.snapshot, fleet.topology) else { return };
+    let is_in_use = fleet.placement.is_some() || fleet.slots().any(|slot| slot.health.is_some());
+    match pending_claim(fleet) {
+        // A new epoch would hide that etcd has gone back.
+        Some(claim) if is_in_use && fleet.knows_members() && !rewind::awaits_stamp(fleet) => draft.act(claim),
+        None if is_taking_over(snapshot) && belong_to_us(snapshot, topology) => {
+            let changes = MarkChanges::default().annotate(names::TAKE_OVER_KEYS, None);
+            draft.mark(
+                Target::cluster(&snapshot.cluster),
+                changes,
+                Purpose::Progress,
+                "note that the keys are its own",
+            );
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,138 @@
+//! An etcd that has gone back in time, as when it is restored from a snapshot. Its placement is not acted on.
+
+use super::action::{Kind, Purpose, Target};
+use super::copy::{self, readable_copy};
+use super::draft::{Blocked, Draft};
+use super::fleet::{Fleet, Slot};
+use super::snapshot::{Snapshot, Topology};
+use super::view::{ClaimView, VolumeState};
+use super::{handover, recovery};
+use crate::api::{Gate, names};
+use crate::m3::namespace::Registry;
+use crate::m3::placement::{Placement, ShardState};
+use crate::render::backup::Backup;
+use crate::render::metadata::MarkChanges;
+
+/// Which of etcd's keys have had fewer writes than when they were copied.
+pub(super) struct Older {
+    pub placement: bool,
+    pub namespaces: bool,
+}
+
+impl Older {
+    pub fn than(copy: &Backup, topology: &Topology) -> Self {
+        let (now, then) = (copy::versions(topology, Some(copy)), copy.versions);
+        Self {
+            placement: (now.epoch, now.placement) < (then.epoch, then.placement),
+            namespaces: (now.epoch, now.namespaces) < (then.epoch, then.namespaces),
+        }
+    }
+}
+
+/// What shows that it has gone back, if anything does.
+pub(super) fn evidence(snapshot: &Snapshot, topology: &Topology) -> Option<String> {
+    let placement = topology.placement.as_deref()?;
+    if let Some(copy) = readable_copy(&snapshot.objects) {
+        let older = Older::than(copy, topology);
+        if older.placement && !placement.follows(&copy.placement) {
+            return Some("its placement is older than the operator's copy".into());
+        }
+        if older.namespaces && Registry::from_bytes(&copy.registry).is_ok_and(|it| it != *topology.registry) {
+            return Some("its namespaces are older than the operator's copy".into());
+        }
+    }
+    let claim = snapshot.objects.claims.iter().find(|claim| contradicts(snapshot, topology, placement, claim))?;
+    Some(format!("its placement does not match the data in {}", Kind::Claim.named(&claim.meta.name)))
+}
+
+fn contradicts(snapshot: &Snapshot, topology: &Topology, placement: &Placement, claim: &ClaimView) -> bool {
+    let Some(id) = claim.identity().filter(|_| !claim.meta.is_deleting) else { return false };
+    match (VolumeState::of(&claim.meta), placement.instances.get(id)) {
+        (Some(VolumeState::Member), None) => {
+            !handover::is_noted(claim) && !handover::is_seen(snapshot, topology, claim)
+        }
+        (Some(VolumeState::Retired), Some(member)) => member.count(ShardState::Available) > 0,
+        _ => false,
+    }
+}
+
+pub(super) fn went_back(fleet: &Fleet, evidence: &str) -> Blocked {
+    let advice = format!(
+        "No volume is touched meanwhile. Do not restart the nodes, and {}. To go on with what etcd has, \
+         and lose what has moved since: {}",
+        recovery::way_out(fleet),
+        fleet.consent_command()
+    );
+    Blocked::new(Gate::PlacementIsCurrent, "placement", format!("etcd has gone back in time: {evidence}"), advice)
+}
+
+/// Whether running nodes may be ignoring etcd, which counts its revisions from an earlier point again, and nothing
+/// says so yet.
+pub(super) fn awaits_stamp(fleet: &Fleet) -> bool {
+    let (snapshot, Some(topology)) = (fleet.snapshot, fleet.topology) else { return false };
+    let stamp = snapshot.cluster.restored_at();
+    let older = readable_copy(&snapshot.objects).map(|copy| Older::than(copy, topology));
+    let has_deaf_pod = |at: i64| snapshot.objects.pods.iter().any(|pod| pod.meta.created < at && !pod.meta.is_deleting);
+    fleet.placement.is_some()
+        && ((stamp.is_none() && older.is_some_and(|older| older.placement || older.namespaces))
+            || topology.rewound_at.is_some_and(|at| stamp < Some(at) && has_deaf_pod(at)))
+}
+
+/// For an etcd that went back and lost nothing of ours. Returns whether that has yet to be noted.
+pub(super) fn restart_deaf_nodes(fleet: &Fleet, draft: &mut Draft) -> bool {
+    awaits_stamp(fleet).then(|| recovery::stamp(fleet, draft)).is_some()
+}
+
+/// With consent, the claims and the copy are made to agree with etcd.
+pub(super) fn accept(fleet: &Fleet, draft: &mut Draft) {
+    let (snapshot, Ok(topology)) = (fleet.snapshot, &fleet.snapshot.topology) else { return };
+    let Some(placement) = topology.placement.as_deref() else { return };
+    if !recovery::has_fresh_stamp(fleet, draft) {
+        return;
+    }
+    let contradicted = |slot: &&Slot| slot.claim.is_some_and(|it| contradicts(snapshot, topology, placement, it));
+    let mut agrees = true;
+    for claim in fleet.slots().filter(contradicted).filter_map(|slot| slot.claim) {
+        let changes = match VolumeState::of(&claim.meta) {
+            Some(VolumeState::Retired) => MarkChanges::default().annotate(names::VOLUME_STATE, Some("member")),
+            _ => MarkChanges::default().annotate(names::HANDING_OVER, Some("true")),
+        };
+        draft.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Progress, "follow the older placement");
+        agrees = false;
+    }
+    // Until the claims agree, the copy is the way to change one's mind.
+    if agrees {
+        draft.doubts_caches = true;
+        copy::discard(fleet, draft);
+    }
+}
+
+/// A node that starts under the older placement erases the shards that it has gained since. Such a node is noted, so
+/// that it is refilled after the restore and never serves them empty.
+pub(super) fn watch_for_erasures(fleet: &Fleet, draft: &mut Draft) {
+    for slot in fleet.slots() {
+        let Some((pod, id)) = slot.pod.and_then(|pod| Some((pod, pod.identity()?))) else { continue };
+        let (run, noted) = (pod.restarts.to_string(), pod.meta.annotation(names::RUN_BEFORE_REWIND));
+        let has_restarted = noted.is_some_and(|noted| pod.is_running && noted != run);
+        let mut mark = |target: Target, key, value: Option<&str>, what| {
+            draft.mark(target, MarkChanges::default().annotate(key, value), Purpose::Identity, what);
+        };
+        let unmarked = slot.data_holder().filter(|(_, meta)| meta.annotation(names::SHARDS_ERASED) != Some(id));
+        if let Some((kind, holder)) = unmarked.filter(|_| has_restarted && !fleet.accepts_data_loss()) {
+            mark(kind.target(holder), names::SHARDS_ERASED, Some(id), "note that it ran under an older placement");
+        } else if noted.is_none() && fleet.has_gone_back() && would_erase(fleet, id) {
+            let run = if pod.is_running { &run } else { "none" };
+            mark(Kind::Pod.target(&pod.meta), names::RUN_BEFORE_REWIND, Some(run), "note that it must not restart");
+        } else if noted.is_some() && fleet.placement.is_some() {
+            mark(Kind::Pod.target(&pod.meta), names::RUN_BEFORE_REWIND, None, "note that it may restart again");
+        }
+    }
+}
+
+fn would_erase(fleet: &Fleet, id: &str) -> bool {
+    let stored = fleet.snapshot.topology.as_ref().ok();
+    let Some((topology, copy)) = stored.zip(readable_copy(&fleet.snapshot.objects)) else { return false };
+    let owned = topology.placement.iter().filter_map(|it| it.instances.get(id)).flat_map(|it| &it.shards);
+    let owned: std::collections::BTreeSet<_> = owned.map(|shard| shard.id).collect();
+    copy.placement.instances.get(id).is_some_and(|member| member.held().any(|shard| !owned.contains(&shard)))
+}

@@ -1,0 +1,54 @@
+//! How the coordinators that take the Service's writes downsample. Each aggregates only what it receives, and where
+//! several write the same point, one of them wins.
+
+use serde_json::{Value, json};
+
+use super::config::Config;
+use super::coordinator::WantedCoordinator;
+use super::{digest, own_config};
+use crate::api::{M3DBCluster, names};
+
+#[derive(Clone, Debug)]
+pub struct LocalDownsampling {
+    pub coordinators: u32,
+    pub rules: Option<Rules>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    /// The part of the spec that has them.
+    pub field: &'static str,
+    pub digest: String,
+    /// A rollup joins the series of many senders, so keeping each sender on one coordinator is not enough.
+    pub has_rollup: bool,
+}
+
+/// `None` where aggregators do it, or coordinators whose config we do not know.
+pub(super) fn local(
+    cluster: &M3DBCluster,
+    nodes: &Config,
+    dedicated: Option<&WantedCoordinator>,
+) -> Option<LocalDownsampling> {
+    let spec = &cluster.spec;
+    let embedded = spec.isolation_groups.iter().map(|group| group.size()).sum();
+    let (coordinators, config, path, field) = match (dedicated, spec.own_config_map()) {
+        (Some(it), _) => (it.replicas, &it.config, "/downsample", "spec.coordinator.configOverrides"),
+        (None, Some(_)) => (embedded, &nodes.content, "/coordinator/downsample", "spec.configMapName"),
+        (None, None) => (embedded, &nodes.content, "/coordinator/downsample", "spec.configOverrides"),
+    };
+    let text = config.data.get(names::CONFIG_KEY).filter(|text| text.contains("downsample"));
+    let config = text.and_then(|text| own_config::parse(cluster, text).ok()).unwrap_or_default();
+    let downsample = config.pointer(path).unwrap_or(&Value::Null);
+    if spec.has_external_coordinator() || !downsample["remoteAggregator"].is_null() {
+        return None;
+    }
+    let listed = |kind: &str| downsample["rules"][kind].as_array().into_iter().flatten();
+    let mappings: Vec<_> = listed("mappingRules").filter(|rule| rule["drop"] != true).collect();
+    let rollups: Vec<_> = listed("rollupRules").collect();
+    let rules = (mappings.len() + rollups.len() > 0).then(|| Rules {
+        field,
+        digest: digest(json!([mappings, rollups])),
+        has_rollup: !rollups.is_empty(),
+    });
+    Some(LocalDownsampling { coordinators, rules })
+}
