@@ -8,7 +8,7 @@ use m3db_operator::api::{Steering, names};
 use m3db_operator::plan::Target;
 use m3db_operator::render::metadata::MarkChanges;
 
-use crate::manifest::{Edit, GROUPS, Release};
+use crate::manifest::{Edit, FIRST_NAMESPACE, GROUPS, Release};
 use crate::world::{DeadMachine, Disk, Seat, Source, World};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +23,10 @@ pub enum Incident {
     Pause,
     ConsentToReplace(Seat),
     AcceptDataLoss,
+    /// To the retention that the manifest has.
+    ConsentToShorten,
+    RetryRefills(usize),
+    Reindex,
     Restore,
     DeleteCluster,
     /// One request to the eviction API.
@@ -45,6 +49,12 @@ pub enum Fault {
         seat: Seat,
         is_node_deleted: bool,
     },
+    /// It stops, and Kubernetes does not notice.
+    MachineFallsSilent(Seat),
+    MachinesAreNoticed,
+    /// The process dies, and the pod's user may no longer read the volume.
+    LockVolume(Seat),
+    UnlockVolumes,
     /// Those whose Node still exists.
     MachinesReturn,
     LeaveForeignClaim(Seat),
@@ -64,6 +74,8 @@ pub enum Fault {
     DeleteBudget,
     EtcdDown(bool),
     EraseEtcd,
+    /// It is restored from a snapshot that was taken so many writes ago.
+    RewindEtcd(usize),
     LegacyOperator(bool),
     ProviderDown(bool),
     /// Somebody allows expansion in every class, and creates the one that is missing.
@@ -80,6 +92,8 @@ impl Fault {
             | Self::WipeDisk(seat)
             | Self::DeleteClaim(seat)
             | Self::LoseVolume(seat)
+            | Self::LockVolume(seat)
+            | Self::MachineFallsSilent(seat)
             | Self::LoseMachine { seat, .. } => Some(seat.group),
             Self::DeleteSet { group, .. } | Self::ScaleSet { group, .. } => Some(group),
             _ => None,
@@ -117,6 +131,14 @@ impl World {
                 self.edit_pod(seat, |pod| pod.meta.marks.apply(&annotation(names::REPLACE, "true")));
             }
             Incident::AcceptDataLoss => self.mark(&cluster, &annotation(names::ACCEPT_DATA_LOSS, "true")),
+            Incident::ConsentToShorten => {
+                let consent = format!("{FIRST_NAMESPACE}={}d", self.manifest.retention_days.unwrap_or(2));
+                self.mark(&cluster, &annotation(names::SHORTEN_RETENTION, &consent));
+            }
+            Incident::RetryRefills(group) => {
+                self.edit_set(group, |set| drop(set.meta.marks.annotations.remove(names::FAILED_REFILLS)));
+            }
+            Incident::Reindex => self.mark(&cluster, &annotation(names::REINDEX, &self.now.to_string())),
             Incident::DeleteCluster => {
                 let now = Time(Timestamp::from_second(self.now).unwrap_or_default());
                 self.edit_cluster(|cluster| _ = cluster.metadata.deletion_timestamp.get_or_insert(now));
@@ -146,13 +168,22 @@ impl World {
                 self.delete_claim(seat);
                 self.delete_pod(seat, false);
             }
-            Fault::LoseMachine { seat, is_node_deleted } => {
-                let Some(name) = self.pod(seat).and_then(|pod| pod.view.machine.clone()) else { return };
-                self.strike(Fault::CrashProcess(seat));
-                self.at_mut(seat).moves += 1;
-                self.dead_machines.retain(|machine| machine.name != name);
-                self.dead_machines.push(DeadMachine { name, since: self.now, is_absent: is_node_deleted });
+            Fault::LoseMachine { seat, is_node_deleted } => self.stop_machine(seat, is_node_deleted, true),
+            Fault::MachineFallsSilent(seat) => self.stop_machine(seat, false, false),
+            Fault::MachinesAreNoticed => {
+                self.touch(Source::Pods);
+                self.dead_machines.iter_mut().for_each(|machine| machine.is_noticed = true);
             }
+            Fault::LockVolume(seat) => {
+                self.strike(Fault::CrashProcess(seat));
+                self.at_mut(seat).claim.iter_mut().for_each(|claim| claim.disk.is_locked = true);
+            }
+            Fault::UnlockVolumes => {
+                for seat in self.seats() {
+                    self.at_mut(seat).claim.iter_mut().for_each(|claim| claim.disk.is_locked = false);
+                }
+            }
+            Fault::RewindEtcd(writes) => self.rewind(writes),
             Fault::MachinesReturn => self.dead_machines.retain(|machine| machine.is_absent),
             Fault::LeaveForeignClaim(seat) => {
                 let is_beyond_set =
@@ -203,10 +234,20 @@ impl World {
         }
     }
 
+    fn stop_machine(&mut self, seat: Seat, is_absent: bool, is_noticed: bool) {
+        let Some(name) = self.pod(seat).and_then(|pod| pod.view.machine.clone()) else { return };
+        self.strike(Fault::CrashProcess(seat));
+        self.at_mut(seat).moves += 1;
+        self.dead_machines.retain(|machine| machine.name != name);
+        self.dead_machines.push(DeadMachine { name, since: self.now, is_absent, is_noticed });
+    }
+
     fn delete_all(&mut self, source: Source) {
         self.touch(source);
         match source {
             Source::Services => self.services.clear(),
+            // With the copy goes all that can show the operator what etcd has lost.
+            Source::Configs if self.etcd.older_members.is_some() => {}
             Source::Configs => self.configs.clear(),
             _ => self.budget = None,
         }
@@ -226,6 +267,9 @@ impl fmt::Display for Incident {
             Self::Pause => write!(f, "user annotates the cluster with paused=true"),
             Self::ConsentToReplace(seat) => write!(f, "user annotates {seat} with replace=true"),
             Self::AcceptDataLoss => write!(f, "user annotates the cluster with accept-data-loss=true"),
+            Self::ConsentToShorten => write!(f, "user consents to the shorter retention"),
+            Self::RetryRefills(group) => write!(f, "user has the refills of group {} tried again", GROUPS[*group]),
+            Self::Reindex => write!(f, "user annotates the cluster with reindex"),
             Self::DeleteCluster => write!(f, "user deletes the cluster"),
             Self::Evict(seat) => write!(f, "a drain evicts {seat}"),
             Self::Fault(fault) => fault.fmt(f),
@@ -244,6 +288,11 @@ impl fmt::Display for Fault {
             Self::LoseVolume(seat) => write!(f, "{seat} and its claim are deleted"),
             Self::LoseMachine { seat, is_node_deleted: false } => write!(f, "the machine of {seat} stops"),
             Self::LoseMachine { seat, is_node_deleted: true } => write!(f, "the machine of {seat} is removed"),
+            Self::MachineFallsSilent(seat) => write!(f, "the machine of {seat} stops unnoticed"),
+            Self::MachinesAreNoticed => write!(f, "Kubernetes notices the stopped machines"),
+            Self::LockVolume(seat) => write!(f, "the volume of {seat} becomes unreadable"),
+            Self::UnlockVolumes => write!(f, "the volumes can be read again"),
+            Self::RewindEtcd(writes) => write!(f, "etcd goes back by {writes} writes"),
             Self::MachinesReturn => write!(f, "the stopped machines start"),
             Self::LeaveForeignClaim(seat) => write!(f, "somebody leaves a claim with data in the way of {seat}"),
             Self::FillGroup(Some(group)) => write!(f, "no pod can be scheduled in group {}", GROUPS[group]),

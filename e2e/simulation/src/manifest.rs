@@ -15,6 +15,7 @@ pub const CLUSTER: &str = "db";
 pub const GROUPS: [&str; 5] = ["a", "b", "c", "d", "e"];
 /// Two that can expand a volume, one that cannot, and one that does not exist.
 pub const CLASSES: [&str; 4] = ["standard", "fast", "fixed", "mistyped"];
+pub const DAY_NANOS: i64 = 86_400_000_000_000;
 pub const FIRST_NAMESPACE: &str = "metrics";
 pub const SECOND_NAMESPACE: &str = "archive";
 

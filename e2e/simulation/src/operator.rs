@@ -155,8 +155,9 @@ impl Operator {
         }
     }
 
-    pub fn time_passes(&mut self) {
-        self.is_woken |= self.is_polling;
+    /// Even at rest it looks at the nodes.
+    pub fn time_passes(&mut self, world: &World) {
+        self.is_woken |= self.is_polling || world.has_unnoticed_machine();
     }
 
     pub fn is_in_a_pass(&self) -> bool {
@@ -239,12 +240,9 @@ impl Operator {
         if !self.has(Defence::ReadOrder) {
             lists.reverse();
         }
-        let reads = lists
-            .into_iter()
-            .map(Read::List)
-            .chain([Read::List(Source::Configs), Read::Nodes, Read::Coordinators])
-            .rev()
-            .collect();
+        let mut reads: Vec<_> = lists.into_iter().map(Read::List).chain([Read::Nodes, Read::Coordinators]).collect();
+        reads.insert(lists.len() - 1, Read::List(Source::Configs));
+        reads.reverse();
         snapshot.is_live = true;
         self.phase = Phase::Reading { snapshot: snapshot.into(), began: stage.step, reads };
     }
@@ -372,6 +370,7 @@ fn target(action: &Action) -> Option<&Target> {
     match action {
         Action::Mark { target, .. }
         | Action::Own(target)
+        | Action::LeaveService(target)
         | Action::Delete { target, .. }
         | Action::UpdateConfig { target, .. }
         | Action::UpdateService { target, .. }

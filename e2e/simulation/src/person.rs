@@ -6,7 +6,7 @@ use crate::checker::{Rule, Verdict};
 use crate::incident::{Fault, Incident};
 use crate::manifest::{CLASSES, Edit, Release};
 use crate::simulation::{Pace, Simulation};
-use crate::world::{Seat, World};
+use crate::world::{Seat, World, group_of_set};
 
 const MOST_VISITS: usize = 24;
 const APPROVE: Incident = Incident::Approve { group: None, at_once: 3 };
@@ -16,6 +16,10 @@ impl Simulation {
     pub fn see_through(&mut self, pace: Pace) -> Verdict {
         for _ in 0..MOST_VISITS {
             self.settle(pace)?;
+            if self.stage.world.has_unnoticed_machine() {
+                self.inflict(Incident::Fault(Fault::MachinesAreNoticed))?;
+                continue;
+            }
             let Some(status) = self.status().filter(|status| !status.is_true(condition::READY)) else { return Ok(()) };
             match next_remedies(&self.stage.world, &status.blockers, status.is_true(condition::STALLED)) {
                 Some(remedies) => remedies.into_iter().try_for_each(|remedy| self.inflict(remedy))?,
@@ -87,13 +91,23 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
         }
         Some(Gate::NotFrozen) => vec![Incident::Edit(Edit::Frozen(false))],
         Some(Gate::ScaleDownAllowed) => vec![Incident::Edit(Edit::PreventScaleDown(false))],
-        Some(Gate::UpdateApproved | Gate::ResizeApproved) => vec![APPROVE],
+        Some(Gate::UpdateApproved | Gate::ResizeApproved | Gate::NamespaceErased) => vec![APPROVE],
+        Some(Gate::RetentionConsented) => vec![Incident::ConsentToShorten],
+        Some(Gate::RefillsLast) => group_of_set(&blocker.object).map(Incident::RetryRefills).into_iter().collect(),
+        Some(Gate::PlacementIsCurrent) if blocker.advice.contains("restore=true") => vec![Incident::Restore],
+        Some(Gate::PodNotBroken) if blocker.message.contains("cannot use its volume") => {
+            vec![Incident::Fault(Fault::UnlockVolumes)]
+        }
         Some(Gate::PlacementMatchesSpec) => {
             world.etcd.placement.iter().map(|placement| Incident::Edit(Edit::Shards(placement.num_shards))).collect()
         }
-        Some(Gate::PlacementExists | Gate::MajoritySurvives | Gate::OneGroupLost | Gate::DataCanBeRefilled)
-            if is_stalled && !world.accepts_data_loss() =>
-        {
+        Some(
+            Gate::PlacementExists
+            | Gate::PlacementIsCurrent
+            | Gate::MajoritySurvives
+            | Gate::OneGroupLost
+            | Gate::DataCanBeRefilled,
+        ) if is_stalled && !world.accepts_data_loss() => {
             vec![Incident::AcceptDataLoss]
         }
         Some(Gate::MachinePresent) => seat.map(Incident::ConsentToReplace).into_iter().collect(),

@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use m3db_operator::api::{RolloutStatus, Status, condition};
 use m3db_operator::plan::{Action, Snapshot};
 
-use crate::checker::{Checker, Rule, Verdict, Violation, rest};
+use crate::checker::{Checker, Rule, Verdict, Violation, rest, restarts_process};
 use crate::incident::Incident;
 use crate::manifest::{Manifest, Release};
 use crate::operator::{Network, Operator, Without};
@@ -88,7 +88,7 @@ impl Stage {
                 action,
                 Action::Delete { .. } | Action::ScaleSet { .. } | Action::AddInstances(_) | Action::RemoveInstances(_)
             );
-            self.conclude(is_disruptive)?;
+            self.conclude(is_disruptive || restarts_process(action))?;
         }
         Ok(outcome)
     }
@@ -155,6 +155,13 @@ impl Simulation {
         simulation
     }
 
+    /// From here on it is a cluster that release 0.15 made, and the operator has just been upgraded.
+    pub fn inherit_from_0_15(&mut self) {
+        self.stage.world.make_as_of_0_15();
+        self.operators.iter_mut().for_each(|operator| operator.catch_up(&self.stage.world));
+        self.stage.tell("the operator is upgraded from 0.15");
+    }
+
     pub fn begin_story(&mut self, is_detailed: bool) {
         (self.stage.story, self.stage.is_detailed) = (Some(String::new()), is_detailed);
     }
@@ -211,6 +218,11 @@ impl Simulation {
     }
 
     pub fn inflict(&mut self, incident: Incident) -> Verdict {
+        // Restoring etcd takes longer than any plan lasts or any cache lags.
+        if matches!(incident, Incident::Fault(crate::Fault::RewindEtcd(_))) && self.stage.world.can_rewind() {
+            self.wait(30);
+            self.operators.iter_mut().for_each(|operator| operator.catch_up(&self.stage.world));
+        }
         self.stage.suffer(incident)
     }
 
@@ -230,7 +242,7 @@ impl Simulation {
 
     pub fn wait(&mut self, seconds: i64) {
         self.stage.world.now += seconds;
-        self.operators.iter_mut().for_each(Operator::time_passes);
+        self.operators.iter_mut().for_each(|operator| operator.time_passes(&self.stage.world));
     }
 
     /// Lets Kubernetes and the nodes do all that they can while the operators stand still. Slow nodes do not

@@ -5,7 +5,7 @@ use m3db_operator::m3::placement::{Placement, ShardState};
 use m3db_operator::plan::{Action, Cleanup, Kind};
 
 use super::{Rule, Verdict, Write};
-use crate::manifest::{Identity, SECOND_NAMESPACE, SecondNamespace};
+use crate::manifest::{DAY_NANOS, FIRST_NAMESPACE, Identity, SECOND_NAMESPACE, SecondNamespace};
 use crate::world::{Member, Seat, Shards, World, each, group_of_set, members_of};
 
 const RULE: Rule = Rule::NoDataGoes;
@@ -15,6 +15,9 @@ pub(super) fn no_replica_is_hollow(world: &World) -> Verdict {
     for member in world.etcd.members.iter().filter(|member| !member.is_closed && world.etcd.placement.is_some()) {
         let (seat, place) = (member.seat, world.at(member.seat));
         let Some((process, disk)) = place.process().filter(|it| it.is_loaded).zip(place.disk()) else { continue };
+        if place.pod.as_ref().is_some_and(|pod| pod.was_misled) {
+            continue;
+        }
         let expected = member.held() & world.written;
         if process.id == member.id {
             RULE.require(expected & !disk.shards == 0, || format!("{seat} serves shards whose data it lacks"))?;
@@ -47,6 +50,10 @@ impl Write<'_> {
                         "whose data cannot be refilled",
                     )
                 }
+                (Kind::Config, _) if target.name.starts_with(names::BACKUP_PREFIX) => refuse(
+                    world.written == 0 || self.has_consent_to_lose(Some("placement")),
+                    "which is the way back to the data",
+                ),
                 (Kind::Set, _) => refuse(world.is_deleting() || world.written == 0, "which has members"),
                 _ => Ok(()),
             },
@@ -56,7 +63,21 @@ impl Write<'_> {
             Action::CreateSet { name, replicas, .. } => {
                 refuse(self.leaves_no_data_beyond(name, *replicas), "which takes the pod of a member")
             }
-            Action::InitPlacement(_) => refuse(world.written == 0 || self.has_consent(), "though the nodes have data"),
+            Action::InitPlacement(_) => {
+                refuse(world.written == 0 || self.has_consent_to_lose(Some("placement")), "though the nodes have data")
+            }
+            Action::SaveTopology { backup, .. } => {
+                let is_older = world.etcd.older_members.is_some() && world.copy() != Some(backup);
+                refuse(!is_older, "over the newer one")
+            }
+            Action::UpdateNamespace { update, .. } => {
+                let is_shorter = update.retention_period_nanos.is_some_and(|it| Some(it) < world.etcd.retention());
+                let days = update.retention_period_nanos.unwrap_or(0) / DAY_NANOS;
+                let consent = self.from.cluster.annotation(names::SHORTEN_RETENTION);
+                let was_shorter = self.from.topology.iter().any(|it| it.registry == world.etcd.registry);
+                let is_covered = consent == Some(&format!("{FIRST_NAMESPACE}={days}d"));
+                refuse(!is_shorter || !was_shorter || is_covered || world.written == 0, "which shortens its retention")
+            }
             Action::WritePlacement { placement, .. } => {
                 refuse(is_valid(placement), "which gives a placement that M3 would reject")?;
                 let after = members_of(placement);
@@ -109,7 +130,9 @@ impl Write<'_> {
             let others = world.etcd.members.iter().filter(|member| member.seat != seat && !member.is_closed);
             others.filter(|member| world.data_of(member) & member.held() & shard != 0).count()
         };
-        self.has_consent() || self.was_overtaken_by_fault() || each(shards).all(|it| copies(it) >= world.majority())
+        self.has_consent_for(seat)
+            || self.was_overtaken_by_fault()
+            || each(shards).all(|it| copies(it) >= world.majority())
     }
 
     /// Whether it has data that it could go on serving.
@@ -118,12 +141,15 @@ impl Write<'_> {
         let is_tied_to_machine = matches!(self.world.manifest.identity, Identity::NodeName | Identity::ProviderId);
         let machine = place.pod.as_ref().and_then(|pod| pod.view.machine.as_ref());
         let may_have_moved = is_tied_to_machine && machine.is_none_or(|name| !member.id.contains(&format!("{name}\"")));
+        let holder = place.claim.as_ref().map(|it| &it.view.meta).or(place.pod.as_ref().map(|it| &it.view.meta));
+        let has_run_under_older_placement = holder.is_some_and(|it| it.annotation(names::SHARDS_ERASED).is_some());
         let will_stay = match &place.claim {
             Some(claim) => !claim.view.meta.is_deleting,
             None => place.pod.as_ref().is_some_and(|pod| !pod.view.meta.is_deleting),
         };
         self.world.data_of(member) & member.held() != 0
             && will_stay
+            && !has_run_under_older_placement
             && !may_have_moved
             && !self.is_discarded(member.seat)
     }

@@ -4,7 +4,7 @@ use m3db_operator::api::names;
 use m3db_operator::plan::{Action, Health, Kind};
 use m3db_operator::render::budget::Budget;
 
-use super::{Checker, Rule, Verdict, Write};
+use super::{Checker, Rule, Verdict, Write, restarts_process};
 use crate::manifest::GROUPS;
 use crate::world::{Admission, ORDINALS, Seat, World, members_of};
 
@@ -65,7 +65,8 @@ impl Checker {
         for member in &world.etcd.members {
             let (pod, process) = (world.pod(member.seat), world.process_of(member));
             let (ways, is_unreached) = &mut now[member.seat.index()];
-            ways[0] |= pod.is_none_or(|pod| pod.view.meta.is_deleting || pod.is_being_evicted);
+            ways[0] |=
+                pod.is_none_or(|pod| pod.view.meta.is_deleting || pod.is_being_evicted || pod.is_asked_to_restart());
             ways[1] |= process.is_none() || world.health(member.seat) != Some(Health::Bootstrapped);
             ways[2] |= pod.is_none_or(|pod| !pod.view.is_ready);
             ways[3] |= !member.is_settled();
@@ -180,6 +181,9 @@ impl Write<'_> {
                 let seat = Seat::of(target).filter(|it| self.restarts_member(*it) && !self.may_go_out_of_turn(*it));
                 seat.into_iter().map(|seat| seat.group).collect()
             }
+            Action::Mark { target, .. } if restarts_process(self.action) => {
+                Seat::of(target).into_iter().map(|seat| seat.group).collect()
+            }
             Action::AddInstances(instances) => {
                 instances.iter().filter_map(|it| GROUPS.iter().position(|name| *name == it.isolation_group)).collect()
             }
@@ -228,6 +232,10 @@ impl Write<'_> {
         };
         place.pod.as_ref().is_some_and(|pod| pod.view.meta.annotation(names::REPLACE).is_some())
             || !self.world.etcd.members.iter().any(has_own_data)
+            || place
+                .pod
+                .as_ref()
+                .is_some_and(|pod| pod.view.meta.annotation(names::LOST_HOST_ID).is_some() && pod.was_misled)
             || (place.process().is_none() && place.claim.as_ref().is_some_and(|claim| claim.view.meta.is_deleting))
     }
 

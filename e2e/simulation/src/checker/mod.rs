@@ -3,6 +3,8 @@
 //! A write is held to what was true from before its reading began until it landed, and to whatever evictions and
 //! operators did in between. Only a fault or an edit in that window excuses it.
 
+mod answers;
+mod consent;
 mod course;
 mod data;
 mod disturbance;
@@ -11,6 +13,7 @@ pub mod rest;
 
 use std::fmt;
 
+use m3db_operator::api::names;
 use m3db_operator::plan::{Action, Kind, Snapshot};
 
 use crate::incident::{Fault, Incident};
@@ -30,6 +33,8 @@ pub enum Rule {
     Orderly,
     /// The cluster reaches its spec or says why not, the advice works, and planning again changes nothing.
     ComesToRest,
+    /// Guarantee 6.
+    RightAnswers,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,12 +67,12 @@ pub struct Checker {
     /// By seat.
     disturbances: Vec<Disturbance>,
     bootstrapped_since: Option<u64>,
-    /// Groups whose pods have outlived the only records of a changed retention: their set, and the registry.
+    /// Groups whose set went in the moment before its need of a restart was noted on its pods.
     forgot_restart: [bool; GROUPS.len()],
     /// For each group, when an operator last took its turn there.
     last_turn: [u64; GROUPS.len()],
     last_fault: u64,
-    last_consent: u64,
+    consents: consent::Consents,
     last_unwritten: u64,
     last_without_legacy_operator: u64,
     /// Each earlier manifest, and when it was replaced.
@@ -90,11 +95,21 @@ struct Write<'a> {
     began: u64,
 }
 
+pub fn restarts_process(action: &Action) -> bool {
+    matches!(action, Action::Mark { changes, .. } if changes.annotations.iter().any(|it| it.0 == names::RESTART_PROCESS))
+}
+
+fn is_unnoted(world: &World, group: usize) -> bool {
+    let mut pods = world.seats().filter(|seat| seat.group == group).filter_map(|seat| world.pod(seat));
+    pods.any(|pod| pod.view.meta.annotation(names::RESTART_FOR).is_none())
+}
+
 impl Checker {
     pub fn before_incident(&mut self, world: &World, incident: Incident, step: u64) {
         self.steered.before_incident(incident);
         match incident {
             Incident::Edit(_) => self.manifests.push((step, world.manifest)),
+            Incident::AcceptDataLoss => self.consents.give(world, step),
             Incident::Approve { group, at_once } => {
                 for (_, most) in self.approved.iter_mut().enumerate().filter(|(it, _)| group.is_none_or(|g| g == *it)) {
                     *most = at_once.max(*most);
@@ -102,8 +117,7 @@ impl Checker {
             }
             Incident::Fault(fault) => {
                 match fault {
-                    Fault::DeleteSet { group, orphan: true } => self.forgot_restart[group] = true,
-                    Fault::EraseEtcd => self.forgot_restart.fill(true),
+                    Fault::DeleteSet { group, orphan: true } => self.forgot_restart[group] |= is_unnoted(world, group),
                     Fault::DeleteBudget => self.excuse_evictions(world),
                     _ => {}
                 }
@@ -133,6 +147,7 @@ impl Checker {
         let write = Write { checker: self, world, action, from, began };
         write.keeps_data()?;
         write.keeps_to_one_group()?;
+        write.keeps_answers_right()?;
         write.is_approved()?;
         write.is_orderly()?;
         write.follows_the_course()?;
@@ -155,9 +170,7 @@ impl Checker {
     }
 
     pub fn after_step(&mut self, world: &World, step: u64, is_deliberate: bool) -> Verdict {
-        if world.accepts_data_loss() {
-            self.last_consent = step;
-        }
+        self.consents.after_step(world, step);
         if world.written == 0 {
             self.last_unwritten = step;
         }
@@ -171,10 +184,6 @@ impl Checker {
 }
 
 impl Write<'_> {
-    fn has_consent(&self) -> bool {
-        self.world.accepts_data_loss() || self.world.is_deleting() || self.checker.last_consent >= self.began
-    }
-
     fn was_overtaken_by_fault(&self) -> bool {
         self.checker.last_fault >= self.began
     }

@@ -32,7 +32,8 @@ impl Write<'_> {
 
     /// Whether deleting this pod is a restart that has to wait for its turn.
     pub(super) fn is_rollout_of(&self, seat: Seat) -> bool {
-        self.restarts_member(seat) && !self.may_go_out_of_turn(seat) && !self.is_repair(seat)
+        let loads_index = matches!(self.action, Action::Delete { why, .. } if why.contains("load the index"));
+        !loads_index && self.restarts_member(seat) && !self.may_go_out_of_turn(seat) && !self.is_repair(seat)
     }
 
     pub(super) fn is_approved(&self) -> Verdict {
@@ -45,7 +46,7 @@ impl Write<'_> {
                 | Action::CreateSet { .. }
                 | Action::ExpandClaim { .. }
                 | Action::OrphanSet(_)
-                | Action::RestoreTopology(_)
+                | Action::RestoreTopology { .. }
                 | Action::WriteTemplate { .. }
                 | Action::CreateNamespace { .. }
                 | Action::UpdateNamespace { .. }

@@ -5,19 +5,20 @@ use m3db_operator::plan::Health;
 use m3db_operator::render::budget::Budget;
 
 use super::{Checker, Rule, Verdict};
-use crate::manifest::{SECOND_NAMESPACE, SecondNamespace};
+use crate::manifest::{DAY_NANOS, SECOND_NAMESPACE, SecondNamespace};
 use crate::operator::Without;
 use crate::world::{Source, World};
 
 const RULE: Rule = Rule::ComesToRest;
-const DAY_NANOS: i64 = 86_400_000_000_000;
 
 pub fn check(checker: &Checker, world: &World, without: Without) -> Verdict {
     if world.is_gone {
         return Ok(());
     }
     planning_again_changes_nothing(world, without)?;
+    super::answers::hold_at_rest(world)?;
     if !world.is_legacy_operator_running && !world.manifest.frozen {
+        no_write_goes_to_a_dead_machine(world)?;
         for (seat, admission) in world.seats().filter_map(|seat| Some((seat, world.admission(seat)?))) {
             checker.judge_eviction(world, seat, admission, true)?;
         }
@@ -35,6 +36,20 @@ pub fn check(checker: &Checker, world: &World, without: Without) -> Verdict {
         (false, _) if status.blockers.is_empty() => RULE.broken("the cluster is not Ready, and nothing says why"),
         _ => Ok(()),
     }
+}
+
+/// Unless the operator might itself be what is cut off.
+fn no_write_goes_to_a_dead_machine(world: &World) -> Verdict {
+    let silent = || world.etcd.members.iter().filter(|member| world.process_of(member).is_none());
+    let is_known = world.etcd.placement.is_some() && !world.etcd.is_down && world.etcd.older_members.is_none();
+    for seat in silent().filter(|member| !member.is_closed).map(|member| member.seat) {
+        let is_alone = world.sets.len() > 1 && silent().all(|other| other.seat.group == seat.group);
+        let gets_writes = world.pod(seat).is_some_and(|pod| pod.view.is_ready && !pod.view.meta.is_deleting);
+        RULE.require(!gets_writes || !is_alone || !is_known || world.is_deleting(), || {
+            format!("{seat} is dead, and gets writes")
+        })?;
+    }
+    Ok(())
 }
 
 /// Another process, an hour later, from live reads.
@@ -113,11 +128,12 @@ fn difference(checker: &Checker, world: &World) -> Option<String> {
         ),
         (manifest.second_namespace == SecondNamespace::Listed && !has_second, "a namespace is missing"),
         (manifest.second_namespace == SecondNamespace::ToDelete && has_second, "a namespace is still there"),
+        (etcd.older_members.is_some(), "etcd has gone back"),
         (etcd.needs_one_peer(), "the bootstrap level is still lowered"),
         (world.accepts_data_loss(), "the consent to lose data still stands"),
         (world.services.len() != 2 || world.sets.iter().any(Option::is_none), "a Service or a set is missing"),
         (
-            !manifest.frozen && world.budget.as_ref().is_none_or(|it| it.view.shape != Some(Budget::Open)),
+            !manifest.frozen && world.budget.as_ref().is_none_or(|it| !matches!(it.view.shape, Some(Budget::Open(_)))),
             "the budget allows no drain",
         ),
     ]

@@ -57,6 +57,17 @@ pub fn incidents(rng: &mut Rng, world: &World) -> Vec<Incident> {
     let approve = Incident::Approve { group: rng.bool().then_some(group), at_once: pick(rng, &[1, 1, 2, 3]) };
     let edit = |edit| vec![Incident::Edit(edit)];
     let bad = [Release::Unschedulable, Release::Unpullable, Release::Crashing, Release::Hanging];
+    let shows_losses = world.cluster.status.as_ref().is_some_and(|status| !status.losses.is_empty());
+    if shows_losses && rng.bool() {
+        let second_fault = Incident::Fault(pick(rng, &[Fault::WipeDisk(seat), Fault::LoseVolume(seat)]));
+        return vec![if world.accepts_data_loss() { second_fault } else { Incident::AcceptDataLoss }];
+    }
+    if world.etcd.older_members.is_some() && one_in(rng, 3) {
+        return vec![Incident::Restore];
+    }
+    if world.can_rewind() && one_in(rng, 5) {
+        return vec![Incident::Fault(Fault::RewindEtcd(rng.usize(1..=world.etcd.moments.len())))];
+    }
     if one_in(rng, if world.manifest.policy == Policy::default() { 20 } else { 2 }) {
         let release = [Release::Good(1), Release::Good(2), Release::REGRESSING, Release::REGRESSING, pick(rng, &bad)];
         let is_under_way = world.cluster.status.as_ref().is_some_and(|status| status.rollout.is_some());
@@ -78,10 +89,11 @@ pub fn incidents(rng: &mut Rng, world: &World) -> Vec<Incident> {
         33 => vec![Incident::Edit(Edit::Class(pick(rng, &CLASSES[..3]))), approve],
         34..44 => edit(rare_edit(rng, world)),
         44..47 => vec![Incident::ConsentToReplace(seat)],
-        47 if one_in(rng, 2) => vec![Incident::AcceptDataLoss],
+        47 if one_in(rng, 2) => vec![pick(rng, &[Incident::AcceptDataLoss, Incident::Reindex])],
         47 => vec![Incident::DeleteCluster],
         48..54 => vec![Incident::Evict(seat)],
-        54..86 => vec![Incident::Fault(node_fault(rng, seat))],
+        54..56 => [seat, self::seat(rng, world)].map(|seat| Incident::Fault(Fault::LoseVolume(seat))).into(),
+        56..86 => vec![Incident::Fault(node_fault(rng, world, seat))],
         _ => vec![Incident::Fault(other_fault(rng, world, group))],
     }
 }
@@ -114,8 +126,11 @@ fn rare_edit(rng: &mut Rng, world: &World) -> Edit {
     }
 }
 
-fn node_fault(rng: &mut Rng, seat: Seat) -> Fault {
-    match rng.u32(..16) {
+fn node_fault(rng: &mut Rng, world: &World, seat: Seat) -> Fault {
+    match rng.u32(..19) {
+        16 => Fault::MachineFallsSilent(seat),
+        // The volume check of 0.15 takes such a volume for empty, and cannot be replaced while an update is pending.
+        17 | 18 if !world.is_inherited => Fault::LockVolume(seat),
         0..3 => Fault::DeletePod(seat),
         3..5 => Fault::MovePod(seat),
         5..8 => Fault::CrashProcess(seat),

@@ -56,6 +56,9 @@ impl Runner {
             let age = if is_new { "a new" } else { "a running" };
             simulation.stage.tell(format_args!("seed {seed}: {age} cluster with {manifest}; {platform:?}"));
         }
+        if !is_new && one_in(&mut rng, 8) {
+            simulation.inherit_from_0_15();
+        }
         simulation.switch_off(self.without);
         let verdict = storm::run(&mut simulation, &mut rng).and_then(|()| calm(&mut simulation, &mut rng));
         self.conflicts += simulation.conflicts();

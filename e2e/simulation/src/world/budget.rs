@@ -5,7 +5,7 @@ use std::sync::Arc;
 use m3db_operator::plan::view::BudgetView;
 use m3db_operator::render::budget::Budget;
 
-use super::{Seat, Source, World};
+use super::{Pod, Seat, Source, World};
 use crate::manifest::GROUPS;
 
 #[derive(Clone)]
@@ -40,19 +40,24 @@ impl DisruptionBudget {
 }
 
 impl World {
-    /// As Kubernetes counts: it expects the replicas of those sets of which it finds a pod.
+    /// As Kubernetes counts: without `minAvailable`, it expects the replicas of those sets of which it finds a pod.
     fn count_spare(&self, budget: &DisruptionBudget) -> i64 {
         if budget.view.shape == Some(Budget::Sealed) {
             return -1;
         }
-        let mut spare = i64::from(budget.view.shape == Some(Budget::Open));
+        let is_healthy = |pod: &Pod| pod.view.is_ready && !pod.view.meta.is_deleting && !pod.is_being_evicted;
+        if let Some(Budget::Open(expected)) = budget.view.shape {
+            let healthy = self.seats().filter_map(|seat| self.pod(seat)).filter(|pod| is_healthy(pod)).count();
+            return healthy as i64 + 1 - i64::from(expected);
+        }
+        let mut spare = 0;
         let mut counted_group = None;
         for (seat, pod) in self.seats().filter(|seat| budget.covers(*seat)).filter_map(|it| Some((it, self.pod(it)?))) {
             let Some(set) = &self.sets[seat.group] else { return -1 };
             if counted_group.replace(seat.group) != Some(seat.group) {
                 spare -= i64::from(set.view.replicas);
             }
-            spare += i64::from(pod.view.is_ready && !pod.view.meta.is_deleting && !pod.is_being_evicted);
+            spare += i64::from(is_healthy(pod));
         }
         spare
     }

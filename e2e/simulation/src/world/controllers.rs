@@ -20,8 +20,7 @@ pub enum Step {
 }
 
 impl World {
-    /// Returns whether the StatefulSet controller has something to do.
-    pub(super) fn controllers_due(&self, events: &mut Vec<Event>) -> bool {
+    pub(super) fn controllers_due(&self, events: &mut Vec<Event>) {
         for (group, set) in self.sets.iter().enumerate() {
             match set {
                 Some(set) if set.view.update_revision.is_none() => events.push(Event::ObserveSet(group)),
@@ -29,7 +28,6 @@ impl World {
                 None => {}
             }
         }
-        let is_busy = !events.is_empty();
         for seat in self.seats() {
             let place = self.at(seat);
             let machine = place.pod.as_ref().and_then(|pod| pod.view.machine.as_ref());
@@ -47,7 +45,6 @@ impl World {
                 _ => {}
             }
         }
-        is_busy
     }
 
     fn set_due(&self, group: usize, set: &Set, events: &mut Vec<Event>) {
@@ -132,6 +129,8 @@ impl World {
             config: set.view.config.clone(),
             since: self.now,
             check: VolumeCheck::Pending,
+            defaults: set.view.defaults,
+            restarts_on_request: set.view.restarts_on_request,
             ..Default::default()
         };
         self.at_mut(seat).pod = Some(Pod {
@@ -141,6 +140,7 @@ impl World {
             scratch: set.view.fixed.volume.is_none().then(Disk::default),
             has_passed_init: false,
             process: None,
+            was_misled: false,
             is_being_evicted: false,
         });
     }

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use m3db_operator::m3::namespace::{Aggregations, Options, Registry, Update};
 use m3db_operator::m3::placement::{Instance, Placement, Shard, ShardState};
 use m3db_operator::m3::replace::BootstrapLevel;
+use m3db_operator::plan::Owner;
+use m3db_operator::render::backup::Versions;
 
+use super::rewind::Moment;
 use super::{Failure, Seat, Source, World};
 use crate::manifest::{FIRST_NAMESPACE, GROUPS};
 
@@ -26,6 +29,12 @@ pub struct Etcd {
     pub namespaces_added: u32,
     pub bootstrap_level: BootstrapLevel,
     pub is_down: bool,
+    pub owner: Owner,
+    pub versions: Versions,
+    /// The states to which it can return.
+    pub moments: Vec<Moment>,
+    /// While it has gone back, the members of `placement`. `members` remains the truth about the data.
+    pub older_members: Option<Vec<Member>>,
 }
 
 #[derive(Clone)]
@@ -96,6 +105,9 @@ fn refused(message: &str) -> Failure {
 
 impl World {
     pub fn store_placement(&mut self, placement: Placement) {
+        self.remember_moment();
+        self.etcd.versions.placement += 1;
+        self.etcd.older_members = None;
         self.etcd.version = self.touch(Source::Topology).cast_signed();
         self.etcd.members = members_of(&placement);
         self.etcd.placement = Some(placement.into());
@@ -105,6 +117,14 @@ impl World {
         self.touch(Source::Topology);
         (self.etcd.placement, self.etcd.version) = (None, 0);
         (self.etcd.registry, self.etcd.bootstrap_level) = Default::default();
+        (self.etcd.owner, self.etcd.versions, self.etcd.older_members) = Default::default();
+        self.forget_deleted_namespace();
+    }
+
+    pub(super) fn claim_keys(&mut self, token: &str, epoch: i64) {
+        self.touch(Source::Topology);
+        self.etcd.owner = Owner { token: token.into(), version: self.etcd.owner.version + 1 };
+        self.etcd.versions.epoch = epoch;
     }
 
     pub(super) fn init_placement(&mut self, instances: &[Instance], shards: u32) -> Result<(), Failure> {
@@ -120,10 +140,12 @@ impl World {
             }
         }
         self.forget(Shards::MAX);
+        self.etcd.moments.clear();
         self.store_placement(Placement {
             instances: instances.into_iter().map(|instance| (instance.id.clone(), instance)).collect(),
             replica_factor: self.manifest.replicas as u32,
             num_shards: shards,
+            is_sharded: true,
             ..Default::default()
         });
         Ok(())
@@ -183,7 +205,7 @@ impl World {
     }
 
     pub(super) fn mark_available(&mut self, id: &str) {
-        let Some(mut placement) = self.etcd.placement.take().map(Arc::unwrap_or_clone) else { return };
+        let Some(mut placement) = self.etcd.placement.as_deref().cloned() else { return };
         let mut arrived = Vec::new();
         for shard in placement.instances.get_mut(id).into_iter().flat_map(|receiver| &mut receiver.shards) {
             if shard.state == ShardState::Initializing {
@@ -201,6 +223,8 @@ impl World {
     }
 
     pub(super) fn edit_registry(&mut self) -> &mut Registry {
+        self.remember_moment();
+        self.etcd.versions.namespaces += 1;
         self.touch(Source::Topology);
         Arc::make_mut(&mut self.etcd.registry)
     }

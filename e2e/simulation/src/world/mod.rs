@@ -2,16 +2,20 @@
 
 mod budget;
 mod controllers;
+mod inherited;
 mod kubelet;
 mod m3;
 mod node;
 mod reads;
 mod remaking;
+mod rewind;
 mod writes;
 
 use std::fmt;
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 use m3db_operator::api::{Invalid, M3DBCluster, names};
 use m3db_operator::plan::view::{ClaimView, ConfigView, Meta, PodView, ServiceView, SetView};
 use m3db_operator::render::{self, Desired, metadata::Marks};
@@ -25,6 +29,11 @@ use crate::manifest::{CLUSTER, GROUPS, Manifest, Release};
 
 /// Ordinals in each group: the largest size, and one more for a set that is scaled by hand.
 pub const ORDINALS: usize = 4;
+
+/// When the cluster is created, in Unix seconds. That is the start of a block.
+const BEGINNING: i64 = 1_800_000_000;
+/// A block closes once no write can be meant for it any more.
+const BUFFER_PAST: i64 = 600;
 
 /// One ordinal of one group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +75,8 @@ pub struct World {
     pub full_group: Option<usize>,
     pub is_legacy_operator_running: bool,
     pub is_provider_down: bool,
+    /// Release 0.15 made it.
+    pub is_inherited: bool,
     pub every_class_expands: bool,
     /// By group: the set that a ConfigMap holds.
     saved_sets: [Option<Set>; GROUPS.len()],
@@ -102,6 +113,8 @@ pub struct Pod {
     pub scratch: Option<Disk>,
     pub has_passed_init: bool,
     pub process: Option<Process>,
+    /// It has run under an etcd that had gone back, which no operator can prevent.
+    pub was_misled: bool,
     /// The eviction API has admitted it, and has yet to delete it.
     pub is_being_evicted: bool,
 }
@@ -123,6 +136,9 @@ pub struct Disk {
     pub shards: Shards,
     /// It holds somebody else's data.
     pub is_foreign: bool,
+    /// The pod's user may not read it.
+    pub is_locked: bool,
+    pub has_deleted_namespace: bool,
 }
 
 #[derive(Clone)]
@@ -135,6 +151,10 @@ pub struct Process {
     /// A node reads it once.
     pub retention: Option<i64>,
     pub streamed: Shards,
+    /// Shards of which it has data that its index lacks.
+    pub unindexed: Shards,
+    /// It started while etcd had gone back, and so follows the older placement.
+    pub is_misled: bool,
     /// Shards of which it has found no copy to stream. It asks for ever, even once they are declared empty.
     pub asking: Shards,
     /// Whether the coordinators have found it.
@@ -147,6 +167,8 @@ pub struct DeadMachine {
     pub since: i64,
     /// Its Node has been deleted too.
     pub is_absent: bool,
+    /// Until Kubernetes notices, its pod stays ready.
+    pub is_noticed: bool,
 }
 
 /// Something that Kubernetes or M3 does by itself.
@@ -200,6 +222,13 @@ pub fn group_of_set(name: &str) -> Option<usize> {
     name.rsplit_once("-rep")?.1.parse().ok()
 }
 
+impl Pod {
+    pub fn is_asked_to_restart(&self) -> bool {
+        let request = self.view.meta.annotation(names::RESTART_PROCESS).filter(|_| self.view.restarts_on_request);
+        request.is_some_and(|restarts| restarts.parse() == Ok(self.view.restarts))
+    }
+}
+
 impl Place {
     pub fn disk(&self) -> Option<&Disk> {
         self.pod.as_ref().and_then(|pod| pod.scratch.as_ref()).or(self.claim.as_ref().map(|claim| &claim.disk))
@@ -219,8 +248,9 @@ impl World {
         let mut cluster = M3DBCluster::new(CLUSTER, Default::default());
         cluster.metadata.namespace = Some("m3".into());
         cluster.metadata.uid = Some("cluster".into());
+        cluster.metadata.creation_timestamp = Timestamp::from_second(BEGINNING).ok().map(Time);
         let mut world = Self {
-            now: 1_800_000_000,
+            now: BEGINNING,
             platform,
             manifest,
             cluster: cluster.into(),
@@ -237,6 +267,7 @@ impl World {
             full_group: None,
             is_legacy_operator_running: false,
             is_provider_down: false,
+            is_inherited: false,
             every_class_expands: false,
             saved_sets: Default::default(),
             last_version: 0,
@@ -275,6 +306,18 @@ impl World {
         self.cluster.annotation(names::ACCEPT_DATA_LOSS).is_some()
     }
 
+    pub fn has_closed_block(&self) -> bool {
+        self.now >= BEGINNING + BUFFER_PAST
+    }
+
+    pub fn has_unnoticed_machine(&self) -> bool {
+        self.dead_machines.iter().any(|machine| !machine.is_noticed)
+    }
+
+    pub fn is_on_unnoticed_machine(&self, pod: &Pod) -> bool {
+        pod.view.machine.as_ref().and_then(|name| self.dead_machine(name)).is_some_and(|machine| !machine.is_noticed)
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.cluster.metadata.deletion_timestamp.is_some()
     }
@@ -282,14 +325,14 @@ impl World {
     /// Everything that could happen next without the operator.
     pub fn due(&self, events: &mut Vec<Event>) {
         events.clear();
-        let is_set_controller_busy = self.controllers_due(events);
+        self.controllers_due(events);
         for seat in self.seats() {
             if let Some(pod) = self.pod(seat) {
                 self.kubelet_due(seat, pod, events);
                 self.node_due(seat, pod, events);
             }
         }
-        if !is_set_controller_busy && self.is_budget_stale() {
+        if self.is_budget_stale() {
             events.push(Event::SyncBudget);
         }
         if self.awaits_first_writes() {

@@ -1,4 +1,5 @@
 //! A database node. It believes the placement: it serves whatever its disk has, and erases what it does not own.
+//! It does not index the closed blocks that it receives until it starts again.
 
 use m3db_operator::plan::Health;
 
@@ -13,6 +14,7 @@ pub enum Step {
     Stream,
     MarkAvailable,
     EraseUnowned,
+    EraseUnderOlderPlacement(Shards),
     Connect,
 }
 
@@ -53,6 +55,13 @@ impl World {
             push(Step::Connect);
         }
         if self.etcd.placement.is_none() || self.etcd.registry.namespaces.is_empty() || self.etcd.is_down {
+            return;
+        }
+        if let Some(older) = &self.etcd.older_members {
+            let owned = older.iter().find(|member| member.id == process.id).map_or(0, Member::owned);
+            if process.is_misled && self.at(seat).disk().is_some_and(|disk| disk.shards & !owned != 0) {
+                push(Step::EraseUnderOlderPlacement(owned));
+            }
             return;
         }
         if !process.is_loaded || process.namespaces_seen != self.etcd.namespaces_added {
@@ -98,12 +107,18 @@ impl World {
         let unanswered: Shards =
             if step == Step::Ask { each(arriving).filter(|it| !self.can_stream(*it)).sum() } else { 0 };
         let (namespaces, retention) = (self.etcd.namespaces_added, self.etcd.retention());
+        let unindexed = if self.has_closed_block() { received } else { 0 };
+        let kept = match step {
+            Step::EraseUnowned => owned,
+            Step::EraseUnderOlderPlacement(owned) => owned,
+            _ => Shards::MAX,
+        };
         let place = self.at_mut(seat);
         if let Some(disk) = place.disk_mut() {
-            disk.shards |= received;
-            disk.shards &= if step == Step::EraseUnowned { owned } else { Shards::MAX };
+            disk.shards = (disk.shards | received) & kept;
         }
         let Some(process) = place.pod.as_mut().and_then(|pod| pod.process.as_mut()) else { return };
+        process.unindexed = (process.unindexed | unindexed) & kept;
         match step {
             Step::Load => {
                 (process.is_loaded, process.namespaces_seen) = (true, namespaces);
@@ -116,7 +131,7 @@ impl World {
                 let id = process.id.clone();
                 self.mark_available(&id);
             }
-            Step::EraseUnowned => process.streamed &= owned,
+            Step::EraseUnowned | Step::EraseUnderOlderPlacement(_) => process.streamed &= kept,
             Step::Connect => process.is_connected = true,
         }
     }
@@ -127,6 +142,7 @@ impl World {
             |member: &Member| member.is_settled() && self.process_of(member).is_some_and(|process| process.is_loaded);
         self.etcd.placement.as_ref().is_some_and(|it| self.written.count_ones() < it.num_shards)
             && self.etcd.registry.namespaces.values().any(|options| options.is_ready() && options.takes_raw_writes())
+            && self.etcd.older_members.is_none()
             && self.etcd.members.iter().all(takes_writes)
     }
 
@@ -145,6 +161,9 @@ impl World {
         self.written &= !shards;
         for disk in self.places.iter_mut().filter_map(|place| place.disk_mut()) {
             disk.shards &= !shards;
+        }
+        for process in self.places.iter_mut().filter_map(|place| place.pod.as_mut()?.process.as_mut()) {
+            process.unindexed &= !shards;
         }
     }
 }

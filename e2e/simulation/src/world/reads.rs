@@ -63,6 +63,9 @@ impl World {
                     version: self.etcd.version,
                     registry: self.etcd.registry.clone(),
                     bootstrap_level: self.etcd.bootstrap_level.clone(),
+                    stored_registry: Some(self.etcd.registry.to_bytes().into()),
+                    owner: self.etcd.owner.clone(),
+                    versions: self.etcd.versions,
                     ..Default::default()
                 });
             }
@@ -77,6 +80,9 @@ impl World {
             let Some(pod) = self.pod(seat) else { continue };
             if let Some(health) = self.health(seat) {
                 into.probes.nodes.insert(pod.view.meta.uid.clone(), health);
+            }
+            if self.is_on_unnoticed_machine(pod) {
+                into.probes.silent_since.insert(pod.view.meta.uid.clone(), 0);
             }
             if pod.process.as_ref().is_some_and(|it| it.namespaces_seen != self.etcd.namespaces_added) {
                 let unready = self.etcd.registry.namespaces.iter().filter(|(_, options)| !options.is_ready());
@@ -100,7 +106,7 @@ impl World {
             let waiting = into.objects.pods.iter().filter(|pod| pod.identity().is_none());
             into.machines.extend(waiting.flat_map(|pod| &pod.machine).map(|name| (name.clone(), present(name, None))));
         }
-        for dead in &self.dead_machines {
+        for dead in self.dead_machines.iter().filter(|dead| dead.is_noticed) {
             let machine = if dead.is_absent { Machine::Absent } else { present(&dead.name, Some(dead.since)) };
             into.machines.insert(dead.name.clone(), machine);
         }

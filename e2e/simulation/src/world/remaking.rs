@@ -54,12 +54,14 @@ impl World {
         Ok(())
     }
 
-    pub(super) fn restore_topology(&mut self, backup: &Backup) -> Result<(), Failure> {
-        require(self.etcd.placement.is_none())?;
-        if self.etcd.registry.namespaces.is_empty() {
-            *self.edit_registry() = Registry::from_bytes(&backup.registry).map_err(|_| Failure::Conflict)?;
-        }
+    pub(super) fn restore_topology(&mut self, backup: &Backup, versions: (i64, i64)) -> Result<(), Failure> {
+        require((self.etcd.version, self.etcd.versions.namespaces) == versions)?;
+        let moments = self.etcd.moments.len();
+        *self.edit_registry() = Registry::from_bytes(&backup.registry).map_err(|_| Failure::Conflict)?;
         self.store_placement((*backup.placement).clone());
+        self.claim_keys(&backup.owner, backup.versions.epoch);
+        // It is one write, so no snapshot has half of it.
+        self.etcd.moments.truncate(moments);
         Ok(())
     }
 }

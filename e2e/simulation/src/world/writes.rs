@@ -7,11 +7,12 @@ use m3db_operator::m3::namespace::Staging;
 use m3db_operator::plan::view::{BudgetView, ConfigView, Held, Meta, ServiceView, SetView};
 use m3db_operator::plan::{Action, Cleanup, Kind, Snapshot, Target};
 use m3db_operator::render::metadata::{MarkChanges, Marks, cluster_labels, set_labels};
+use m3db_operator::render::pod;
 use m3db_operator::render::service::{self, WantedService};
 use m3db_operator::render::stateful_set::template_record;
 use serde_json::Value;
 
-use super::{DisruptionBudget, Seat, Set, Source, World, group_of_set};
+use super::{DisruptionBudget, Place, Seat, Set, Source, World, group_of_set};
 use crate::manifest::{CLUSTER, GROUPS, Release};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -98,9 +99,16 @@ impl World {
                 }
             }
             Action::CreateService(wanted) => self.create_service(wanted)?,
-            Action::UpdateService { target, selector, ports, publish_unready } => {
+            Action::UpdateService { target, selector, ports, publish_unready, .. } => {
                 self.edit_meta(target, |_| {});
                 self.update_service(&target.name, selector, ports, *publish_unready);
+            }
+            Action::LeaveService(target) => {
+                let (seat, now) = (Seat::of(target).ok_or(Failure::Conflict)?, self.now);
+                self.edit_pod(seat, |pod| {
+                    (pod.is_ready, pod.since) = (false, now);
+                    pod.meta.marks.annotations.insert(names::LEFT_SERVICE.into(), now.to_string());
+                });
             }
             Action::CreateBudget(budget) => {
                 require(self.budget.is_none())?;
@@ -130,6 +138,11 @@ impl World {
             }
             Action::DeleteNamespace(name) => {
                 require(self.coordinator()?.edit_registry().namespaces.remove(name).is_some())?;
+                for pod in from.objects.pods.iter().filter(|pod| pod.identity().is_some()) {
+                    let place = Seat::named(&pod.meta.name).map(|seat| self.at_mut(seat));
+                    let place = place.filter(|it| it.pod.as_ref().is_some_and(|it| it.view.meta.uid == pod.meta.uid));
+                    place.and_then(Place::disk_mut).into_iter().for_each(|disk| disk.has_deleted_namespace = true);
+                }
             }
             Action::InitPlacement(instances) => {
                 self.coordinator()?.init_placement(instances, from.cluster.spec.number_of_shards.cast_unsigned())?;
@@ -141,7 +154,19 @@ impl World {
             Action::SaveTopology { target, backup } => {
                 self.hold(&names::backup(CLUSTER), target.is_some(), Held::Backup(Ok(backup.clone())))?
             }
-            Action::RestoreTopology(backup) => self.reach_etcd().and_then(|()| self.restore_topology(backup))?,
+            Action::RestoreTopology { backup, version, namespaces_version } => {
+                self.reach_etcd().and_then(|()| self.restore_topology(backup, (*version, *namespaces_version)))?
+            }
+            Action::ClaimKeys { version, token, epoch } => {
+                self.reach_etcd().and(require(self.etcd.owner.version == *version))?;
+                self.claim_keys(token, *epoch);
+            }
+            Action::SwitchColdWrites(switches) => {
+                self.reach_etcd().and(require(!self.etcd.registry.namespaces.is_empty()))?;
+                for (name, options) in &mut self.edit_registry().namespaces {
+                    options.cold_writes_enabled = switches.get(name).copied().unwrap_or(options.cold_writes_enabled);
+                }
+            }
             Action::WriteCoordinators(_)
             | Action::CreateCoordinatorBudget
             | Action::InitTopic { .. }
@@ -212,6 +237,9 @@ impl World {
             (Kind::Set, _, Some(group)) => self.delete_set(group, false),
             (Kind::Budget, ..) => self.budget = None,
             _ => {
+                if target.name == names::backup(CLUSTER) {
+                    self.accept_rewind();
+                }
                 self.services.retain(|service| service.meta.name != target.name);
                 self.configs.retain(|config| config.meta.name != target.name);
             }
@@ -298,6 +326,7 @@ impl World {
             set.meta.marks.apply(changes);
             set.template_marks.annotations.extend(restarts.map(|value| (names::RESTARTS.into(), value.into())));
             (set.fingerprint, set.config) = (wanted.revision.clone(), desired.config.copy.clone());
+            (set.defaults, set.restarts_on_request) = (pod::DEFAULTS, set.fixed.volume.is_none());
         });
         Ok(())
     }

@@ -1,0 +1,75 @@
+//! An etcd that is restored from a snapshot. Running nodes ignore it, and a node that starts believes it.
+
+use std::sync::Arc;
+
+use m3db_operator::m3::namespace::Registry;
+use m3db_operator::m3::placement::Placement;
+use m3db_operator::plan::Owner;
+use m3db_operator::plan::view::Held;
+use m3db_operator::render::backup::{Backup, Versions};
+
+use super::{Member, Shards, Source, World, members_of};
+
+/// What a snapshot of etcd would hold.
+#[derive(Clone)]
+pub struct Moment {
+    placement: Arc<Placement>,
+    registry: Arc<Registry>,
+    owner: Owner,
+    versions: Versions,
+}
+
+impl World {
+    pub fn copy(&self) -> Option<&Backup> {
+        self.configs.iter().find_map(|config| match &config.held {
+            Some(Held::Backup(backup)) => backup.as_ref().ok(),
+            _ => None,
+        })
+    }
+
+    /// Before each write.
+    pub(super) fn remember_moment(&mut self) {
+        let etcd = &mut self.etcd;
+        if let Some(placement) = etcd.placement.clone().filter(|_| self.written != 0) {
+            let (registry, owner, versions) = (etcd.registry.clone(), etcd.owner.clone(), etcd.versions);
+            etcd.moments.push(Moment { placement, registry, owner, versions });
+        }
+    }
+
+    /// What the copy never had, the operator cannot know that etcd has lost.
+    pub fn can_rewind(&self) -> bool {
+        let etcd = &self.etcd;
+        let is_copied = self.copy().is_some_and(|copy| copy.versions == etcd.versions && !copy.owner.is_empty());
+        is_copied && !etcd.is_down && etcd.placement.is_some() && !etcd.moments.is_empty()
+    }
+
+    /// By so many writes, or as far as there are.
+    pub fn rewind(&mut self, writes: usize) {
+        if !self.can_rewind() {
+            return;
+        }
+        self.etcd.version = self.touch(Source::Topology).cast_signed();
+        let etcd = &mut self.etcd;
+        let Some(moment) = etcd.moments.drain(etcd.moments.len().saturating_sub(writes.max(1))..).next() else {
+            return;
+        };
+        let is_same = etcd.placement.as_ref() == Some(&moment.placement) && etcd.registry == moment.registry;
+        etcd.older_members = (!is_same).then(|| members_of(&moment.placement));
+        (etcd.placement, etcd.registry) = (Some(moment.placement), moment.registry);
+        (etcd.owner, etcd.versions) = (moment.owner, moment.versions);
+    }
+
+    /// The older placement becomes the true one, and the shards that have moved since start again.
+    pub(super) fn accept_rewind(&mut self) {
+        let Some(older) = self.etcd.older_members.take() else { return };
+        let held = |members: &[Member], id: &str| members.iter().find(|it| *it.id == *id).map_or(0, Member::held);
+        let newer = std::mem::replace(&mut self.etcd.members, older.clone());
+        let differing = older.iter().chain(&newer).map(|it| held(&older, &it.id) ^ held(&newer, &it.id));
+        self.forget(differing.fold(0, |all: Shards, shards| all | shards));
+        self.forget_deleted_namespace();
+    }
+
+    pub(super) fn forget_deleted_namespace(&mut self) {
+        self.places.iter_mut().filter_map(|place| place.disk_mut()).for_each(|disk| disk.has_deleted_namespace = false);
+    }
+}
