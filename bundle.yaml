@@ -2069,8 +2069,8 @@ spec:
                       type: string
                     options:
                       description: Settings in place of a preset. Only the retention
-                        period, the aggregations and the extended options can change
-                        later.
+                        period, cold writes, the aggregations and the extended options
+                        can change later.
                       properties:
                         aggregationOptions:
                           description: What coordinators store here. If unset, the
@@ -2113,8 +2113,8 @@ spec:
                           description: Delete expired files. Defaults to true.
                           type: boolean
                         coldWritesEnabled:
-                          description: Accept writes outside the buffers. Defaults
-                            to false.
+                          description: Accept writes outside the buffers. Without
+                            it, a restart hides series from queries. Defaults to true.
                           type: boolean
                         extendedOptions:
                           description: Settings for an extension compiled into the
@@ -2147,8 +2147,9 @@ spec:
                               type: boolean
                           type: object
                         repairEnabled:
-                          description: Take part in background repair. Defaults to
-                            false.
+                          description: Take part in a background repair that your
+                            own config runs without `force`. See `spec.repair`. Defaults
+                            to false.
                           type: boolean
                         retentionOptions:
                           description: How long data is kept, and in what blocks.
@@ -2184,9 +2185,9 @@ spec:
                               pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
                               type: string
                             retentionPeriod:
-                              description: How long data is kept. Required. Nodes
-                                need a restart for a change, which shows as a pending
-                                update.
+                              description: How long data is kept. Required. A change
+                                shows as a pending update, and a shorter one needs
+                                a consent.
                               maxLength: 32
                               pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
                               type: string
@@ -2401,6 +2402,22 @@ spec:
               priorityClassName:
                 description: The pods' priority class.
                 type: string
+              repair:
+                description: M3's background repair, which fills in the writes that
+                  a node missed. A change is rolled out as an update.
+                properties:
+                  checkInterval:
+                    description: The pause between two rounds. Defaults to M3's 1m.
+                    type: string
+                  enabled:
+                    description: Compare the closed blocks of every namespace with
+                      the other replicas', for ever. Defaults to false.
+                    type: boolean
+                  throttle:
+                    description: The pause after each block of a namespace. Defaults
+                      to M3's 90s.
+                    type: string
+                type: object
               replicationFactor:
                 description: Copies of each shard, and the number of isolation groups.
                   Below 3, restarts interrupt writes. Immutable.
@@ -2807,6 +2824,14 @@ spec:
                 type: object
               serviceAccountName:
                 description: The pods' service account.
+                type: string
+              sessionAffinity:
+                description: '`ClientIP` keeps each sender on one coordinator, which
+                  downsampling without aggregators needs. A new cluster that downsamples
+                  gets it by default; otherwise the Service keeps what it has.'
+                enum:
+                - ClientIP
+                - None
                 type: string
               sidecarContainers:
                 description: Containers that run beside the database.
@@ -4482,6 +4507,12 @@ spec:
               observedGeneration: -1
             description: What the operator last saw, and what it is waiting for.
             properties:
+              acceptedRules:
+                description: Digests of the downsampling rules that the spec has had,
+                  and that are therefore never refused.
+                items:
+                  type: string
+                type: array
               blockers:
                 description: What stands between the cluster and its spec, most serious
                   first.
@@ -4503,8 +4534,8 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: Ready, Available, Reconciling, Stalled, PlacementInitialized
-                  and PodsBootstrapping.
+                description: Ready, Available, Reconciling, Stalled, PlacementInitialized,
+                  PodsBootstrapping and AnswersComplete.
                 items:
                   properties:
                     lastTransitionTime:
@@ -4607,6 +4638,15 @@ spec:
                       description: When its rollout began.
                       type: string
                   type: object
+                type: array
+              keepsSenders:
+                description: Whether the Service keeps each sender on one coordinator.
+                type: boolean
+              losses:
+                description: 'What `operator.m3db.io/accept-data-loss` would give
+                  up, and all that it covers: host IDs, or `placement`.'
+                items:
+                  type: string
                 type: array
               measurements:
                 description: The latest measurements of the last rollout that had
@@ -4755,6 +4795,10 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              startedEmpty:
+                description: Whether the cluster began with no data when this resource
+                  was created, so that it has no older block.
+                type: boolean
               state:
                 description: 'Health alone: `green`, `yellow` (a replica is down or
                   moving) or `red` (a shard lacks its majority).'
