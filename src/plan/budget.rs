@@ -94,7 +94,7 @@ fn wanted(fleet: &Fleet, have: Option<&BudgetView>, draft: &Draft) -> Budget {
             let may_be_evicting = have.is_some_and(|budget| match budget.shape {
                 // An eviction in the spared group leaves no trace in the budget, so that group is covered again first.
                 Some(Budget::Except(_)) => true,
-                Some(Budget::Open(_)) => false,
+                Some(Budget::Open(pods)) if pods == expected_pods(fleet) => false,
                 _ => fleet.slots().any(|slot| budget.evicting.contains(&slot.name)),
             });
             if may_be_evicting { Budget::Closed } else { Budget::Open(expected_pods(fleet)) }

@@ -26,7 +26,7 @@ pub(super) fn start_would_hide_series(fleet: &Fleet) -> bool {
 pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> Option<Blocked> {
     // An external coordinator would write to its own environment, which need not be this cluster's.
     let can_write = |is_direct: bool| is_direct || !fleet.snapshot.cluster.spec.has_external_coordinator();
-    let topology = fleet.topology.filter(|topology| can_write(topology.detour.is_none()))?;
+    let topology = fleet.topology.filter(|it| can_write(it.detour.is_none()) && !fleet.snapshot.cluster.spec.frozen)?;
     let switches: BTreeMap<_, _> = (desired.namespaces.iter())
         .filter_map(|wanted| {
             let (is_on, stored) = (wanted.settings.as_ref().ok()?.has_cold_writes(), &topology.registry.namespaces);

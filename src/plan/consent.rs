@@ -66,7 +66,10 @@ pub(super) fn to_show(fleet: &Fleet, draft: &Draft) -> Vec<String> {
 
 fn remove(fleet: &Fleet, draft: &mut Draft, what: &'static str) {
     let changes = MarkChanges::default().annotate(names::ACCEPT_DATA_LOSS, None);
-    draft.mark(Target::cluster(&fleet.snapshot.cluster), changes, Purpose::Progress, what);
+    // Even in a frozen cluster, where it would otherwise stand in the way of the next consent.
+    let is_withdrawn_now = fleet.snapshot.cluster.spec.frozen && (!fleet.accepts_data_loss() || is_asked_for(draft));
+    let purpose = if is_withdrawn_now { Purpose::Identity } else { Purpose::Progress };
+    draft.mark(Target::cluster(&fleet.snapshot.cluster), changes, purpose, what);
 }
 
 /// Call it only once every concern has said whether it needs the consent.

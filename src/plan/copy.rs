@@ -86,7 +86,7 @@ pub(super) fn is_current(fleet: &Fleet, topology: &Topology) -> bool {
 /// A first placement would look older than the copy of an earlier one. Returns whether such a copy is still there.
 pub(super) fn discard(fleet: &Fleet, draft: &mut Draft) -> bool {
     let found = config(&fleet.snapshot.objects).map(|(config, _)| Kind::Config.target(&config.meta));
-    found.map(|target| draft.act(delete(target, "a new placement is about to be made"))).is_some()
+    found.map(|target| draft.act(delete(target, "its placement is given up"))).is_some()
 }
 
 /// A placement that was restored from a copy of 0.15 can lack the flag without which no move ends.

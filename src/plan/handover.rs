@@ -56,7 +56,9 @@ pub(super) fn note_what_is_seen(fleet: &Fleet, draft: &mut Draft) -> bool {
     let Some(topology) = fleet.topology else { return false };
     for group in fleet.groups.iter() {
         let stays = |slot: &&Slot| {
-            slot.ordinal < group.size() && slot.member.is_some_and(|member| member.count(ShardState::Available) > 0)
+            slot.ordinal < group.size()
+                && !slot.is_lost
+                && slot.member.is_some_and(|member| member.count(ShardState::Available) > 0)
         };
         for claim in group.slots.iter().filter(stays).filter_map(Slot::live_claim).filter(|claim| is_noted(claim)) {
             let changes = MarkChanges::default().annotate(names::HANDING_OVER, None);

@@ -61,6 +61,10 @@ pub(super) fn stamp(fleet: &Fleet, draft: &mut Draft) {
     mark(fleet, draft, names::RESTORED_AT, Some(&time), "note that its nodes need a restart after the restore");
 }
 
+fn restarts_are_due() -> Blocked {
+    Blocked::waiting(Gate::ChangesApplied, "etcd", "the nodes are about to restart, since etcd was restored")
+}
+
 /// Sees to a stamp, and returns whether it has come. From then on the cluster cannot pass for ready before the restarts.
 pub(super) fn has_fresh_stamp(fleet: &Fleet, draft: &mut Draft) -> bool {
     let now = fleet.snapshot.now;
@@ -80,6 +84,9 @@ pub(super) fn restore(fleet: &Fleet, draft: &mut Draft) -> bool {
     if fleet.placement.is_some() || !fleet.was_initialised {
         if is_asked {
             mark(fleet, draft, names::RESTORE, None, "remove the request to restore, since no placement is missing");
+        } else if let Some(at) = cluster.restored_at().filter(|at| (now + 1..=now + STAMP_GOOD_FOR).contains(at)) {
+            draft.wake_at(at);
+            draft.block(restarts_are_due());
         } else if cluster.restored_at().is_some_and(|at| at <= now)
             && fleet.is_healthy()
             && !has_deaf_nodes(fleet)

@@ -103,7 +103,10 @@ pub(super) fn accept(fleet: &Fleet, draft: &mut Draft) {
     // Until the claims agree, the copy is the way to change one's mind.
     if agrees {
         draft.doubts_caches = true;
-        copy::discard(fleet, draft);
+        match copy::wanted(fleet, topology) {
+            Some(backup) => draft.act(copy::save(fleet, backup)),
+            None => drop(copy::discard(fleet, draft)),
+        }
     }
 }
 

@@ -16,7 +16,7 @@ impl Simulation {
     pub fn see_through(&mut self, pace: Pace) -> Verdict {
         for _ in 0..MOST_VISITS {
             self.settle(pace)?;
-            if self.stage.world.has_unnoticed_machine() {
+            if self.stage.world.has_unnoticed_machine() && self.status().is_some() {
                 self.inflict(Incident::Fault(Fault::MachinesAreNoticed))?;
                 continue;
             }

@@ -68,7 +68,7 @@ impl Write<'_> {
             }
             Action::SaveTopology { backup, .. } => {
                 let is_older = world.etcd.older_members.is_some() && world.copy() != Some(backup);
-                refuse(!is_older, "over the newer one")
+                refuse(!is_older || self.has_consent_to_lose(Some("placement")), "over the newer one")
             }
             Action::UpdateNamespace { update, .. } => {
                 let is_shorter = update.retention_period_nanos.is_some_and(|it| Some(it) < world.etcd.retention());

@@ -40,7 +40,7 @@ pub fn check(checker: &Checker, world: &World, without: Without) -> Verdict {
 
 /// Unless the operator might itself be what is cut off.
 fn no_write_goes_to_a_dead_machine(world: &World) -> Verdict {
-    let silent = || world.etcd.members.iter().filter(|member| world.process_of(member).is_none());
+    let silent = || world.etcd.members.iter().filter(|member| world.at(member.seat).process().is_none());
     let is_known = world.etcd.placement.is_some() && !world.etcd.is_down && world.etcd.older_members.is_none();
     for seat in silent().filter(|member| !member.is_closed).map(|member| member.seat) {
         let is_alone = world.sets.len() > 1 && silent().all(|other| other.seat.group == seat.group);

@@ -99,9 +99,9 @@ impl World {
                 }
             }
             Action::CreateService(wanted) => self.create_service(wanted)?,
-            Action::UpdateService { target, selector, ports, publish_unready, .. } => {
+            Action::UpdateService { target, selector, ports, publish_unready, keeps_senders } => {
                 self.edit_meta(target, |_| {});
-                self.update_service(&target.name, selector, ports, *publish_unready);
+                self.update_service(&target.name, selector, ports, (*publish_unready, *keeps_senders));
             }
             Action::LeaveService(target) => {
                 let (seat, now) = (Seat::of(target).ok_or(Failure::Conflict)?, self.now);
@@ -152,7 +152,10 @@ impl World {
             Action::OrphanSet(target) => self.delete_set(set_index(&target.name)?, true),
             Action::RestoreSet(name) => self.restore_set(set_index(name)?)?,
             Action::SaveTopology { target, backup } => {
-                self.hold(&names::backup(CLUSTER), target.is_some(), Held::Backup(Ok(backup.clone())))?
+                self.hold(&names::backup(CLUSTER), target.is_some(), Held::Backup(Ok(backup.clone())))?;
+                if backup.versions == self.etcd.versions {
+                    self.accept_rewind();
+                }
             }
             Action::RestoreTopology { backup, version, namespaces_version } => {
                 self.reach_etcd().and_then(|()| self.restore_topology(backup, (*version, *namespaces_version)))?
@@ -251,14 +254,19 @@ impl World {
         let meta = self.new_meta(Source::Services, wanted.name.clone(), wanted.marks.clone());
         self.services.push(ServiceView { meta, ..Default::default() }.into());
         let ports: Vec<_> = wanted.ports.iter().map(|(name, number)| service::port(name, *number)).collect();
-        self.update_service(&wanted.name, &wanted.selector, &ports, wanted.headless);
+        self.update_service(
+            &wanted.name,
+            &wanted.selector,
+            &ports,
+            (wanted.headless, wanted.keeps_senders == Some(true)),
+        );
         Ok(())
     }
 
-    fn update_service(&mut self, name: &str, selector: &StringMap, ports: &[Value], publishes_unready: bool) {
+    fn update_service(&mut self, name: &str, selector: &StringMap, ports: &[Value], switches: (bool, bool)) {
         for service in self.services.iter_mut().filter(|service| service.meta.name == name).map(Arc::make_mut) {
             service.ports = ports.iter().filter_map(|port| serde_json::from_value(port.clone()).ok()).collect();
-            (service.selector, service.publishes_unready) = (selector.clone(), publishes_unready);
+            (service.selector, (service.publishes_unready, service.keeps_senders)) = (selector.clone(), switches);
         }
     }
 
