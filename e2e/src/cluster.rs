@@ -82,8 +82,15 @@ impl Cluster {
         Database::new(self.lab.namespace(), &self.name)
     }
 
-    /// Starts the writer and the watcher on a healthy cluster.
+    /// Starts the writer, the watcher and the reader on a healthy cluster.
     pub async fn monitor(&self) -> Result<Monitor> {
+        let mut monitor = self.monitor_by_id().await?;
+        monitor.start_reading().await?;
+        Ok(monitor)
+    }
+
+    /// Without the reader, for as long as an index may rightly lack series: see `Monitor::start_reading`.
+    pub async fn monitor_by_id(&self) -> Result<Monitor> {
         Monitor::start(self).await
     }
 

@@ -1,18 +1,24 @@
 //! Writing to M3 and reading from it, as its clients do.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use reqwest::{Client, RequestBuilder};
+use reqwest::{Client, RequestBuilder, Url};
 use serde_json::{Value, json};
 
-use crate::{items, on_real_m3, text};
+use crate::blocks::now;
+use crate::ledger::parse_samples;
+use crate::{Ledger, Samples, items, on_real_m3, text};
 
 /// More than M3's pool of contexts holds.
-const WARM_UP_REQUESTS: u32 = 33_000;
+fn context_pool() -> u32 {
+    if std::env::var_os("M3_SMALL").is_some_and(|it| !it.is_empty()) { 300 } else { 33_000 }
+}
 
-/// A series of one point, whose value is its number.
+/// A series, and one point of it, whose value is the series' number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Series {
     number: u64,
@@ -23,8 +29,20 @@ impl Series {
     /// One that nobody has written.
     pub fn fresh() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        let timestamp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        Self { number: NEXT.fetch_add(1, Ordering::Relaxed), timestamp }
+        Self { number: NEXT.fetch_add(1, Ordering::Relaxed), timestamp: now() }
+    }
+
+    /// The same series, with a point at another Unix second.
+    pub fn at(self, timestamp: u64) -> Self {
+        Self { timestamp, ..self }
+    }
+
+    pub fn timestamp(&self) -> u64 {
+        self.timestamp
+    }
+
+    pub(crate) fn record_in(&self, ledger: &Ledger) {
+        ledger.record(self.id(), self.timestamp * 1000, self.number as f64);
     }
 
     pub fn id(&self) -> String {
@@ -44,7 +62,7 @@ impl Series {
     }
 }
 
-fn shard_of(id: &str, shards: u32) -> u32 {
+pub(crate) fn shard_of(id: &str, shards: u32) -> u32 {
     murmur3::murmur3_32(&mut id.as_bytes(), 0).expect("reading a slice cannot fail") % shards
 }
 
@@ -100,27 +118,87 @@ impl Database {
         Ok(serde_json::from_str(&send(request.header("Cluster-Environment-Name", &self.environment)).await?)?)
     }
 
-    /// Whether the node at `ip` itself holds the series.
+    /// The samples of a metric from one Unix millisecond to another, by PromQL through the coordinator Service.
+    pub async fn samples(&self, metric: &str, from: u64, to: u64, level: Option<&str>) -> Result<Samples> {
+        let mut request = self.unpooled.get(range_query(&self.coordinator, metric, from, to)?);
+        if let Some(level) = level {
+            request = request.header("M3-Read-Consistency-Level", level);
+        }
+        parse_samples(&serde_json::from_str(&send(request).await?)?)
+    }
+
+    /// Whether the node at `ip` itself holds the series' point.
     pub async fn node_holds(&self, ip: &str, namespace: &str, series: Series) -> Result<bool> {
-        let (start, end) = (series.timestamp - 60, series.timestamp + 60);
-        let query = json!({"nameSpace": namespace, "id": series.id(), "rangeStart": start, "rangeEnd": end});
-        let fetch = || send(self.pooled.post(format!("http://{ip}:9002/fetch")).json(&query));
-        let reply = match fetch().await {
-            // M3 drops the connection when a read of a flushed block draws a pooled context that was never used.
+        let points = self.node_points(ip, namespace, &series.id(), &(series.timestamp..series.timestamp + 1)).await?;
+        Ok(points.get(&series.timestamp) == Some(&(series.number as f64)))
+    }
+
+    /// Whether it holds any point of a series in these seconds.
+    pub(crate) async fn node_holds_any(&self, ip: &str, namespace: &str, id: &str, times: &Range<u64>) -> Result<bool> {
+        match self.node_points(ip, namespace, id, times).await {
+            // Prometheus ends a series with a NaN, which M3 cannot put into JSON.
+            Err(error) if error.to_string().contains("NaN") => Ok(true),
+            points => Ok(!points?.is_empty()),
+        }
+    }
+
+    /// What it holds of a series, by Unix seconds. It is asked by ID, so its index has no say.
+    pub async fn node_points(
+        &self,
+        ip: &str,
+        namespace: &str,
+        id: &str,
+        times: &Range<u64>,
+    ) -> Result<BTreeMap<u64, f64>> {
+        let request = json!({"nameSpace": namespace, "id": id, "rangeStart": times.start, "rangeEnd": times.end});
+        let reply = self.ask_node(ip, "fetch", &request).await?;
+        let points = items(&reply["datapoints"]).iter();
+        let points = points.filter_map(|point| point["timestamp"].as_u64().zip(point["value"].as_f64()));
+        Ok(points.filter(|(time, _)| times.contains(time)).collect())
+    }
+
+    /// The IDs that its index has for a metric in these seconds.
+    pub async fn node_index(
+        &self,
+        ip: &str,
+        namespace: &str,
+        metric: &str,
+        times: &Range<u64>,
+    ) -> Result<BTreeSet<String>> {
+        let request = json!({
+            "nameSpace": namespace,
+            "query": {"term": {"field": "__name__", "term": metric}},
+            "rangeStart": times.start,
+            "rangeEnd": times.end,
+            "noData": true,
+        });
+        let reply = self.ask_node(ip, "query", &request).await?;
+        Ok(items(&reply["results"]).iter().map(|series| text(&series["id"]).to_owned()).collect())
+    }
+
+    async fn ask_node(&self, ip: &str, route: &str, request: &Value) -> Result<Value> {
+        let ask = || send(self.pooled.post(format!("http://{ip}:9002/{route}")).json(request));
+        let reply = match ask().await {
+            // M3 drops the connection when such a read draws a pooled context that was never used.
             Err(error) if on_real_m3() && error.is::<reqwest::Error>() => {
-                for _ in 0..WARM_UP_REQUESTS {
+                for _ in 0..context_pool() {
                     send(self.pooled.get(format!("http://{ip}:9002/health"))).await?;
                 }
-                fetch().await?
+                ask().await?
             }
             other => other?,
         };
-        let reply: Value = serde_json::from_str(&reply)?;
-        Ok(items(&reply["datapoints"]).iter().any(|point| point["value"].as_f64() == Some(series.number as f64)))
+        Ok(serde_json::from_str(&reply)?)
     }
 }
 
-async fn send(request: RequestBuilder) -> Result<String> {
+/// Asks Prometheus' API under `api` for the samples themselves.
+pub(crate) fn range_query(api: &str, metric: &str, from: u64, to: u64) -> Result<Url> {
+    let (query, time) = (format!("{metric}[{}ms]", to - from), format!("{}.{:03}", to / 1000, to % 1000));
+    Ok(Url::parse_with_params(&format!("{api}/query"), [("query", query), ("time", time)])?)
+}
+
+pub(crate) async fn send(request: RequestBuilder) -> Result<String> {
     let response = request.send().await?;
     let (status, url) = (response.status(), response.url().clone());
     let body = response.text().await?;

@@ -19,7 +19,9 @@
 //! One that disturbs the operator, a node, the API server or the lab's etcd belongs in the module
 //! `exclusive`: those run alone, and the operator is reinstalled after each.
 
+mod answers;
 mod audit;
+mod blocks;
 mod breakdown;
 mod cluster;
 mod command;
@@ -29,6 +31,7 @@ mod faults;
 mod findings;
 mod killer;
 mod lab;
+mod ledger;
 mod manifest;
 mod monitor;
 mod operator;
@@ -36,6 +39,7 @@ mod own_etcd;
 mod placement;
 mod pod;
 mod proxy;
+mod reader;
 mod report;
 mod sample;
 mod scenario;
@@ -44,6 +48,8 @@ mod wait;
 mod watcher;
 mod writer;
 
+pub use answers::{Count, Tally};
+pub use blocks::Blocks;
 pub use breakdown::Breakdown;
 pub use cluster::Cluster;
 pub use command::{repository, run};
@@ -51,6 +57,7 @@ pub use database::{Database, Series};
 pub use etcd::Etcd;
 pub use killer::under_killer;
 pub use lab::{Kind, Lab, on_real_m3};
+pub use ledger::{Ledger, Samples};
 pub use manifest::{IMAGE, LAB_ETCD, Manifest, NEXT_IMAGE, key};
 pub use monitor::{Check, Monitor};
 pub use operator::Operator;
@@ -58,6 +65,7 @@ pub use own_etcd::OwnEtcd;
 pub use placement::{Change, Instance, Placement, Shard, ShardState};
 pub use pod::Pod;
 pub use proxy::{Link, Proxy};
+pub use reader::Readings;
 pub use sample::Sample;
 pub use scenario::scenario;
 pub use timeline::Phase;

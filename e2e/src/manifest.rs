@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::{repository, text};
+use crate::{Blocks, repository, text};
 
 /// `scripts/test` publishes the same program under both names.
 pub const IMAGE: &str = "quay.io/m3db/m3dbnode:v1.5.0";
@@ -22,7 +22,8 @@ pub struct Manifest(Value);
 
 impl Manifest {
     /// Groups `a`, `b` and `c` of one node each, in their zones, with volumes, 12 shards, and the namespace
-    /// `default`. Its retention is short because M3 bootstraps block by block, even with no data.
+    /// `default`. No block of it ends while a scenario runs, and its retention is short because M3 bootstraps block by
+    /// block, even with no data.
     pub fn new(name: &str) -> Self {
         let manifest = json!({
             "apiVersion": "operator.m3db.io/v1alpha1",
@@ -32,10 +33,7 @@ impl Manifest {
                 "image": IMAGE,
                 "numberOfShards": 12,
                 "etcdEndpoints": [LAB_ETCD],
-                "namespaces": [{
-                    "name": "default",
-                    "options": {"retentionOptions": {"retentionPeriod": "4h", "blockSize": "2h"}},
-                }],
+                "namespaces": [Blocks::staying_open().namespace("default")],
                 "dataDirVolumeClaimTemplate": {
                     "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
                 },
@@ -66,6 +64,10 @@ impl Manifest {
     pub fn unschedulable(self) -> Self {
         let nowhere = json!({"key": "topology.kubernetes.io/zone", "values": ["nowhere"]});
         self.sizes(&[1]).group(0, json!({"nodeAffinityTerms": [nowhere]}))
+    }
+
+    pub fn blocks(self, blocks: Blocks) -> Self {
+        self.spec(json!({"namespaces": [blocks.namespace("default")]}))
     }
 
     pub fn without_volumes(self) -> Self {

@@ -1,12 +1,13 @@
-//! The writer, the watcher and the audit together: what a scenario runs under.
+//! The writer, the watcher, the reader and the audit together: what a scenario runs under.
 
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::audit::{Owed, audit, during_outage};
+use crate::reader::Reader;
 use crate::timeline::Outage;
-use crate::{Cluster, Phase, Watcher, Writer, eventually};
+use crate::{Cluster, Ledger, Phase, Readings, Watcher, Writer, eventually};
 
 /// Enough to have gone through each coordinator.
 const WRITES_IN_A_ROW: usize = 12;
@@ -23,6 +24,7 @@ pub struct Monitor {
     cluster: Cluster,
     writer: Writer,
     watcher: Watcher,
+    reader: Option<Reader>,
     /// In step with the writer's log, up to the last audit.
     owed: Vec<Owed>,
     suspended: Option<(&'static [Check], Instant)>,
@@ -34,11 +36,30 @@ impl Monitor {
     pub(crate) async fn start(cluster: &Cluster) -> Result<Self> {
         let watcher = Watcher::start(cluster).await?;
         let writer = Writer::start(cluster).await?;
-        let (owed, suspended, excused) = Default::default();
-        let mut monitor = Self { cluster: cluster.clone(), writer, watcher, owed, suspended, excused };
+        let (reader, owed, suspended, excused) = Default::default();
+        let mut monitor = Self { cluster: cluster.clone(), writer, watcher, reader, owed, suspended, excused };
         // Pins the first series to all replicas, however soon an outage follows.
         monitor.audit().await?;
         Ok(monitor)
+    }
+
+    /// From now on, queries must find all that the writer has written and will write.
+    pub async fn start_reading(&mut self) -> Result<()> {
+        let reader = Reader::start(&self.cluster, self.watcher.moments()).await?;
+        reader.expect(self.writer.ledger());
+        self.reader = Some(reader);
+        Ok(())
+    }
+
+    /// Queries must find these samples too.
+    pub fn expect(&self, ledger: Ledger) -> Result<()> {
+        self.reader.as_ref().context("nothing reads")?.expect(ledger);
+        Ok(())
+    }
+
+    /// All that was read so far. Fails if an answer lacked something.
+    pub fn readings(&self) -> Result<Readings> {
+        self.reader.as_ref().context("nothing reads")?.check()
     }
 
     /// Until `resume`, these checks may fail. They must have held so far, and the audit still asks for all the data.
@@ -47,6 +68,7 @@ impl Monitor {
         self.writer.check()?;
         self.cluster.lab().note(&format!("suspending {checks:?}"));
         self.suspended = Some((checks, Instant::now()));
+        self.reader.iter().for_each(|reader| reader.pause(true));
         Ok(())
     }
 
@@ -69,12 +91,14 @@ impl Monitor {
         if checks.contains(&Check::OneGroupAtATime) {
             self.watcher.forgive();
         }
+        self.reader.iter().for_each(|reader| reader.pause(false));
         self.cluster.lab().note(&format!("resuming {checks:?}"));
         Ok(())
     }
 
-    /// Fails on a write that failed twice, on two groups disturbed at once, or on a series that a replica lacks
-    /// in the spec's first namespace. The cluster must be healthy. Returns what happened since the last audit.
+    /// Fails on a write that failed twice, on two groups disturbed at once, or on a point of the spec's first
+    /// namespace that a replica, its index or a query lacks. The cluster must be healthy. Returns what happened since
+    /// the last audit.
     pub async fn audit(&mut self) -> Result<Phase> {
         let before = self.writer.stored().len();
         let stored = eventually("one more write", async || {
@@ -94,8 +118,12 @@ impl Monitor {
         let whole = self.owed.iter().filter(|owed| owed.to_all).count();
         let rest = self.owed.len() - whole;
         let line =
-            format!("audit: {whole} series on all replicas; {rest}, written while a pod was down, on a majority");
+            format!("audit: {whole} points on all replicas; {rest}, written while a pod was down, on a majority");
         self.cluster.lab().note(&line);
+        if let Some(reader) = &self.reader {
+            reader.read().await?;
+            reader.check()?;
+        }
         Ok(phase)
     }
 

@@ -1,4 +1,5 @@
 //! The watcher: follows a cluster's pods and placement, and objects when two groups are disturbed at once.
+//! It also tells the reader when to read.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,18 +13,39 @@ use kube::runtime::watcher::{self, Event};
 use parking_lot::Mutex;
 use prost::Message;
 use serde_json::json;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use crate::etcd::placement_key;
 use crate::timeline::{Outage, Timeline};
-use crate::{Cluster, Etcd, Kind, Phase, Placement, Pod, eventually};
+use crate::{Cluster, Etcd, Kind, Phase, Placement, Pod, eventually, find};
+
+/// The cluster as it was when it said Ready, or when a group's turn began.
+pub(crate) struct Moment {
+    pub turn: Option<String>,
+    pub placement: Placement,
+    pub pods: BTreeMap<String, Pod>,
+}
 
 struct State {
     timeline: Timeline,
     /// Of the last write to the placement that we saw.
     revision: i64,
     violation: Option<String>,
+    /// The last group that was disturbed alone.
+    turn: Option<String>,
+    moments: Option<UnboundedSender<Moment>>,
+}
+
+impl State {
+    fn announce(&mut self, turn: Option<String>) {
+        self.turn.clone_from(&turn);
+        let (placement, pods) = (self.timeline.placement.clone(), self.timeline.pods.clone());
+        if let Some(moments) = &self.moments {
+            moments.send(Moment { turn, placement, pods }).ok();
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -36,7 +58,7 @@ struct Shared {
 /// Watches until it is dropped. Start it after the first bootstrap, which disturbs every group.
 pub struct Watcher {
     shared: Shared,
-    tasks: [JoinHandle<()>; 2],
+    tasks: [JoinHandle<()>; 3],
 }
 
 impl Watcher {
@@ -44,9 +66,13 @@ impl Watcher {
         let etcd = cluster.etcd().await?;
         let (placement, revision) = etcd.placement(&cluster.environment()).await?.context("no placement to watch")?;
         let timeline = Timeline::new(placement, cluster.pods().await?);
-        let state = Arc::new(Mutex::new(State { timeline, revision, violation: None }));
+        let state = Arc::new(Mutex::new(State { timeline, revision, violation: None, turn: None, moments: None }));
         let shared = Shared { cluster: cluster.clone(), etcd, state };
-        let tasks = [tokio::spawn(shared.clone().follow_pods()), tokio::spawn(shared.clone().follow_placement())];
+        let tasks = [
+            tokio::spawn(shared.clone().follow_pods()),
+            tokio::spawn(shared.clone().follow_placement()),
+            tokio::spawn(shared.clone().follow_status()),
+        ];
         Ok(Self { shared, tasks })
     }
 
@@ -72,6 +98,12 @@ impl Watcher {
             Ok(std::mem::take(&mut state.timeline.phase))
         })
         .await
+    }
+
+    pub(crate) fn moments(&self) -> UnboundedReceiver<Moment> {
+        let (sender, receiver) = unbounded_channel();
+        self.shared.state.lock().moments = Some(sender);
+        receiver
     }
 
     /// Forgets that several groups were disturbed at once.
@@ -114,6 +146,22 @@ impl Shared {
         }
     }
 
+    async fn follow_status(self) {
+        let config = watcher::Config::default().fields(&format!("metadata.name={}", self.cluster.name()));
+        let events = watcher::watcher(self.cluster.lab().api(Kind::Cluster), config).default_backoff();
+        let (mut versions, mut last) = (events.applied_objects().boxed(), None);
+        while let Some(cluster) = versions.next().await {
+            let Ok(cluster) = cluster else { continue };
+            let (status, generation) = (&cluster.data["status"], cluster.metadata.generation);
+            let is_ready = find(&status["conditions"], "type", "Ready")["status"] == "True";
+            let ready_for = generation.filter(|it| is_ready && status["observedGeneration"] == *it);
+            if ready_for.is_some() && ready_for != last {
+                self.state.lock().announce(None);
+            }
+            last = ready_for;
+        }
+    }
+
     async fn follow_placement(self) {
         loop {
             if let Err(error) = self.stream_placements().await {
@@ -152,7 +200,8 @@ impl Shared {
 
     async fn see(&self, event: impl FnOnce(&mut Timeline)) {
         let suspicious = {
-            let State { timeline, violation, .. } = &mut *self.state.lock();
+            let state = &mut *self.state.lock();
+            let timeline = &mut state.timeline;
             let (changes, went_down) = (timeline.phase.changes.len(), timeline.phase.went_down.len());
             event(timeline);
             for change in &timeline.phase.changes[changes..] {
@@ -161,7 +210,13 @@ impl Shared {
             for pod in &timeline.phase.went_down[went_down..] {
                 self.cluster.lab().note(&format!("{pod} went down"));
             }
-            violation.is_none() && timeline.placement.disturbed_groups(&timeline.pods).len() > 1
+            let disturbed: Vec<_> = timeline.placement.disturbed_groups(&timeline.pods).into_keys().collect();
+            if let [group] = &disturbed[..]
+                && state.turn.as_ref() != Some(group)
+            {
+                state.announce(Some(group.clone()));
+            }
+            state.violation.is_none() && disturbed.len() > 1
         };
         if !suspicious {
             return;

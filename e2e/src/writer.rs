@@ -1,4 +1,5 @@
-//! The continuous writer: a new series several times a second, through the coordinator Service.
+//! The continuous writer: several points a second, through the coordinator Service. Most are of a series that ends
+//! with them; every third is of one that goes on.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,10 +9,13 @@ use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
-use crate::{Cluster, Database, Lab, Series};
+use crate::blocks::now;
+use crate::{Cluster, Database, Lab, Ledger, Series};
 
 const PAUSE: Duration = Duration::from_millis(150);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// A slower write may find its block closed, and M3 does not index a series that is new to a closed block.
+const PROMPT: Duration = Duration::from_secs(5);
 
 /// A series that the database acknowledged, and when the write began and ended.
 #[derive(Clone, Copy, Debug)]
@@ -21,10 +25,19 @@ pub(crate) struct Stored {
     pub ended: Instant,
 }
 
-#[derive(Default)]
 struct Log {
     stored: Vec<Stored>,
+    ledger: Ledger,
     failures: Vec<String>,
+}
+
+impl Log {
+    fn add(&mut self, stored: Stored) {
+        if stored.ended - stored.began < PROMPT {
+            stored.series.record_in(&self.ledger);
+        }
+        self.stored.push(stored);
+    }
 }
 
 /// Writes until it is dropped.
@@ -37,14 +50,15 @@ impl Writer {
     /// Returns once every shard holds a series, so that no loss can go unnoticed.
     pub async fn start(cluster: &Cluster) -> Result<Self> {
         let (lab, database) = (cluster.lab().clone(), cluster.database()?);
-        let log = Arc::new(Mutex::new(Log::default()));
+        let log = Arc::new(Mutex::new(Log { stored: Vec::new(), ledger: Ledger::new("e2e"), failures: Vec::new() }));
         let shards = cluster.placement().await?.shards;
-        for shard in 0..shards {
-            let series = std::iter::repeat_with(Series::fresh).find(|series| series.shard(shards) == shard);
-            let stored = write(&lab, &database, series.expect("the iterator has no end")).await?;
-            log.lock().stored.push(stored);
+        let on_shard = |shard| std::iter::repeat_with(Series::fresh).find(|series| series.shard(shards) == shard);
+        for series in (0..shards).filter_map(on_shard) {
+            let stored = write(&lab, &database, series).await?;
+            log.lock().add(stored);
         }
-        let task = tokio::spawn(keep_writing(lab, database, log.clone()));
+        let lasting = (0..shards).filter_map(on_shard).collect();
+        let task = tokio::spawn(keep_writing(lab, database, lasting, log.clone()));
         Ok(Self { log, task })
     }
 
@@ -61,6 +75,10 @@ impl Writer {
         !std::mem::take(&mut self.log.lock().failures).is_empty()
     }
 
+    pub(crate) fn ledger(&self) -> Ledger {
+        self.log.lock().ledger.clone()
+    }
+
     pub(crate) fn stored(&self) -> Vec<Stored> {
         self.log.lock().stored.clone()
     }
@@ -72,10 +90,10 @@ impl Drop for Writer {
     }
 }
 
-async fn keep_writing(lab: Lab, database: Database, log: Arc<Mutex<Log>>) {
-    loop {
-        match write(&lab, &database, Series::fresh()).await {
-            Ok(stored) => log.lock().stored.push(stored),
+async fn keep_writing(lab: Lab, database: Database, lasting: Vec<Series>, log: Arc<Mutex<Log>>) {
+    for turn in lasting.into_iter().cycle().flat_map(|series| [Some(series), None, None]) {
+        match write(&lab, &database, turn.map_or_else(Series::fresh, |series| series.at(now()))).await {
+            Ok(stored) => log.lock().add(stored),
             Err(error) => {
                 lab.note(&format!("FAULT: a write failed twice: {error:#}"));
                 log.lock().failures.push(format!("{error:#}"));

@@ -13,7 +13,7 @@ fn namespace(name: &str, retention: &str, block: &str) -> Value {
 
 /// Lists `default` as `Manifest::new` has it, and then these.
 async fn list(cluster: &Cluster, others: &[Value]) -> Result<()> {
-    let all = [&[namespace("default", "4h", "2h")], others].concat();
+    let all = [&[e2e::Blocks::staying_open().namespace("default")], others].concat();
     cluster.patch(json!({"namespaces": all})).await
 }
 
