@@ -13,7 +13,7 @@ const SECONDS_BEFORE_1970: u64 = 62_135_596_800;
 const MINUTE: u64 = 60;
 
 /// In Unix seconds.
-pub(crate) fn now() -> u64 {
+pub fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
 
@@ -77,9 +77,9 @@ impl Blocks {
         self.start_of(time) + self.size + self.buffer_past
     }
 
-    /// Waits until the present block has closed.
-    pub async fn wait_closed(self) {
-        sleep(Duration::from_secs(self.closing_of(now()).saturating_sub(now()) + 1)).await;
+    /// Waits until the block that holds `time` has closed.
+    pub async fn wait_closed(self, time: u64) {
+        sleep(Duration::from_secs(self.closing_of(time).saturating_sub(now()) + 1)).await;
     }
 
     /// Waits until no block ends or closes in the next `seconds`.

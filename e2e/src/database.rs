@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::blocks::now;
 use crate::ledger::parse_samples;
-use crate::{Ledger, Samples, items, on_real_m3, text};
+use crate::{Ledger, Samples, TimeSeries, items, on_real_m3, remote_write, text};
 
 /// More than M3's pool of contexts holds.
 fn context_pool() -> u32 {
@@ -96,6 +96,15 @@ impl Database {
         });
         send(self.unpooled.post(format!("{}/json/write", self.coordinator)).json(&point)).await?;
         Ok(())
+    }
+
+    pub(crate) fn remote_write_url(&self) -> String {
+        format!("{}/prom/remote/write", self.coordinator)
+    }
+
+    /// One attempt, as Prometheus writes. Only such writes are downsampled.
+    pub async fn remote_write(&self, series: Vec<TimeSeries>) -> Result<()> {
+        send(self.unpooled.post(self.remote_write_url()).body(remote_write::body(series)?)).await.map(drop)
     }
 
     /// Whether a query through the coordinator Service finds the series.

@@ -1,5 +1,6 @@
 //! The reader: checks the cluster's answers whenever it says Ready, and whenever another group's turn begins.
 
+use std::fmt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -21,6 +22,14 @@ pub struct Readings {
     pub service: Tally,
     /// Series, once for each block and node.
     pub indexes: Tally,
+}
+
+impl fmt::Display for Readings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { at_ready, between_turns, service, indexes } = self;
+        write!(f, "beside the audits, {at_ready} readings at Ready and {between_turns} between turns; ")?;
+        write!(f, "PromQL gave samples {service}; the indexes, series {indexes}")
+    }
 }
 
 #[derive(Default)]

@@ -172,6 +172,10 @@ impl Shared {
     }
 
     async fn stream_placements(&self) -> Result<()> {
+        let present = self.etcd.client().get("none", None).await?.header().context("no header")?.revision();
+        // An etcd that went back has an older placement, which running nodes ignore, and so do we.
+        let seen = self.state.lock().revision;
+        self.state.lock().revision = seen.min(present);
         let options = WatchOptions::new().with_start_revision(self.state.lock().revision + 1);
         let mut stream = self.etcd.client().watch(placement_key(&self.cluster.environment()), Some(options)).await?;
         while let Some(reply) = stream.message().await? {
