@@ -87,6 +87,12 @@ impl Database {
         })
     }
 
+    /// Goes to the coordinator at `ip`, and not through the Service.
+    #[must_use]
+    pub fn through(self, ip: &str) -> Self {
+        Self { coordinator: format!("http://{ip}:7201/api/v1"), ..self }
+    }
+
     /// One attempt, through the coordinator Service.
     pub async fn write(&self, series: Series) -> Result<()> {
         let point = json!({

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::{Cluster, Kind, Lab, Pod, ShardState, eventually, find, run, text};
+use crate::{Cluster, Kind, Lab, Pod, ShardState, eventually, find, on_real_m3, run, text};
 
 impl Lab {
     /// Waits until the object exists and passes the test, and returns it.
@@ -88,6 +88,18 @@ impl Cluster {
         let placement = self.placement().await?;
         let mut shards = placement.instances.get(pod.host_id()).into_iter().flat_map(|member| &member.shards);
         Ok(shards.any(|shard| shard.state() == ShardState::Initializing))
+    }
+
+    /// Waits until what the node holds is in a snapshot. After a restart M3 indexes that otherwise than its commit log.
+    pub async fn wait_snapshot(&self, name: &str) -> Result<()> {
+        let list = ["exec", name, "--", "sh", "-c", "ls -t /var/lib/m3db/snapshots/*-checkpoint.db | head -n 1"];
+        let newest = async || self.lab().kubectl(&list).await;
+        // The first may have begun before the writes. The stand-in's are always current.
+        for _ in 0..if on_real_m3() { 2 } else { 0 } {
+            let seen = newest().await?;
+            eventually("a snapshot", async || (newest().await? != seen).then_some(()).context("none is new")).await?;
+        }
+        Ok(())
     }
 
     /// Waits for another pod of the same name, and returns it.

@@ -1,6 +1,7 @@
 //! The works, and what they share.
 
 mod churn;
+mod cures;
 mod fleet;
 mod operations;
 mod scale;
@@ -27,6 +28,7 @@ pub async fn run(work: &str, lab: &Lab, subject: &mut Subject, figures: &Figures
     let (size_or, hollow) = (|default: usize| size.unwrap_or(default), Hollow::default());
     match name {
         "create" | "upgrade" | "grow" | "shrink" => operations::run(name, lab, figures).await,
+        "cures" => cures::run(lab, figures, size_or(200_000)).await,
         "fleet" => fleet::apply(lab, subject, figures, size_or(100), false).await,
         "fleet-volumes" => fleet::apply(lab, subject, figures, size_or(100), true).await,
         "hung" => hollow.host(lab, fleet::beside_hung_clusters(lab, figures)).await,

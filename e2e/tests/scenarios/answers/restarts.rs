@@ -1,7 +1,7 @@
 //! Restarts, which hide the open block's series unless cold writes are on, and `reindex`.
 
 use e2e::prelude::*;
-use e2e::{Blocks, Series, now, on_real_m3};
+use e2e::{Blocks, Series, now};
 
 use super::{COMPLETE, wait_complete};
 use crate::faults::{A0, B0, C0, went_down, with_own_config};
@@ -23,24 +23,6 @@ async fn evict(cluster: &Cluster, name: &str) -> Result<()> {
     cluster.wait_restarted(&pod).await
 }
 
-/// M3 loses from its index only what comes back from a snapshot, and it takes one in each cycle.
-async fn wait_snapshot(cluster: &Cluster) -> Result<()> {
-    if !on_real_m3() {
-        return Ok(());
-    }
-    let newest = async || {
-        let list = ["exec", A0, "--", "sh", "-c", "ls -t /var/lib/m3db/snapshots/*-checkpoint.db | head -n 1"];
-        cluster.lab().kubectl(&list).await
-    };
-    // The first may have begun before the writes.
-    for _ in 0..2 {
-        let seen = newest().await?;
-        eventually("a snapshot", async || (newest().await? != seen).then_some(()).context("there is no new one"))
-            .await?;
-    }
-    Ok(())
-}
-
 /// How many nodes have the series in their index.
 async fn indexed_on(cluster: &Cluster, series: Series) -> Result<usize> {
     let (database, times, mut count) = (cluster.database()?, series.timestamp()..series.timestamp() + 1, 0);
@@ -56,7 +38,7 @@ fn a_restart_and_an_eviction_hide_nothing() {
     scenario(async |lab| {
         let cluster = lab.create(&Manifest::new("metrics")).await?;
         let mut monitor = cluster.monitor().await?;
-        wait_snapshot(&cluster).await?;
+        cluster.wait_snapshot(A0).await?;
         restart(&cluster).await?;
         assert_eq!(went_down(&monitor.audit().await?), [A0, B0, C0]);
         let readings = monitor.readings()?;
@@ -112,7 +94,7 @@ fn cold_writes_reach_an_existing_namespace_under_an_own_config() {
 
         let (mut monitor, early) = (cluster.monitor_by_id().await?, Series::fresh());
         cluster.database()?.write(early).await?;
-        wait_snapshot(&cluster).await?;
+        cluster.wait_snapshot(A0).await?;
         evict(&cluster, A0).await?;
         assert_eq!(indexed_on(&cluster, early).await?, 2, "the fault did not show, so its cure proves nothing");
 
@@ -138,7 +120,7 @@ fn an_eviction_hides_nothing_in_a_namespace_that_the_go_operator_made() {
         cluster.wait_ready().await?;
         assert_eq!(cluster.wait_reason(COMPLETE, "IndexSuspect").await?["status"], "False");
 
-        wait_snapshot(&cluster).await?;
+        cluster.wait_snapshot(A0).await?;
         evict(&cluster, A0).await?;
         assert_eq!(monitor.finish().await?.went_down, [A0]);
         Ok(())
