@@ -34,10 +34,10 @@ struct Sample {
 }
 
 impl TimeSeries {
-    /// One sample, at a Unix second. The labels must be in order.
-    pub fn new(labels: &[(&str, &str)], second: u64, value: f64) -> Self {
+    /// One sample, at a Unix millisecond. The labels must be in order.
+    pub fn new(labels: &[(&str, &str)], time: u64, value: f64) -> Self {
         let labels = labels.iter().map(|&(name, value)| Label { name: name.into(), value: value.into() }).collect();
-        Self { labels, samples: vec![Sample { value, time: second as i64 * 1000 }] }
+        Self { labels, samples: vec![Sample { value, time: time as i64 }] }
     }
 }
 

@@ -64,7 +64,11 @@ impl Cures<'_> {
         for first in (0..count).step_by(BATCH) {
             let sample = |number: usize| {
                 let (host, n) = (format!("host-{}", number / 500), number.to_string());
-                TimeSeries::new(&[("__name__", METRIC), ("instance", &host), ("job", "bench"), ("n", &n)], time(), 1.0)
+                TimeSeries::new(
+                    &[("__name__", METRIC), ("instance", &host), ("job", "bench"), ("n", &n)],
+                    time() * 1000,
+                    1.0,
+                )
             };
             let batch = || (first..count.min(first + BATCH)).map(sample).collect();
             eventually("a batch to be written", async || database.remote_write(batch()).await).await?;

@@ -20,13 +20,12 @@ const FLUSH_EVERY: Duration = Duration::from_millis(500);
 pub struct Downsampler(Mutex<BTreeMap<(i64, String, String), Series>>);
 
 impl Downsampler {
-    /// As in M3, a sample falls into the window in which it arrives.
     pub fn add(&self, registry: &Registry, series: &Series) {
-        let Some(&value) = series.points.values().next_back() else {
+        let Some((&time, &value)) = series.points.last_key_value() else {
             return;
         };
         for (namespace, resolution) in registry.downsampled() {
-            let end = (series::now() / resolution + 1) * resolution;
+            let end = (time / resolution + 1) * resolution;
             let point = Series { points: [(end, value)].into(), ..series.clone() };
             self.0.lock().insert((end, namespace.to_owned(), series.id.clone()), point);
         }

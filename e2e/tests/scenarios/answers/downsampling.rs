@@ -21,8 +21,10 @@ fn downsampling() -> Manifest {
 async fn send(cluster: &Cluster, metric: &str, count: usize) -> Result<()> {
     let database = cluster.database()?;
     for number in (0..count).map(|number| number.to_string()) {
+        let start = now() * 1000;
         for value in 1..=LAST {
-            let sample = TimeSeries::new(&[("__name__", metric), ("n", &number)], now(), value.into());
+            let sample =
+                TimeSeries::new(&[("__name__", metric), ("n", &number)], start + u64::from(value), value.into());
             database.remote_write(vec![sample]).await?;
         }
     }
