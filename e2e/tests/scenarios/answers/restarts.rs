@@ -3,15 +3,9 @@
 use e2e::prelude::*;
 use e2e::{Blocks, Series, now};
 
-use super::{COMPLETE, wait_complete};
+use super::{COMPLETE, restart, wait_complete};
 use crate::faults::{A0, B0, C0, went_down, with_own_config};
-use crate::plugin::m3db;
 use crate::recorded::Recording;
-
-async fn restart(cluster: &Cluster) -> Result<()> {
-    m3db(cluster.lab(), "restart metrics", "", 0).await?;
-    cluster.wait_settled().await
-}
 
 /// As a drain does.
 async fn evict(cluster: &Cluster, name: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 use e2e::prelude::*;
 use e2e::{Monitor, OwnEtcd, Phase, Prometheus, now};
 
-use super::{closing_blocks, wait_complete, wait_for_room};
+use super::{closing_blocks, restart, wait_complete, wait_for_room};
 use crate::faults::{B0, replaced};
 use crate::plugin::m3db;
 
@@ -37,7 +37,7 @@ fn every_sample_from_prometheus_is_found_at_every_ready() {
         blocks.wait_closed(now()).await;
         life.check("created, and a block closed").await?;
 
-        m3db(lab, "restart metrics", "", 0).await?;
+        restart(&cluster).await?;
         assert_eq!(life.check("restarted").await?.went_down.len(), 3);
 
         cluster.patch(json!({"image": NEXT_IMAGE})).await?;
