@@ -5,6 +5,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 export LAB_STATE=${LAB_STATE:-/var/tmp/m3-lab} LAB_TOOLS=${LAB_TOOLS:-/var/tmp/m3-lab-tools}
 PATH=$PATH:$LAB_TOOLS/bin
 CHART=helm/m3db-operator
+# The commit of 0.15, which scenarios upgrade from and roll back to.
+RELEASED=ae6198ab59971a6a3339f7b4ea32ea316cea29f7
 
 clean_up() {
     [ -z "${ASIDE:-}" ] || kill -- "-$ASIDE" 2>/dev/null || true
@@ -39,6 +41,23 @@ build() {
     artifacts=$(cargo build --workspace --exclude simulation --message-format json-render-diagnostics "$@" |
         jq -r 'select(.executable) | "\(.target.name) \(.executable)"')
     while read -r name path; do BUILT[$name]=$path; done <<<"$artifacts"
+}
+
+has_released_commit() { git cat-file -e "$RELEASED^{commit}" 2>/dev/null; }
+
+# After `build`: builds that commit's operator on the same compiled dependencies. Sets BUILT[released] and RELEASED_CHART.
+build_released() {
+    local target=${BUILT[m3db-operator]%/*/*}
+    local folder=$target/released-$RELEASED
+    BUILT[released]=$folder/target/debug/m3db-operator
+    export RELEASED_CHART=$folder/$CHART
+    [ ! -x "${BUILT[released]}" ] || return 0
+    mkdir -p "$folder"
+    git archive "$RELEASED" | tar -xC "$folder"
+    # --examples builds nothing, but gives the dependencies the features that the tests' build gave them.
+    # Without a profile of its own, Cargo would take this crate and today's for one and the same.
+    CARGO_BUILD_BUILD_DIR=$target cargo build --locked --manifest-path "$folder/Cargo.toml" --target-dir "$folder/target" \
+        --workspace --exclude simulation --bin m3db-operator --examples --config profile.dev.package.m3db-operator.strip=true
 }
 
 # aside LOG COMMAND...: runs a command in the background, on whatever processor time the lab leaves; sets ASIDE.

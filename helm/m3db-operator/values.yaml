@@ -42,7 +42,8 @@ prometheusRule:
   enabled: false
   labels: {}
 
-# The cluster-wide admission policy by which spec.preventDelete works.
+# The cluster-wide admission policies that refuse to delete the CRD, and a cluster or its namespace against
+# spec.preventDelete or spec.frozen.
 preventDeletePolicy: true
 
 # More flags for the operator, as in [-debug].

@@ -31,6 +31,12 @@ pub(super) const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 pub fn crd() -> Value {
     let mut crd = json!(M3DBCluster::crd());
+    // A tool that pruned the CRD would delete every cluster.
+    crd["metadata"]["annotations"] = json!({
+        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+        "helm.sh/resource-policy": "keep",
+        "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    });
     // CRDs from before 0.14 have this on, and keep it unless told otherwise.
     crd["spec"]["preserveUnknownFields"] = json!(false);
     if let Some(root) = crd.pointer_mut(SCHEMA) {

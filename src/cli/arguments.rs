@@ -105,13 +105,19 @@ pub(super) enum Command {
     Abort(Cluster),
     /// Take up a rollout that failed or was aborted
     Retry(Cluster),
-    /// Set the spec back to an earlier revision, and approve that
+    /// Set the nodes' part of the spec back to an earlier revision, and approve that
     Undo {
         #[command(flatten)]
         cluster: Cluster,
         /// A number or a revision from `history` [default: the last other one that completed]
         #[arg(long, value_name = "REVISION")]
         to_revision: Option<String>,
+        /// Show what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+        /// Do not ask before leaving a revision that was rolled out in full
+        #[arg(short, long)]
+        yes: bool,
     },
     /// List a cluster's revisions
     History {

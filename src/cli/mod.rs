@@ -2,6 +2,7 @@
 
 mod arguments;
 mod complete;
+mod confirm;
 mod deploy;
 mod diff;
 mod export;
@@ -111,8 +112,8 @@ async fn run(Arguments { place, command }: Arguments) -> Result {
         }
         Command::Abort(cluster) => steer::request(&connect().await?, &cluster.name, Steering::Abort).await,
         Command::Retry(cluster) => steer::request(&connect().await?, &cluster.name, Steering::Retry).await,
-        Command::Undo { cluster, to_revision } => {
-            undo::run(&connect().await?, &cluster.name, to_revision.as_deref()).await
+        Command::Undo { cluster, to_revision, dry_run, yes } => {
+            undo::run(&connect().await?, &cluster.name, to_revision.as_deref(), dry_run, yes).await
         }
         Command::History { cluster, output } => history::run(&connect().await?, &cluster.name, output.format).await,
         Command::Replace { pod, yes } => replace::run(&connect().await?, &pod, yes).await,

@@ -1,13 +1,11 @@
 //! `replace`: consent to discard one node's volume.
 
-use std::io::{IsTerminal, Write};
-
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
 use super::output::{count, note};
 use super::session::Session;
-use super::{Result, fail, output};
+use super::{Result, confirm, fail, output};
 use crate::api::names;
 use crate::observe::parse;
 use crate::plan::Kind;
@@ -29,21 +27,11 @@ pub(super) async fn run(session: &Session, name: &str, is_sure: bool) -> Result 
         note("With fewer than three replicas there is no spare copy, so the operator may refuse.");
     }
     if !is_sure {
-        confirm(name)?;
+        confirm::by_name("pod", name)?;
     }
     // With the UID, so that the consent cannot land on a successor.
     let patch = json!({"metadata": {"uid": pod.meta.uid, "annotations": {names::REPLACE: "true"}}});
     session.scope(Kind::Pod).api.patch(name, &PatchParams::default(), &Patch::Merge(patch)).await?;
     output::say(&format!("pod/{name}: to be replaced, once that is safe"))?;
     output::say(&format!("Follow it with: {}", session.command("wait", cluster)))
-}
-
-fn confirm(name: &str) -> Result {
-    if !std::io::stdin().is_terminal() {
-        return fail("there is no terminal to ask on; add --yes if you are sure");
-    }
-    write!(std::io::stderr(), "Type the pod's name to go on: ")?;
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    if answer.trim() == name { Ok(()) } else { fail("that is not its name; nothing was changed") }
 }

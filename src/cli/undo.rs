@@ -1,19 +1,19 @@
 //! `undo`: bring back the pod fields of an earlier revision.
 
-use kube::api::{Patch, PatchParams, PostParams};
+use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
 use serde_json::{Value, json};
 
-use super::output::{self, say};
+use super::output::{self, note, say};
 use super::session::Session;
-use super::{Failure, Result, diff, fail, steer};
-use crate::api::{HistoryEntry, Outcome, Spec, Status, names};
+use super::{Failure, Result, confirm, diff, fail, steer};
+use crate::api::{HistoryEntry, M3DBCluster, Outcome, Spec, Status, last_completed, names};
 use crate::observe::parse;
 use crate::plan::Kind;
 use crate::render::config::ConfigData;
 use crate::render::drop_nulls;
 use crate::render::revision::Revision;
 
-pub(super) async fn run(session: &Session, name: &str, wanted: Option<&str>) -> Result {
+pub(super) async fn run(session: &Session, name: &str, wanted: Option<&str>, dry_run: bool, is_sure: bool) -> Result {
     let sight = steer::settled(session, name).await?;
     let (cluster, history) = (&sight.cluster, session.command("history", name));
     let entry = choose(sight.status(), wanted).ok_or_else(|| match wanted {
@@ -29,7 +29,46 @@ pub(super) async fn run(session: &Session, name: &str, wanted: Option<&str>) -> 
         return fail(format!("configmap/{stored}, which held that revision, is gone or damaged"));
     };
     let restored = revision.restore(&cluster.spec);
-    let (from, to) = (fields(&cluster.spec), fields(&restored));
+    let config = match restored.own_config_map().zip(revision.own_config.as_ref()) {
+        Some((name, content)) => ConfigEdit::needed(session, name, content).await?,
+        None => None,
+    };
+
+    let target = format!("revision {} (number {})", entry.revision, entry.number);
+    let mut changes = diff::between("spec", &fields(&cluster.spec), &fields(&restored));
+    changes.extend(config.iter().flat_map(ConfigEdit::changes));
+    say(&format!("Going back to {target} changes:"))?;
+    output::print(&changes.iter().map(diff::Change::text).collect::<String>())?;
+    if cluster.spec.coordinator.is_some() {
+        note("spec.coordinator is no part of a revision, and stays as it is. If the fault is there, edit it.");
+    }
+    if let Some(healthy) = last_completed(&sight.status().history).filter(|it| it.revision != entry.revision) {
+        let (revision, image) = (&healthy.revision, &healthy.image);
+        note(&format!("Revision {revision} ({image}) was rolled out in full, and the nodes would leave it."));
+        if !dry_run && !is_sure {
+            confirm::by_name("cluster", name)?;
+        }
+    }
+
+    let (api, patch) = (session.scope(Kind::Cluster).api, patch(cluster, &restored)?);
+    // Tried first, so that a refusal leaves the ConfigMap alone too.
+    api.patch(name, &PatchParams::default().dry_run(), &patch).await?;
+    if dry_run {
+        return say("This was a dry run, so nothing was changed.");
+    }
+    if let Some(config) = config {
+        config.write(session).await?;
+    }
+    api.patch(name, &PatchParams::default(), &patch).await?;
+    steer::approve(session, name, None).await.map_err(|failure| {
+        Failure::new(format!("the spec is set back, but its update is not approved: {}", failure.message))
+    })?;
+    steer::say_done(session, name, &format!("going back to {target}")).await
+}
+
+/// It fails if the spec is no longer the one whose changes were shown.
+fn patch(cluster: &M3DBCluster, restored: &Spec) -> Result<Patch<()>> {
+    let (from, to) = (fields(&cluster.spec), fields(restored));
     let mut operations =
         vec![json!({"op": "test", "path": "/metadata/generation", "value": cluster.metadata.generation})];
     for key in json!(restored).as_object().into_iter().flatten().map(|(key, _)| key).filter(|key| from[key] != to[key])
@@ -39,20 +78,7 @@ pub(super) async fn run(session: &Session, name: &str, wanted: Option<&str>) -> 
             None => json!({"op": "remove", "path": format!("/spec/{key}")}),
         });
     }
-    let patch = Patch::<()>::Json(serde_json::from_value(operations.into())?);
-    let api = session.scope(Kind::Cluster).api;
-    // Tried first, so that a refusal leaves the ConfigMap alone too.
-    api.patch(name, &PatchParams::default().dry_run(), &patch).await?;
-    if let Some((config_map, content)) = restored.own_config_map().zip(revision.own_config.as_ref()) {
-        restore_config(session, config_map, content).await?;
-    }
-    api.patch(name, &PatchParams::default(), &patch).await?;
-    output::print(&diff::between("spec", &from, &to).iter().map(diff::Change::text).collect::<String>())?;
-    steer::approve(session, name, None).await.map_err(|failure| {
-        Failure::new(format!("the spec is set back, but its update is not approved: {}", failure.message))
-    })?;
-    steer::say_done(session, name, &format!("going back to revision {} (number {})", entry.revision, entry.number))
-        .await
+    Ok(Patch::Json(serde_json::from_value(operations.into())?))
 }
 
 fn choose<'a>(status: &'a Status, wanted: Option<&str>) -> Option<&'a HistoryEntry> {
@@ -79,20 +105,42 @@ fn fields(spec: &Spec) -> Value {
     spec
 }
 
-async fn restore_config(session: &Session, name: &str, content: &ConfigData) -> Result {
-    let scope = session.scope(Kind::Config);
-    let (data, binary) = (json!(content.data), json!(content.binary_data));
-    match scope.get(name).await? {
-        Some(current) if parse::config_data(&current) == *content => return Ok(()),
-        Some(mut current) => {
-            (current.data["data"], current.data["binaryData"]) = (data, binary);
-            scope.api.replace(name, &PostParams::default(), &current).await?
-        }
-        None => {
-            let metadata = json!({"name": name});
-            let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data, "binaryData": binary});
-            scope.create(object).await?
-        }
-    };
-    say(&format!("configmap/{name}: earlier content restored"))
+/// A user's own ConfigMap, and the earlier content that it is to get.
+struct ConfigEdit<'a> {
+    name: &'a str,
+    current: Option<DynamicObject>,
+    content: &'a ConfigData,
+}
+
+impl<'a> ConfigEdit<'a> {
+    async fn needed(session: &Session, name: &'a str, content: &'a ConfigData) -> Result<Option<Self>> {
+        let current = session.scope(Kind::Config).get(name).await?;
+        let differs = current.as_ref().is_none_or(|it| parse::config_data(it) != *content);
+        Ok(differs.then_some(Self { name, current, content }))
+    }
+
+    fn changes(&self) -> Vec<diff::Change> {
+        let (from, to) = (self.current.as_ref().map(parse::config_data).unwrap_or_default(), self.content);
+        let field = |part: &str| format!("configmap/{} {part}", self.name);
+        let mut changes = diff::between(&field("data"), &json!(from.data), &json!(to.data));
+        changes.extend(diff::between(&field("binaryData"), &json!(from.binary_data), &json!(to.binary_data)));
+        changes
+    }
+
+    async fn write(self, session: &Session) -> Result {
+        let (scope, name) = (session.scope(Kind::Config), self.name);
+        let (data, binary) = (json!(self.content.data), json!(self.content.binary_data));
+        match self.current {
+            Some(mut current) => {
+                (current.data["data"], current.data["binaryData"]) = (data, binary);
+                scope.api.replace(name, &PostParams::default(), &current).await?
+            }
+            None => {
+                let metadata = json!({"name": name});
+                let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data, "binaryData": binary});
+                scope.create(object).await?
+            }
+        };
+        say(&format!("configmap/{name}: earlier content restored"))
+    }
 }

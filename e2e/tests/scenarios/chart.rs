@@ -52,8 +52,13 @@ fn the_crd_is_the_generated_one_and_is_kept() {
         let generated: Value = serde_saphyr::from_str(&generated)?;
         let objects = render(lab, CHART, &[]).await?;
         let crd = find(&objects, "kind", "CustomResourceDefinition");
-        assert_eq!(crd["metadata"]["annotations"]["helm.sh/resource-policy"], "keep");
-        assert!(crd["spec"] == generated["spec"], "the chart's CRD differs from crd/m3dbclusters.yaml");
+        let against_pruning = json!({
+            "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+            "helm.sh/resource-policy": "keep",
+            "kustomize.toolkit.fluxcd.io/prune": "disabled",
+        });
+        assert_eq!(crd["metadata"]["annotations"], against_pruning);
+        assert!(*crd == generated, "the chart's CRD differs from crd/m3dbclusters.yaml");
         Ok(())
     });
 }

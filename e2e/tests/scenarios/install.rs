@@ -1,6 +1,7 @@
 //! The operator as the chart installs it.
 
 use e2e::prelude::*;
+use kube::api::DeleteParams;
 
 #[test]
 #[ignore = "needs the lab"]
@@ -81,5 +82,51 @@ fn kubectl_explains_every_field() {
         let explained = lab.kubectl(&["explain", "m3dbcluster.spec.nodeEndpointFormat"]).await?;
         assert!(explained.replace([' ', '\n'], "").contains("{{.PodName}}"), "{explained}");
         Ok(())
+    });
+}
+
+/// A policy hears of a cluster's edits a moment late, so it is asked until it answers.
+async fn wait_refused(lab: &Lab, deletion: &[&str], words: &str) -> Result<()> {
+    eventually(&format!("a refusal to delete {deletion:?}"), async || {
+        let outcome = lab.kubectl(&[&["delete", "--dry-run=server"], deletion].concat()).await;
+        ensure!(outcome.as_ref().is_err_and(|error| error.root_cause().to_string().contains(words)), "{outcome:?}");
+        Ok(())
+    })
+    .await
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn no_other_deletion_gets_round_prevent_delete_or_frozen() {
+    scenario(async |lab| {
+        let (one, namespace) = ("m3dbcluster/metrics", ["namespace", lab.namespace()]);
+        lab.apply(&Manifest::new("bystander").unschedulable()).await?;
+        let cluster = lab.apply(&Manifest::new("metrics").unschedulable().spec(json!({"preventDelete": true}))).await?;
+        cluster.wait_sets().await?;
+        wait_refused(lab, &[one], "spec.preventDelete is set").await?;
+        wait_refused(lab, &namespace, "m3dbcluster/metrics has spec.preventDelete set").await?;
+        let all = lab.api(Kind::Cluster).delete_collection(&DeleteParams::default().dry_run(), &Default::default()).await;
+        assert!(format!("{all:?}").contains("spec.preventDelete is set"), "{all:?}");
+
+        wait_refused(&lab.in_namespace("default"), &["-f", "bundle.yaml"], "every M3DBCluster would go").await?;
+        // kubectl deletes in the file's order, and the policy has to be there still.
+        let bundle = std::fs::read_to_string(e2e::repository().join("bundle.yaml"))?;
+        let place = |kind: &str| bundle.find(&format!("\nkind: {kind}\n")).context("the bundle lacks a kind");
+        assert!(place("CustomResourceDefinition")? < place("ValidatingAdmissionPolicy")?);
+
+        cluster.patch(json!({"preventDelete": false, "frozen": true})).await?;
+        wait_refused(lab, &namespace, "m3dbcluster/metrics has spec.frozen set").await?;
+        wait_refused(lab, &[one, "--cascade=foreground"], "spec.frozen is set").await?;
+        lab.kubectl(&["delete", "--dry-run=server", one]).await?;
+        // A request that names no policy takes it from the finalizers.
+        let finalizer = json!([{"op": "add", "path": "/metadata/finalizers/-", "value": "foregroundDeletion"}]);
+        lab.kubectl(&["patch", one, "--type=json", "-p", &finalizer.to_string()]).await?;
+        let unnamed = lab.api(Kind::Cluster).delete("metrics", &DeleteParams::default().dry_run()).await;
+        assert!(format!("{unnamed:?}").contains("spec.frozen is set"), "{unnamed:?}");
+
+        cluster.patch(json!({"frozen": false})).await?;
+        lab.kubectl(&["delete", "--dry-run=server", one, "--cascade=foreground"]).await?;
+        let delete = [&["delete", "--dry-run=server"], &namespace[..]].concat();
+        eventually("the namespace to be free to go", async || lab.kubectl(&delete).await).await.map(drop)
     });
 }

@@ -118,7 +118,11 @@ fn a_person_steers_a_rollout() {
         expect(lab, "history metrics", "", 0, &[IMAGE, NEXT_IMAGE]).await?;
 
         m3db(lab, "pause metrics", "", 0).await?;
-        expect(lab, "undo metrics", "", 0, &[&format!("{NEXT_IMAGE} → {IMAGE}"), "It is paused"]).await?;
+        let change = format!("{NEXT_IMAGE} → {IMAGE}");
+        expect(lab, "undo metrics --dry-run", "", 0, &[&change, "nothing was changed"]).await?;
+        expect(lab, "undo metrics", "", 1, &[&change, "was rolled out in full", "--yes"]).await?;
+        assert_eq!(cluster.get().await?["spec"]["image"], NEXT_IMAGE);
+        expect(lab, "undo metrics --yes", "", 0, &[&change, "It is paused"]).await?;
         expect(lab, "promote metrics", "", 0, &["no longer paused"]).await?;
         m3db(lab, "promote metrics --full", "", 0).await?;
         m3db(lab, WAIT, "", 0).await?;
@@ -162,6 +166,8 @@ fn a_file_with_its_own_config_crashes_and_is_undone() {
         while !watched.next_line().await?.context("the watch has ended")?.contains("keeps failing") {}
 
         expect(lab, "undo metrics --to-revision 7", "", 1, &["has no revision 7"]).await?;
+        expect(lab, "undo metrics --dry-run", "", 0, &[&format!("configmap/{name} data"), "noSuchKey"]).await?;
+        assert_ne!(lab.get(Kind::ConfigMap, name).await?["data"], good);
         expect(lab, "undo metrics --to-revision 1", "", 0, &["earlier content restored"]).await?;
         m3db(lab, WAIT, "", 0).await?;
         assert_eq!(lab.get(Kind::ConfigMap, name).await?["data"], good);

@@ -2,6 +2,4 @@
 A template, not a file in crds/: Helm would otherwise never upgrade the CRD, and an upgrade from 0.14
 would delete it with every cluster. It is read as data, because its descriptions hold template syntax.
 */ -}}
-{{- $crd := .Files.Get "files/m3dbclusters.yaml" | required "files/m3dbclusters.yaml is missing: run scripts/generate" | fromYaml -}}
-{{- $_ := merge $crd.metadata (dict "annotations" (dict "helm.sh/resource-policy" "keep")) -}}
-{{ toYaml $crd }}
+{{ .Files.Get "files/m3dbclusters.yaml" | required "files/m3dbclusters.yaml is missing: run scripts/generate" | fromYaml | toYaml }}
