@@ -86,7 +86,9 @@ impl Lab {
             clusters.delete(name, &Default::default()).await.ok();
             clusters.patch(name, &PatchParams::default(), &release).await.ok();
         }
-        self.kubectl(&["delete", "namespace", &self.namespace, "--wait=false"]).await?;
+        // The policy that guards namespaces hears a moment late that the clusters have gone.
+        let delete = ["delete", "namespace", &self.namespace, "--wait=false"];
+        eventually("the namespace's deletion", async || self.kubectl(&delete).await).await?;
         if wait_for_pods {
             self.wait_for_none(Kind::Pod, "").await?;
         }

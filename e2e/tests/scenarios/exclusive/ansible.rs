@@ -28,6 +28,7 @@ fn the_playbook_installs_scales_upgrades_and_drains() {
         lab.operator().uninstall().await?;
         // The CRD would take with it a cluster that E2E_KEEP has kept. Then the new release adopts it.
         if lab.kubectl(&["get", "m3dbclusters", "-A", "-o", "name"]).await?.is_empty() {
+            lab.kubectl(&["annotate", CRD, &key("delete-all-clusters=true")]).await?;
             lab.kubectl(&["delete", CRD]).await?;
         } else {
             let owner = format!("meta.helm.sh/release-namespace={}", lab.namespace());

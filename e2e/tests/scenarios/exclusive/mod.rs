@@ -5,6 +5,7 @@ mod host_network;
 mod install;
 mod leadership;
 mod machines;
+mod released;
 mod rest;
 mod scope;
 mod stored;

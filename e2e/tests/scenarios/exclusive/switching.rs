@@ -10,6 +10,7 @@ const CRD: &str = "crd/m3dbclusters.operator.m3db.io";
 
 /// Leaves Kubernetes as if our operator had never been installed.
 async fn remove_ours(lab: &Lab) -> Result<()> {
+    lab.kubectl(&["annotate", CRD, &key("delete-all-clusters=true")]).await?;
     lab.kubectl(&["delete", CRD, "--timeout=3m"]).await?;
     lab.operator().uninstall().await
 }
