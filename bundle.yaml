@@ -15,7 +15,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: m3dbclusters.operator.m3db.io
 spec:
   group: operator.m3db.io
@@ -5095,6 +5097,64 @@ spec:
     - expression: "!has(oldObject.spec) || !has(oldObject.spec.preventDelete) || oldObject.spec.preventDelete != true"
       message: spec.preventDelete is set; set it to false first
       reason: Forbidden
+    # In the foreground, Kubernetes deletes the sets without waiting for the operator's finalizer.
+    - expression: >-
+        oldObject.?spec.?frozen.orValue(false) != true || request.?options.?propagationPolicy.orValue(
+        'foregroundDeletion' in oldObject.metadata.?finalizers.orValue([]) ? 'Foreground' : '') != 'Foreground'
+      message: spec.frozen is set, and a deletion in the foreground would stop the pods at once; set it to false first
+      reason: Forbidden
+---
+# Source: m3db-operator/templates/prevent-delete.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "m3db-operator.default.prevent-delete-namespace"
+  labels:
+    app.kubernetes.io/name: m3db-operator
+    app.kubernetes.io/version: "v0.15.0"
+spec:
+  # With Fail, no namespace at all could be deleted while the CRD is missing.
+  failurePolicy: Ignore
+  paramKind: {apiVersion: operator.m3db.io/v1alpha1, kind: M3DBCluster}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces]
+        operations: [DELETE]
+  validations:
+    - expression: params.?spec.?preventDelete.orValue(false) != true
+      messageExpression: >-
+        'm3dbcluster/' + params.metadata.name + ' has spec.preventDelete set, and its volumes would go too; set it to false first'
+      reason: Forbidden
+    - expression: params.?spec.?frozen.orValue(false) != true
+      messageExpression: >-
+        'm3dbcluster/' + params.metadata.name + ' has spec.frozen set, and its volumes would go too; set it to false first'
+      reason: Forbidden
+---
+# Source: m3db-operator/templates/prevent-delete.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: "m3db-operator.default.prevent-delete-crd"
+  labels:
+    app.kubernetes.io/name: m3db-operator
+    app.kubernetes.io/version: "v0.15.0"
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [apiextensions.k8s.io]
+        apiVersions: ["*"]
+        resources: [customresourcedefinitions]
+        resourceNames: [m3dbclusters.operator.m3db.io]
+        operations: [DELETE]
+  validations:
+    # A CRD's resources are deleted past every policy, and a policy cannot look for them in all namespaces.
+    - expression: oldObject.metadata.?annotations[?'operator.m3db.io/delete-all-clusters'].orValue('') == 'true'
+      message: >-
+        every M3DBCluster would go with the CRD; if you mean that, annotate it with
+        operator.m3db.io/delete-all-clusters=true. This guard is uninstalled with the operator, so do not simply try again
+      reason: Forbidden
 ---
 # Source: m3db-operator/templates/prevent-delete.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -5106,4 +5166,30 @@ metadata:
     app.kubernetes.io/version: "v0.15.0"
 spec:
   policyName: "m3db-operator.default.prevent-delete"
+  validationActions: [Deny]
+---
+# Source: m3db-operator/templates/prevent-delete.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "m3db-operator.default.prevent-delete-namespace"
+  labels:
+    app.kubernetes.io/name: m3db-operator
+    app.kubernetes.io/version: "v0.15.0"
+spec:
+  policyName: "m3db-operator.default.prevent-delete-namespace"
+  # Each cluster in the namespace that is to go.
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  validationActions: [Deny]
+---
+# Source: m3db-operator/templates/prevent-delete.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: "m3db-operator.default.prevent-delete-crd"
+  labels:
+    app.kubernetes.io/name: m3db-operator
+    app.kubernetes.io/version: "v0.15.0"
+spec:
+  policyName: "m3db-operator.default.prevent-delete-crd"
   validationActions: [Deny]

@@ -22,5 +22,6 @@ fn nodes_and_coordinators_keep_their_revisions() {
         });
         (cluster.name().to_owned(), revisions)
     });
-    assert_eq!(revisions.collect::<Value>(), sample("revisions.json"));
+    let revisions: Value = revisions.collect();
+    assert!(revisions == sample("revisions.json"), "they are now {revisions}");
 }

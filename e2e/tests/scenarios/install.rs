@@ -105,7 +105,8 @@ fn no_other_deletion_gets_round_prevent_delete_or_frozen() {
         cluster.wait_sets().await?;
         wait_refused(lab, &[one], "spec.preventDelete is set").await?;
         wait_refused(lab, &namespace, "m3dbcluster/metrics has spec.preventDelete set").await?;
-        let all = lab.api(Kind::Cluster).delete_collection(&DeleteParams::default().dry_run(), &Default::default()).await;
+        let all =
+            lab.api(Kind::Cluster).delete_collection(&DeleteParams::default().dry_run(), &Default::default()).await;
         assert!(format!("{all:?}").contains("spec.preventDelete is set"), "{all:?}");
 
         wait_refused(&lab.in_namespace("default"), &["-f", "bundle.yaml"], "every M3DBCluster would go").await?;
