@@ -110,10 +110,6 @@ fn no_other_deletion_gets_round_prevent_delete_or_frozen() {
         assert!(format!("{all:?}").contains("spec.preventDelete is set"), "{all:?}");
 
         wait_refused(&lab.in_namespace("default"), &["-f", "bundle.yaml"], "every M3DBCluster would go").await?;
-        // kubectl deletes in the file's order, and the policy has to be there still.
-        let bundle = std::fs::read_to_string(e2e::repository().join("bundle.yaml"))?;
-        let place = |kind: &str| bundle.find(&format!("\nkind: {kind}\n")).context("the bundle lacks a kind");
-        assert!(place("CustomResourceDefinition")? < place("ValidatingAdmissionPolicy")?);
 
         cluster.patch(json!({"preventDelete": false, "frozen": true})).await?;
         wait_refused(lab, &namespace, "m3dbcluster/metrics has spec.frozen set").await?;

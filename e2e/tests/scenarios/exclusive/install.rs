@@ -2,7 +2,7 @@ use e2e::prelude::*;
 
 #[test]
 #[ignore = "needs the lab"]
-fn the_bundle_takes_over_from_an_uninstalled_chart() {
+fn the_bundle_takes_over_from_an_uninstalled_chart_and_takes_no_cluster_with_it() {
     scenario(async |lab| {
         let cluster = lab.create(&Manifest::new("metrics")).await?;
         let monitor = cluster.monitor().await?;
@@ -19,6 +19,12 @@ fn the_bundle_takes_over_from_an_uninstalled_chart() {
         let phase = monitor.finish().await?;
         assert_eq!(phase.changes, [Change::of(&["metrics-rep0-1"], &[])]);
         assert!(phase.went_down.iter().all(|pod| pod == "metrics-rep0-1"), "restarted: {:?}", phase.went_down);
-        cluster.delete().await
+        cluster.delete().await?;
+
+        let survivor = lab.apply(&Manifest::new("survivor").unschedulable()).await?;
+        let outcome = default.kubectl(&["delete", "-f", "bundle.yaml", "--timeout=1m"]).await;
+        assert!(format!("{outcome:?}").contains("every M3DBCluster would go"), "{outcome:?}");
+        assert!(survivor.get().await?["metadata"]["deletionTimestamp"].is_null());
+        Ok(())
     });
 }
