@@ -161,3 +161,44 @@ tests:
           - exp_labels: {severity: warning, client: etcd}
             exp_annotations:
               summary: More than a quarter of the operator's calls to etcd fail.
+
+  - name: doubtful answers, as opposed to a receiver's restart or a cluster that is down
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="bad", condition="AnswersComplete"}'
+        values: 0x70
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="bad", condition="Available"}'
+        values: 1x70
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="grown", condition="AnswersComplete"}'
+        values: 0x20 1x50
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="grown", condition="Available"}'
+        values: 1x70
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="down", condition="AnswersComplete"}'
+        values: 0x70
+      - series: 'm3db_operator_cluster_condition{namespace="m3", cluster="down", condition="Available"}'
+        values: 0x70
+    alert_rule_test:
+      - {alertname: M3DBAnswersIncomplete, eval_time: 55m}
+      - alertname: M3DBAnswersIncomplete
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: m3, cluster: bad}
+            exp_annotations:
+              summary: Queries to m3/bad may miss samples. Its condition AnswersComplete has the remedy.
+
+  - name: late samples, until the node restarts
+    interval: 1m
+    input_series:
+      - series: 'database_series_cold_writes{job="m3", instance="a:9004", namespace="metrics"}'
+        values: 0x4 90x85 0x10
+      - series: 'database_series_cold_writes{job="m3", instance="b:9004", namespace="metrics"}'
+        values: 0x100
+    alert_rule_test:
+      - {alertname: M3DBReindexDue, eval_time: 1h}
+      - alertname: M3DBReindexDue
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: info, job: m3, instance: "a:9004"}
+            exp_annotations:
+              summary: a:9004 has taken late samples. Queries miss any series that was new to a closed block, until kubectl m3db reindex.
+      - {alertname: M3DBReindexDue, eval_time: 95m}

@@ -91,6 +91,8 @@ pub(super) enum Command {
     },
     /// Restart every pod, one group at a time
     Restart(Cluster),
+    /// Restart every node with its index rebuilt, so that queries find series that were written late
+    Reindex(Cluster),
     /// Hold rollouts and restarts until `promote`
     Pause(Cluster),
     /// Go on past a pause or an analysis
@@ -142,7 +144,7 @@ pub(super) enum Command {
         #[command(flatten)]
         output: Output,
     },
-    /// Put the operator's copy of the placement and the namespaces back into an empty etcd
+    /// Put the operator's copy of the placement and the namespaces back into an etcd that is empty or has gone back
     Restore(Cluster),
     /// Print the spec, the placement and the namespaces, to keep beside copies of the volumes
     Export(Cluster),

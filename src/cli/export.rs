@@ -9,7 +9,7 @@ use crate::api::names;
 use crate::m3::placement::ShardState;
 use crate::observe::parse;
 use crate::plan::Kind;
-use crate::render::backup::Backup;
+use crate::render::backup::{Backup, Versions};
 use crate::render::config::ConfigData;
 
 pub(super) async fn run(session: &Session, name: &str) -> Result {
@@ -30,7 +30,9 @@ pub(super) async fn run(session: &Session, name: &str) -> Result {
     })];
     let own = cluster.spec.own_config_map().zip(session.own_config(&cluster).await?);
     documents.extend(own.map(|(name, content)| config_map(name, &content)));
-    documents.push(config_map(&copy, &stored));
+    // These describe this etcd. With them, the imported cluster would pass for the owner of this one's keys.
+    let portable = Backup { owner: String::new(), versions: Versions::default(), ..backup };
+    documents.push(config_map(&copy, &portable.stored()));
     documents.iter().try_for_each(|document| output::print(&format!("---\n{}", Format::Yaml.text(document)?)))
 }
 

@@ -30,6 +30,8 @@ pub(super) async fn run(
     let copy = names::backup(document.name());
     name.into_iter().for_each(|name| document.value["metadata"]["name"] = name.into());
     let cluster = lint::cluster(document)?;
+    // Its downsampling rules were running already, and a recovery is no time to refuse them.
+    json_patch::merge(&mut document.value, &json!({"metadata": {"annotations": {names::ACCEPT_RULES: "true"}}}));
     let Some(index) = documents.iter().position(|it| it.kind() == "ConfigMap" && it.name() == copy) else {
         return fail(format!("the input has no configmap/{copy}, so it is not what `export` wrote"));
     };

@@ -105,6 +105,7 @@ async fn run(Arguments { place, command }: Arguments) -> Result {
         }
         Command::Update { cluster, parallel } => steer::update(&connect().await?, &cluster.name, parallel).await,
         Command::Restart(cluster) => steer::restart(&connect().await?, &cluster.name).await,
+        Command::Reindex(cluster) => steer::reindex(&connect().await?, &cluster.name).await,
         Command::Pause(cluster) => steer::pause(&connect().await?, &cluster.name).await,
         Command::Promote { cluster, full } => {
             let request = if full { Steering::PromoteAll } else { Steering::Promote };

@@ -1,4 +1,4 @@
-//! `restore`: have the operator put its copy of the placement and the namespaces back into an empty etcd.
+//! `restore`: have the operator put its copy of the placement and the namespaces back into an etcd that has lost them.
 
 use std::sync::Arc;
 
@@ -21,10 +21,11 @@ pub(super) async fn run(session: &Session, name: &str) -> Result {
 /// The cluster as it was judged fit for a restore, and the number of nodes in the copy.
 async fn check(session: &Session, name: &str) -> Result<(Arc<M3DBCluster>, usize)> {
     let sight = steer::settled(session, name).await?;
-    if sight.blocker(Gate::PlacementExists).is_none() {
-        return fail(match sight.blocker(Gate::TopologyKnown) {
-            Some(blocker) => format!("etcd has to be back first: {}", blocker.message),
-            None => format!("{name} is not missing its placement, and one that exists is never overwritten"),
+    if sight.blocker(Gate::PlacementExists).or(sight.blocker(Gate::PlacementIsCurrent)).is_none() {
+        return fail(match (sight.blocker(Gate::TopologyKnown), sight.blocker(Gate::KeysAreOurs)) {
+            (_, Some(blocker)) => format!("cannot restore: {}. {}", blocker.message, blocker.advice),
+            (Some(blocker), _) => format!("etcd has to be back first: {}", blocker.message),
+            (None, None) => format!("the placement of {name} is current, and a current one is never overwritten"),
         });
     }
     let view = parse::cluster(&session.object(name).await?);

@@ -14,6 +14,7 @@ use super::{Result, fail};
 use crate::api::{
     Gate, MeasurementResult, Phase, RolloutStatus, Severity, Status, StepKind, condition, duration, names,
 };
+use crate::m3::HostId;
 use crate::observe::parse;
 use crate::plan::Kind;
 use crate::plan::view::{FaultKind, PodView};
@@ -111,11 +112,12 @@ async fn list(session: &Session, everywhere: bool, format: Option<Format>) -> Re
         let (names, image) = ([plain(cluster.namespace()), plain(cluster.name())], plain(&cluster.spec.image));
         names
             .into_iter()
-            .chain([state, plain(&status.nodes), readiness, image, plain(age(created))])
+            .chain([state, plain(&status.nodes), readiness, answers(&status), image, plain(age(created))])
             .skip(skipped)
             .collect()
     });
-    Ok(output::table(&["NAMESPACE", "NAME", "STATE", "NODES", "STATUS", "IMAGE", "AGE"][skipped..], rows.collect()))
+    let headings = ["NAMESPACE", "NAME", "STATE", "NODES", "STATUS", "ANSWERS", "IMAGE", "AGE"];
+    Ok(output::table(&headings[skipped..], rows.collect()))
 }
 
 fn readiness(status: &Status, is_observed: bool) -> Cell {
@@ -124,6 +126,14 @@ fn readiness(status: &Status, is_observed: bool) -> Cell {
         Some(ready) if ready.status == "True" => (Tone::Good, "Ready".into()),
         Some(ready) if status.is_true(condition::STALLED) => (Tone::Bad, format!("Stalled: {}", ready.reason)),
         Some(ready) => (Tone::Busy, ready.reason.clone()),
+    }
+}
+
+fn answers(status: &Status) -> Cell {
+    match status.condition(condition::ANSWERS_COMPLETE) {
+        Some(answers) if answers.status == "True" => (Tone::Good, answers.reason.clone()),
+        Some(answers) if answers.status == "False" => (Tone::Bad, answers.reason.clone()),
+        _ => (Tone::Dim, "Unknown".into()),
     }
 }
 
@@ -146,6 +156,8 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
     if !status.state.is_empty() {
         fact("Health", Tone::of_state(&status.state), format!("{}: {}", status.state, status.message));
     }
+    let (answers_tone, reason) = answers(status);
+    fact("Answers", answers_tone, reason);
     let [shards, replicas] = [spec.number_of_shards, spec.replication_factor].map(|it| it.unsigned_abs() as usize);
     fact("Spec", Tone::Plain, format!("{}, {} in {}", spec.image, count(shards, "shard"), count(replicas, "replica")));
     let namespaces =
@@ -188,11 +200,22 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
         }
         text += &output::blocker(&blocker, if is_grave { Tone::Bad } else { Tone::Busy });
     }
+    if !status.losses.is_empty() {
+        text += &format!("\n{}\n", Tone::Bold.paint(&format!("What {} gives up", names::ACCEPT_DATA_LOSS)));
+        text.extend(status.losses.iter().map(|loss| format!("  {}\n", Tone::Bad.paint(&describe_loss(loss)))));
+    }
+    if let Some(doubt) = status.condition(condition::ANSWERS_COMPLETE).filter(|it| it.status == "False") {
+        text += &format!("\n{}\n  {}\n", Tone::Bold.paint("Answers may be incomplete"), printable(&doubt.message));
+    }
     text.extend(status.notices.iter().map(|notice| format!("\nNote: {}\n", printable(notice))));
     if let Some(error) = topology.err().filter(|_| status.is_true(condition::PLACEMENT_INITIALIZED)) {
         text += &format!("\nNote: The shards cannot be shown: {}\n", printable(&error.to_string()));
     }
     Ok(text + &suggestions(session, &sight))
+}
+
+fn describe_loss(loss: &str) -> String {
+    HostId::parse(loss).map_or_else(|| format!("the {loss}"), |id| format!("the data of {}, as {loss}", id.name))
 }
 
 fn phase_tone(phase: Phase) -> Tone {
@@ -256,11 +279,11 @@ fn health(pod: &PodView) -> &'static str {
         Some(FaultKind::Unschedulable) => "Unschedulable",
         Some(FaultKind::ImagePull) => "ImagePullFailed",
         Some(FaultKind::CrashLoop) => "CrashLoop",
+        Some(FaultKind::UnusableVolume) => "UnusableVolume",
+        Some(FaultKind::ForeignVolume) => "ForeignVolume",
         None if pod.is_ready => "Ready",
         None if pod.is_running && pod.was_ever_ready => "NotReady",
         None if pod.is_running => "Bootstrapping",
-        Some(FaultKind::UnusableVolume) => "UnusableVolume",
-        Some(FaultKind::ForeignVolume) => "ForeignVolume",
         None => "Starting",
     }
 }

@@ -1,5 +1,5 @@
-//! `update`, `restart`, `pause`, `promote`, `abort` and `retry`. The operator drops a request that does not apply, so
-//! each checks first, and says why.
+//! `update`, `restart`, `reindex`, `pause`, `promote`, `abort` and `retry`. The operator drops a request that does not
+//! apply, so each checks first, and says why.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use super::session::Session;
 use super::verdict::Sight;
 use super::wait::{POLL, lags_behind_config};
 use super::{Result, fail};
-use crate::api::{Gate, Phase, Steering, StepKind, last_completed, names};
+use crate::api::{Gate, Phase, Steering, StepKind, condition, last_completed, names};
 use crate::plan::Kind;
 
 const OPERATOR_LAG: Duration = Duration::from_secs(30);
@@ -91,6 +91,21 @@ pub(super) async fn restart(session: &Session, name: &str) -> Result {
     let at = Timestamp::from_second(session.now().await? + 1)?.to_string();
     merge(session, name, json!({"spec": {"rollout": {"restartAt": at}}})).await?;
     say_done(session, name, &format!("every pod from before {at} restarts, one group at a time")).await
+}
+
+pub(super) async fn reindex(session: &Session, name: &str) -> Result {
+    loop {
+        let sight = settled(session, name).await?;
+        require_valid(&sight)?;
+        // Such an operator would leave the request standing, to be acted on at its upgrade.
+        if sight.status().condition(condition::ANSWERS_COMPLETE).is_none() {
+            return fail("this operator cannot rebuild indexes; upgrade it first");
+        }
+        let request = Timestamp::from_second(session.now().await?)?.to_string();
+        if session.annotate(&sight.cluster, names::REINDEX, &request).await? {
+            return say_done(session, name, "every node restarts and rebuilds its index, one group at a time").await;
+        }
+    }
 }
 
 pub(super) async fn pause(session: &Session, name: &str) -> Result {

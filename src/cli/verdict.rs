@@ -43,6 +43,11 @@ fn is_approved(set: &SetView) -> bool {
     is_approval(set.meta.annotation(names::UPDATE), set.meta.annotation(names::PARALLEL_UPDATE))
 }
 
+/// A pod that lacks only our newer defaults is not replaced for that.
+fn follows(pod: &PodView, set: &SetView) -> bool {
+    set.update_revision.as_ref() == Some(&pod.revision) || set.keeps(&pod.revision)
+}
+
 impl Sight {
     pub fn status(&self) -> &Status {
         static NONE: LazyLock<Status> = LazyLock::new(Status::default);
@@ -95,9 +100,7 @@ impl Sight {
 
     /// Whether the pod runs what the spec asks for.
     pub fn is_current(&self, pod: &PodView) -> bool {
-        self.group_of(pod).is_some_and(|(group, set)| {
-            !Self::is_pending(group, set) && set.update_revision.as_ref() == Some(&pod.revision)
-        })
+        self.group_of(pod).is_some_and(|(group, set)| !Self::is_pending(group, set) && follows(pod, set))
     }
 
     /// Whether some group waits for an approval that nobody has given.
@@ -117,7 +120,7 @@ impl Sight {
 
     fn is_about_to_go(&self, pod: &PodView) -> bool {
         let is_superseded = self.group_of(pod).is_some_and(|(group, set)| {
-            (is_approved(set) && Self::is_pending(group, set)) || set.update_revision.as_ref() != Some(&pod.revision)
+            (is_approved(set) && Self::is_pending(group, set)) || !follows(pod, set)
         });
         pod.meta.is_deleting || is_superseded
     }
@@ -177,6 +180,9 @@ impl Sight {
             if self.pods.iter().any(|pod| pod.has_replace_consent()) {
                 return waiting("the replacement has not begun yet");
             }
+            if self.cluster.annotation(names::REINDEX).is_some_and(|request| !request.is_empty()) {
+                return waiting("the indexes have not been rebuilt yet");
+            }
             let up = self.pods.iter().filter(|pod| pod.is_ready && !pod.meta.is_deleting).count();
             if up < self.sets.iter().map(|set| set.replicas as usize).sum() {
                 return waiting("a pod has just gone down");
@@ -189,6 +195,9 @@ impl Sight {
         match status.condition(condition::READY).map_or("", |ready| &ready.reason) {
             "UpdatePending" if self.needs_approval() => Verdict::Unapproved,
             "UpdatePending" => waiting("the approved update has not begun yet"),
+            "RetentionHeld" if self.cluster.annotation(names::SHORTEN_RETENTION).is_none() => {
+                Verdict::Failed(message.into())
+            }
             "RolloutPaused" => Verdict::Paused(message.into()),
             _ => waiting(message),
         }
