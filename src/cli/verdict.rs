@@ -119,9 +119,9 @@ impl Sight {
     }
 
     fn is_about_to_go(&self, pod: &PodView) -> bool {
-        let is_superseded = self.group_of(pod).is_some_and(|(group, set)| {
-            (is_approved(set) && Self::is_pending(group, set)) || !follows(pod, set)
-        });
+        let is_superseded = self
+            .group_of(pod)
+            .is_some_and(|(group, set)| (is_approved(set) && Self::is_pending(group, set)) || !follows(pod, set));
         pod.meta.is_deleting || is_superseded
     }
 

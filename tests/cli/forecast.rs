@@ -36,6 +36,14 @@ pub fn running() -> Snapshot {
     to_the_end(nothing_yet()).end
 }
 
+pub fn retention(period: &str) -> Value {
+    json!({"namespaces": [{"name": "metrics", "options": {"retentionOptions": {"retentionPeriod": period}}}]})
+}
+
+pub fn with_retention(period: &str) -> Snapshot {
+    to_the_end(with_spec(&nothing_yet(), retention(period))).end
+}
+
 fn sizes(sizes: [u32; 3]) -> Value {
     let groups = ["a", "b", "c"].iter().zip(sizes).map(|(name, size)| json!({"name": name, "numInstances": size}));
     json!({"isolationGroups": groups.collect::<Vec<_>>()})
@@ -79,4 +87,20 @@ fn resizes_count_their_shards_and_can_be_refused() {
 fn pods_without_volumes_are_refilled_as_they_restart() {
     let created = to_the_end(with_spec(&nothing_yet(), json!({"dataDirVolumeClaimTemplate": null})));
     assert_eq!(moves(&to_the_end(with_spec(&created.end, json!({"image": "m3:next"})))), [24, 24, 24]);
+}
+
+#[test]
+fn receivers_restart_before_the_next_group_grows() {
+    let steps = to_the_end(with_spec(&running(), sizes([3, 2, 1]))).steps;
+    let steps: Vec<_> = steps.iter().filter(|step| matches!(step.effect, Effect::Move | Effect::Restart)).collect();
+    let pods: Vec<_> = steps.iter().map(|step| step.pods.join(" ")).collect();
+    assert_eq!(pods, ["", "metrics-rep0-1 metrics-rep0-2", "", "metrics-rep1-1"]);
+    assert!(steps.iter().all(|step| step.pods.is_empty() || step.description.contains("index")), "{steps:#?}");
+}
+
+#[test]
+fn a_shorter_retention_says_first_what_would_go() {
+    let steps = to_the_end(with_spec(&with_retention("30d"), retention("3d"))).steps;
+    assert_eq!(steps[0].effect, Effect::Delete);
+    assert!(["shorten-retention=metrics=3d", "oldest 27d"].iter().all(|it| steps[0].description.contains(it)));
 }

@@ -8,7 +8,7 @@ use m3db_operator::plan::view::{Fault, FaultKind};
 use m3db_operator::plan::{Snapshot, plan};
 use serde_json::json;
 
-use crate::forecast::{running, with_spec};
+use crate::forecast::{retention, running, with_retention, with_spec};
 
 fn unseen(snapshot: &Snapshot) -> Sight {
     let sets = snapshot.objects.sets.iter().map(|set| (**set).clone()).collect();
@@ -68,4 +68,20 @@ fn a_broken_pod_fails_until_its_correction_is_approved() {
     let corrected = seen(&with_spec(&broken, json!({"image": "m3:next"})));
     assert!(corrected.status().is_true("Stalled") && corrected.needs_approval());
     assert!(is_waiting(&approved_on_sets(corrected)));
+}
+
+#[test]
+fn a_ready_from_before_a_request_to_reindex_does_not_count() {
+    assert!(is_waiting(&annotated(seen(&running()), names::REINDEX, "1")));
+}
+
+#[test]
+fn a_shorter_retention_fails_until_it_has_a_consent() {
+    let held = seen(&with_spec(&with_retention("30d"), retention("3d")));
+    assert!(
+        matches!(held.verdict(None), Verdict::Failed(why) if why.contains("from 30d to 3d")),
+        "{:?}",
+        held.status()
+    );
+    assert!(is_waiting(&annotated(held, names::SHORTEN_RETENTION, "metrics=3d")));
 }

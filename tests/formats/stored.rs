@@ -6,6 +6,7 @@ use std::sync::Arc;
 use kube::api::DynamicObject;
 use m3db_operator::api::{Gate, Phase};
 use m3db_operator::m3::namespace::Registry;
+use m3db_operator::m3::placement::Shard;
 use m3db_operator::observe::parse;
 use m3db_operator::plan::forecast::{Effect, forecast};
 use m3db_operator::plan::view::VolumeState;
@@ -61,6 +62,12 @@ fn snapshot() -> Snapshot {
     let topology = Topology { placement: Some(copy.placement), registry, version: 1, ..Default::default() };
     let desired = desired(&cluster, Some(&config_map("mine"))).into();
     Snapshot { objects, topology: Ok(topology), ..Snapshot::empty(cluster, desired, "test".into(), now) }
+}
+
+fn lint(file: &str) {
+    let mut plugin = Command::new(env!("CARGO_BIN_EXE_kubectl-m3db"));
+    let output = plugin.args(["lint", "-n", "m3", "-f", file]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
 }
 
 /// Whether every value in `part` is also in `whole`.
@@ -132,13 +139,32 @@ fn a_saved_set_takes_the_place_of_the_stored_one() {
 
 #[test]
 fn an_export_passes_lint_and_fits_a_cluster_of_another_name() {
-    let mut lint = Command::new(env!("CARGO_BIN_EXE_kubectl-m3db"));
-    let lint = lint.args(["lint", "-n", "m3", "-f", &sample_path("export.yaml")]).output().unwrap();
-    assert!(lint.status.success(), "{lint:?}");
-
+    lint(&sample_path("export.yaml"));
     let [mut cluster, _config, copy] = samples("export.yaml").try_into().unwrap();
     cluster["metadata"] = json!({"name": "copy", "namespace": "elsewhere"});
     let backup = Backup::from_stored(&parse::config_data(&object(copy))).unwrap();
     let (_, nodes) = backup.renamed(&parse::cluster(&object(cluster)).cluster).unwrap();
     assert_eq!(nodes.iter().map(|node| &node.pod).collect::<Vec<_>>(), ["copy-rep0-0", "copy-rep1-0", "copy-rep2-0"]);
+}
+
+#[test]
+fn a_small_copy_is_still_written_as_it_was() {
+    assert_eq!(copy().stored(), config_map("m3db-backup-metrics"));
+}
+
+#[test]
+fn an_export_with_a_compressed_copy_passes_lint_and_opens() {
+    let mut large = copy();
+    for member in Arc::make_mut(&mut large.placement).instances.values_mut() {
+        member.shards = (0..65_536).map(|id| Shard { id, ..member.shards[0].clone() }).collect();
+    }
+    let mut documents = samples("export.yaml");
+    documents[2]["data"] = json!(large.stored().data);
+    assert_eq!(documents[2]["data"]["format"], "2");
+    let file = format!("{}/large-export.yaml", env!("CARGO_TARGET_TMPDIR"));
+    let text = serde_saphyr::to_string_multiple(&documents).unwrap();
+    std::fs::write(&file, &text).unwrap();
+    lint(&file);
+    let read: Vec<Value> = serde_saphyr::from_multiple(&text).unwrap();
+    assert!(Backup::from_stored(&parse::config_data(&object(read[2].clone()))) == Ok(large));
 }

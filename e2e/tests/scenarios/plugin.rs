@@ -177,3 +177,40 @@ fn a_file_with_its_own_config_crashes_and_is_undone() {
         expect(lab, WAIT, "", 1, &["being deleted"]).await
     });
 }
+
+/// Several coordinators get a rollup wrong, so the operator refuses one that is new.
+fn rollup() -> Value {
+    let rollup = json!({"metricName": "requests_by_job", "groupBy": ["job"], "aggregations": ["Sum"]});
+    let policies = json!([{"resolution": "1m", "retention": "2h"}]);
+    let rule = json!({"name": "by job", "filter": "__name__:requests", "transforms": [{"rollup": rollup}], "storagePolicies": policies});
+    json!({"configOverrides": {"coordinator": {"downsample": {"rules": {"rollupRules": [rule]}}}}})
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn an_import_keeps_its_rules_and_status_names_doubts_and_losses() {
+    scenario(async |lab| {
+        let mut etcd = e2e::OwnEtcd::new(lab).await?;
+        let manifest = Manifest::new("metrics").sizes(&[2]).spec(rollup()).spec(json!({"etcdEndpoints": [etcd.url()]}));
+        let cluster = lab.apply(&manifest).await?;
+        cluster.wait_reason("Stalled", "RulesRefused").await?;
+        cluster.annotate("accept-rules=true").await?;
+        cluster.wait_ready().await?;
+        expect(lab, "status metrics", "", 0, &["RulesInexact", "Answers may be incomplete", "rollup rules"]).await?;
+
+        let export = m3db(lab, "export metrics", "", 0).await?;
+        let (stored, documents) =
+            (lab.get(Kind::ConfigMap, "m3db-backup-metrics").await?, serde_saphyr::from_multiple::<Value>(&export)?);
+        let keys =
+            |copy: &Value| copy["data"].as_object().into_iter().flatten().map(|it| it.0.clone()).collect::<Vec<_>>();
+        assert_eq!(keys(&stored), ["format", "namespaces", "owner", "placement", "versions"]);
+        assert_eq!(keys(&documents[1]), ["format", "namespaces", "placement"]);
+        cluster.delete().await?;
+        lab.kubectl(&["delete", "configmap", "m3db-backup-metrics"]).await?;
+        expect(lab, "import -f - --timeout 10m", &export, 0, &["ready"]).await?;
+
+        etcd.lose().await?;
+        cluster.wait_reason("Stalled", "PlacementMissing").await?;
+        expect(lab, "status metrics", "", 0, &["accept-data-loss gives up\n  the placement"]).await
+    });
+}

@@ -3,7 +3,7 @@
 use e2e::prelude::*;
 
 use crate::faults::{A0, A1, B0, C0, with_own_config};
-use crate::plugin::m3db;
+use crate::plugin::{expect, m3db};
 
 /// Runs `change`, and waits until no pod of the operator from before it is left.
 async fn change_operator(lab: &Lab, change: impl Future<Output = Result<()>>) -> Result<()> {
@@ -66,6 +66,7 @@ fn an_upgrade_in_mid_rollout_restarts_nothing_extra() {
         let (before, was) = (processes(lab).await?, cluster.get().await?["status"].take());
         let at_rest = plain.wait_ready().await?;
         assert!(condition(&at_rest, "AnswersComplete").is_null(), "this is not 0.15");
+        expect(lab, "reindex plain", "", 1, &["upgrade it first"]).await?;
 
         change_operator(lab, lab.operator().install(&[])).await?;
         let (status, still_at_rest) = tokio::try_join!(be_seen(&cluster), be_seen(&plain))?;
@@ -88,6 +89,13 @@ fn an_upgrade_in_mid_rollout_restarts_nothing_extra() {
         restarted.extend(gone);
         restarted.sort();
         assert_eq!(restarted, [A0, A1, B0, C0], "each node restarts once for its image, and no other pod does");
+
+        expect(lab, "status plain", "", 0, &["IndexSuspect"]).await?;
+        let pod = plain.pod("plain-rep0-0").await?;
+        m3db(lab, "reindex plain", "", 0).await?;
+        m3db(lab, "wait plain --timeout 10m", "", 0).await?;
+        assert_ne!(plain.pod(pod.name()).await?.uid(), pod.uid());
+        plain.wait_condition("AnswersComplete", true).await?;
         Ok(())
     });
 }
