@@ -38,6 +38,24 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A rollout of {{ $labels.namespace }}/{{ $labels.cluster }} failed or was aborted."
+      - alert: M3DBAnswersIncomplete
+        # Without a placement the gauge is 0 too, which M3DBClusterUnavailable covers.
+        expr: >-
+          max by (namespace, cluster) (m3db_operator_cluster_condition{condition="AnswersComplete"}) == 0
+          and max by (namespace, cluster) (m3db_operator_cluster_condition{condition="Available"}) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Queries to {{ $labels.namespace }}/{{ $labels.cluster }} may miss samples. Its condition AnswersComplete has the remedy."
+  # From M3's own metrics, on port 9004 of each node.
+  - name: m3db-nodes
+    rules:
+      - alert: M3DBReindexDue
+        expr: sum by (job, instance) (database_series_cold_writes) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.instance }} has taken late samples. Queries miss any series that was new to a closed block, until kubectl m3db reindex."
   - name: m3db-operator
     rules:
       - alert: M3DBOperatorHasNoLeader
