@@ -59,7 +59,8 @@ fn an_upgrade_in_mid_rollout_restarts_nothing_extra() {
         let manifest = with_own_config(lab, LAB_ETCD).await?.sizes(&[2, 1, 1]);
         let manifest = manifest.spec(automatic_with_coordinators()).spec(canary);
         let (cluster, plain) = tokio::try_join!(lab.create(&manifest), async { lab.create(&plain()).await })?;
-        let mut monitor = cluster.monitor().await?;
+        // By ID, since the restart under 0.15 leaves holes in that node's index.
+        let mut monitor = cluster.monitor_by_id().await?;
         cluster.patch(json!({"image": NEXT_IMAGE})).await?;
         cluster.wait_blocker("Promoted").await?;
         let mut restarted = monitor.audit().await?.went_down;
