@@ -1,12 +1,12 @@
 //! The parts of M3's config file that the stand-in obeys, and the mistakes that are fatal to M3.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{host_id::HostId, model::duration};
+use crate::host_id::HostId;
 
 const DB_KEYS: &str = "index transforms logging metrics listenAddress clusterListenAddress \
     httpNodeListenAddress httpClusterListenAddress debugListenAddress hostID client gcPercentage \
@@ -33,7 +33,6 @@ pub struct Db {
     pub peer_address: String,
     pub http_address: String,
     pub data_dir: PathBuf,
-    pub tick: Duration,
 }
 
 #[derive(Clone, Debug)]
@@ -104,7 +103,6 @@ impl Config {
                 peer_address: text_or(db, "/listenAddress", "0.0.0.0:9000")?,
                 http_address: text_or(db, "/httpNodeListenAddress", "0.0.0.0:9002")?,
                 data_dir: text_or(db, "/filesystem/filePathPrefix", "/var/lib/m3db")?.into(),
-                tick: Duration::from_nanos(duration::parse(&text_or(db, "/tick/minimumInterval", "0s")?)?.try_into()?),
             }),
         })
     }

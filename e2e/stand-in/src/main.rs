@@ -49,7 +49,7 @@ async fn run() -> Result<()> {
 
     if let Some(db) = &config.db {
         eprintln!("host ID {host_id}");
-        let node = Node::open(host_id, &service.env, &db.data_dir, db.tick, &kv, &topology)?;
+        let node = Node::open(host_id, &service.env, &db.data_dir, &kv, &topology)?;
         serve(&mut tasks, &db.peer_address, node::peer_routes(&node)).await?;
         serve(&mut tasks, &db.http_address, node::http_routes(&node)).await?;
         tasks.spawn(node.run(peers.clone(), mark_delay()?));

@@ -41,8 +41,6 @@ pub struct Node {
     kv: Arc<dyn Kv>,
     topology: Topology,
     store: Mutex<Store>,
-    /// A namespace that is added to a running node leaves it unready for this long.
-    tick: Duration,
     /// As first seen: M3 needs a restart to take up a change or a deletion.
     namespaces: Mutex<BTreeMap<String, Options>>,
     unready_until: Mutex<Instant>,
@@ -53,14 +51,7 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn open(
-        id: String,
-        env: &str,
-        data_dir: &Path,
-        tick: Duration,
-        kv: &Arc<dyn Kv>,
-        topology: &Topology,
-    ) -> Result<Arc<Self>> {
+    pub fn open(id: String, env: &str, data_dir: &Path, kv: &Arc<dyn Kv>, topology: &Topology) -> Result<Arc<Self>> {
         let store = Store::open(data_dir).with_context(|| format!("opening {}", data_dir.display()))?;
         let node = Self {
             id,
@@ -68,7 +59,6 @@ impl Node {
             kv: kv.clone(),
             topology: topology.clone(),
             store: Mutex::new(store),
-            tick,
             namespaces: Mutex::default(),
             unready_until: Mutex::new(Instant::now()),
             streamed: Mutex::default(),
@@ -99,7 +89,6 @@ impl Node {
 
     fn take_up_namespaces(&self) -> Result<()> {
         let registry = self.topology.borrow().registry.clone();
-        let wait = if self.check_bootstrapped().is_ok() { self.tick } else { Duration::ZERO };
         let mut known = self.namespaces.lock();
         for (name, options) in &registry.namespaces {
             if known.contains_key(name) {
@@ -107,8 +96,7 @@ impl Node {
             }
             self.store.lock().bootstrap(name, options, series::now())?;
             known.insert(name.clone(), options.clone());
-            let mut unready_until = self.unready_until.lock();
-            *unready_until = (*unready_until).max(Instant::now() + NAMESPACE_BOOTSTRAP + wait);
+            *self.unready_until.lock() = Instant::now() + NAMESPACE_BOOTSTRAP;
         }
         Ok(())
     }

@@ -95,8 +95,7 @@ impl World {
 
     pub async fn start_node(&self, id: &str, disk: &str, mark_delay: Duration) -> TestNode {
         let kv = self.store.clone() as Arc<dyn Kv>;
-        let node =
-            Node::open(id.to_owned(), ENV, &self.disks().join(disk), Duration::ZERO, &kv, &self.topology).unwrap();
+        let node = Node::open(id.to_owned(), ENV, &self.disks().join(disk), &kv, &self.topology).unwrap();
         let (endpoint, http) = (serve(node::peer_routes(&node)).await, serve(node::http_routes(&node)).await);
         tokio::spawn(node.run(Peers::new().unwrap(), mark_delay));
         TestNode { id: id.to_owned(), endpoint, http }
