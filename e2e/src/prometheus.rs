@@ -78,6 +78,7 @@ impl Prometheus {
         let log = File::create(lab.state().join(format!("logs/prometheus-{}.log", lab.namespace())))?;
         let address = TcpListener::bind((HUB, 0)).await?.local_addr()?;
         let mut command = Command::new("prometheus");
+        command.args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"]);
         command.arg(format!("--web.listen-address={address}")).current_dir(&folder);
         let process = command.stdout(log.try_clone()?).stderr(log).kill_on_drop(true).spawn()?;
 
