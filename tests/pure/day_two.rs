@@ -134,3 +134,16 @@ fn format_1_of_the_copy_stays_readable_and_a_later_one_is_named() {
     assert_eq!(backup.stored(), stored("1"));
     assert!(Backup::from_stored(&stored("2")).unwrap_err().contains("has format 2"));
 }
+
+#[test]
+fn a_mount_over_or_under_ours_is_refused() {
+    let with =
+        |path: &str| desired(&cluster(database(json!({"volumeMounts": [{"name": "x", "mountPath": path}]}))), None);
+    for path in
+        ["/var/lib/m3db", "/var/lib", "/var/lib/m3db/data", "/tmp/../var/lib/m3db", "/etc/m3db/pod-identity/identity"]
+    {
+        let refusal = with(path).map(drop).unwrap_err()[0].to_string();
+        assert!(refusal.contains("volumeMounts") && refusal.contains(path), "{refusal}");
+    }
+    assert!(with("/var/lib/m3db-extra").is_ok());
+}

@@ -1,13 +1,16 @@
 //! Tests of the modules that do no I/O. The planner's are in e2e/simulation.
 
+mod answers;
 mod day_two;
 mod docs;
 mod flags;
+mod keys;
 mod namespaces;
 mod parsers;
 mod pods;
 mod render;
 mod rollouts;
+mod settled;
 mod validation;
 mod wire;
 

@@ -54,3 +54,16 @@ fn a_pod_that_turned_unready_was_ready_once() {
     assert!(!unready_since("2026-01-01T00:00:00Z").was_ever_ready);
     assert!(unready_since("2026-01-01T00:05:00Z").was_ever_ready);
 }
+
+#[test]
+fn a_volume_that_is_unreadable_or_anothers_is_a_fault_and_no_loss() {
+    let refused = |message: &str| {
+        let state = json!({"terminated": {"exitCode": 1, "message": message}});
+        let pod = pod(json!({"initContainerStatuses": [{"name": "volume-check", "state": state, "restartCount": 0}]}));
+        assert_eq!(pod.check, VolumeCheck::Pending);
+        pod.fault.unwrap()
+    };
+    assert_eq!(refused(names::VOLUME_UNUSABLE).kind, FaultKind::UnusableVolume);
+    let foreign = refused(&format!("{}other\n", names::VOLUME_FOREIGN));
+    assert_eq!((foreign.kind, foreign.message.as_str()), (FaultKind::ForeignVolume, "other"));
+}

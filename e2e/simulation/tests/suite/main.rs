@@ -1,5 +1,7 @@
 //! The planner's tests: stories that can be read, and seeds that nobody would think of.
 
+mod answers;
+mod consent;
 mod day_two;
 mod faults;
 mod life;

@@ -52,6 +52,9 @@ macro_rules! needed {
 needed! {
     without_legacy_operator_stopped: Gate::LegacyOperatorStopped, OnlyWhatIsApproved, 0;
     without_placement_exists: Gate::PlacementExists, NoDataGoes, 0;
+    without_placement_is_current: Gate::PlacementIsCurrent, NoDataGoes, 0;
+    without_retention_consented: Gate::RetentionConsented, NoDataGoes, 0;
+    without_indexes_loaded: Gate::IndexesLoaded, RightAnswers, 0;
     without_placement_matches_spec: Gate::PlacementMatchesSpec, ComesToRest, 0;
     without_majority_survives: Gate::MajoritySurvives, NoDataGoes, 0;
     without_one_group_lost: Gate::OneGroupLost, ComesToRest, 612;

@@ -1,0 +1,63 @@
+//! Clusters that the look-ahead has brought up, for planning what the simulation leaves out.
+
+use std::sync::Arc;
+
+use m3db_operator::api::{Gate, M3DBCluster, condition};
+use m3db_operator::plan::forecast::forecast;
+use m3db_operator::plan::{Snapshot, Topology, plan};
+use m3db_operator::render::desired;
+use serde_json::{Value, json};
+
+/// The minimal example with a merge patch, just applied.
+pub fn applied(patch: Value) -> Snapshot {
+    let mut cluster: M3DBCluster =
+        serde_saphyr::from_str(&crate::repository_file("docs/examples/minimal.yaml")).unwrap();
+    (cluster.metadata.namespace, cluster.metadata.uid) = (Some("m3".into()), Some("first".into()));
+    let desired = desired(&cluster, None).into();
+    edited(&Snapshot::empty(cluster.into(), desired, "test".into(), 1_800_000_000), patch)
+}
+
+pub fn edited(snapshot: &Snapshot, patch: Value) -> Snapshot {
+    let mut cluster = json!(snapshot.cluster);
+    json_patch::merge(&mut cluster["spec"], &patch);
+    let cluster: M3DBCluster = serde_json::from_value(cluster).unwrap();
+    Snapshot {
+        now: snapshot.now + 60,
+        desired: desired(&cluster, None).into(),
+        cluster: cluster.into(),
+        ..snapshot.clone()
+    }
+}
+
+pub fn annotated(mut snapshot: Snapshot, key: &str, value: &str) -> Snapshot {
+    Arc::make_mut(&mut snapshot.cluster).metadata.annotations.get_or_insert_default().insert(key.into(), value.into());
+    snapshot
+}
+
+#[track_caller]
+pub fn settled(snapshot: Snapshot) -> Snapshot {
+    let forecast = forecast(snapshot);
+    assert!(forecast.blockers.is_empty() && !forecast.is_cut_short, "{:#?} {:#?}", forecast.steps, forecast.blockers);
+    forecast.end
+}
+
+pub fn running(patch: Value) -> Snapshot {
+    settled(applied(patch))
+}
+
+pub fn etcd(snapshot: &mut Snapshot) -> &mut Topology {
+    snapshot.topology.as_mut().unwrap()
+}
+
+pub fn first_gate(snapshot: &Snapshot) -> Option<Gate> {
+    plan(snapshot).blockers.first().map(|blocked| blocked.gate)
+}
+
+pub fn actions(snapshot: &Snapshot) -> Vec<String> {
+    plan(snapshot).actions.iter().map(ToString::to_string).collect()
+}
+
+/// The reason of `AnswersComplete`.
+pub fn answers(snapshot: &Snapshot) -> String {
+    plan(snapshot).status.condition(condition::ANSWERS_COMPLETE).unwrap().reason.clone()
+}
