@@ -157,6 +157,7 @@ impl Status {
             || self.steered != earlier.steered
             || self.history != earlier.history
             || self.losses != earlier.losses
+            || (earlier.started_empty && !self.started_empty)
             || self.accepted_rules.iter().flatten().ne(earlier.accepted_rules.iter().flatten())
             || self.rollout.as_ref().map(RolloutStatus::stage) != earlier.rollout.as_ref().map(RolloutStatus::stage)
     }

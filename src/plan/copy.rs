@@ -7,7 +7,7 @@ use super::draft::{Draft, delete};
 use super::fleet::Fleet;
 use super::snapshot::{Objects, Topology};
 use super::view::{ConfigView, Held};
-use super::{gates, handover, ownership, rewind};
+use super::{gates, handover, rewind};
 use crate::m3::placement::Placement;
 use crate::render::backup::{Backup, Versions};
 
@@ -33,25 +33,30 @@ pub(super) fn versions(topology: &Topology, copy: Option<&Backup>) -> Versions {
 /// What the copy should hold of this topology, if there is anything to keep.
 pub(super) fn wanted(fleet: &Fleet, topology: &Topology) -> Option<Backup> {
     let earlier = readable_copy(&fleet.snapshot.objects);
-    let placement = topology.placement.clone().filter(|_| !topology.registry.namespaces.is_empty())?;
+    let placement = placement_to_keep(topology, earlier).filter(|_| !topology.registry.namespaces.is_empty())?;
     let registry = topology.stored_registry.clone().unwrap_or_else(|| {
         let merged = earlier.and_then(|copy| topology.registry.to_bytes_over(&copy.registry).ok());
         merged.unwrap_or_else(|| topology.registry.to_bytes()).into()
     });
-    let token = ownership::token(fleet.snapshot);
-    let is_claimed = topology.owner.token == token || earlier.is_some_and(|copy| !copy.owner.is_empty());
-    Some(Backup {
-        placement: sharded(placement),
-        registry,
-        owner: if is_claimed { token.into() } else { String::new() },
-        versions: versions(topology, earlier),
-    })
+    let uid = fleet.snapshot.cluster.uid();
+    let owner = if topology.owner.token == uid { uid } else { earlier.map_or("", |copy| &copy.owner) };
+    Some(Backup { placement, registry, owner: owner.into(), versions: versions(topology, earlier) })
 }
 
-fn sharded(placement: Arc<Placement>) -> Arc<Placement> {
-    match placement.is_sharded {
-        true => placement,
-        false => Placement { is_sharded: true, ..Arc::unwrap_or_clone(placement) }.into(),
+/// As it will read back. A coordinator's account of it lacks the fields that we do not know.
+fn placement_to_keep(topology: &Topology, earlier: Option<&Backup>) -> Option<Arc<Placement>> {
+    let placement = topology.placement.as_ref()?;
+    if topology.detour.is_none() && placement.is_sharded {
+        return Some(placement.clone());
+    }
+    let is_unchanged = |copy: &&Backup| {
+        [0, topology.versions.placement].contains(&copy.versions.placement)
+            && placement.follows(&copy.placement)
+            && copy.placement.follows(placement)
+    };
+    match earlier.filter(is_unchanged) {
+        Some(copy) => Some(copy.placement.clone()),
+        None => Some(Placement { is_sharded: true, ..Placement::decode(&placement.encode()).ok()? }.into()),
     }
 }
 
@@ -77,8 +82,9 @@ pub(super) fn keep(fleet: &Fleet, draft: &mut Draft) -> bool {
 
 /// Whether the keys could be put back from the copy.
 pub(super) fn is_current(fleet: &Fleet, topology: &Topology) -> bool {
-    let Some(placement) = topology.placement.clone().map(sharded) else { return true };
-    readable_copy(&fleet.snapshot.objects).is_some_and(|copy| {
+    let copy = readable_copy(&fleet.snapshot.objects);
+    let Some(placement) = placement_to_keep(topology, copy) else { return topology.placement.is_none() };
+    copy.is_some_and(|copy| {
         copy.placement == placement && wanted(fleet, topology).is_none_or(|wanted| wanted.registry == copy.registry)
     })
 }

@@ -23,7 +23,10 @@ fn service(desired: &Desired) -> Option<&WantedService> {
 }
 
 fn is_local(fleet: &Fleet, desired: &Desired) -> bool {
-    desired.downsampling.as_ref().is_some_and(|it| it.rules.is_some() || namespaces::any_downsamples(fleet, desired))
+    desired
+        .downsampling
+        .as_ref()
+        .is_some_and(|it| it.rules.is_some() || it.has_static_namespace || namespaces::any_downsamples(fleet, desired))
 }
 
 /// What the Service is to have; `None` leaves it alone, since a change shifts load between the coordinators.

@@ -27,6 +27,8 @@ pub(super) fn is_seen(snapshot: &Snapshot, topology: &Topology, claim: &ClaimVie
     let (now, then) = (copy::versions(topology, Some(earlier)), earlier.versions);
     match is_leaving(&earlier.placement) {
         Some(true) => true,
+        // A coordinator does not tell the epoch, and an earlier one may have had more writes.
+        Some(false) if topology.detour.is_some() && then.epoch != 0 => false,
         Some(false) => then != Versions::default() && now.epoch == then.epoch && now.placement > then.placement,
         // 0.15 noted nothing, and may have been stopped just before it retired the claim.
         None => then == Versions::default() && is_beyond_spec(snapshot, claim),

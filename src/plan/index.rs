@@ -34,16 +34,19 @@ pub(super) fn can_have_closed_blocks(fleet: &Fleet) -> bool {
             first_write.map(|time| time + block - (time - buffer + SECONDS_BEFORE_1970).rem_euclid(block));
         options.index_options.is_some_and(|index| index.enabled) && first_closes < Some(snapshot.now + MARGIN)
     };
-    let namespaces = || topology.registry.namespaces.values();
-    namespaces().any(Options::is_ready) && namespaces().any(has_closed_block)
+    // One that the spec does not list may take writes without ever being marked ready.
+    let is_listed = |name: &String| snapshot.cluster.spec.namespaces.iter().any(|wanted| wanted.name == *name);
+    let is_unwritten = topology.registry.namespaces.iter().all(|(name, it)| !it.is_ready() && is_listed(name));
+    !is_unwritten && topology.registry.namespaces.values().any(has_closed_block)
 }
 
-/// For `status.startedEmpty`. An init container or a data source may bring blocks of any age.
+/// For `status.startedEmpty`. An init container, a data source or a backfill may bring blocks of any age.
 pub(super) fn started_empty(fleet: &Fleet) -> bool {
     let (cluster, objects) = (&fleet.snapshot.cluster, &fleet.snapshot.objects);
     let (spec, was_so) = (&cluster.spec, cluster.status.as_ref().is_some_and(|status| status.started_empty));
     let claim = spec.data_dir_volume_claim_template.as_ref().map(|template| &template.spec);
     let may_bring_data = !spec.init_containers.is_empty()
+        || cluster.annotation(names::REINDEX).is_some()
         || spec.pod_template.get("spec").is_some_and(|pod| pod.get("initContainers").is_some())
         || claim.is_some_and(|claim| claim.data_source.is_some() || claim.data_source_ref.is_some());
     !may_bring_data && (was_so || (!fleet.was_initialised && objects.sets.is_empty() && objects.claims.is_empty()))

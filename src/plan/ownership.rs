@@ -13,12 +13,6 @@ use crate::render::metadata::MarkChanges;
 /// An owner goes on to write a namespace at once, so after this long one that has no other key is gone.
 const EMPTY_CLAIM_LASTS: i64 = 60;
 
-/// The UID of the resource that first had the keys. The copy carries it over to a resource that is applied again.
-pub(super) fn token(snapshot: &Snapshot) -> &str {
-    let inherited = readable_copy(&snapshot.objects).map(|copy| copy.owner.as_str());
-    inherited.filter(|token| !token.is_empty()).unwrap_or(snapshot.cluster.uid())
-}
-
 fn is_taking_over(snapshot: &Snapshot) -> bool {
     snapshot.cluster.annotation(names::TAKE_OVER_KEYS) == Some("true")
 }
@@ -29,7 +23,9 @@ fn belong_to_us(snapshot: &Snapshot, topology: &Topology) -> bool {
         let is_abandoned = topology.placement.is_none()
             && topology.registry.namespaces.is_empty()
             && snapshot.now >= topology.versions.epoch.saturating_add(EMPTY_CLAIM_LASTS);
-        return owner == token(snapshot) || owner == snapshot.cluster.uid() || is_abandoned;
+        // The copy names the resource that had them before this one was applied again.
+        let is_inherited = readable_copy(&snapshot.objects).is_some_and(|copy| copy.owner == owner);
+        return owner == snapshot.cluster.uid() || is_inherited || is_abandoned;
     }
     let (Some(placement), objects) = (&topology.placement, &snapshot.objects) else { return true };
     let used = objects.claims.iter().filter(|claim| VolumeState::of(&claim.meta) == Some(VolumeState::Member));
@@ -64,7 +60,7 @@ pub(super) fn next_epoch(snapshot: &Snapshot) -> i64 {
 
 /// The write that would make the keys ours, unless they are, or it cannot be made.
 pub(super) fn pending_claim(fleet: &Fleet) -> Option<Action> {
-    let (snapshot, token) = (fleet.snapshot, token(fleet.snapshot));
+    let (snapshot, token) = (fleet.snapshot, fleet.snapshot.cluster.uid());
     let topology = fleet.topology.filter(|it| it.detour.is_none() && it.owner.token != token)?;
     Some(Action::ClaimKeys { version: topology.owner.version, token: token.into(), epoch: next_epoch(snapshot) })
 }

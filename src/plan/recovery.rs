@@ -130,7 +130,7 @@ fn put_back(fleet: &Fleet, topology: &Topology, copy: &Backup) -> Action {
     let backup = Backup {
         placement: copy.placement.clone(),
         registry: topology.stored_registry.clone().filter(|_| is_newer).unwrap_or_else(|| copy.registry.clone()),
-        owner: ownership::token(fleet.snapshot).into(),
+        owner: fleet.snapshot.cluster.uid().into(),
         versions: Versions { epoch: ownership::next_epoch(fleet.snapshot), ..Versions::default() },
     };
     Action::RestoreTopology { backup, version: topology.version, namespaces_version: topology.versions.namespaces }

@@ -40,6 +40,8 @@ pub struct Config {
     pub copy: String,
     /// Where the nodes find etcd, as far as we can tell.
     pub etcd_endpoints: Vec<String>,
+    /// Where they keep their files, if a config of the user's own says so.
+    pub data_directory: Option<String>,
 }
 
 impl ConfigData {
@@ -70,6 +72,7 @@ pub(super) fn config(cluster: &M3DBCluster, own: Option<&ConfigData>) -> Result<
     Ok(Config {
         copy: format!("{}-{digest}", names::config_map(cluster.name())),
         etcd_endpoints: endpoints.unwrap_or_else(|| spec.etcd_endpoints.clone()),
+        data_directory: spec.own_config_map().and_then(|_| own_config::data_directory(cluster, &content)),
         content,
         digest,
     })

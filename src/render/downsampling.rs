@@ -12,6 +12,8 @@ use crate::api::{M3DBCluster, names};
 pub struct LocalDownsampling {
     pub coordinators: u32,
     pub rules: Option<Rules>,
+    /// Whether the config itself lists a namespace into which every series is downsampled.
+    pub has_static_namespace: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -32,13 +34,15 @@ pub(super) fn local(
     let spec = &cluster.spec;
     let embedded = spec.isolation_groups.iter().map(|group| group.size()).sum();
     let (coordinators, config, path, field) = match (dedicated, spec.own_config_map()) {
-        (Some(it), _) => (it.replicas, &it.config, "/downsample", "spec.coordinator.configOverrides"),
-        (None, Some(_)) => (embedded, &nodes.content, "/coordinator/downsample", "spec.configMapName"),
-        (None, None) => (embedded, &nodes.content, "/coordinator/downsample", "spec.configOverrides"),
+        (Some(it), _) => (it.replicas, &it.config, "", "spec.coordinator.configOverrides"),
+        (None, Some(_)) => (embedded, &nodes.content, "/coordinator", "spec.configMapName"),
+        (None, None) => (embedded, &nodes.content, "/coordinator", "spec.configOverrides"),
     };
-    let text = config.data.get(names::CONFIG_KEY).filter(|text| text.contains("downsample"));
+    let text =
+        config.data.get(names::CONFIG_KEY).filter(|text| text.contains("downsample") || text.contains("aggregated"));
     let config = text.and_then(|text| own_config::parse(cluster, text).ok()).unwrap_or_default();
-    let downsample = config.pointer(path).unwrap_or(&Value::Null);
+    let coordinator = config.pointer(path).unwrap_or(&Value::Null);
+    let downsample = &coordinator["downsample"];
     if spec.has_external_coordinator() || !downsample["remoteAggregator"].is_null() {
         return None;
     }
@@ -50,5 +54,8 @@ pub(super) fn local(
         digest: digest(json!([mappings, rollups])),
         has_rollup: !rollups.is_empty(),
     });
-    Some(LocalDownsampling { coordinators, rules })
+    let clusters = coordinator["clusters"].as_array().into_iter().flatten().chain([&coordinator["local"]]);
+    let mut namespaces = clusters.filter_map(|cluster| cluster["namespaces"].as_array()).flatten();
+    let has_static_namespace = namespaces.any(|it| it["type"] == "aggregated" && it["downsample"]["all"] != false);
+    Some(LocalDownsampling { coordinators, rules, has_static_namespace })
 }

@@ -28,13 +28,14 @@ const DEFAULTED: [&str; 16] = [
 pub fn follows_spec(template: &Value, cluster: &M3DBCluster, group: &IsolationGroup, set: &str) -> bool {
     let spec = &cluster.spec;
     let config_map = spec.own_config_map().map_or_else(|| names::config_map(cluster.name()), String::from);
-    let mut wanted = pod::pod_spec(cluster, group, set, &config_map);
+    let mut wanted = pod::pod_spec(cluster, group, set, &config_map, None);
     wanted["affinity"] = pod::affinity(group);
     let has_all =
         |kind: &str, map: &StringMap| map.iter().all(|(key, value)| template["metadata"][kind][key] == *value);
     let pod_annotations = spec.pod_metadata.iter().flat_map(|metadata| metadata.annotations.clone());
     spec.config_overrides.is_empty()
         && spec.pod_template.is_empty()
+        && spec.enabled_repair().is_none()
         && agree(&from_spec(&template["spec"]), &from_spec(&wanted))
         && spec.dns_policy.as_ref().is_none_or(|policy| template["spec"]["dnsPolicy"] == *policy)
         && spec

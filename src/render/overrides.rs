@@ -11,6 +11,8 @@ use crate::api::{Invalid, names};
 /// How `podTemplate` names the database container, whose real name is that of its set.
 const DATABASE: &str = names::COMPONENT_NODE;
 const OUR_CONTAINERS: [(&str, &str); 2] = [("containers", DATABASE), ("initContainers", names::VOLUME_CHECK)];
+const CONFIG_PATH: &str = "/etc/m3db/";
+const CONFIG_FILE: &str = "/etc/m3db/m3.yml";
 const OUR_VOLUMES: [&str; 3] = [names::DATA_VOLUME, names::CONFIG_VOLUME, names::IDENTITY_VOLUME];
 
 /// Maps merge, lists are replaced, and null removes. Nothing at the `fixed` paths may change.
@@ -132,7 +134,9 @@ fn overlapping_mount<'a>(generated: &'a Value, merged: &'a Value) -> Option<(&'a
     let ours = || items(&generated["volumeMounts"]);
     let added = items(&merged["volumeMounts"]).filter(|mount| ours().all(|it| path(it) != path(mount)));
     added.filter_map(path).find_map(|added| {
-        let mut guarded = ours().filter(|mount| OUR_VOLUMES.iter().any(|name| mount["name"] == *name)).filter_map(path);
+        let guarded = ours().filter(|mount| OUR_VOLUMES.iter().any(|name| mount["name"] == *name)).filter_map(path);
+        // A file beside the config, such as a certificate, hides nothing.
+        let mut guarded = guarded.map(|ours| if ours == CONFIG_PATH { CONFIG_FILE } else { ours });
         let overlaps = |ours: &&str| resolved(added).starts_with(ours) || Path::new(ours).starts_with(resolved(added));
         Some((added, guarded.find(overlaps)?))
     })

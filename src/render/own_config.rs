@@ -56,6 +56,11 @@ pub(super) fn check(cluster: &M3DBCluster, content: &ConfigData) -> Result<Optio
     Ok(endpoints.filter(|urls| !urls.is_empty()).and_then(|urls| urls.iter().map(usable).collect()))
 }
 
+pub(super) fn data_directory(cluster: &M3DBCluster, content: &ConfigData) -> Option<String> {
+    let config = parse(cluster, content.data.get(names::CONFIG_KEY)?).ok()?;
+    at(&config, "db.filesystem.filePathPrefix").as_str().filter(|path| !path.contains(UNKNOWN)).map(String::from)
+}
+
 pub(super) fn parse(cluster: &M3DBCluster, text: &str) -> Result<Value, serde_saphyr::Error> {
     serde_saphyr::from_str(&expand(cluster, text))
 }

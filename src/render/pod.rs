@@ -10,7 +10,7 @@ use crate::api::{IsolationGroup, M3DBCluster, Spec, names};
 pub const DEFAULTS: u32 = 1;
 /// What a pod with older defaults lacks.
 pub const NEWER_DEFAULTS: &str = "a volume check that knows an unreadable or foreign volume, a raised limit on open \
-    files, readiness that outlasts a new namespace, and a preference for keeping groups apart";
+    files, readiness that outlasts an outage of etcd, and a preference for keeping groups apart";
 
 /// The file that restart_on_request.sh watches.
 pub const RESTART_REQUEST: &str = "/etc/m3db/pod-identity/restart-process";
@@ -19,13 +19,22 @@ const CACHE_PATH: &str = "/var/lib/m3kv/";
 const DATA_PATH: &str = "/var/lib/m3db/";
 const IDENTITY_PATH: &str = "/etc/m3db/pod-identity";
 
-pub(super) fn pod_spec(cluster: &M3DBCluster, group: &IsolationGroup, set: &str, config_map: &str) -> Value {
+pub(super) fn pod_spec(
+    cluster: &M3DBCluster,
+    group: &IsolationGroup,
+    set: &str,
+    config_map: &str,
+    data_directory: Option<&str>,
+) -> Value {
     let spec = &cluster.spec;
     // With the default policy, a pod in the machine's network cannot resolve its peers.
     let dns_policy = spec.dns_policy.as_deref().or(spec.host_network.then_some("ClusterFirstWithHostNet"));
     // Users' init containers go first, since they may prepare the volume or restore data to it.
-    let init_containers =
-        spec.init_containers.iter().map(|container| json!(container)).chain([volume_check(spec, group)]);
+    let init_containers = spec.init_containers.iter().map(|container| json!(container)).chain([volume_check(
+        spec,
+        group,
+        data_directory,
+    )]);
     let containers =
         [database(cluster, group, set)].into_iter().chain(spec.sidecar_containers.iter().map(|it| json!(it)));
     compact(json!({
@@ -91,7 +100,7 @@ fn database(cluster: &M3DBCluster, group: &IsolationGroup, set: &str) -> Value {
         },
         // It only makes readiness prompt. A bootstrap may take days, so it must never give up.
         "startupProbe": probe("/bootstrappedinplacementornoplacement", 1, 30, 1_000_000_000),
-        // That other route fails on every node at once while a namespace is added or etcd is away.
+        // That other route fails on every node at once while they load a new namespace, or etcd is away.
         "readinessProbe": probe("/health", 5, 10, 12),
         "volumeMounts": mounts.into_iter().chain(certificate_mount(spec)).collect::<Value>(),
     }))
@@ -103,7 +112,7 @@ fn start_script(spec: &Spec) -> String {
     [restarter.unwrap_or_default(), include_str!("start.sh")].concat().replace("$$", "$$$$")
 }
 
-fn volume_check(spec: &Spec, group: &IsolationGroup) -> Value {
+fn volume_check(spec: &Spec, group: &IsolationGroup, data_directory: Option<&str>) -> Value {
     compact(json!({
         "name": names::VOLUME_CHECK,
         "image": spec.image,
@@ -113,6 +122,8 @@ fn volume_check(spec: &Spec, group: &IsolationGroup) -> Value {
             {"name": "VOLUME_LOST", "value": names::VOLUME_LOST},
             {"name": "VOLUME_UNUSABLE", "value": names::VOLUME_UNUSABLE},
             {"name": "VOLUME_FOREIGN", "value": names::VOLUME_FOREIGN},
+            {"name": "DATA_DIRECTORY", "value": data_directory.unwrap_or(DATA_PATH)},
+            {"name": "POD_UID", "valueFrom": {"fieldRef": {"fieldPath": "metadata.uid"}}},
             {"name": names::DEFAULTS_VARIABLE, "value": DEFAULTS.to_string()},
         ],
         // The database's own, so that the pod keeps its quality of service and fits the same quota.

@@ -78,7 +78,7 @@ pub(super) fn check_pod_template(cluster: &M3DBCluster, config: &Config) -> Resu
     let overrides = &cluster.spec.pod_template;
     let Some(group) = cluster.spec.isolation_groups.first().filter(|_| !overrides.is_empty()) else { return Ok(()) };
     overrides::check_pod(
-        &json!({"spec": pod::pod_spec(cluster, group, names::COMPONENT_NODE, &config.copy)}),
+        &json!({"spec": pod::pod_spec(cluster, group, names::COMPONENT_NODE, &config.copy, None)}),
         overrides,
     )
 }
@@ -148,7 +148,7 @@ pub fn template(cluster: &M3DBCluster, desired: &Desired, group: &WantedGroup, s
     marks.labels.extend(from.selector.clone());
     let generated = json!({
         "metadata": {"labels": marks.labels, "annotations": marks.annotations},
-        "spec": pod::pod_spec(cluster, &group.spec, set, &desired.config.copy),
+        "spec": pod::pod_spec(cluster, &group.spec, set, &desired.config.copy, desired.config.data_directory.as_deref()),
     });
     let mut template = overrides::pod(generated, &cluster.spec.pod_template, set);
     json_patch::merge(&mut template, &json!({"metadata": {"labels": from.selector}}));

@@ -2,7 +2,8 @@
 # Runs before the database. M3 would take a known host ID on an empty disk for a healthy replica.
 data=/var/lib/m3db
 given=/etc/m3db/pod-identity
-# It lives as long as the pod, whose check runs again after a reboot, with the same annotations.
+files=${DATA_DIRECTORY:-$data}
+# A pod's check runs again after a reboot, with the same annotations.
 passed=/var/lib/m3kv/.volume-checked
 
 refuse() {
@@ -22,7 +23,7 @@ may_be_marked() {
         new | "copy of $found") true ;;
         unmarked | "copy of "*) [ -z "$found" ] && holds ./* ;;
         # Under any other ID, M3 would have erased the shards.
-        unproven) [ -z "$found" ] && holds data/*/* ;;
+        unproven) [ -z "$found" ] && holds "$files"/data/*/* ;;
         *) false ;;
     esac
 }
@@ -41,7 +42,7 @@ id=$(cat $given/identity) expected=$(cat $given/volume-state) found=
 # What cannot be seen has not been lost.
 { cd $data && ls -Al >/dev/null; } || refuse "$VOLUME_UNUSABLE"
 [ ! -e .host-id ] || found=$(cat .host-id) || refuse "$VOLUME_UNUSABLE"
-if [ "$(cat $passed 2>/dev/null)" = "$id" ]; then
+if [ "$(cat $passed 2>/dev/null)" = "$POD_UID $id" ]; then
     [ "$found" = "$id" ] || refuse "$VOLUME_LOST"
     exit 0
 fi
@@ -55,7 +56,7 @@ fi
 # M3 sweeps only data/ of a deleted namespace.
 while IFS= read -r name || [ -n "$name" ]; do
     case $name in '' | . | .. | */*) continue ;; esac
-    rm -rf "data/$name" "snapshots/$name" index/*/"$name" || refuse "$VOLUME_UNUSABLE"
+    rm -rf "$files/data/$name" "$files/snapshots/$name" "$files"/index/*/"$name" || refuse "$VOLUME_UNUSABLE"
 done <$given/erase-namespaces
-[ ! -s $given/reindex ] || rm -rf index || refuse "$VOLUME_UNUSABLE"
-printf %s "$id" >$passed || true
+[ ! -s $given/reindex ] || rm -rf "$files/index" || refuse "$VOLUME_UNUSABLE"
+printf %s "$POD_UID $id" >$passed || true

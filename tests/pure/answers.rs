@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 use m3db_operator::api::{Gate, names};
 use m3db_operator::m3::ShardSet;
-use m3db_operator::plan::forecast::forecast;
+use m3db_operator::plan::forecast::{Effect, forecast};
 use m3db_operator::plan::{Snapshot, plan};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -101,6 +103,26 @@ fn the_look_ahead_shows_the_restarts_and_what_a_shorter_retention_erases() {
     assert!(told(days("3d")).contains("erases its oldest 27d of data"));
     let groups = ["a", "b", "c"].map(|name| json!({"name": name, "numInstances": 3}));
     assert_eq!(told(json!({"isolationGroups": groups})).matches("together: it has to load the index").count(), 3);
+}
+
+#[test]
+fn receivers_restart_in_the_first_block_only_after_a_backfill() {
+    let mut new = applied(json!({}));
+    new.now += 3600;
+    Arc::make_mut(&mut new.cluster).metadata.creation_timestamp = Timestamp::from_second(new.now).ok().map(Time);
+    let young = settled(new);
+    let groups = ["a", "b", "c"].map(|name| json!({"name": name, "numInstances": 2}));
+    let restarts = |cluster: &Snapshot| {
+        let steps = forecast(edited(cluster, json!({"isolationGroups": groups}))).steps;
+        steps.iter().filter(|step| step.effect == Effect::Restart).count()
+    };
+    assert_eq!((restarts(&young), restarts(&settled(annotated(young.clone(), names::REINDEX, "1")))), (0, 3));
+}
+
+#[test]
+fn a_namespace_in_the_coordinators_own_list_counts_as_downsampling() {
+    let listed = json!({"namespaces": [{"namespace": "long", "type": "aggregated", "resolution": "1m"}]});
+    assert!(keeps_senders(&running(json!({"configOverrides": {"coordinator": {"local": listed}}}))));
 }
 
 #[test]

@@ -145,5 +145,7 @@ fn a_mount_over_or_under_ours_is_refused() {
         let refusal = with(path).map(drop).unwrap_err()[0].to_string();
         assert!(refusal.contains("volumeMounts") && refusal.contains(path), "{refusal}");
     }
-    assert!(with("/var/lib/m3db-extra").is_ok());
+    assert!(
+        with("/var/lib/m3db-extra").is_ok() && with("/etc/m3db/certs").is_ok() && with("/etc/m3db/m3.yml").is_err()
+    );
 }

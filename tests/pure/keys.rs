@@ -56,7 +56,7 @@ fn a_resource_that_is_applied_again_owns_its_keys_by_the_copy_or_on_request() {
     let first = running(json!({}));
     let mut again = namesake(&first);
     (again.objects.claims, again.objects.configs) = (first.objects.claims.clone(), first.objects.configs.clone());
-    assert_eq!(etcd(&mut settled(again.clone())).owner.token, "first");
+    assert_eq!(etcd(&mut settled(again.clone())).owner.token, "second");
 
     let again = without_copy(again);
     assert_eq!(first_gate(&again), Some(Gate::KeysAreOurs));
@@ -157,4 +157,22 @@ fn only_the_exact_name_is_the_copy_or_a_revision() {
     assert!(
         view("m3db-revision-metrics-0a1b").revision.is_some() && view("m3db-revision-kept-0a1b").revision.is_none()
     );
+}
+
+#[test]
+fn a_cluster_that_is_made_anew_beside_the_copy_of_an_earlier_one_comes_up() {
+    let mut anew = namesake(&applied(json!({})));
+    anew.objects.configs = running(json!({})).objects.configs;
+    assert_eq!(etcd(&mut settled(anew)).owner.token, "second");
+}
+
+#[test]
+fn a_higher_version_from_a_coordinator_is_no_evidence_of_a_handover() {
+    let mut before = running(json!({}));
+    let groups = ["a", "b", "c"].map(|name| json!({"name": name, "numInstances": 2}));
+    let mut grown = settled(edited(&before, json!({"isolationGroups": groups})));
+    let older = etcd(&mut grown);
+    (older.placement, older.detour) = (etcd(&mut before).placement.clone(), Some("etcd is away".into()));
+    older.versions.placement = 100;
+    assert_eq!(first_gate(&grown), Some(Gate::PlacementIsCurrent));
 }
