@@ -39,8 +39,9 @@ impl MarkChanges {
 }
 
 impl Marks {
+    /// Our keys share a long prefix, so comparing lengths along the few entries is quicker than a search.
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.get(key).map(String::as_str)
+        self.annotations.iter().find(|(known, _)| *known == key).map(|(_, value)| value.as_str())
     }
 
     /// The keys that came from the spec, as `label:team,annotation:owner`.
