@@ -68,6 +68,8 @@ pub(super) struct Draft {
     /// The host IDs whose data would go with a restart that is due.
     pub at_stake: BTreeSet<String>,
     pub is_recording_indexes: bool,
+    /// A restore waits for that, since afterwards nothing shows which nodes were at risk.
+    pub is_noting_erasures: bool,
 }
 
 impl Draft {

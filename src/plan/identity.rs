@@ -30,7 +30,7 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
                     let changes = differing(&pod.meta.marks, [(names::EARLIER_HOST_IDS, wanted.as_deref())]);
                     draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "say whose data may go");
                 }
-                Some(pod) if pod.is_checking => nudge(fleet, pod, draft),
+                Some(pod) if pod.is_checking && pod.fault.is_none() => nudge(fleet, pod, draft),
                 _ => {}
             }
         }

@@ -197,7 +197,13 @@ pub(super) fn all_loaded(fleet: &Fleet) -> Verdict {
     fleet.gate(fleet.groups.iter().find_map(|group| objection(fleet, group)))
 }
 
-/// A group that is down or incomplete already may go on, since the others may be waiting for it.
+/// A group that is down or incomplete already may go on, and so may one that the other's rollout could be waiting for.
 pub(super) fn others_loaded(fleet: &Fleet, group: &Group) -> Verdict {
-    if fleet.is_disturbed(group) || group.lacks_indexes() { Ok(()) } else { all_loaded(fleet) }
+    if fleet.is_disturbed(group) || group.lacks_indexes() {
+        return Ok(());
+    }
+    let curable = |other: &Group| {
+        other.slots.iter().find(|slot| slot.unindexed > 0 && cure(other, slot).is_some()).map(|it| waiting(other, it))
+    };
+    fleet.gate(fleet.groups.iter().find_map(curable))
 }

@@ -112,6 +112,7 @@ pub(super) fn restore(fleet: &Fleet, draft: &mut Draft) -> bool {
             return false;
         }
         Err(_) => return false,
+        Ok(_) if draft.is_noting_erasures => {}
         Ok(backup) if is_reborn || has_fresh_stamp(fleet, draft) => draft.act(put_back(fleet, topology, backup)),
         Ok(_) => {}
     }

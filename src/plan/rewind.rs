@@ -116,19 +116,25 @@ pub(super) fn watch_for_erasures(fleet: &Fleet, draft: &mut Draft) {
     for slot in fleet.slots() {
         let Some((pod, id)) = slot.pod.and_then(|pod| Some((pod, pod.identity()?))) else { continue };
         let (run, noted) = (pod.restarts.to_string(), pod.meta.annotation(names::RUN_BEFORE_REWIND));
-        let has_restarted = noted.is_some_and(|noted| pod.is_running && noted != run);
-        let mut mark = |target: Target, key, value: Option<&str>, what| {
-            draft.mark(target, MarkChanges::default().annotate(key, value), Purpose::Identity, what);
-        };
+        let is_newly_at_risk = noted.is_none() && fleet.has_gone_back() && would_erase(fleet, id);
+        // One that is not ready yet may have been waiting for this very etcd.
+        let has_started = pod.is_running && noted.map_or(is_newly_at_risk && !pod.is_ready, |noted| noted != run);
         let unmarked = slot.data_holder().filter(|(_, meta)| meta.annotation(names::SHARDS_ERASED) != Some(id));
-        if let Some((kind, holder)) = unmarked.filter(|_| has_restarted && !fleet.accepts_data_loss()) {
-            mark(kind.target(holder), names::SHARDS_ERASED, Some(id), "note that it ran under an older placement");
-        } else if noted.is_none() && fleet.has_gone_back() && would_erase(fleet, id) {
-            let run = if pod.is_running { &run } else { "none" };
-            mark(Kind::Pod.target(&pod.meta), names::RUN_BEFORE_REWIND, Some(run), "note that it must not restart");
-        } else if noted.is_some() && fleet.placement.is_some() {
-            mark(Kind::Pod.target(&pod.meta), names::RUN_BEFORE_REWIND, None, "note that it may restart again");
-        }
+        let (target, key, value, what) = match unmarked.filter(|_| has_started && !fleet.accepts_data_loss()) {
+            Some((kind, holder)) => {
+                (kind.target(holder), names::SHARDS_ERASED, Some(id), "note that it ran under an older placement")
+            }
+            None if is_newly_at_risk => {
+                let run = if pod.is_running { run.as_str() } else { "none" };
+                (Kind::Pod.target(&pod.meta), names::RUN_BEFORE_REWIND, Some(run), "note that it must not restart")
+            }
+            None if noted.is_some() && fleet.placement.is_some() => {
+                (Kind::Pod.target(&pod.meta), names::RUN_BEFORE_REWIND, None, "note that it may restart again")
+            }
+            None => continue,
+        };
+        draft.is_noting_erasures = true;
+        draft.mark(target, MarkChanges::default().annotate(key, value), Purpose::Identity, what);
     }
 }
 

@@ -27,6 +27,7 @@ pub enum Incident {
     ConsentToShorten,
     RetryRefills(usize),
     Reindex,
+    TakeOverKeys,
     Restore,
     DeleteCluster,
     /// One request to the eviction API.
@@ -138,6 +139,7 @@ impl World {
             Incident::RetryRefills(group) => {
                 self.edit_set(group, |set| drop(set.meta.marks.annotations.remove(names::FAILED_REFILLS)));
             }
+            Incident::TakeOverKeys => self.mark(&cluster, &annotation(names::TAKE_OVER_KEYS, "true")),
             Incident::Reindex => self.mark(&cluster, &annotation(names::REINDEX, &self.now.to_string())),
             Incident::DeleteCluster => {
                 let now = Time(Timestamp::from_second(self.now).unwrap_or_default());
@@ -269,6 +271,7 @@ impl fmt::Display for Incident {
             Self::AcceptDataLoss => write!(f, "user annotates the cluster with accept-data-loss=true"),
             Self::ConsentToShorten => write!(f, "user consents to the shorter retention"),
             Self::RetryRefills(group) => write!(f, "user has the refills of group {} tried again", GROUPS[*group]),
+            Self::TakeOverKeys => write!(f, "user annotates the cluster with take-over-keys=true"),
             Self::Reindex => write!(f, "user annotates the cluster with reindex"),
             Self::DeleteCluster => write!(f, "user deletes the cluster"),
             Self::Evict(seat) => write!(f, "a drain evicts {seat}"),

@@ -92,6 +92,8 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
         Some(Gate::NotFrozen) => vec![Incident::Edit(Edit::Frozen(false))],
         Some(Gate::ScaleDownAllowed) => vec![Incident::Edit(Edit::PreventScaleDown(false))],
         Some(Gate::UpdateApproved | Gate::ResizeApproved | Gate::NamespaceErased) => vec![APPROVE],
+        // Only a cluster of 0.15 that has lost its copy and every pod has nothing to know its keys by.
+        Some(Gate::KeysAreOurs) if world.is_inherited => vec![Incident::TakeOverKeys],
         Some(Gate::RetentionConsented) => vec![Incident::ConsentToShorten],
         Some(Gate::RefillsLast) => group_of_set(&blocker.object).map(Incident::RetryRefills).into_iter().collect(),
         Some(Gate::PlacementIsCurrent) if blocker.advice.contains("restore=true") => vec![Incident::Restore],

@@ -88,7 +88,7 @@ impl World {
             // The database container's own hook.
             fail_check
         } else if pod.release == Release::Crashing {
-            view.fault.is_none().then_some(Step::CrashLoop)
+            view.fault.as_ref().is_none_or(|fault| fault.kind != FaultKind::CrashLoop).then_some(Step::CrashLoop)
         } else {
             (!self.etcd.is_down).then_some(Step::Start)
         }

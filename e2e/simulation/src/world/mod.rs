@@ -407,6 +407,7 @@ impl World {
     }
 
     pub fn delete_pod(&mut self, seat: Seat, at_once: bool) {
+        self.excuse_unseen_erasure(seat);
         if at_once || self.pod(seat).is_some_and(|pod| pod.view.machine.is_none()) {
             self.touch(Source::Pods);
             self.at_mut(seat).pod = None;

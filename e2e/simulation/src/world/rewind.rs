@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use m3db_operator::api::names;
 use m3db_operator::m3::namespace::Registry;
 use m3db_operator::m3::placement::Placement;
 use m3db_operator::plan::Owner;
 use m3db_operator::plan::view::Held;
 use m3db_operator::render::backup::{Backup, Versions};
 
-use super::{Member, Shards, Source, World, members_of};
+use super::{Member, Seat, Shards, Source, World, members_of};
 
 /// What a snapshot of etcd would hold.
 #[derive(Clone)]
@@ -67,6 +68,17 @@ impl World {
         let differing = older.iter().chain(&newer).map(|it| held(&older, &it.id) ^ held(&newer, &it.id));
         self.forget(differing.fold(0, |all: Shards, shards| all | shards));
         self.forget_deleted_namespace();
+    }
+
+    /// A pod that runs under the older placement, and goes before the operator has seen it, leaves no trace.
+    pub(super) fn excuse_unseen_erasure(&mut self, seat: Seat) {
+        let place = self.at(seat);
+        let is_unseen = place.pod.as_ref().is_some_and(|pod| pod.was_misled)
+            && place.claim.as_ref().is_some_and(|it| it.view.meta.annotation(names::SHARDS_ERASED).is_none());
+        if is_unseen && self.etcd.older_members.is_some() {
+            let members = self.etcd.members.iter().filter(|member| member.seat == seat);
+            self.forget(members.fold(0, |shards, member| shards | member.held()));
+        }
     }
 
     pub(super) fn forget_deleted_namespace(&mut self) {

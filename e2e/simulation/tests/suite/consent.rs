@@ -128,3 +128,11 @@ fn an_operator_that_hears_nothing_of_two_groups_empties_nothing() {
     story.fault(Fault::MachineFallsSilent(seat("b0"))).fault(Fault::MachineFallsSilent(seat("c0")));
     assert!(!story.settles_as("WaitingForPods").told().contains("unready"), "{}", story.told());
 }
+
+#[test]
+fn a_process_that_starts_before_the_operator_has_noticed_is_refilled_too() {
+    let mut story = three();
+    story.edit(Edit::ResizeAll(2)).settles_as("Ready").fault(Fault::CrashProcess(seat("a1")));
+    story.fault(Fault::RewindEtcd(6)).world_goes_on().then(Incident::Restore);
+    assert!(story.settles_as("Ready").told().contains("replace db-rep0-1"), "{}", story.told());
+}
