@@ -3,6 +3,7 @@
 use e2e::prelude::*;
 use e2e::{Sample, Watcher};
 
+use crate::faults::{A0, B0, C0, audit_moves, replaced};
 use crate::recorded::{PODS, Recording};
 
 /// What the operator has written in the scenario's namespace, other than status and events.
@@ -117,6 +118,38 @@ fn finishes_a_resize_and_an_update_and_stops_at_a_leftover_claim() {
         cluster.wait_ready().await?;
         assert_eq!(watcher.phase().await?.changes, [Change::of(&["metrics-rep0-2"], &[])]);
         watcher.check()?;
+        sample.is_whole().await
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn keeps_an_intact_disk_and_checks_each_volume_at_its_next_start() {
+    scenario(async |lab| {
+        let recording = Recording::load(lab)?;
+        let cluster = recording.play().await?;
+        let sample = Sample::write(&cluster).await?;
+        let watcher = Watcher::start(&cluster).await?;
+
+        // It restarts while no operator runs, so only its disk can show whose data that is.
+        let orphan = cluster.delete_pod(C0).await?;
+        cluster.wait_successor(&orphan).await?;
+        recording.stop_playing().await?;
+        cluster.wait_restarted(&orphan).await?;
+        cluster.wait_restarted(&cluster.delete_pod(B0).await?).await?;
+        assert!(watcher.phase().await?.placements.is_empty(), "an intact disk was refilled");
+        for name in [B0, C0] {
+            let pod = cluster.pod(name).await?;
+            assert!(find(&pod["spec"]["initContainers"], "name", "volume-check").is_object(), "{name} has no check");
+        }
+        sample.is_whole().await?;
+
+        let mut monitor = cluster.monitor().await?;
+        let wiped = cluster.wipe_disk(A0).await?;
+        cluster.delete_pod(A0).await?;
+        cluster.wait_refilled(&wiped).await?;
+        audit_moves(&mut monitor, A0, &[replaced(A0)]).await?;
+        monitor.finish().await?;
         sample.is_whole().await
     });
 }

@@ -33,12 +33,12 @@ async fn assert_services(lab: &Lab) -> Result<()> {
 
 fn assert_database_container(cluster: &Cluster, pod: &Pod) {
     let database = pod.database();
-    assert_eq!(database["command"], json!(["m3dbnode"]));
     assert_eq!(database["args"], json!(["-f", "/etc/m3db/m3.yml"]));
     assert_eq!(ports(&database["ports"], "containerPort"), PORTS.into());
     assert_eq!(find(&database["env"], "name", "M3CLUSTER_ENVIRONMENT")["value"], cluster.environment());
     assert!(find(&database["env"], "name", "NAMESPACE").is_object());
-    assert_eq!(database["readinessProbe"]["httpGet"]["path"], "/bootstrappedinplacementornoplacement");
+    assert_eq!(database["readinessProbe"]["httpGet"]["path"], "/health");
+    assert_eq!(database["startupProbe"]["httpGet"]["path"], "/bootstrappedinplacementornoplacement");
     assert!(database["livenessProbe"].is_null());
     for (volume, path) in [
         ("m3db-data", "/var/lib/m3db/"),
@@ -48,6 +48,19 @@ fn assert_database_container(cluster: &Cluster, pod: &Pod) {
     ] {
         assert_eq!(find(&database["volumeMounts"], "name", volume)["mountPath"], path);
     }
+}
+
+/// The database must be the process that gets the kubelet's signals, and may open all the files that it can.
+async fn assert_database_process(lab: &Lab, pod: &str) -> Result<()> {
+    let inside = async |script| lab.kubectl(&["exec", pod, "--", "sh", "-c", script]).await;
+    let command = inside("tr '\\0' ' ' </proc/1/cmdline").await?;
+    let words: Vec<_> = command.split(' ').collect();
+    assert!(words[0].contains("m3dbnode") && words[1..3] == ["-f", "/etc/m3db/m3.yml"], "{command}");
+    let limits = inside("ulimit -Sn; ulimit -Hn; awk '/open files/ {print $4}' /proc/1/limits").await?;
+    let [default, hard, raised] = limits.lines().collect::<Vec<_>>()[..] else { panic!("{limits}") };
+    assert_ne!(default, hard, "the lab gives every process the highest limit");
+    assert_eq!(raised, hard);
+    Ok(())
 }
 
 #[test]
@@ -89,6 +102,7 @@ fn objects_have_the_names_that_users_rely_on() {
             assert_eq!(member.endpoint, format!("{pod_name}.m3dbnode-metrics:9000"));
         }
         assert_services(lab).await?;
+        assert_database_process(lab, "metrics-rep0-0").await?;
         let config = lab.get(Kind::ConfigMap, "m3db-config-map-metrics").await?;
         assert!(text(&config["data"]["m3.yml"]).contains(&cluster.environment()));
         lab.get(Kind::Budget, "m3dbnode-metrics").await?;

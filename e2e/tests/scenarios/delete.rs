@@ -2,6 +2,9 @@
 
 use e2e::prelude::*;
 
+use crate::faults::wait_annotation_spent;
+use crate::plugin::m3db;
+
 fn one_node(name: &str) -> Manifest {
     Manifest::new(name).sizes(&[1])
 }
@@ -34,7 +37,7 @@ fn removes_its_own_keys_and_nobody_elses() {
 
 #[test]
 #[ignore = "needs the lab"]
-fn keep_etcd_data_on_delete_leaves_the_keys() {
+fn keep_etcd_data_on_delete_leaves_the_keys_and_a_namesake_does_not_touch_them() {
     scenario(async |lab| {
         let cluster = lab.create(&one_node("metrics").spec(json!({"keepEtcdDataOnDelete": true}))).await?;
         let etcd = lab.etcd().await?;
@@ -43,6 +46,29 @@ fn keep_etcd_data_on_delete_leaves_the_keys() {
 
         cluster.delete().await?;
         assert_eq!(etcd.keys(&cluster.environment()).await?, keys);
+
+        // Without the claims and the copy, this is what a second Kubernetes on the same etcd sees.
+        lab.kubectl(&["delete", "configmap/m3db-backup-metrics", "pvc/m3db-data-metrics-rep0-0"]).await?;
+        for has_owner in [true, false] {
+            if !has_owner {
+                let owner = format!("_kv/{}/m3db-operator.owner", cluster.environment());
+                assert_eq!(etcd.client().delete(owner, None).await?.deleted(), 1);
+            }
+            let keys = etcd.keys(&cluster.environment()).await?;
+            lab.apply(&one_node("metrics")).await?;
+            assert_eq!(cluster.wait_reason("Stalled", "KeysForeign").await?["status"], "True");
+            let status = m3db(lab, "status metrics", "", 0).await?;
+            assert!(status.contains(&key("take-over-keys=true")) && !status.contains("accept-data-loss"), "{status}");
+            cluster.delete().await?;
+            assert_eq!(etcd.keys(&cluster.environment()).await?, keys);
+        }
+
+        lab.apply(&one_node("metrics")).await?;
+        cluster.wait_reason("Stalled", "KeysForeign").await?;
+        cluster.annotate("take-over-keys=true").await?;
+        wait_annotation_spent(&cluster, "take-over-keys").await?;
+        cluster.delete().await?;
+        assert_eq!(etcd.keys(&cluster.environment()).await?, [].into());
         Ok(())
     });
 }

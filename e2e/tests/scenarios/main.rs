@@ -19,6 +19,7 @@ mod own_config;
 mod plugin;
 mod recorded;
 mod refusals;
+mod repair;
 mod resize;
 mod rollouts;
 mod settings;

@@ -1,7 +1,10 @@
 //! M3 namespaces: adding, editing and deleting them.
 
-use e2e::Sample;
 use e2e::prelude::*;
+use e2e::{Sample, Series, on_real_m3};
+
+use crate::faults::{A0, A1, folder_of, release};
+use crate::plugin::expect;
 
 const HOUR: u64 = 3_600_000_000_000;
 /// Means something in YAML and in a URL.
@@ -106,19 +109,6 @@ fn are_added_edited_and_deleted_as_m3_allows() {
     });
 }
 
-/// Lets a pod past its init container `hold`.
-async fn release(lab: &Lab, pod: &str) -> Result<()> {
-    eventually(&format!("{pod} to pass its hold"), async || {
-        // Fails both before the container runs and when it ends at once.
-        lab.kubectl(&["exec", pod, "-c", "hold", "--", "touch", "/tmp/go"]).await.ok();
-        let pod = lab.get(Kind::Pod, pod).await?;
-        let state = &find(&pod["status"]["initContainerStatuses"], "name", "hold")["state"];
-        ensure!(state["terminated"].is_object(), "it is {state}");
-        Ok(())
-    })
-    .await
-}
-
 #[test]
 #[ignore = "needs the lab"]
 fn wait_for_a_move_and_for_a_rollout() {
@@ -156,6 +146,126 @@ fn wait_for_a_move_and_for_a_rollout() {
         release(lab, "metrics-rep0-0").await?;
         let status = cluster.wait_ready().await?;
         assert_eq!(find(&status["namespaces"], "name", "after-rollout")["ready"], true);
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_shorter_retention_waits_for_a_consent_that_names_it() {
+    scenario(async |lab| {
+        let with = |retention| {
+            let namespaces = [namespace("default", retention, "2h")];
+            Manifest::new("metrics")
+                .sizes(&[1])
+                .spec(json!({"namespaces": namespaces, "rollout": {"trigger": "Automatic"}}))
+        };
+        let cluster = lab.create(&with("10h")).await?;
+        let (sample, pod) = (Sample::write(&cluster).await?, cluster.pod(A0).await?);
+        let retention = async || anyhow::Ok(hours(&stored(&cluster, "default").await?, "retentionPeriodNanos"));
+        let consent = key("shorten-retention=default=4h");
+        expect(lab, "plan -f -", &with("4h").json().to_string(), 0, &["default", "10h", "older than 4h", &consent])
+            .await?;
+
+        // Neither entry names both this namespace and this retention.
+        cluster.annotate("shorten-retention=default=6h,other=4h").await?;
+        lab.apply(&with("4h")).await?;
+        let held = cluster.wait_blocker_naming("RetentionConsented", &["default", "4h"]).await?;
+        assert!(text(&held["advice"]).contains(&consent), "{held}");
+        assert_eq!(cluster.wait_reason("Ready", "RetentionHeld").await?["status"], "False");
+        expect(lab, "status metrics", "", 0, &[&consent]).await?;
+        assert_eq!((retention().await?, cluster.pod(A0).await?.uid()), (Some(10), pod.uid()));
+
+        cluster.annotate("shorten-retention=default=4h").await?;
+        cluster.wait_restarted(&pod).await?;
+        assert_eq!(retention().await?, Some(4));
+        sample.is_whole().await
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_deleted_ones_name_is_held_until_every_node_has_erased_it() {
+    scenario(async |lab| {
+        let other = namespace("other", "2h", "2h");
+        let cluster = lab.create(&Manifest::new("metrics").sizes(&[2])).await?;
+        list(&cluster, std::slice::from_ref(&other)).await?;
+        cluster.wait_settled().await?;
+        let database = cluster.database()?;
+        let deleted: Vec<_> = std::iter::repeat_with(Series::fresh).take(12).collect();
+        for &series in &deleted {
+            eventually("a write", async || database.write(series).await).await?;
+        }
+        // M3 itself sweeps neither of these folders.
+        let mut files = Vec::new();
+        for pod in [A0, A1] {
+            let volume = folder_of(lab, pod).await?;
+            for folder in ["index/data/default", "snapshots/default"].map(|folder| volume.join(folder)) {
+                std::fs::create_dir_all(&folder)?;
+                std::fs::write(folder.join("left"), "")?;
+                files.push(folder.join("left"));
+            }
+        }
+
+        cluster.patch(json!({"namespaces": [other], "deleteNamespaces": ["default"]})).await?;
+        let is_gone = |status: &Value| find(&status["namespaces"], "name", "default").is_null().then_some(());
+        cluster.wait_status("the namespace is deleted", is_gone).await?;
+        cluster
+            .patch(json!({"namespaces": [namespace("default", "4h", "1h"), other], "deleteNamespaces": null}))
+            .await?;
+        cluster.wait_blocker_naming("NamespaceErased", &["default"]).await?;
+        expect(lab, "status metrics", "", 0, &["default", "restart"]).await?;
+
+        let restarted = cluster.wait_successor(&cluster.delete_pod(A1).await?).await?;
+        lab.wait_object(Kind::Pod, restarted.name(), "to be ready", |pod| Pod(pod.clone()).is_ready()).await?;
+        cluster.wait_status("both nodes are healthy", |status| (status["nodes"] == "2/2").then_some(())).await?;
+        cluster.wait_blocker_naming("NamespaceErased", &["default"]).await?;
+        assert!(stored(&cluster, "default").await?.is_null(), "it was made while a node still served the old one");
+
+        expect(lab, "restart metrics", "", 0, &[]).await?;
+        cluster.wait_settled().await?;
+        assert_eq!(hours(&stored(&cluster, "default").await?, "blockSizeNanos"), Some(1));
+        files.retain(|file| file.exists());
+        assert!(files.is_empty(), "{files:?} are left");
+        let (placement, pods) = (cluster.placement().await?, cluster.pods().await?);
+        for series in deleted {
+            for owner in placement.owners(series.shard(placement.shards)) {
+                assert!(!database.node_holds(pods[owner.pod()].ip(), "default", series).await?, "{series:?} is back");
+            }
+        }
+        Ok(())
+    });
+}
+
+/// After a new namespace, every node counts as bootstrapping until its next tick has ended.
+#[test]
+#[ignore = "needs the lab"]
+fn a_new_one_leaves_slow_nodes_in_the_service() {
+    scenario(async |lab| {
+        // The probe's patience is cut from minutes to seconds, and the tick with it.
+        let impatient = json!({"name": "m3dbnode", "readinessProbe": {"periodSeconds": 1, "failureThreshold": 3}});
+        let anywhere = || json!({"nodeAffinityTerms": null});
+        let manifest =
+            Manifest::new("metrics").group(0, anywhere()).group(1, anywhere()).group(2, anywhere()).spec(json!({
+                "configOverrides": {"db": {"tick": {"minimumInterval": if on_real_m3() { "30s" } else { "8s" }}}},
+                "podTemplate": {"spec": {"containers": [impatient]}},
+            }));
+        let cluster = lab.create(&manifest).await?;
+        let mut machines = cluster.each_pod(|pod| text(&pod["spec"]["nodeName"])).await?;
+        machines.sort();
+        assert_eq!(machines, ["node-1", "node-2", "node-3"], "groups without an affinity were not kept apart");
+        cluster.wait_notice("majority", false).await?;
+        let monitor = cluster.monitor().await?;
+
+        list(&cluster, &[namespace("added", "2h", "2h")]).await?;
+        let probe = "wget -q -O- http://127.0.0.1:9002/bootstrappedinplacementornoplacement 2>&1 || true";
+        eventually("a node to bootstrap", async || {
+            let answer = lab.kubectl(&["exec", A0, "--", "sh", "-c", probe]).await?;
+            answer.contains(" 500 ").then_some(()).with_context(|| format!("it answers {answer}"))
+        })
+        .await?;
+        cluster.wait_settled().await?;
+        assert!(monitor.finish().await?.is_quiet());
         Ok(())
     });
 }

@@ -48,7 +48,14 @@ fn at_apply_time_naming_the_field() {
 fn in_status_with_nothing_created() {
     scenario(async |lab| {
         let too_much = json!({"requests": {"memory": "2Gi"}, "limits": {"memory": "1Gi"}});
+        let mount = |path: &str| {
+            let database = json!({"name": "m3dbnode", "volumeMounts": [{"name": "scratch", "mountPath": path}]});
+            json!({"spec": {"containers": [database], "volumes": [{"name": "scratch", "emptyDir": {}}]}})
+        };
         for (name, field, value) in [
+            ("same-mount", "podTemplate", mount("/var/lib/m3db")),
+            ("mount-over", "podTemplate", mount("/var/lib")),
+            ("mount-under", "podTemplate", mount("/var/lib/m3db/data")),
             ("resources", "containerResources", too_much),
             ("endpoint", "nodeEndpointFormat", json!("{{ .Nonsense }}:9000")),
             ("labels", "labels", json!({"team": "not a label value"})),

@@ -17,6 +17,7 @@ fn extras() -> Value {
     let notes = json!({"name": "notes", "mountPath": "/notes"});
     json!({
         "enableCarbonIngester": true,
+        "repair": {"enabled": true, "throttle": "2m"},
         "labels": {"team": "red", "tier": "gold"},
         "annotations": {"example.com/owner": "red"},
         "envVars": [{"name": "EXTRA", "value": "1"}],
@@ -75,6 +76,9 @@ fn take_effect_when_set_and_when_removed() {
         eventually("the Carbon ingester", async || Ok(tokio::net::TcpStream::connect(&carbon).await?)).await?;
         assert_eq!(lab.names(Kind::Pod, "team=red,tier=gold").await?.len(), 2);
         assert_eq!(lab.names(Kind::Service, "team=red,tier=gold").await?.len(), 2);
+        let config = async || lab.kubectl(&["exec", "metrics-rep0-0", "--", "cat", "/etc/m3db/m3.yml"]).await;
+        let repair = serde_saphyr::from_str::<Value>(&config().await?)?["db"]["repair"].take();
+        assert_eq!(repair, json!({"enabled": true, "force": true, "throttle": "120000000000ns"}));
 
         meddle(lab).await?;
         lab.apply(&plain.spec(json!({"labels": {"team": "blue"}}))).await?;
@@ -83,6 +87,7 @@ fn take_effect_when_set_and_when_removed() {
         cluster.wait_ready().await?;
         sample.is_whole().await?;
 
+        assert!(!config().await?.contains("repair"));
         for pod in cluster.pods().await?.values() {
             assert_eq!(names(&pod["spec"]["containers"]), ["metrics-rep0"]);
             assert_eq!(names(&pod["spec"]["initContainers"]), ["volume-check"]);

@@ -3,7 +3,9 @@
 use e2e::prelude::*;
 use e2e::{OwnEtcd, Series, run};
 use kube::api::Patch;
+use prost::Message;
 
+use super::etcd::{COPY, placement_in, wait_copy_current};
 use crate::faults::joins;
 use crate::plugin::{expect, m3db};
 
@@ -14,6 +16,22 @@ async fn wait_until_found(cluster: &Cluster, series: Series) -> Result<()> {
         cluster.database()?.finds(series).await?.then_some(()).context("not yet")
     })
     .await
+}
+
+/// The placement's field 4, `isSharded`. Without it no move ever ends.
+#[derive(prost::Message)]
+struct Sharding {
+    #[prost(bool, tag = "4")]
+    is_sharded: bool,
+}
+
+/// Makes the copy one that 0.15 took through a coordinator.
+async fn spoil_copy(lab: &Lab, copy: &Value) -> Result<()> {
+    // Of two values for a field, protobuf takes the last.
+    let placement = k8s_openapi::ByteString([placement_in(copy)?, vec![4 << 3, 0]].concat());
+    let patch = Patch::Merge(json!({"data": {"placement": placement, "owner": null, "versions": null}}));
+    lab.api(Kind::ConfigMap).patch(COPY, &Default::default(), &patch).await?;
+    Ok(())
 }
 
 #[test]
@@ -27,10 +45,12 @@ fn a_lost_etcd_is_restored_and_the_cluster_then_grows() {
         wait_until_found(&cluster, early).await?;
         expect(lab, "restore metrics", "", 1, &["never overwritten"]).await?;
         let ids = cluster.each_pod(Pod::host_id).await?;
+        let copy = wait_copy_current(&cluster).await?;
 
         etcd.lose().await?;
         let stalled = cluster.wait_reason("Stalled", "PlacementMissing").await?;
         assert!(text(&stalled["message"]).contains(&key("restore=true")), "{stalled}");
+        spoil_copy(lab, &copy).await?;
         let pods = cluster.each_pod(Pod::uid).await?;
         // The resource changes under the command, as it does when the operator writes status.
         let keep_changing = async {
@@ -47,6 +67,9 @@ fn a_lost_etcd_is_restored_and_the_cluster_then_grows() {
             cluster.each_pod(Pod::uid).await?.iter().all(|uid| !pods.contains(uid)),
             "a node still follows the earlier etcd"
         );
+        let placement_key = format!("_sd.placement/{}/m3db", cluster.environment());
+        let stored = cluster.etcd().await?.client().get(placement_key, None).await?;
+        assert!(Sharding::decode(stored.kvs().first().context("no placement")?.value())?.is_sharded);
         // By ID, since after a restart M3's index can lack a recent series that the node does hold.
         for ip in cluster.each_pod(Pod::ip).await? {
             assert!(database.node_holds(&ip, "default", early).await?, "{ip} lost the series");

@@ -5,6 +5,8 @@ use e2e::prelude::*;
 use crate::faults::{A0, A1, audit_moves, replaced};
 use crate::plugin::expect;
 
+const ROOM: &str = "example.com/room";
+
 fn sized(size: &str) -> Value {
     json!({"dataDirVolumeClaimTemplate": {"spec": {"resources": {"requests": {"storage": size}}}}})
 }
@@ -96,6 +98,13 @@ fn volumes_grow_and_a_group_moves_to_another_class() {
     });
 }
 
+/// Gives a machine one of a resource that only this scenario asks for, or takes it away.
+async fn offer_room(lab: &Lab, machine: &str, has_room: bool) -> Result<()> {
+    let room = json!({ROOM: has_room.then_some("1")});
+    let status = json!({"status": {"capacity": room, "allocatable": room}}).to_string();
+    lab.kubectl(&["patch", "node", machine, "--subresource=status", "--type=merge", "-p", &status]).await.map(drop)
+}
+
 #[test]
 #[ignore = "needs the lab"]
 fn a_group_moves_to_other_machines_and_a_mistake_costs_no_volume() {
@@ -104,19 +113,29 @@ fn a_group_moves_to_other_machines_and_a_mistake_costs_no_volume() {
         let cluster = lab.create(&manifest).await?;
         let mut monitor = cluster.monitor().await?;
         let before = cluster.pod(A0).await?;
-        let move_to = async |zone: &str| {
-            let terms = json!([{"key": "topology.kubernetes.io/zone", "values": [zone]}]);
-            let own = json!({"nodeAffinityTerms": terms, "containerResources": {"requests": {"cpu": "1m"}}});
+        offer_room(lab, "node-1", false).await?;
+        offer_room(lab, "node-2", true).await?;
+        let move_to = async |zones: &[&str]| {
+            let terms = json!([{"key": "topology.kubernetes.io/zone", "values": zones}]);
+            let resources = json!({"requests": {"cpu": "1m"}, "limits": {ROOM: "1"}});
+            let own = json!({"nodeAffinityTerms": terms, "containerResources": resources});
             lab.apply(&manifest.clone().group(0, own)).await?;
             crate::faults::approve(&cluster).await
         };
 
-        move_to("nowhere").await?;
+        move_to(&["nowhere"]).await?;
         cluster.wait_blocker_naming("PodNotBroken", &[A0, "cannot be scheduled"]).await?;
         let claim = lab.get(Kind::Claim, "m3db-data-metrics-rep0-0").await?;
         assert_eq!(claim["metadata"]["annotations"][key("host-id")], before.host_id());
 
-        move_to("zone-b").await?;
+        // The volume's machine fits and is only full, though the scheduler blames the volume for the other one.
+        move_to(&["zone-a", "zone-b"]).await?;
+        cluster.wait_blocker_naming("PodNotBroken", &[A0, "Insufficient", "PersistentVolume"]).await?;
+        offer_room(lab, "node-1", true).await?;
+        cluster.wait_restarted(&before).await?;
+        audit_moves(&mut monitor, A0, &[]).await?;
+
+        move_to(&["zone-b"]).await?;
         cluster.wait_refilled(&before).await?;
         audit_moves(&mut monitor, A0, &[replaced(A0)]).await?;
         let pod = cluster.pod(A0).await?;

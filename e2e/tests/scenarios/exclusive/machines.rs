@@ -4,7 +4,8 @@ use e2e::Breakdown;
 use e2e::prelude::*;
 use futures::future::try_join_all;
 
-use crate::faults::{C0, WRITES, approve, audit_moves, replaced, went_down};
+use crate::faults::{A0, B0, C0, WRITES, approve, audit_moves, replaced, wait_evictable, went_down};
+use crate::plugin::expect;
 
 /// Drains the nodes of this cluster, all at once. Volumes are local, so each node is uncordoned when it is empty.
 async fn drain(cluster: &Cluster, nodes: &[&str]) -> Result<()> {
@@ -75,13 +76,24 @@ fn a_machine_is_gone_with_its_volume() {
         let mut monitor = cluster.monitor().await?;
         let stranded = cluster.pod(C0).await?;
         let (machine, placement) = (text(&stranded["spec"]["nodeName"]), cluster.placement().await?);
+        // Groups a and b share the first zone's only machine.
+        cluster.wait_notice("node-1", true).await?;
+        wait_evictable(lab, &[A0, B0], &[]).await?;
 
-        // The Service sends writes to the dead pod until Kubernetes collects it.
+        // The Service sends writes to the dead pod until the operator has noticed.
         monitor.suspend(WRITES)?;
         let breakdown = Breakdown::begin(lab, "stop", machine).await?;
+        let names_it = |status: &Value| status["state"] == "yellow" && status["blockers"].to_string().contains(machine);
+        cluster.wait_status("yellow, with the machine named", |status| names_it(status).then_some(())).await?;
+        wait_evictable(lab, &[], &[A0, B0]).await?;
+        lab.wait_object(Kind::Pod, C0, "to be unready", |pod| !Pod(pod.clone()).is_ready()).await?;
+        monitor.resume().await?;
+        expect(lab, "status metrics", "", 0, &[C0, machine]).await?;
+        let ready = r#"--output=jsonpath={.status.conditions[?(@.type=="Ready")].status}"#;
+        assert_eq!(lab.kubectl(&["get", "node", machine, ready]).await?, "True", "Kubernetes noticed it first");
+
         lab.kubectl(&["delete", "node", machine]).await?;
         cluster.wait_successor(&stranded).await?;
-        monitor.resume().await?;
 
         let stalled = cluster.wait_reason("Stalled", "MachineGone").await?;
         for word in [C0, machine, &key("replace=true")] {

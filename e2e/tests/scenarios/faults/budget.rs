@@ -20,7 +20,7 @@ async fn would_evict(lab: &Lab, pod: &str) -> Result<bool> {
     evict(lab, pod, "?dryRun=All").await
 }
 
-async fn wait_evictable(lab: &Lab, allowed: &[&str], refused: &[&str]) -> Result<()> {
+pub async fn wait_evictable(lab: &Lab, allowed: &[&str], refused: &[&str]) -> Result<()> {
     eventually(&format!("{allowed:?} to be evictable, and {refused:?} not"), async || {
         for pod in allowed.iter().chain(refused) {
             ensure!(would_evict(lab, pod).await? == allowed.contains(pod), "it is otherwise for {pod}");

@@ -3,15 +3,21 @@
 mod budget;
 mod by_hand;
 mod corrections;
+mod hold;
 mod lost_data;
 mod outages;
 mod reversals;
 mod stalls;
+mod volumes;
 
 use std::collections::BTreeSet;
 
 use e2e::prelude::*;
 use e2e::{Check, Monitor, Phase};
+
+pub use self::budget::wait_evictable;
+pub use self::hold::{hold, release, with_holds};
+pub use self::volumes::folder_of;
 
 pub const A0: &str = "metrics-rep0-0";
 pub const A1: &str = "metrics-rep0-1";
@@ -104,6 +110,12 @@ pub async fn resize_and_upgrade(cluster: &Cluster, sizes: [u32; 3]) -> Result<()
     }
     cluster.patch(json!({"isolationGroups": groups, "image": NEXT_IMAGE})).await?;
     cluster.annotate("update=enabled").await
+}
+
+/// Waits until the operator has removed one of its annotations from the resource.
+pub async fn wait_annotation_spent(cluster: &Cluster, name: &str) -> Result<()> {
+    let is_spent = |cluster: &Value| cluster["metadata"]["annotations"][key(name)].is_null();
+    cluster.lab().wait_object(Kind::Cluster, cluster.name(), &format!("to lose {name}"), is_spent).await.map(drop)
 }
 
 pub async fn approve(cluster: &Cluster) -> Result<()> {

@@ -1,9 +1,12 @@
 //! Faults where the operator stops and says so, and the way out of each.
 
-use e2e::Series;
-use e2e::prelude::*;
+use std::path::Path;
 
-use super::{A0, B0, C0, WRITES_AND_GROUPS, audit_moves, replaced};
+use e2e::prelude::*;
+use e2e::{Sample, Series};
+
+use super::{A0, B0, C0, WRITES_AND_GROUPS, audit_moves, hold, release, replaced, wait_annotation_spent, with_holds};
+use crate::plugin::expect;
 
 const CONSENT: &str = "accept-data-loss=true";
 
@@ -15,8 +18,7 @@ async fn wait_stalled(cluster: &Cluster, reason: &str) -> Result<()> {
 }
 
 async fn wait_consent_spent(cluster: &Cluster) -> Result<()> {
-    let is_spent = |cluster: &Value| cluster["metadata"]["annotations"][key("accept-data-loss")].is_null();
-    cluster.lab().wait_object(Kind::Cluster, cluster.name(), "to lose its consent", is_spent).await.map(drop)
+    wait_annotation_spent(cluster, "accept-data-loss").await
 }
 
 #[test]
@@ -117,4 +119,70 @@ fn a_majority_is_lost_and_then_every_copy() {
         assert!(monitor.finish().await?.is_quiet());
         Ok(())
     });
+}
+
+async fn wait_losses(cluster: &Cluster, pods: &[&Pod]) -> Result<()> {
+    let lists_all = |status: &Value| pods.iter().all(|pod| items(&status["losses"]).contains(&json!(pod.host_id())));
+    cluster.wait_status("the losses are listed", |status| lists_all(status).then_some(())).await
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_consent_does_not_cover_a_later_loss() {
+    scenario(async |lab| {
+        let cluster = lab.create(&with_holds(lab, Manifest::new("metrics")).await?).await?;
+        let sample = Sample::write(&cluster).await?;
+
+        hold(lab, &[A0, B0]).await?;
+        let [a, b] = cluster.lose_volumes([A0, B0]).await?;
+        wait_losses(&cluster, &[&a, &b]).await?;
+        assert_eq!(items(&cluster.get().await?["status"]["losses"]).len(), 2);
+        expect(lab, "status metrics", "", 0, &[A0, B0, &key(CONSENT)]).await?;
+        cluster.annotate(CONSENT).await?;
+        eventually("a refill to begin", async || {
+            let placement = cluster.placement().await?;
+            ensure!(!placement.is_settled(), "no shard moves");
+            Ok(())
+        })
+        .await?;
+
+        // The last copy's disk fails to mount, and its pod comes up on the empty folder beneath.
+        let folder = super::folder_of(lab, C0).await?;
+        let (aside, placement) = (folder.with_extension(lab.namespace()), cluster.placement().await?);
+        hold(lab, &[A0, B0, C0]).await?;
+        let c = cluster.delete_pod(C0).await?;
+        cluster.wait_successor(&c).await?;
+        move_contents(&folder, &aside)?;
+        release(lab, C0).await?;
+
+        wait_losses(&cluster, &[&c]).await?;
+        wait_consent_spent(&cluster).await?;
+        wait_stalled(&cluster, "MajorityLost").await?;
+        expect(lab, "status metrics", "", 0, &[C0, &key(CONSENT)]).await?;
+        assert_eq!(cluster.placement().await?, placement, "the earlier consent gave up the last copy");
+
+        // With the disk back, the first question is open again, and no data goes.
+        move_contents(&aside, &folder)?;
+        hold(lab, &[]).await?;
+        cluster.wait_successor(&cluster.delete_pod(C0).await?).await?;
+        let is_back = |status: &Value| (!items(&status["losses"]).contains(&json!(c.host_id()))).then_some(());
+        cluster.wait_status("the last copy is back", is_back).await?;
+        cluster.annotate(CONSENT).await?;
+        release(lab, A0).await?;
+        release(lab, B0).await?;
+        cluster.wait_refilled(&a).await?;
+        cluster.wait_refilled(&b).await?;
+        assert_eq!(cluster.pod(C0).await?.host_id(), c.host_id());
+        sample.is_whole().await
+    });
+}
+
+/// The folders themselves stay, since a pod may have one mounted.
+fn move_contents(from: &Path, to: &Path) -> Result<()> {
+    std::fs::create_dir_all(to)?;
+    for entry in std::fs::read_dir(from)? {
+        let entry = entry?;
+        std::fs::rename(entry.path(), to.join(entry.file_name()))?;
+    }
+    Ok(())
 }
