@@ -164,7 +164,7 @@ fn a_shorter_retention_waits_for_a_consent_that_names_it() {
         let (sample, pod) = (Sample::write(&cluster).await?, cluster.pod(A0).await?);
         let retention = async || anyhow::Ok(hours(&stored(&cluster, "default").await?, "retentionPeriodNanos"));
         let consent = key("shorten-retention=default=4h");
-        expect(lab, "plan -f -", &with("4h").json().to_string(), 0, &["default", "10h", "older than 4h", &consent])
+        expect(lab, "plan -f -", &with("4h").json().to_string(), 0, &["default", "erases its oldest 6h", &consent])
             .await?;
 
         // Neither entry names both this namespace and this retention.
@@ -222,7 +222,7 @@ fn a_deleted_ones_name_is_held_until_every_node_has_erased_it() {
         cluster.wait_blocker_naming("NamespaceErased", &["default"]).await?;
         assert!(stored(&cluster, "default").await?.is_null(), "it was made while a node still served the old one");
 
-        expect(lab, "restart metrics", "", 0, &[]).await?;
+        cluster.annotate("update=enabled").await?;
         cluster.wait_settled().await?;
         assert_eq!(hours(&stored(&cluster, "default").await?, "blockSizeNanos"), Some(1));
         files.retain(|file| file.exists());
@@ -244,10 +244,12 @@ fn a_new_one_leaves_slow_nodes_in_the_service() {
     scenario(async |lab| {
         // The probe's patience is cut from minutes to seconds, and the tick with it.
         let impatient = json!({"name": "m3dbnode", "readinessProbe": {"periodSeconds": 1, "failureThreshold": 3}});
+        let interval = if on_real_m3() { "20s" } else { "8s" };
+        let tick = json!({"minimumInterval": interval, "seriesBatchSize": 512, "perSeriesSleepDuration": "100us"});
         let anywhere = || json!({"nodeAffinityTerms": null});
         let manifest =
             Manifest::new("metrics").group(0, anywhere()).group(1, anywhere()).group(2, anywhere()).spec(json!({
-                "configOverrides": {"db": {"tick": {"minimumInterval": if on_real_m3() { "30s" } else { "8s" }}}},
+                "configOverrides": {"db": {"tick": tick}},
                 "podTemplate": {"spec": {"containers": [impatient]}},
             }));
         let cluster = lab.create(&manifest).await?;

@@ -53,10 +53,10 @@ fn an_unreadable_one_is_not_lost_and_refills_that_never_last_stall() {
         }
         let stalled = cluster.wait_reason("Stalled", "RefillsFailing").await?;
         assert_eq!(stalled["status"], "True");
-        expect(lab, "status metrics", "", 0, &[A0, &key("replace=true")]).await?;
+        expect(lab, "status metrics", "", 0, &[A0, &key("failed-refills-")]).await?;
         assert!(cluster.is_receiving(&lost).await?, "a fourth replacement took its place");
 
-        lab.kubectl(&["annotate", "pod", A0, &key("replace=true")]).await?;
+        lab.kubectl(&["annotate", "statefulset/metrics-rep0", &key("failed-refills-")]).await?;
         cluster.wait_refilled(&lost).await?;
         let phase = monitor.finish().await?;
         assert_eq!((phase.changes.len(), went_down(&phase)), (4, vec![A0]));
