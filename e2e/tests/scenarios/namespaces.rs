@@ -1,7 +1,7 @@
 //! M3 namespaces: adding, editing and deleting them.
 
 use e2e::prelude::*;
-use e2e::{Sample, Series, on_real_m3};
+use e2e::{Sample, Series};
 
 use crate::faults::{A0, A1, folder_of, release};
 use crate::plugin::expect;
@@ -188,9 +188,8 @@ fn a_shorter_retention_waits_for_a_consent_that_names_it() {
 fn a_deleted_ones_name_is_held_until_every_node_has_erased_it() {
     scenario(async |lab| {
         let other = namespace("other", "2h", "2h");
-        let cluster = lab.create(&Manifest::new("metrics").sizes(&[2])).await?;
-        list(&cluster, std::slice::from_ref(&other)).await?;
-        cluster.wait_settled().await?;
+        let namespaces = json!({"namespaces": [namespace("default", "4h", "2h"), other]});
+        let cluster = lab.create(&Manifest::new("metrics").sizes(&[2]).spec(namespaces)).await?;
         let database = cluster.database()?;
         let deleted: Vec<_> = std::iter::repeat_with(Series::fresh).take(12).collect();
         for &series in &deleted {
@@ -233,41 +232,6 @@ fn a_deleted_ones_name_is_held_until_every_node_has_erased_it() {
                 assert!(!database.node_holds(pods[owner.pod()].ip(), "default", series).await?, "{series:?} is back");
             }
         }
-        Ok(())
-    });
-}
-
-/// After a new namespace, every node counts as bootstrapping until its next tick has ended.
-#[test]
-#[ignore = "needs the lab"]
-fn a_new_one_leaves_slow_nodes_in_the_service() {
-    scenario(async |lab| {
-        // The probe's patience is cut from minutes to seconds, and the tick with it.
-        let impatient = json!({"name": "m3dbnode", "readinessProbe": {"periodSeconds": 1, "failureThreshold": 3}});
-        let interval = if on_real_m3() { "20s" } else { "8s" };
-        let tick = json!({"minimumInterval": interval, "seriesBatchSize": 512, "perSeriesSleepDuration": "100us"});
-        let anywhere = || json!({"nodeAffinityTerms": null});
-        let manifest =
-            Manifest::new("metrics").group(0, anywhere()).group(1, anywhere()).group(2, anywhere()).spec(json!({
-                "configOverrides": {"db": {"tick": tick}},
-                "podTemplate": {"spec": {"containers": [impatient]}},
-            }));
-        let cluster = lab.create(&manifest).await?;
-        let mut machines = cluster.each_pod(|pod| text(&pod["spec"]["nodeName"])).await?;
-        machines.sort();
-        assert_eq!(machines, ["node-1", "node-2", "node-3"], "groups without an affinity were not kept apart");
-        cluster.wait_notice("majority", false).await?;
-        let monitor = cluster.monitor().await?;
-
-        list(&cluster, &[namespace("added", "2h", "2h")]).await?;
-        let probe = "wget -q -O- http://127.0.0.1:9002/bootstrappedinplacementornoplacement 2>&1 || true";
-        eventually("a node to bootstrap", async || {
-            let answer = lab.kubectl(&["exec", A0, "--", "sh", "-c", probe]).await?;
-            answer.contains(" 500 ").then_some(()).with_context(|| format!("it answers {answer}"))
-        })
-        .await?;
-        cluster.wait_settled().await?;
-        assert!(monitor.finish().await?.is_quiet());
         Ok(())
     });
 }

@@ -3,7 +3,7 @@
 use e2e::prelude::*;
 use e2e::{Link, OwnEtcd, Proxy};
 
-use super::{A1, B0, C0, audit_moves, joins, leaves, replaced, with_own_config};
+use super::{A0, A1, B0, C0, audit_moves, joins, leaves, replaced, with_own_config};
 
 const DETOUR: &str = "through a coordinator";
 
@@ -93,5 +93,43 @@ fn coordinators() {
         assert!(proxy.has_lost_the_reply(), "the node was not added through the external coordinator");
         audit_moves(&mut monitor, A1, &[joins(A1)]).await?;
         monitor.finish().await.map(drop)
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_new_namespace_and_a_hanging_etcd_leave_every_node_in_the_service() {
+    scenario(async |lab| {
+        let etcd = OwnEtcd::new(lab).await?;
+        // The probe's patience is cut from a minute to seconds.
+        let probe = json!({"periodSeconds": 1, "timeoutSeconds": 2, "failureThreshold": 3});
+        let tick = json!({"minimumInterval": "20s", "seriesBatchSize": 512, "perSeriesSleepDuration": "100us"});
+        let anywhere = |manifest: Manifest, index| manifest.group(index, json!({"nodeAffinityTerms": null}));
+        let manifest = (0..3).fold(Manifest::new("metrics"), anywhere).spec(json!({
+            "etcdEndpoints": [etcd.url()],
+            "configOverrides": {"db": {"tick": tick}},
+            "podTemplate": {"spec": {"containers": [{"name": "m3dbnode", "readinessProbe": probe}]}},
+        }));
+        let cluster = lab.create(&manifest).await?;
+        let mut machines = cluster.each_pod(|pod| text(&pod["spec"]["nodeName"])).await?;
+        machines.sort();
+        assert_eq!(machines, ["node-1", "node-2", "node-3"], "groups without an affinity were not kept apart");
+        cluster.wait_notice("without a majority", false).await?;
+        let monitor = cluster.monitor().await?;
+
+        let namespaces = [&manifest.json()["spec"]["namespaces"][0], &json!({"name": "added", "preset": "10s:2d"})];
+        cluster.patch(json!({"namespaces": namespaces})).await?;
+        cluster.wait_settled().await?;
+
+        // A probe of M3's usual route would have given up by the time that this ends.
+        etcd.pause().await?;
+        let usual = "http://127.0.0.1:9002/bootstrappedinplacementornoplacement";
+        let keeps_failing = format!("for _ in 1 2 3 4 5; do ! timeout 2 wget -qO- {usual} || exit; done");
+        lab.kubectl(&["exec", A0, "--", "sh", "-c", &keeps_failing]).await?;
+        assert!(cluster.pods().await?.values().all(Pod::is_ready), "a pod left the Service");
+        etcd.resume().await?;
+        cluster.wait_settled().await?;
+        assert!(monitor.finish().await?.is_quiet());
+        Ok(())
     });
 }
