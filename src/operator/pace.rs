@@ -48,7 +48,10 @@ fn time_until(unix_seconds: i64) -> Duration {
 
 /// Whether someone relies on this change, so that it is written even beside other writes.
 pub(super) fn is_urgent(before: &Status, after: &Status) -> bool {
-    after.moves_on_from(before) || (before.is_true(condition::READY) && !after.is_true(condition::READY))
+    // Once a set exists, nothing shows that the cluster started empty.
+    after.moves_on_from(before)
+        || after.started_empty != before.started_empty
+        || (before.is_true(condition::READY) && !after.is_true(condition::READY))
 }
 
 /// Whether the next gate may open on a node's or a coordinator's word alone, with no watch to tell of it.
