@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{NodeSelector, NodeSelectorRequirement, NodeSelectorTerm};
 use kube::ResourceExt;
-use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -36,12 +35,12 @@ async fn stranded_claim(kubernetes: &Kubernetes, namespace: &str, pod: &str) -> 
     let pod = kubernetes.scope(Kind::Pod, Some(namespace)).get(pod).await.ok()??;
     let of_volume = terms(&volume.data["spec"]["nodeAffinity"]["required"]);
     let of_pod = terms(&pod.data["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]);
-    let pinned: Vec<_> = of_volume.iter().filter_map(pinned_machines).flatten().map(String::as_str).collect();
+    // We may not list machines, and one's name need not be its label.
+    let pinned = of_volume.iter().filter_map(pinned_machines).flatten();
     let mut machines = Vec::new();
-    if !pinned.is_empty() {
-        let params = ListParams::default().labels(&format!("{} in ({})", names::MACHINE_LABEL, pinned.join(",")));
-        let nodes = kubernetes.scope(Resource::Node, None).list(&params).await.ok()?;
-        machines.extend(nodes.iter().map(|node| node.labels().clone()));
+    for name in BTreeSet::from_iter(pinned.chain(claim.annotations().get(names::LAST_NODE))) {
+        let node = kubernetes.scope(Resource::Node, None).get(name).await.ok()?;
+        machines.extend(node.map(|node| node.labels().clone()));
     }
     claim.uid().filter(|_| exclude_each_other(&of_volume, &of_pod, &machines))
 }
