@@ -94,6 +94,7 @@ impl Pod {
         let mut command = Command::new(self.shell[0]);
         command.args(&self.shell[1..]).arg("-c").arg(mounts.into_iter().fold(script.into(), moved));
         command.envs([("VOLUME_LOST", "lost"), ("VOLUME_UNUSABLE", "unusable"), ("VOLUME_FOREIGN", "foreign: ")]);
+        command.env("POD_UID", "this-pod").env("DATA_DIRECTORY", self.path("data"));
         command.env("PATH", format!("{}:/usr/bin:/bin", self.path("bin").display())).current_dir(&self.root);
         if let Some(user) = self.user {
             command.uid(user).gid(user);

@@ -3,7 +3,7 @@
 use e2e::prelude::*;
 use e2e::{Sample, Watcher};
 
-use crate::faults::{A0, B0, C0, audit_moves, replaced};
+use crate::faults::{A0, B0, C0, audit_moves, folder_of, replaced};
 use crate::recorded::{PODS, Recording};
 
 /// What the operator has written in the scenario's namespace, other than status and events.
@@ -26,7 +26,7 @@ fn restarts_nothing_and_the_first_rollout_keeps_ids_and_data() {
         let cluster = recording.play().await?;
         let mut monitor = cluster.monitor().await?;
         let (uids, ids) = (cluster.each_pod(Pod::uid).await?, cluster.each_pod(Pod::host_id).await?);
-        let registry = cluster.database()?.namespaces().await?;
+        let mut registry = cluster.database()?.namespaces().await?;
 
         assert_eq!(cluster.wait_reason("Ready", "LegacyOperatorRunning").await?["status"], "False");
         let blocker = cluster.wait_blocker_naming("LegacyOperatorStopped", &["m3db-operator-0"]).await?;
@@ -38,6 +38,9 @@ fn restarts_nothing_and_the_first_rollout_keeps_ids_and_data() {
         assert!(monitor.audit().await?.is_quiet());
         assert!(!operator_writes(lab)?.is_empty(), "the audit log does not show the operator's writes");
         assert_eq!(cluster.each_pod(Pod::uid).await?, uids);
+        for options in registry.as_object_mut().context("no namespaces")?.values_mut() {
+            options["coldWritesEnabled"] = json!(true);
+        }
         assert_eq!(cluster.database()?.namespaces().await?, registry);
         assert_eq!(cluster.get().await?["metadata"]["generation"], 1, "the spec was written");
         for (pod, id) in PODS.iter().zip(&ids) {
@@ -145,8 +148,11 @@ fn keeps_an_intact_disk_and_checks_each_volume_at_its_next_start() {
         sample.is_whole().await?;
 
         let mut monitor = cluster.monitor().await?;
-        let wiped = cluster.wipe_disk(A0).await?;
-        cluster.delete_pod(A0).await?;
+        // The running process keeps the old folder, or its next write would make the new one look used.
+        let folder = folder_of(lab, A0).await?;
+        std::fs::rename(&folder, folder.with_extension(lab.namespace()))?;
+        std::fs::create_dir(&folder)?;
+        let wiped = cluster.delete_pod(A0).await?;
         cluster.wait_refilled(&wiped).await?;
         audit_moves(&mut monitor, A0, &[replaced(A0)]).await?;
         monitor.finish().await?;

@@ -58,6 +58,8 @@ fn a_placement_that_disagrees() {
             (manifest().spec(json!({"numberOfShards": 24, "zone": "east"})), ["spec.zone", "embedded"]),
         ] {
             let cluster = lab.apply(&manifest).await?;
+            cluster.wait_reason("Stalled", "KeysForeign").await?;
+            cluster.annotate("take-over-keys=true").await?;
             cluster.wait_blocker_naming("PlacementMatchesSpec", &words).await?;
             assert_eq!(cluster.wait_reason("Stalled", "PlacementMismatch").await?["status"], "True");
             assert_eq!(lab.names(Kind::StatefulSet, "").await?, [""; 0]);

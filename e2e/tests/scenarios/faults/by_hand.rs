@@ -47,9 +47,9 @@ fn everything_comes_back() {
         delete(lab, Kind::ConfigMap, "m3db-config-map-metrics", "/data").await?;
         edit(lab, Kind::ConfigMap, "m3db-config-map-metrics", "/data/m3.yml", json!("{}")).await?;
 
-        lab.wait_object(Kind::Budget, "m3dbnode-metrics", "to open", |it| it["spec"]["maxUnavailable"] == 1).await?;
+        lab.wait_object(Kind::Budget, "m3dbnode-metrics", "to open", |it| it["spec"]["minAvailable"] == 3).await?;
         delete(lab, Kind::Budget, "m3dbnode-metrics", "/spec").await?;
-        edit(lab, Kind::Budget, "m3dbnode-metrics", "/spec/maxUnavailable", json!(4)).await?;
+        edit(lab, Kind::Budget, "m3dbnode-metrics", "/spec/minAvailable", json!(0)).await?;
 
         // Writes go through these.
         monitor.suspend(WRITES)?;

@@ -42,10 +42,15 @@ fn the_placement_vanishes_and_a_healthy_pod_is_replaced() {
             assert_eq!(lab.get(Kind::StatefulSet, "metrics-rep0").await?["spec"]["replicas"], 1);
         }
         assert_eq!(etcd.keys(&environment).await?, keys);
+        assert_eq!(cluster.each_pod(Pod::uid).await?, uids);
+        // The key's count of writes starts over, as in an etcd that was replaced, which running nodes would ignore.
+        let last = cluster.pod(C0).await?;
         etcd.put(&placement, &backup).await?;
-        cluster.wait_settled().await?;
+        cluster.wait_restarted(&last).await?;
         let phase = monitor.audit().await?;
-        assert_eq!((phase.placements.len(), phase.went_down.len()), (1, 0), "more happened than the restore");
+        assert_eq!((phase.placements.len(), phase.most_down_at_once), (1, 1), "more happened than the restore");
+        assert_eq!(phase.went_down, [A0, B0, C0]);
+        let uids = cluster.each_pod(Pod::uid).await?;
 
         // With one node in each group, a new placement gives each the shards that it had, at first INITIALIZING.
         etcd.client().delete(&*placement, None).await?;

@@ -29,10 +29,10 @@ fn an_unreadable_one_is_not_lost_and_refills_that_never_last_stall() {
         fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
         let stranger = cluster.patch(json!({"podSecurityContext": {"runAsUser": 1000}}));
         let revert = async {
-            expect(lab, "status metrics", "", 0, &[A0, "cannot be read"]).await?;
+            expect(lab, "status metrics", "", 0, &[A0, "cannot read"]).await?;
             cluster.patch(json!({"podSecurityContext": null})).await
         };
-        let outcome = break_and_correct(&cluster, &mut monitor, "cannot be read", stranger, revert).await;
+        let outcome = break_and_correct(&cluster, &mut monitor, "cannot read", stranger, revert).await;
         // The lab gives the folder to another scenario later.
         fs::set_permissions(&folder, mode)?;
         outcome?;
