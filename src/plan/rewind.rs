@@ -1,6 +1,6 @@
 //! An etcd that has gone back in time, as when it is restored from a snapshot. Its placement is not acted on.
 
-use super::action::{Kind, Purpose, Target};
+use super::action::{Kind, Purpose};
 use super::copy::{self, readable_copy};
 use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Slot};

@@ -102,7 +102,8 @@ fn the_look_ahead_shows_the_restarts_and_what_a_shorter_retention_erases() {
     let told = |patch| format!("{:#?}", forecast(edited(&running(days("30d")), patch)).steps);
     assert!(told(days("3d")).contains("erases its oldest 27d of data"));
     let groups = ["a", "b", "c"].map(|name| json!({"name": name, "numInstances": 3}));
-    assert_eq!(told(json!({"isolationGroups": groups})).matches("together: it has to load the index").count(), 3);
+    let grow = told(json!({"isolationGroups": groups}));
+    assert_eq!(grow.matches("together: it has to load the index").count(), 3, "{grow}");
 }
 
 #[test]

@@ -126,13 +126,16 @@ fn a_topic_reads_and_writes_as_m3_stored_it() {
 #[test]
 fn format_1_of_the_copy_stays_readable_and_a_later_one_is_named() {
     let stored = |format: &str| {
-        let data = [("format", format), ("placement", "EAEYBA=="), ("namespaces", "")];
+        let data = [("format", format), ("placement", "EAEYBCAB"), ("namespaces", "")];
         ConfigData { data: data.map(|(key, value)| (key.into(), value.into())).into(), ..Default::default() }
     };
     let backup = Backup::from_stored(&stored("1")).unwrap();
-    assert_eq!(*backup.placement, Placement { replica_factor: 1, num_shards: 4, ..Default::default() });
+    assert_eq!(
+        *backup.placement,
+        Placement { replica_factor: 1, num_shards: 4, is_sharded: true, ..Default::default() }
+    );
     assert_eq!(backup.stored(), stored("1"));
-    assert!(Backup::from_stored(&stored("2")).unwrap_err().contains("has format 2"));
+    assert!(Backup::from_stored(&stored("3")).unwrap_err().contains("has format 3"));
 }
 
 #[test]

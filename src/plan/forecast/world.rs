@@ -59,7 +59,7 @@ impl World {
         self.objects_made += 1;
         Meta {
             name: name.into(),
-            uid: format!("imagined-{}", self.objects_made),
+            uid: format!("imagined-{name}-{}-{}", self.snapshot.now, self.objects_made),
             created: self.snapshot.now,
             owner: Some(self.snapshot.cluster.uid().into()),
             marks: Marks { labels, ..Default::default() },

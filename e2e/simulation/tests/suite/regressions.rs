@@ -75,13 +75,19 @@ fn a_repair_does_not_rest_on_pods_that_were_read_before_another_repair() {
 #[test]
 fn a_pod_that_has_moved_joins_a_placement_that_starts_over() {
     let mut story = Story::running(Manifest { identity: Identity::NodeName, ..Manifest::new(3, 1) });
-    story.fault(Fault::EraseEtcd).fault(Fault::MovePod(seat("a0"))).then(Incident::AcceptDataLoss).settles_as("Ready");
+    story.fault(Fault::EraseEtcd).fault(Fault::MovePod(seat("a0"))).settles_as("PlacementMissing");
+    story.then(Incident::AcceptDataLoss).settles_as("Ready");
 }
 
 #[test]
 fn a_placement_that_starts_over_needs_no_approval_of_its_size() {
     let mut story = Story::running(Manifest { on_delete_strategy: true, ..Manifest::new(3, 1) });
-    story.edit(GROW_A).fault(Fault::EraseEtcd).then(Incident::AcceptDataLoss).settles_as("Ready");
+    story
+        .edit(GROW_A)
+        .fault(Fault::EraseEtcd)
+        .settles_as("PlacementMissing")
+        .then(Incident::AcceptDataLoss)
+        .settles_as("Ready");
 }
 
 #[test]
