@@ -51,15 +51,17 @@ fn assert_database_container(cluster: &Cluster, pod: &Pod) {
 }
 
 /// The database must be the process that gets the kubelet's signals, and may open all the files that it can.
-async fn assert_database_process(lab: &Lab, pod: &str) -> Result<()> {
-    let inside = async |script| lab.kubectl(&["exec", pod, "--", "sh", "-c", script]).await;
-    let command = inside("tr '\\0' ' ' </proc/1/cmdline").await?;
-    let words: Vec<_> = command.split(' ').collect();
-    assert!(words[0].contains("m3dbnode") && words[1..3] == ["-f", "/etc/m3db/m3.yml"], "{command}");
-    let limits = inside("ulimit -Sn; ulimit -Hn; awk '/open files/ {print $4}' /proc/1/limits").await?;
-    let [default, hard, raised] = limits.lines().collect::<Vec<_>>()[..] else { panic!("{limits}") };
-    assert_ne!(default, hard, "the lab gives every process the highest limit");
-    assert_eq!(raised, hard);
+async fn assert_database_process(lab: &Lab, pod: &Pod) -> Result<()> {
+    let command = lab.kubectl(&["exec", pod.name(), "--", "cat", "/proc/1/cmdline"]).await?;
+    let words: Vec<_> = command.split('\0').collect();
+    assert!(words[0].contains("m3dbnode") && words[1..3] == ["-f", "/etc/m3db/m3.yml"], "{words:?}");
+
+    // The lab's runtime raises the limit itself, so the pod's command runs again under that of containerd 2.
+    let script = r#"cd "$(mktemp -d)"; printf '#!/bin/sh\nulimit -Sn' >m3dbnode; chmod +x m3dbnode
+        ulimit -Sn 1024; ulimit -Hn 4096; PATH=$PWD:$PATH exec "$@""#;
+    let mut arguments = vec!["exec", pod.name(), "--", "sh", "-c", script, "sh"];
+    arguments.extend(items(&pod.database()["command"]).iter().map(text));
+    assert_eq!(lab.kubectl(&arguments).await?.trim(), "4096");
     Ok(())
 }
 
@@ -102,7 +104,7 @@ fn objects_have_the_names_that_users_rely_on() {
             assert_eq!(member.endpoint, format!("{pod_name}.m3dbnode-metrics:9000"));
         }
         assert_services(lab).await?;
-        assert_database_process(lab, "metrics-rep0-0").await?;
+        assert_database_process(lab, &pods["metrics-rep0-0"]).await?;
         let config = lab.get(Kind::ConfigMap, "m3db-config-map-metrics").await?;
         assert!(text(&config["data"]["m3.yml"]).contains(&cluster.environment()));
         lab.get(Kind::Budget, "m3dbnode-metrics").await?;
