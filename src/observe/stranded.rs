@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{NodeSelector, NodeSelectorRequirement, NodeSelectorTerm};
 use kube::ResourceExt;
+use kube::api::{DynamicObject, ListParams};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -27,12 +28,18 @@ pub(super) async fn claims(kubernetes: &Kubernetes, namespace: &str, objects: &O
     stranded
 }
 
+/// We may list pods and claims, and not get them.
+async fn read(kubernetes: &Kubernetes, kind: Kind, namespace: &str, name: &str) -> Option<DynamicObject> {
+    let by_name = ListParams::default().fields(&format!("metadata.name={name}"));
+    kubernetes.scope(kind, Some(namespace)).list(&by_name).await.ok()?.pop()
+}
+
 /// Whatever cannot be read leaves the volume alone.
 async fn stranded_claim(kubernetes: &Kubernetes, namespace: &str, pod: &str) -> Option<String> {
-    let claim = kubernetes.scope(Kind::Claim, Some(namespace)).get(&names::claim(pod)).await.ok()??;
+    let claim = read(kubernetes, Kind::Claim, namespace, &names::claim(pod)).await?;
     let volume =
         kubernetes.scope(Resource::Volume, None).get(claim.data["spec"]["volumeName"].as_str()?).await.ok()??;
-    let pod = kubernetes.scope(Kind::Pod, Some(namespace)).get(pod).await.ok()??;
+    let pod = read(kubernetes, Kind::Pod, namespace, pod).await?;
     let of_volume = terms(&volume.data["spec"]["nodeAffinity"]["required"]);
     let of_pod = terms(&pod.data["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]);
     // We may not list machines, and one's name need not be its label.
