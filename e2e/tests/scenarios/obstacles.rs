@@ -50,22 +50,23 @@ fn a_placement_that_disagrees() {
         // Three replicas of 24 shards, in the zone `embedded`.
         Recording::load(lab)?.store_topology(&[]).await?;
         let (etcd, environment) = (lab.etcd().await?, lab.cluster("metrics").environment());
-        let keys = etcd.keys(&environment).await?;
+        let placement = etcd.placement(&environment).await?;
         let manifest = || Manifest::new("metrics").spec(json!({"keepEtcdDataOnDelete": true}));
         for (manifest, words) in [
             (manifest().sizes(&[1]), ["spec.replicationFactor", "3"]),
             (manifest(), ["spec.numberOfShards", "24"]),
             (manifest().spec(json!({"numberOfShards": 24, "zone": "east"})), ["spec.zone", "embedded"]),
         ] {
-            let cluster = lab.apply(&manifest).await?;
+            let (keys, cluster) = (etcd.keys(&environment).await?, lab.apply(&manifest).await?);
             cluster.wait_reason("Stalled", "KeysForeign").await?;
+            assert_eq!(etcd.keys(&environment).await?, keys);
             cluster.annotate("take-over-keys=true").await?;
             cluster.wait_blocker_naming("PlacementMatchesSpec", &words).await?;
             assert_eq!(cluster.wait_reason("Stalled", "PlacementMismatch").await?["status"], "True");
             assert_eq!(lab.names(Kind::StatefulSet, "").await?, [""; 0]);
             cluster.delete().await?;
         }
-        assert_eq!(etcd.keys(&environment).await?, keys);
+        assert!(etcd.placement(&environment).await? == placement, "the placement was written");
         Ok(())
     });
 }
