@@ -15,6 +15,8 @@ const BEFORE_OUTAGE: Duration = Duration::from_secs(3);
 /// For the last replica of a write to take it, and for M3 to insert a new series.
 const SETTLING: Duration = Duration::from_secs(15);
 const READS_AT_ONCE: usize = 4;
+/// So that no one wait grows with the length of the scenario.
+const POINTS_AT_A_TIME: usize = 200;
 
 /// For coordinators to find a pod's new address and connect again.
 fn after_outage() -> Duration {
@@ -53,6 +55,13 @@ pub(crate) async fn audit(cluster: &Cluster, owed: &mut [Owed]) -> Result<()> {
     };
     let disturbed = nodes.placement.disturbed_groups(&nodes.pods);
     ensure!(disturbed.is_empty(), "an audit needs a healthy cluster, but {disturbed:?}");
+    for some in owed.chunks_mut(POINTS_AT_A_TIME) {
+        find_on_replicas(&nodes, some).await?;
+    }
+    Ok(())
+}
+
+async fn find_on_replicas(nodes: &Nodes, owed: &mut [Owed]) -> Result<()> {
     let (replicas, total) = (nodes.placement.replicas as usize, owed.len());
 
     let mut open: Vec<usize> = (0..total).collect();

@@ -59,7 +59,7 @@ impl Prometheus {
         let (lab, mut tasks) = (cluster.lab(), JoinSet::new());
         let exporter = TcpListener::bind((HUB, 0)).await?;
         let config = json!({
-            "global": {"scrape_interval": "1s"},
+            "global": {"scrape_interval": if on_real_m3() { "5s" } else { "1s" }},
             "scrape_configs": [{"job_name": "e2e", "static_configs": [{"targets": [exporter.local_addr()?]}]}],
             "remote_write": [{
                 "url": cluster.database()?.remote_write_url(),

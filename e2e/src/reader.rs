@@ -158,6 +158,9 @@ impl Shared {
         self.cluster
             .lab()
             .note(&format!("{mark}read {when}: PromQL gave {queried}; {count} indexes, series {indexes}"));
+        for gap in service.gaps.iter().chain(&indexes.gaps) {
+            self.cluster.lab().note(gap);
+        }
         service.gaps.iter_mut().chain(&mut indexes.gaps).for_each(|gap| *gap = format!("{when}, {gap}"));
         let readings = &mut self.state.lock().readings;
         readings.service.absorb(service);

@@ -10,9 +10,8 @@ use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use crate::blocks::now;
-use crate::{Cluster, Database, Lab, Ledger, Series};
+use crate::{Cluster, Database, Lab, Ledger, Series, on_real_m3};
 
-const PAUSE: Duration = Duration::from_millis(150);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// A slower write may find its block closed, and M3 does not index a series that is new to a closed block.
 const PROMPT: Duration = Duration::from_secs(5);
@@ -99,7 +98,8 @@ async fn keep_writing(lab: Lab, database: Database, lasting: Vec<Series>, log: A
                 log.lock().failures.push(format!("{error:#}"));
             }
         }
-        sleep(PAUSE).await;
+        // Each audit reads every point again, and scenarios last longer on real M3.
+        sleep(Duration::from_millis(if on_real_m3() { 400 } else { 150 })).await;
     }
 }
 
