@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{Blocks, items, on_real_m3, text};
+use crate::{Blocks, items, now, on_real_m3, text};
 
 /// Values by the series' ID, and then by Unix milliseconds.
 pub type Samples = BTreeMap<String, BTreeMap<u64, f64>>;
@@ -28,11 +27,22 @@ pub(crate) fn parse_samples(reply: &Value) -> Result<Samples> {
     Ok(samples)
 }
 
+/// In seconds, for the last replica to take a write.
+const STRAGGLING: u64 = 3;
+
 struct Entry {
-    recorded: Instant,
+    /// In Unix seconds.
+    recorded: u64,
     id: String,
     time: u64,
     value: f64,
+}
+
+impl Entry {
+    /// M3 does not index a series that is new to a closed block, which is the guarantee's exception.
+    fn is_late(&self, blocks: Blocks) -> bool {
+        self.recorded + STRAGGLING >= blocks.closing_of(self.time / 1000)
+    }
 }
 
 /// Those of one metric.
@@ -48,14 +58,20 @@ impl Ledger {
     }
 
     pub(crate) fn record(&self, id: String, time: u64, value: f64) {
-        self.entries.lock().push(Entry { recorded: Instant::now(), id, time, value });
+        self.entries.lock().push(Entry { recorded: now(), id, time, value });
+    }
+
+    /// How many samples no query is held to, because they may have come after their block had closed.
+    pub fn late(&self, blocks: Blocks) -> usize {
+        self.entries.lock().iter().filter(|entry| entry.is_late(blocks)).count()
     }
 
     /// By the start of their block. M3 inserts a new series after it has answered, so the very latest are left out.
     pub(crate) fn by_block(&self, blocks: Blocks) -> BTreeMap<u64, Samples> {
-        let lag = Duration::from_secs(if on_real_m3() { 3 } else { 0 });
+        let latest = now() - if on_real_m3() { STRAGGLING } else { 0 };
+        let is_owed = |entry: &&Entry| entry.recorded <= latest && !entry.is_late(blocks);
         let mut all: BTreeMap<u64, Samples> = BTreeMap::new();
-        for Entry { id, time, value, .. } in self.entries.lock().iter().filter(|it| it.recorded.elapsed() >= lag) {
+        for Entry { id, time, value, .. } in self.entries.lock().iter().filter(is_owed) {
             all.entry(blocks.start_of(time / 1000)).or_default().entry(id.clone()).or_default().insert(*time, *value);
         }
         all

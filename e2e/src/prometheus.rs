@@ -45,7 +45,7 @@ struct Sender {
 
 /// Half of the series stay, and the others are replaced one after another. The stand-in writes them singly, so it gets few.
 fn exposition(time: u64) -> String {
-    let (count, mut text) = (if on_real_m3() { 100 } else { 5 }, String::new());
+    let (count, mut text) = (if on_real_m3() { 100 } else { 3 }, String::new());
     for slot in 0..count {
         let generation = (time + slot) / LIFE;
         writeln!(text, "{METRIC}{{n=\"{slot}\"}} {time}\n{METRIC}{{n=\"{slot}-{generation}\"}} {time}").ok();
@@ -63,7 +63,7 @@ impl Prometheus {
             "scrape_configs": [{"job_name": "e2e", "static_configs": [{"targets": [exporter.local_addr()?]}]}],
             "remote_write": [{
                 "url": cluster.database()?.remote_write_url(),
-                "remote_timeout": "5s",
+                "remote_timeout": "10s",
                 // One shard sends in order, so its latest timestamp vouches for all the earlier ones.
                 "queue_config": {"max_shards": 1, "batch_send_deadline": "1s", "max_backoff": "1s"},
                 "write_relabel_configs": [{"source_labels": ["__name__"], "regex": METRIC, "action": "keep"}],

@@ -13,8 +13,6 @@ use crate::blocks::now;
 use crate::{Cluster, Database, Lab, Ledger, Series, on_real_m3};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-/// A slower write may find its block closed, and M3 does not index a series that is new to a closed block.
-const PROMPT: Duration = Duration::from_secs(5);
 
 /// A series that the database acknowledged, and when the write began and ended.
 #[derive(Clone, Copy, Debug)]
@@ -32,9 +30,7 @@ struct Log {
 
 impl Log {
     fn add(&mut self, stored: Stored) {
-        if stored.ended - stored.began < PROMPT {
-            stored.series.record_in(&self.ledger);
-        }
+        stored.series.record_in(&self.ledger);
         self.stored.push(stored);
     }
 }

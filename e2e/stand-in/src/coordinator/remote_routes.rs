@@ -1,8 +1,9 @@
 //! Prometheus remote write and read: protobuf under snappy.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{Router, body::Bytes, extract::State, routing::post};
+use futures::future::try_join_all;
 use prost::Message;
 
 use super::{Coordinator, error::ApiError};
@@ -85,14 +86,17 @@ fn decode<T: Message + Default>(body: &[u8]) -> Result<T, ApiError> {
 }
 
 async fn write(State(coordinator): State<Arc<Coordinator>>, body: Bytes) -> Result<(), ApiError> {
+    let mut batch: BTreeMap<String, Series> = BTreeMap::new();
     for TimeSeries { labels, samples } in decode::<SeriesList>(&body)?.series {
         let mut series = Series::with_point(labels.into_iter().map(|it| (it.name, it.value)).collect(), 0, 0.0);
         // The stand-in's own files are JSON, which has no NaN.
         series.points = samples.iter().filter(|it| it.value.is_finite()).map(|it| (it.time, it.value)).collect();
         coordinator.downsampler.add(&coordinator.session.registry(), &series);
-        coordinator.session.write(series).await?;
+        let points = std::mem::take(&mut series.points);
+        batch.entry(series.id.clone()).or_insert(series).points.extend(points);
     }
-    Ok(())
+    // One after another, they would each wait for a node that is down, and the sender would never catch up.
+    try_join_all(batch.into_values().map(|series| coordinator.session.write(series))).await.map(drop)
 }
 
 async fn read(State(coordinator): State<Arc<Coordinator>>, body: Bytes) -> Result<Vec<u8>, ApiError> {

@@ -72,7 +72,8 @@ fn every_sample_from_prometheus_is_found_at_every_ready() {
 
         let readings = life.monitor.readings()?;
         assert!(readings.service.closed.owed > 0 && readings.between_turns > 0, "the reader slept: {readings:?}");
-        lab.note(&format!("== in all: {readings}"));
+        let late = life.prometheus.ledger().late(blocks);
+        lab.note(&format!("== in all: {readings}; {late} samples were excused as late"));
         life.monitor.finish().await.map(drop)
     });
 }
