@@ -5,14 +5,14 @@ use e2e::prelude::*;
 use crate::faults::{A0, A1, B0, C0, with_own_config};
 use crate::plugin::{expect, m3db};
 
-/// Runs `change`, and waits until no pod of the operator from before it is left.
-async fn change_operator(lab: &Lab, change: impl Future<Output = Result<()>>) -> Result<()> {
+/// Runs Helm on the operator's release, and waits until no pod of the operator from before that is left.
+async fn change_operator(lab: &Lab, verb: &str, arguments: &[&str]) -> Result<()> {
     let operator = lab.operator();
-    let earlier = operator.pods().await?;
-    change.await?;
+    let earlier = operator.lab().names(Kind::Pod, "").await?;
+    operator.lab().helm(&[&[verb, "m3db-operator"], arguments].concat()).await?;
     eventually("the earlier operator to stop", async || {
         let running = operator.lab().names(Kind::Pod, "").await?;
-        ensure!(earlier.iter().all(|pod| !running.iter().any(|name| name == pod.name())), "{running:?} run");
+        ensure!(earlier.iter().all(|pod| !running.contains(pod)), "{running:?} run");
         Ok(())
     })
     .await
@@ -20,8 +20,11 @@ async fn change_operator(lab: &Lab, change: impl Future<Output = Result<()>>) ->
 
 async fn install_released(lab: &Lab) -> Result<()> {
     let chart = std::env::var("RELEASED_CHART").context("run this with scripts/test, which builds 0.15")?;
-    let upgrade = ["upgrade", "m3db-operator", &chart, "--set=image.tag=released,replicas=1", "--force-conflicts"];
-    change_operator(lab, async { lab.operator().lab().helm(&upgrade).await.map(drop) }).await
+    change_operator(lab, "upgrade", &[&chart, "--set=image.tag=released,replicas=1", "--force-conflicts"]).await
+}
+
+async fn upgrade(lab: &Lab) -> Result<()> {
+    change_operator(lab, "upgrade", &["helm/m3db-operator", "--reuse-values", "--set=image.tag="]).await
 }
 
 /// An edit that asks for nothing. Status of its generation can only be from the operator that runs now.
@@ -69,7 +72,7 @@ fn an_upgrade_in_mid_rollout_restarts_nothing_extra() {
         assert!(condition(&at_rest, "AnswersComplete").is_null(), "this is not 0.15");
         expect(lab, "reindex plain", "", 1, &["upgrade it first"]).await?;
 
-        change_operator(lab, lab.operator().install(&[])).await?;
+        upgrade(lab).await?;
         let (status, still_at_rest) = tokio::try_join!(be_seen(&cluster), be_seen(&plain))?;
         for field in ["revision", "phase", "step", "updatedPods"] {
             assert_eq!(status["rollout"][field], was["rollout"][field], "{field}");
@@ -91,6 +94,12 @@ fn an_upgrade_in_mid_rollout_restarts_nothing_extra() {
         restarted.sort();
         assert_eq!(restarted, [A0, A1, B0, C0], "each node restarts once for its image, and no other pod does");
 
+        // The revision before this one is as 0.15 stored it, and has nothing to do with the fault.
+        cluster.patch(json!({"coordinator": {"image": "quay.io/m3db/m3dbnode:absent"}})).await?;
+        let warnings = [&format!("{NEXT_IMAGE} → {IMAGE}"), "spec.coordinator is no part of a revision", "--yes"];
+        expect(lab, "undo metrics", "", 1, &warnings).await?;
+        assert_eq!(cluster.get().await?["spec"]["image"], NEXT_IMAGE);
+
         expect(lab, "status plain", "", 0, &["IndexSuspect"]).await?;
         let pod = plain.pod("plain-rep0-0").await?;
         m3db(lab, "reindex plain", "", 0).await?;
@@ -105,12 +114,15 @@ fn an_upgrade_in_mid_rollout_restarts_nothing_extra() {
 #[ignore = "needs the lab, and 0.15 in Git's history"]
 fn a_rollback_restarts_nothing_and_leaves_clusters_that_it_can_manage() {
     scenario(async |lab| {
+        install_released(lab).await?;
+        upgrade(lab).await?;
         let manifest = Manifest::new("metrics").spec(automatic_with_coordinators());
         let (cluster, plain) = tokio::try_join!(lab.create(&manifest), async { lab.create(&plain()).await })?;
         let mut monitor = cluster.monitor().await?;
         let before = processes(lab).await?;
+        plain.wait_condition("AnswersComplete", true).await?;
 
-        install_released(lab).await?;
+        change_operator(lab, "rollback", &[]).await?;
         for status in <[_; 2]>::from(tokio::try_join!(be_seen(&cluster), be_seen(&plain))?) {
             assert!(condition(&status, "AnswersComplete").is_null(), "this is not 0.15");
         }
