@@ -18,12 +18,20 @@ holds() {
     return 1
 }
 
+holds_shards() {
+    holds "$files"/data/*/* && return 0
+    for path in "$files" "$files"/data "$files"/data/*; do
+        [ ! -d "$path" ] || ls -Al "$path" >/dev/null || refuse "$VOLUME_UNUSABLE"
+    done
+    return 1
+}
+
 may_be_marked() {
     case $expected in
         new | "copy of $found") true ;;
         unmarked | "copy of "*) [ -z "$found" ] && holds ./* ;;
         # Under any other ID, M3 would have erased the shards.
-        unproven) [ -z "$found" ] && holds "$files"/data/*/* ;;
+        unproven) [ -z "$found" ] && holds_shards ;;
         *) false ;;
     esac
 }
