@@ -215,7 +215,9 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
 }
 
 fn describe_loss(loss: &str) -> String {
-    HostId::parse(loss).map_or_else(|| format!("the {loss}"), |id| format!("the data of {}, as {loss}", id.name))
+    let placement =
+        || format!("the {loss} that the nodes last had, and the data of every shard that the next one puts elsewhere");
+    HostId::parse(loss).map_or_else(placement, |id| format!("the data of {}, as {loss}", id.name))
 }
 
 fn phase_tone(phase: Phase) -> Tone {

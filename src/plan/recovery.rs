@@ -2,7 +2,7 @@
 
 use super::action::{Action, Kind, Purpose, Target};
 use super::draft::{Blocked, Draft};
-use super::fleet::{Fleet, Slot};
+use super::fleet::{Fleet, Group, Slot};
 use super::rewind::{self, Older};
 use super::snapshot::{Snapshot, Topology};
 use super::view::VolumeState;
@@ -33,9 +33,13 @@ fn check<'a>(fleet: &Fleet<'a>) -> Result<&'a Backup, String> {
         let id = if slot.has_volume { slot.claim?.identity() } else { slot.pod?.identity() };
         Some(placement.instances.contains_key(id?))
     };
-    for slot in fleet.slots() {
+    let has_left = |group: &Group, slot: &Slot| match slot.has_volume {
+        true => slot.claim.is_some_and(handover::is_noted),
+        false => slot.ordinal >= group.size(),
+    };
+    for (group, slot) in fleet.groups.iter().flat_map(|group| group.slots.iter().map(move |slot| (group, slot))) {
         match (slot.state(), is_listed(slot)) {
-            (Some(VolumeState::Member), Some(false)) if !slot.claim.is_some_and(handover::is_noted) => {
+            (Some(VolumeState::Member), Some(false)) if !has_left(group, slot) => {
                 return Err(format!("{} has the data of a node that {object} does not list", slot.name));
             }
             (Some(VolumeState::Retired), Some(true)) => {

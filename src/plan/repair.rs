@@ -267,7 +267,9 @@ impl Damage<'_> {
             let claim = slot
                 .live_claim()
                 .filter(|_| slot.state().is_some() && adoption::first_record(fleet, group, slot).is_none())?;
-            recorded = claim.identity().filter(is_unused).filter(|_| slot.is_on_its_machine == Some(true));
+            // A move to a retired claim would be called off again.
+            let is_usable = slot.is_on_its_machine == Some(true) && slot.state() != Some(VolumeState::Retired);
+            recorded = claim.identity().filter(is_unused).filter(|_| is_usable);
             let is_unusable = claim.identity().is_some() || pod.identity().is_none();
             if recorded.is_none() && is_unusable {
                 let id = match pod.identity() {

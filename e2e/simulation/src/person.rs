@@ -94,6 +94,7 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
         Some(Gate::UpdateApproved | Gate::ResizeApproved | Gate::NamespaceErased) => vec![APPROVE],
         // Only a cluster of 0.15 that has lost its copy and every pod has nothing to know its keys by.
         Some(Gate::KeysAreOurs) if world.is_inherited => vec![Incident::TakeOverKeys],
+        Some(Gate::CopyMatchesVolumes) if !world.accepts_data_loss() => vec![Incident::AcceptDataLoss],
         Some(Gate::RetentionConsented) => vec![Incident::ConsentToShorten],
         Some(Gate::RefillsLast) => group_of_set(&blocker.object).map(Incident::RetryRefills).into_iter().collect(),
         Some(Gate::PlacementIsCurrent) if blocker.advice.contains("restore=true") => vec![Incident::Restore],

@@ -141,15 +141,13 @@ impl Write<'_> {
         let is_tied_to_machine = matches!(self.world.manifest.identity, Identity::NodeName | Identity::ProviderId);
         let machine = place.pod.as_ref().and_then(|pod| pod.view.machine.as_ref());
         let may_have_moved = is_tied_to_machine && machine.is_none_or(|name| !member.id.contains(&format!("{name}\"")));
-        let holder = place.claim.as_ref().map(|it| &it.view.meta).or(place.pod.as_ref().map(|it| &it.view.meta));
-        let has_run_under_older_placement = holder.is_some_and(|it| it.annotation(names::SHARDS_ERASED).is_some());
         let will_stay = match &place.claim {
             Some(claim) => !claim.view.meta.is_deleting,
             None => place.pod.as_ref().is_some_and(|pod| !pod.view.meta.is_deleting),
         };
         self.world.data_of(member) & member.held() != 0
             && will_stay
-            && !has_run_under_older_placement
+            && !place.has_run_under_older_placement()
             && !may_have_moved
             && !self.is_discarded(member.seat)
     }

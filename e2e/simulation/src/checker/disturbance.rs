@@ -232,10 +232,7 @@ impl Write<'_> {
         };
         place.pod.as_ref().is_some_and(|pod| pod.view.meta.annotation(names::REPLACE).is_some())
             || !self.world.etcd.members.iter().any(has_own_data)
-            || place
-                .pod
-                .as_ref()
-                .is_some_and(|pod| pod.view.meta.annotation(names::LOST_HOST_ID).is_some() && pod.was_misled)
+            || place.has_run_under_older_placement()
             || (place.process().is_none() && place.claim.as_ref().is_some_and(|claim| claim.view.meta.is_deleting))
     }
 

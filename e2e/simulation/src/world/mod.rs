@@ -238,6 +238,12 @@ impl Place {
         self.pod.as_mut().and_then(|pod| pod.scratch.as_mut()).or(self.claim.as_mut().map(|claim| &mut claim.disk))
     }
 
+    /// As far as the operator can tell.
+    pub fn has_run_under_older_placement(&self) -> bool {
+        let marks = [self.claim.as_ref().map(|it| &it.view.meta), self.pod.as_ref().map(|it| &it.view.meta)];
+        marks.into_iter().flatten().any(|meta| meta.annotation(names::SHARDS_ERASED).is_some())
+    }
+
     pub fn process(&self) -> Option<&Process> {
         self.pod.as_ref()?.process.as_ref()
     }

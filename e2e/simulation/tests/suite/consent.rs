@@ -136,3 +136,14 @@ fn a_process_that_starts_before_the_operator_has_noticed_is_refilled_too() {
     story.fault(Fault::RewindEtcd(6)).world_goes_on().then(Incident::Restore);
     assert!(story.settles_as("Ready").told().contains("replace db-rep0-1"), "{}", story.told());
 }
+
+#[test]
+fn a_pod_without_a_volume_that_has_just_left_does_not_stop_a_restore() {
+    let mut story = Story::running(Manifest { has_volumes: false, ..Manifest::new(3, 2) });
+    story
+        .edit(Edit::Resize { group: 0, size: 1 })
+        .until_it_did("remove db")
+        .world_goes_on()
+        .until_it_did("save a copy");
+    story.fault(Fault::RewindEtcd(2)).settles_as("EtcdWentBack").then(Incident::Restore).settles_as("Ready");
+}
