@@ -10,8 +10,12 @@ use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use crate::blocks::now;
-use crate::{Cluster, Database, Lab, Ledger, Series, on_real_m3};
+use crate::{Cluster, Database, Lab, Ledger, Series};
 
+const PAUSE: Duration = Duration::from_millis(150);
+/// Each audit reads every point again, so beyond this many the writer slows down.
+const MANY: usize = 300;
+const LONG_PAUSE: Duration = Duration::from_millis(600);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// A series that the database acknowledged, and when the write began and ended.
@@ -94,8 +98,8 @@ async fn keep_writing(lab: Lab, database: Database, lasting: Vec<Series>, log: A
                 log.lock().failures.push(format!("{error:#}"));
             }
         }
-        // Each audit reads every point again, and scenarios last longer on real M3.
-        sleep(Duration::from_millis(if on_real_m3() { 400 } else { 150 })).await;
+        let is_long = log.lock().stored.len() > MANY;
+        sleep(if is_long { LONG_PAUSE } else { PAUSE }).await;
     }
 }
 
