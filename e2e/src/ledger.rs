@@ -61,9 +61,11 @@ impl Ledger {
         self.entries.lock().push(Entry { recorded: now(), id, time, value });
     }
 
-    /// How many samples no query is held to, because they may have come after their block had closed.
-    pub fn late(&self, blocks: Blocks) -> usize {
-        self.entries.lock().iter().filter(|entry| entry.is_late(blocks)).count()
+    /// How many samples queries are held to, and how many not, because they may have come after their block closed.
+    pub fn owed_and_late(&self, blocks: Blocks) -> (usize, usize) {
+        let entries = self.entries.lock();
+        let late = entries.iter().filter(|entry| entry.is_late(blocks)).count();
+        (entries.len() - late, late)
     }
 
     /// By the start of their block. M3 inserts a new series after it has answered, so the very latest are left out.

@@ -16,6 +16,7 @@ use crate::{Cluster, Instance, Ledger, Placement, Pod, Tally, eventually};
 /// The sum of all that was read.
 #[derive(Clone, Debug, Default)]
 pub struct Readings {
+    /// Those in which PromQL answered.
     pub at_ready: usize,
     pub between_turns: usize,
     /// Samples, by PromQL.
@@ -44,6 +45,8 @@ struct Shared {
     cluster: Cluster,
     questions: Questions,
     state: Arc<Mutex<State>>,
+    /// An audit waits for the readings that are due, or the scenario's next step would spoil them.
+    busy: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// Reads until it is dropped.
@@ -55,7 +58,7 @@ pub(crate) struct Reader {
 impl Reader {
     pub async fn start(cluster: &Cluster, moments: UnboundedReceiver<Moment>) -> Result<Self> {
         let questions = eventually("the namespace's blocks", async || Questions::new(cluster).await).await?;
-        let shared = Shared { cluster: cluster.clone(), questions, state: Arc::default() };
+        let shared = Shared { cluster: cluster.clone(), questions, state: Arc::default(), busy: Arc::default() };
         Ok(Self { task: tokio::spawn(shared.clone().follow(moments)), shared })
     }
 
@@ -70,7 +73,8 @@ impl Reader {
 
     /// Reads once more, from every node. The cluster must be healthy.
     pub async fn read(&self) -> Result<()> {
-        let Shared { cluster, questions, .. } = &self.shared;
+        let Shared { cluster, questions, busy, .. } = &self.shared;
+        drop(busy.lock().await);
         let owed = self.shared.owed();
         let (service, indexes) = eventually("an answer from the Service and from each node", async || {
             let (placement, pods) = (cluster.placement().await?, cluster.pods().await?);
@@ -108,8 +112,11 @@ impl Shared {
 
     async fn follow(self, mut moments: UnboundedReceiver<Moment>) {
         while let Some(moment) = moments.recv().await {
-            if let Err(error) = self.read_at(&moment).await {
-                self.cluster.lab().note(&format!("could not read: {error:#}"));
+            let _busy = self.busy.lock().await;
+            for moment in std::iter::successors(Some(moment), |_| moments.try_recv().ok()) {
+                if let Err(error) = self.read_at(&moment).await {
+                    self.cluster.lab().note(&format!("could not read: {error:#}"));
+                }
             }
         }
     }
@@ -142,7 +149,7 @@ impl Shared {
         }
         match turn {
             Some(_) => self.state.lock().readings.between_turns += 1,
-            None => self.state.lock().readings.at_ready += 1,
+            None => self.state.lock().readings.at_ready += usize::from(service.is_some()),
         }
         let when = turn.as_ref().map_or("at Ready".to_owned(), |group| format!("as the turn of {group} began"));
         self.record(&when, service, indexes);

@@ -113,6 +113,10 @@ fn an_eviction_hides_nothing_in_a_namespace_that_the_go_operator_made() {
         recording.stop_playing().await?;
         cluster.wait_ready().await?;
         assert_eq!(cluster.wait_reason(COMPLETE, "IndexSuspect").await?["status"], "False");
+        // Early in one of its two-hour blocks, the eviction would do no harm even without them.
+        for (name, options) in cluster.database()?.namespaces().await?.as_object().context("no namespaces")? {
+            assert_eq!(options["coldWritesEnabled"], true, "{name}");
+        }
 
         cluster.wait_snapshot(A0).await?;
         evict(&cluster, A0).await?;

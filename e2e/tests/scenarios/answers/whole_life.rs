@@ -71,9 +71,12 @@ fn every_sample_from_prometheus_is_found_at_every_ready() {
         wait_complete(&cluster).await?;
 
         let readings = life.monitor.readings()?;
-        assert!(readings.service.closed.owed > 0 && readings.between_turns > 0, "the reader slept: {readings:?}");
-        let late = life.prometheus.ledger().late(blocks);
-        lab.note(&format!("== in all: {readings}; {late} samples were excused as late"));
+        let (owed, late) = life.prometheus.ledger().owed_and_late(blocks);
+        lab.note(&format!("== Prometheus wrote {owed} samples, and {late} more that came too late to be owed"));
+        lab.note(&format!("== in all: {readings}"));
+        assert!(owed > late, "Prometheus did not keep up");
+        assert!(readings.at_ready > 0 && readings.between_turns > 0, "the reader slept");
+        assert!(readings.service.closed.owed > 0, "no closed block was read");
         life.monitor.finish().await.map(drop)
     });
 }
