@@ -25,8 +25,18 @@ impl Sample {
         Ok(sample)
     }
 
-    /// Fails unless each series is on every node that owns its shard. The cluster must be healthy.
+    /// Fails unless each series is held, and a query finds it.
     pub async fn is_whole(&self) -> Result<()> {
+        self.is_held().await?;
+        let database = self.cluster.database()?;
+        for &series in &self.series {
+            ensure!(database.finds(series).await?, "a query does not find {series:?}");
+        }
+        Ok(())
+    }
+
+    /// Fails unless each series is on every node that owns its shard. The cluster must be healthy.
+    pub async fn is_held(&self) -> Result<()> {
         let cluster = &self.cluster;
         let (placement, pods, database) = (cluster.placement().await?, cluster.pods().await?, cluster.database()?);
         let resource = cluster.get().await?;

@@ -46,7 +46,8 @@ pub(super) async fn run(
         return fail(format!("m3dbcluster/{name} exists; give another name with --name, or another namespace"));
     }
     let earlier = session.scope(Kind::Config).get(&names::backup(name)).await?.as_ref().map(parse::config_data);
-    if earlier.as_ref().is_some_and(|it| Backup::from_stored(it).as_ref() != Ok(&backup)) {
+    let is_same = |copy: Backup| copy.placement == backup.placement && copy.registry == backup.registry;
+    if earlier.as_ref().is_some_and(|it| !Backup::from_stored(it).is_ok_and(is_same)) {
         return fail(format!(
             "configmap/{} is left from another cluster; delete it if that one is not needed",
             names::backup(name)

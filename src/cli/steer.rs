@@ -38,7 +38,7 @@ pub(super) async fn settled(session: &Session, name: &str) -> Result<Sight> {
     }
 }
 
-fn require_valid(sight: &Sight) -> Result {
+pub(super) fn require_valid(sight: &Sight) -> Result {
     sight.blocker(Gate::SpecValid).map_or(Ok(()), |blocker| fail(format!("the spec is not valid: {}", blocker.message)))
 }
 

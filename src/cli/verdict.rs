@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use crate::api::{Blocker, Gate, GroupStatus, M3DBCluster, Status, Steering, condition, names};
+use crate::api::{Blocker, Gate, GroupStatus, M3DBCluster, Status, Steering, condition, duration, names};
 use crate::plan::Kind;
 use crate::plan::view::{FaultKind, PodView, SetView};
 
@@ -195,11 +195,19 @@ impl Sight {
         match status.condition(condition::READY).map_or("", |ready| &ready.reason) {
             "UpdatePending" if self.needs_approval() => Verdict::Unapproved,
             "UpdatePending" => waiting("the approved update has not begun yet"),
-            "RetentionHeld" if self.cluster.annotation(names::SHORTEN_RETENTION).is_none() => {
-                Verdict::Failed(message.into())
-            }
+            "RetentionHeld" if !self.has_consent_asked_for(message) => Verdict::Failed(message.into()),
             "RolloutPaused" => Verdict::Paused(message.into()),
             _ => waiting(message),
         }
+    }
+
+    /// Status takes a moment to show that a shorter retention has been consented to.
+    fn has_consent_asked_for(&self, advice: &str) -> bool {
+        let entries = self.cluster.annotation(names::SHORTEN_RETENTION).unwrap_or_default().split(',');
+        let mut consents = entries.filter_map(|entry| {
+            let (name, period) = entry.trim().rsplit_once('=')?;
+            Some(format!("{name}={}", duration::format(duration::parse(period)?)))
+        });
+        consents.any(|it| advice.contains(&format!("={it} ")) || advice.contains(&format!("='{it}' ")))
     }
 }

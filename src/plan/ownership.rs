@@ -28,6 +28,10 @@ fn belong_to_us(snapshot: &Snapshot, topology: &Topology) -> bool {
         return owner == snapshot.cluster.uid() || is_inherited || is_abandoned;
     }
     let (Some(placement), objects) = (&topology.placement, &snapshot.objects) else { return true };
+    // An import has the IDs of its original, which may be alive.
+    if objects.claims.iter().any(|claim| claim.meta.annotation(names::COPY_OF).is_some()) {
+        return false;
+    }
     let used = objects.claims.iter().filter(|claim| VolumeState::of(&claim.meta) == Some(VolumeState::Member));
     let copied = readable_copy(objects).into_iter().flat_map(|copy| copy.placement.instances.keys());
     let mut ids = used

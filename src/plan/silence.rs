@@ -11,11 +11,13 @@ const SILENT_FOR: i64 = 3;
 /// A kubelet that is alive makes the pod ready again, and may know better.
 const AGAIN_AFTER: i64 = 60;
 
-/// Only while every other group answers, so that an operator which is itself cut off empties nothing.
+/// Only while every other group answers and is in the Service, so that an operator which is itself cut off empties nothing.
 pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
     let (now, probes) = (fleet.snapshot.now, &fleet.snapshot.probes);
     let is_silent = |slot: &Slot| slot.member.is_some() && (slot.health.is_none() || slot.is_restarting());
-    let mut affected = fleet.groups.iter().filter(|group| group.slots.iter().any(is_silent));
+    let is_out =
+        |slot: &Slot| is_silent(slot) || (slot.member.is_some() && slot.live_pod().is_none_or(|it| !it.is_ready));
+    let mut affected = fleet.groups.iter().filter(|group| group.slots.iter().any(is_out));
     let (Some(group), None, 2..) = (affected.next(), affected.next(), fleet.groups.len()) else { return };
     let has_left = |pod: &PodView| pod.meta.annotation(names::LEFT_SERVICE).and_then(|time| time.parse::<i64>().ok());
     for (slot, pod) in ready_pods(group).filter(|(slot, _)| is_silent(slot)) {

@@ -152,3 +152,14 @@ fn a_mount_over_or_under_ours_is_refused() {
         with("/var/lib/m3db-extra").is_ok() && with("/etc/m3db/certs").is_ok() && with("/etc/m3db/m3.yml").is_err()
     );
 }
+
+#[test]
+fn a_pod_prefers_a_zone_and_then_a_machine_without_another_group() {
+    let (_, template) = rendered(&cluster(json!({})));
+    let preferred = &template["spec"]["affinity"]["podAntiAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"];
+    let [zone, machine] = &preferred.as_array().unwrap()[..] else { panic!("{preferred}") };
+    assert_eq!(zone["podAffinityTerm"]["topologyKey"], "topology.kubernetes.io/zone");
+    assert_eq!(machine["podAffinityTerm"]["topologyKey"], "kubernetes.io/hostname");
+    assert!(zone["weight"].as_u64() > machine["weight"].as_u64());
+    assert_eq!(zone["podAffinityTerm"]["labelSelector"]["matchExpressions"][0]["operator"], "NotIn");
+}

@@ -176,3 +176,14 @@ fn a_higher_version_from_a_coordinator_is_no_evidence_of_a_handover() {
     older.versions.placement = 100;
     assert_eq!(first_gate(&grown), Some(Gate::PlacementIsCurrent));
 }
+
+#[test]
+fn an_import_does_not_claim_the_unowned_keys_of_its_original() {
+    let mut original = running(json!({}));
+    etcd(&mut original).owner = Default::default();
+    let mut import = namesake(&original);
+    import.objects.claims = original.objects.claims.clone();
+    let claim = Arc::make_mut(&mut import.objects.claims[0]);
+    claim.meta.marks.annotations.insert(names::COPY_OF.into(), claim.identity().unwrap().into());
+    assert_eq!(first_gate(&import), Some(Gate::KeysAreOurs));
+}

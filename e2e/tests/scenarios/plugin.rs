@@ -206,7 +206,6 @@ fn an_import_keeps_its_rules_and_status_names_doubts_and_losses() {
         assert_eq!(keys(&stored), ["format", "namespaces", "owner", "placement", "versions"]);
         assert_eq!(keys(&documents[1]), ["format", "namespaces", "placement"]);
         cluster.delete().await?;
-        lab.kubectl(&["delete", "configmap", "m3db-backup-metrics"]).await?;
         expect(lab, "import -f - --timeout 10m", &export, 0, &["ready"]).await?;
 
         etcd.lose().await?;

@@ -43,9 +43,11 @@ fn no_write_goes_to_a_dead_machine(world: &World) -> Verdict {
     let silent = || world.etcd.members.iter().filter(|member| world.at(member.seat).process().is_none());
     let is_known = world.etcd.placement.is_some() && !world.etcd.is_down && world.etcd.older_members.is_none();
     for seat in silent().filter(|member| !member.is_closed).map(|member| member.seat) {
-        let is_alone = world.sets.len() > 1 && silent().all(|other| other.seat.group == seat.group);
-        let gets_writes = world.pod(seat).is_some_and(|pod| pod.view.is_ready && !pod.view.meta.is_deleting);
-        RULE.require(!gets_writes || !is_alone || !is_known || world.is_deleting(), || {
+        let is_in_service = |seat| world.pod(seat).is_some_and(|it| it.view.is_ready && !it.view.meta.is_deleting);
+        let mut others = world.etcd.members.iter().filter(|other| other.seat.group != seat.group);
+        let is_alone =
+            world.sets.len() > 1 && others.all(|it| is_in_service(it.seat) && world.at(it.seat).process().is_some());
+        RULE.require(!is_in_service(seat) || !is_alone || !is_known || world.is_deleting(), || {
             format!("{seat} is dead, and gets writes")
         })?;
     }
