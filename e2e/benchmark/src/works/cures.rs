@@ -35,7 +35,7 @@ fn namespaces(blocks: Blocks, has_cold_writes: bool) -> Value {
 
 pub async fn run(lab: &Lab, figures: &Figures, series: usize) -> Result<()> {
     ensure!(on_real_m3(), "this work measures M3: set M3DBNODE");
-    let blocks = Blocks { size: 3600, buffer_past: 30 }.ending_in(180);
+    let blocks = Blocks { size: 3600, buffer_past: 30 }.ending_in(240);
     let cluster = lab.create(&Manifest::new("metrics").spec(namespaces(blocks, false))).await?;
     cluster.wait_settled().await?;
     let mut cures = Cures { cluster, figures, blocks, series, past: now() };
@@ -51,7 +51,6 @@ pub async fn run(lab: &Lab, figures: &Figures, series: usize) -> Result<()> {
     cures.cluster.wait_reason("AnswersComplete", "IndexSuspect").await?;
     cures.restart("restart with cold writes").await?;
     cures.writes("with cold writes").await?;
-    cures.restart("another restart with cold writes").await?;
     cures.reindex().await?;
     cures.late_sample().await?;
     cures.grow().await

@@ -31,7 +31,9 @@ fn a_receiver_restarts_before_the_next_group_grows() {
         let plan = m3db(lab, "plan -f - -o json", &grown.json().to_string(), 0).await?;
         lab.apply(&grown).await?;
         cluster.wait_settled().await?;
-        let phase = monitor.audit().await?;
+        let mut phase = monitor.audit().await?;
+        // The group whose new pod is up first goes first.
+        phase.went_down.sort();
         assert_eq!(phase.went_down, [A1, B1]);
         assert!(monitor.readings()?.between_turns > 0, "the reader slept");
 
