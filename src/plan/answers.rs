@@ -5,10 +5,11 @@ use super::{downsampling, index};
 use crate::api::Gate;
 
 /// Its status, reason and message.
-pub(super) fn condition(fleet: &Fleet) -> (Option<bool>, &'static str, String) {
+pub(super) fn condition(fleet: &Fleet, is_available: Option<bool>) -> (Option<bool>, &'static str, String) {
     match (fleet.placement, doubt(fleet)) {
         (None, _) => (None, "TopologyUnknown", "No placement can be read.".into()),
         (_, Some((reason, message))) => (Some(false), reason, message),
+        (_, None) if is_available == Some(false) => (None, "NoMajority", "Some shards lack a serving majority.".into()),
         (_, None) => (Some(true), "Complete", "Nothing is known that would leave a sample out of an answer.".into()),
     }
 }

@@ -148,7 +148,7 @@ fn conditions(fleet: &Fleet, blockers: &[Blocked], is_available: Option<bool>, h
         fleet.slots().filter(|slot| slot.member.is_some() && slot.health == Some(Health::Bootstrapping)).count();
     let availability =
         is_available.map_or("TopologyUnknown", |is_true| if is_true { "MajorityServing" } else { "NoMajority" });
-    let (are_complete, doubt, remedy) = answers::condition(fleet);
+    let (are_complete, doubt, remedy) = answers::condition(fleet, is_available);
     vec![
         explained(condition::READY, false, blockers.first(), ("Ready", "The cluster is healthy and matches its spec.")),
         make(condition::AVAILABLE, is_available, availability, health),
