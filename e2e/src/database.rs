@@ -191,6 +191,15 @@ impl Database {
         Ok(items(&reply["results"]).iter().map(|series| text(&series["id"]).to_owned()).collect())
     }
 
+    /// The sum of one of a node's own metrics.
+    pub async fn node_metric(&self, ip: &str, name: &str) -> Result<f64> {
+        let scrape = send(self.unpooled.get(format!("http://{ip}:9004/metrics"))).await?;
+        let lines = scrape.lines().filter(|line| line.split(['{', ' ']).next() == Some(name));
+        let values: Vec<f64> = lines.filter_map(|line| line.rsplit(' ').next()?.parse().ok()).collect();
+        ensure!(!values.is_empty(), "{ip} has no metric {name}");
+        Ok(values.iter().sum())
+    }
+
     async fn ask_node(&self, ip: &str, route: &str, request: &Value) -> Result<Value> {
         let ask = || send(self.pooled.post(format!("http://{ip}:9002/{route}")).json(request));
         let reply = match ask().await {

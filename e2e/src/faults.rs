@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::{Cluster, Kind, Lab, Pod, ShardState, eventually, find, on_real_m3, run, text};
+use crate::{Blocks, Cluster, Kind, Lab, Pod, ShardState, eventually, find, now, on_real_m3, run, text};
 
 impl Lab {
     /// Waits until the object exists and passes the test, and returns it.
@@ -98,6 +98,21 @@ impl Cluster {
         for _ in 0..if on_real_m3() { 2 } else { 0 } {
             let seen = newest().await?;
             eventually("a snapshot", async || (newest().await? != seen).then_some(()).context("none is new")).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until the present block of the namespace `default` has closed, and every node has flushed it.
+    pub async fn wait_flushed(&self, blocks: Blocks) -> Result<()> {
+        let start = blocks.start_of(now());
+        blocks.wait_closed(start).await;
+        // M3 writes a block's index after its data.
+        let list = match on_real_m3() {
+            true => format!("ls /var/lib/m3db/index/data/default/fileset-{start}000000000-*-checkpoint.db"),
+            false => format!("ls /var/lib/m3db/data/default/*/{start}000"),
+        };
+        for pod in self.each_pod(Pod::name).await? {
+            eventually("a flush", async || self.lab().kubectl(&["exec", &pod, "--", "sh", "-c", &list]).await).await?;
         }
         Ok(())
     }

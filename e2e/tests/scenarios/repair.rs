@@ -1,16 +1,13 @@
 //! M3's own repair, which the stand-in lacks.
 
+use e2e::Series;
 use e2e::prelude::*;
-use e2e::{Series, on_real_m3};
 
 use crate::faults::{C0, hold, release, with_holds};
 
 #[test]
-#[ignore = "needs the lab"]
+#[ignore = "needs the lab, and real M3"]
 fn fills_in_a_write_that_a_node_missed() {
-    if !on_real_m3() {
-        return println!("skipped: this needs M3DBNODE, since the stand-in does not repair");
-    }
     scenario(async |lab| {
         let retention =
             json!({"retentionPeriod": "30m", "blockSize": "2m", "bufferPast": "20s", "bufferFuture": "20s"});

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::LIMIT;
 use crate::figures::Figures;
-use crate::follower::http;
 
 const METRIC: &str = "load";
 const FIRST: &str = "metrics-rep0-0";
@@ -76,10 +75,7 @@ impl Cures<'_> {
     }
 
     async fn metric(&self, pod: &str, name: &str) -> Result<f64> {
-        let url = format!("http://{}:9004/metrics", self.cluster.pod(pod).await?.ip());
-        let scrape = http()?.get(url).timeout(Duration::from_secs(30)).send().await?.text().await?;
-        let value = scrape.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
-        Ok(value.with_context(|| format!("{pod} has no metric {name}"))?.parse()?)
+        self.cluster.database()?.node_metric(self.cluster.pod(pod).await?.ip(), name).await
     }
 
     async fn processor_time(&self, pod: &str) -> Result<Duration> {

@@ -1,7 +1,7 @@
 //! Moves, after which a receiver's index lacks every closed block until it restarts.
 
+use e2e::Monitor;
 use e2e::prelude::*;
-use e2e::{Monitor, now};
 
 use super::{closing_blocks, wait_complete, wait_for_room};
 use crate::faults::A1;
@@ -9,13 +9,13 @@ use crate::plugin::m3db;
 
 const B1: &str = "metrics-rep1-1";
 
-/// Returns once a block that has series in it has closed.
+/// Returns once a block that has series in it has been flushed.
 async fn with_a_closed_block(lab: &Lab, manifest: Manifest, groups: u64) -> Result<(Manifest, Cluster, Monitor)> {
     let blocks = closing_blocks();
     let manifest = manifest.blocks(blocks);
     let cluster = lab.create(&manifest).await?;
     let mut monitor = cluster.monitor().await?;
-    blocks.wait_closed(now()).await;
+    cluster.wait_flushed(blocks).await?;
     monitor.audit().await?;
     assert!(monitor.readings()?.indexes.closed.owed > 0, "no closed block has series");
     wait_for_room(blocks, groups).await;

@@ -1,11 +1,12 @@
 //! Restarts, which hide the open block's series unless cold writes are on, and `reindex`.
 
 use e2e::prelude::*;
-use e2e::{Blocks, Series, now};
+use e2e::{Blocks, Series, now, on_real_m3};
 
 use super::{COMPLETE, restart, wait_complete};
 use crate::faults::{A0, B0, C0, went_down, with_own_config};
 use crate::recorded::Recording;
+use crate::tools::monitoring::COLD_WRITES;
 
 /// As a drain does.
 async fn evict(cluster: &Cluster, name: &str) -> Result<()> {
@@ -61,6 +62,13 @@ fn reindex_brings_back_a_series_that_was_new_to_a_closed_block() {
         })
         .await?;
         assert!(!database.finds(late).await?);
+        if on_real_m3() {
+            let node = cluster.pod(A0).await?;
+            eventually("the alert's metric to count it", async || {
+                (database.node_metric(node.ip(), COLD_WRITES).await? > 0.0).then_some(()).context("it is 0")
+            })
+            .await?;
+        }
 
         let last = cluster.pod(C0).await?;
         cluster.annotate("reindex=1").await?;

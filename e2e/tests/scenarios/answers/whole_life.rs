@@ -1,7 +1,7 @@
 //! Everything that can hide a series, one after another, while a real Prometheus writes.
 
 use e2e::prelude::*;
-use e2e::{Monitor, OwnEtcd, Phase, Prometheus, now};
+use e2e::{Monitor, OwnEtcd, Phase, Prometheus};
 
 use super::{closing_blocks, restart, wait_complete, wait_for_room};
 use crate::faults::{B0, replaced};
@@ -34,8 +34,8 @@ fn every_sample_from_prometheus_is_found_at_every_ready() {
         let (monitor, prometheus) = (cluster.monitor().await?, Prometheus::start(&cluster).await?);
         monitor.expect(prometheus.ledger())?;
         let mut life = Life { cluster: cluster.clone(), monitor, prometheus };
-        blocks.wait_closed(now()).await;
-        life.check("created, and a block closed").await?;
+        cluster.wait_flushed(blocks).await?;
+        life.check("created, and a block flushed").await?;
 
         restart(&cluster).await?;
         assert_eq!(life.check("restarted").await?.went_down.len(), 3);

@@ -64,6 +64,7 @@ fn an_upgrade_in_mid_rollout_restarts_nothing_extra() {
         let (cluster, plain) = tokio::try_join!(lab.create(&manifest), async { lab.create(&plain()).await })?;
         // By ID, since the restart under 0.15 leaves holes in that node's index.
         let mut monitor = cluster.monitor_by_id().await?;
+        cluster.wait_snapshot(A0).await?;
         cluster.patch(json!({"image": NEXT_IMAGE})).await?;
         cluster.wait_blocker("Promoted").await?;
         let mut restarted = monitor.audit().await?.went_down;
@@ -84,7 +85,7 @@ fn an_upgrade_in_mid_rollout_restarts_nothing_extra() {
 
         m3db(lab, "promote metrics", "", 0).await?;
         cluster.wait_ready().await?;
-        let phase = monitor.finish().await?;
+        let phase = monitor.audit().await?;
         assert!(phase.placements.is_empty(), "the placement was written");
         assert_eq!(cluster.each_pod(Pod::image).await?, [NEXT_IMAGE; 4]);
         let after = processes(lab).await?;
@@ -99,6 +100,15 @@ fn an_upgrade_in_mid_rollout_restarts_nothing_extra() {
         let warnings = [&format!("{NEXT_IMAGE} → {IMAGE}"), "spec.coordinator is no part of a revision", "--yes"];
         expect(lab, "undo metrics", "", 1, &warnings).await?;
         assert_eq!(cluster.get().await?["spec"]["image"], NEXT_IMAGE);
+
+        // The changelog's first step mends the index of the node that restarted under 0.15.
+        cluster.patch(json!({"coordinator": {"image": IMAGE}, "rollout": {"steps": null}})).await?;
+        assert_eq!(cluster.wait_reason("AnswersComplete", "IndexSuspect").await?["status"], "False");
+        m3db(lab, "restart metrics", "", 0).await?;
+        cluster.wait_condition("AnswersComplete", true).await?;
+        cluster.wait_settled().await?;
+        monitor.start_reading().await?;
+        monitor.finish().await?;
 
         expect(lab, "status plain", "", 0, &["IndexSuspect"]).await?;
         let pod = plain.pod("plain-rep0-0").await?;

@@ -10,7 +10,7 @@ const ALERTS: &str = "integrations/prometheus/alerts.yaml";
 const ALERT_TESTS: &str = "integrations/prometheus/alerts.test.yaml";
 const DASHBOARD: &str = "integrations/grafana/dashboard.json";
 /// The one metric that is M3's own.
-const COLD_WRITES: &str = "database_series_cold_writes";
+pub const COLD_WRITES: &str = "database_series_cold_writes";
 
 fn nested<'a>(list: &'a Value, field: &'a str) -> impl Iterator<Item = &'a Value> {
     items(list).iter().flat_map(move |item| items(&item[field]))
