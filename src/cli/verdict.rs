@@ -195,7 +195,9 @@ impl Sight {
         match status.condition(condition::READY).map_or("", |ready| &ready.reason) {
             "UpdatePending" if self.needs_approval() => Verdict::Unapproved,
             "UpdatePending" => waiting("the approved update has not begun yet"),
-            "RetentionHeld" if !self.has_consent_asked_for(message) => Verdict::Failed(message.into()),
+            "RetentionHeld" if !first.is_some_and(|it| self.has_consent_asked_for(&it.advice)) => {
+                Verdict::Failed(message.into())
+            }
             "RolloutPaused" => Verdict::Paused(message.into()),
             _ => waiting(message),
         }
