@@ -27,6 +27,18 @@ async fn indexed_on(cluster: &Cluster, series: Series) -> Result<usize> {
     Ok(count)
 }
 
+/// M3 lists a series for as long as it has one of its blocks in memory, which each read prolongs.
+async fn forget_late_series(cluster: &Cluster) -> Result<()> {
+    for name in [A0, B0, C0] {
+        let list = ["exec", name, "--", "sh", "-c", "ls /var/lib/m3db/data/default/*/*-1-checkpoint.db"];
+        eventually("its block to be written again", async || cluster.lab().kubectl(&list).await).await?;
+    }
+    cluster.wait_snapshot(A0).await?;
+    let counted = cluster.database()?.node_metric(cluster.pod(A0).await?.ip(), COLD_WRITES).await?;
+    ensure!(counted == 1.0, "the alert's metric counts {counted} late samples");
+    restart(cluster).await
+}
+
 #[test]
 #[ignore = "needs the lab"]
 fn a_restart_and_an_eviction_hide_nothing() {
@@ -50,9 +62,13 @@ fn a_restart_and_an_eviction_hide_nothing() {
 fn reindex_brings_back_a_series_that_was_new_to_a_closed_block() {
     scenario(async |lab| {
         let cluster = lab.create(&Manifest::new("metrics")).await?;
-        let (monitor, database) = (cluster.monitor().await?, cluster.database()?);
+        let (mut monitor, database) = (cluster.monitor().await?, cluster.database()?);
         let late = Series::fresh().at(Blocks::staying_open().start_of(now()) - 60);
         database.write(late).await?;
+        if on_real_m3() {
+            forget_late_series(&cluster).await?;
+            monitor.audit().await?;
+        }
         eventually("every node to hold the series, and none to list it", async || {
             for ip in cluster.each_pod(Pod::ip).await? {
                 ensure!(database.node_holds(&ip, "default", late).await?, "{ip} lacks it");
@@ -62,13 +78,6 @@ fn reindex_brings_back_a_series_that_was_new_to_a_closed_block() {
         })
         .await?;
         assert!(!database.finds(late).await?);
-        if on_real_m3() {
-            let node = cluster.pod(A0).await?;
-            eventually("the alert's metric to count it", async || {
-                (database.node_metric(node.ip(), COLD_WRITES).await? > 0.0).then_some(()).context("it is 0")
-            })
-            .await?;
-        }
 
         let last = cluster.pod(C0).await?;
         cluster.annotate("reindex=1").await?;
