@@ -1,7 +1,7 @@
 //! The condition `AnswersComplete`: what may make a query wrong although the cluster is healthy, and the remedy.
 
 use super::fleet::Fleet;
-use super::{downsampling, index};
+use super::{downsampling, index, recovery};
 use crate::api::Gate;
 
 /// Its status, reason and message.
@@ -28,6 +28,10 @@ fn doubt(fleet: &Fleet) -> Option<(&'static str, String)> {
     if let Some(slot) = fleet.slots().find(|slot| slot.unindexed > 0) {
         let message = format!("{} has yet to load the index of the shards that it received.", slot.name);
         return Some((Gate::IndexesLoaded.reason(), message));
+    }
+    if recovery::has_deaf_nodes(fleet) {
+        let message = "Nodes from before etcd was restored may lack series until they restart; see the blockers.";
+        return Some(("IndexSuspect", message.into()));
     }
     let suspects = fleet.slots().filter(|slot| index::is_suspect(slot)).count();
     if suspects > 0 {

@@ -146,7 +146,11 @@ impl Draft {
             Action::AddFinalizer => true,
             _ => !is_upkeep(action),
         };
-        let first = proposed.chain(held).find(is_missed);
+        // A placement that is about to be made or taken waits for upkeep, such as the deletion of an earlier copy.
+        let is_placement_next =
+            self.blockers.iter().any(|it| it.gate == Gate::ChangesApplied && it.object == "placement");
+        let awaited = held.last().filter(|_| is_placement_next).cloned();
+        let first = proposed.chain(held).find(is_missed).or(awaited);
         self.notices.push("spec.frozen is set: the operator changes nothing, and holds deletion.".into());
         if let Some(action) = first {
             // Whatever else a broken or held-up pod needs, it waits for the thaw.

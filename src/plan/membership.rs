@@ -4,7 +4,7 @@ use super::action::{Action, Kind, Purpose};
 use super::draft::{Blocked, Draft};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
-use super::view::VolumeState;
+use super::view::{SetView, VolumeState};
 use super::{approval, handover, index, recovery};
 use crate::api::endpoint::node_endpoint;
 use crate::api::{Gate, names};
@@ -82,6 +82,12 @@ fn about_to_move(group: &Group) -> Blocked {
 fn may_move(fleet: &Fleet, group: &Group) -> Verdict {
     approval::resize_approved(fleet, group)?;
     fleet.gate(recovery::has_deaf_nodes(fleet).then(|| {
+        // An edit by hand is undone, and its pods restarted, only with the update that is pending.
+        let is_held = |it: &&Group| it.set.is_some_and(SetView::was_edited_by_hand) && it.has_update_pending();
+        let deaf = fleet.groups.iter().filter(|it| it.slots.iter().any(|slot| slot.is_overdue));
+        if let Some(held) = deaf.filter(is_held).find(|it| !approval::is_approved(fleet, it)) {
+            return approval::unapproved(fleet, held);
+        }
         let message = format!("group {} is resized once every node has restarted after the restore", group.name);
         Blocked::waiting(Gate::NoRolloutUnderWay, group.object(), message)
     }))?;

@@ -58,6 +58,9 @@ fn roll(fleet: &Fleet, group: &Group, set: &SetView, permit: &Permit, draft: &mu
     let is_going = |slot: &Slot| slot.pod.is_some_and(PodView::has_replace_consent);
     let mut room =
         (most as usize).saturating_sub(group.slots.iter().filter(|it| it.is_disturbed() || is_going(it)).count());
+    let turn = gates::no_shards_moving(fleet).and_then(|()| gates::other_groups_healthy(fleet, group));
+    // The copies that are missing now come back before its turn does, so asking for a consent would only hide that wait.
+    let awaits_copies = turn.is_err() && fleet.replicas() >= 3;
     let (mut in_turn, mut updated) = (Vec::new(), 0);
     for slot in group.slots.iter().rev().filter(is_behind) {
         let Some(pod) = slot.live_pod().filter(|_| !(slot.is_misplaced && is_going(slot))) else { continue };
@@ -73,14 +76,14 @@ fn roll(fleet: &Fleet, group: &Group, set: &SetView, permit: &Permit, draft: &mu
         };
         if slot.is_outdated && holds_nothing {
             draft.act(restart(pod, "it is outdated, and holds no shards"));
-        } else if is_held && !is_beyond_waiting {
+        } else if !is_beyond_waiting && (is_held || (slot.is_disturbed() && is_on_its_way)) {
             continue;
-        } else if let Err(blocked) = data_can_be_refilled(fleet, [slot], draft) {
+        } else if let Err(blocked) =
+            data_can_be_refilled(fleet, (is_beyond_waiting || !awaits_copies).then_some(slot), draft)
+        {
             draft.block(if is_beyond_waiting { blocked.stalled_if(true) } else { blocked });
         } else if is_beyond_waiting {
             draft.act(restart(pod, "it is broken, and has an update"));
-        } else if slot.is_disturbed() && is_on_its_way {
-            continue;
         } else if let Err(blocked) = limits() {
             draft.block(blocked);
         } else {
@@ -90,8 +93,7 @@ fn roll(fleet: &Fleet, group: &Group, set: &SetView, permit: &Permit, draft: &mu
         }
     }
     if !in_turn.is_empty() {
-        let verdict = gates::no_shards_moving(fleet).and_then(|()| gates::other_groups_healthy(fleet, group));
-        draft.propose(group.name, verdict.and_then(|()| index::others_loaded(fleet, group)), in_turn);
+        draft.propose(group.name, turn.and_then(|()| index::others_loaded(fleet, group)), in_turn);
     }
 }
 

@@ -36,7 +36,9 @@ fn next_remedies(world: &World, blockers: &[Blocker], is_stalled: bool) -> Optio
     let mut others = blockers.iter().filter(|it| steering(world, it).is_none());
     let remedy = |blocker| remedies(world, blocker, is_stalled);
     let is_cause = |it: &&Blocker| ![Gate::UpdateApproved, Gate::ResizeApproved].map(Gate::name).contains(&&*it.gate);
+    let is_only_paused = world.manifest.release.is_good() && blockers.first()?.gate == Gate::NotPaused.name();
     match blockers.iter().filter_map(|it| steering(world, it)).find(is_any) {
+        Some(steering) if is_only_paused => Some(steering),
         Some(steering) => others.filter(is_cause).map(remedy).find(is_any).or(Some(steering)),
         None => others.next().map(remedy).filter(is_any),
     }
@@ -88,6 +90,9 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
                 (false, None) => vec![Incident::Edit(Edit::VolumeSize(size))],
                 (true, None) => vec![Incident::Fault(Fault::ClassesExpand)],
             }
+        }
+        Some(Gate::WriteAccepted) if blocker.message.contains("does not support resize") => {
+            vec![Incident::Fault(Fault::ClassesExpand)]
         }
         Some(Gate::NotFrozen) => vec![Incident::Edit(Edit::Frozen(false))],
         Some(Gate::ScaleDownAllowed) => vec![Incident::Edit(Edit::PreventScaleDown(false))],

@@ -44,9 +44,8 @@ impl Write<'_> {
                 (Kind::Claim, Some(seat)) => {
                     let holds_data = self.data_at(seat) != 0 || world.at(seat).disk().is_some_and(|it| it.is_foreign);
                     refuse(!holds_data || self.is_discarded(seat), "which holds data")?;
-                    let was_unwritten = self.checker.last_unwritten + 1 >= self.began;
                     refuse(
-                        was_unwritten || self.can_be_refilled(seat, self.data_at(seat)),
+                        self.was_unwritten() || self.can_be_refilled(seat, self.data_at(seat)),
                         "whose data cannot be refilled",
                     )
                 }
@@ -64,7 +63,8 @@ impl Write<'_> {
                 refuse(self.leaves_no_data_beyond(name, *replicas), "which takes the pod of a member")
             }
             Action::InitPlacement(_) => {
-                refuse(world.written == 0 || self.has_consent_to_lose(Some("placement")), "though the nodes have data")
+                let is_unwritten = world.written == 0 || (self.was_unwritten() && self.was_overtaken_by_fault());
+                refuse(is_unwritten || self.has_consent_to_lose(Some("placement")), "though the nodes have data")
             }
             Action::SaveTopology { backup, .. } => {
                 let is_older = world.etcd.older_members.is_some() && world.copy() != Some(backup);
@@ -102,6 +102,10 @@ impl Write<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    fn was_unwritten(&self) -> bool {
+        self.checker.last_unwritten + 1 >= self.began
     }
 
     /// The shards that the placement counts on this seat's disk for.

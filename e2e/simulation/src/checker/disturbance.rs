@@ -225,6 +225,7 @@ impl Write<'_> {
     /// Whether the pod is to be discarded, or no longer has a member's data.
     pub(super) fn is_repair(&self, seat: Seat) -> bool {
         let place = self.world.at(seat);
+        let id = place.pod.as_ref().and_then(|pod| pod.view.identity());
         let has_own_data = |member: &crate::world::Member| {
             member.seat == seat
                 && !member.is_closed
@@ -232,6 +233,7 @@ impl Write<'_> {
         };
         place.pod.as_ref().is_some_and(|pod| pod.view.meta.annotation(names::REPLACE).is_some())
             || !self.world.etcd.members.iter().any(has_own_data)
+            || id.is_some_and(|id| self.world.etcd.members.iter().all(|member| *member.id != *id))
             || place.has_run_under_older_placement()
             || (place.process().is_none() && place.claim.as_ref().is_some_and(|claim| claim.view.meta.is_deleting))
     }

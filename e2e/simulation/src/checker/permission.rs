@@ -112,9 +112,13 @@ impl Write<'_> {
                 };
                 let mut gained = (*from as usize..*to as usize)
                     .filter_map(|ordinal| Some(Seat { group: group_of_set(&target.name)?, ordinal }));
-                let is_before_member = |seat: &Seat| {
-                    world.etcd.members.iter().any(|it| it.seat.group == seat.group && it.seat.ordinal >= seat.ordinal)
-                };
+                // An older placement that was taken can have it as a donor, and drop it before the write lands.
+                let is_restored = self.from.is_live && self.from.cluster.restored_at().is_some();
+                let read = self.from.topology.iter().filter(|_| is_restored).flat_map(|it| &it.placement);
+                let read = read.flat_map(|it| members_of(it));
+                let seats: Vec<_> = read.map(|it| it.seat).chain(world.etcd.members.iter().map(|it| it.seat)).collect();
+                let is_before_member =
+                    |seat: &Seat| seats.iter().any(|it| it.group == seat.group && it.ordinal >= seat.ordinal);
                 require(
                     !gained.any(|seat| is_retired(seat) && !is_before_member(&seat)),
                     "which puts a new pod on a retired volume",

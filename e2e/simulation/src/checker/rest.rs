@@ -1,7 +1,7 @@
 //! What must hold once nothing happens any more.
 
-use m3db_operator::api::{Phase, condition, names};
-use m3db_operator::plan::Health;
+use m3db_operator::api::{Gate, Phase, condition, names};
+use m3db_operator::plan::{Action, Health};
 use m3db_operator::render::budget::Budget;
 
 use super::{Checker, Rule, Verdict};
@@ -62,10 +62,15 @@ fn planning_again_changes_nothing(world: &World, without: Without) -> Verdict {
     world.probe_coordinators(&mut snapshot);
     (snapshot.is_live, snapshot.now) = (true, world.now + 3600);
     let plan = without.plan(&snapshot);
-    if let Some(action) = plan.actions.first() {
+    let blockers = world.cluster.status.iter().flat_map(|status| &status.blockers);
+    let refusals = blockers.filter(|it| it.gate == Gate::WriteAccepted.name());
+    let is_refused = |action: &Action| refusals.clone().any(|it| it.object == action.object());
+    if let Some(action) = plan.actions.iter().find(|action| !is_refused(action)) {
         return RULE.broken(format!("at rest, the operator still wants to {action}"));
     }
-    RULE.require(world.cluster.status.as_ref() == Some(&plan.status), || {
+    // This process has yet to be refused. Under the Go operator, a block that closes puts a receiver in doubt.
+    let may_differ = !plan.actions.is_empty() || world.is_legacy_operator_running;
+    RULE.require(may_differ || world.cluster.status.as_ref() == Some(&plan.status), || {
         format!("at rest, the status would change, to one with the blockers {:?}", plan.status.blockers)
     })
 }

@@ -119,7 +119,7 @@ fn rare_edit(rng: &mut Rng, world: &World) -> Edit {
         2 => Edit::Shards(if manifest.shards == Manifest::SHARDS { 5 } else { Manifest::SHARDS }),
         // The model pairs a group with the set of the same position, as the first manifest does.
         3 if world.written != 0 => Edit::ReorderGroups,
-        3..6 => Edit::Retention(rng.u32(2..=4)),
+        3..6 => Edit::Retention(rng.u32(1..=3)),
         6..10 => Edit::SecondNamespace(pick(rng, &second)),
         10..12 => Edit::Frozen(!manifest.frozen),
         _ => Edit::PreventScaleDown(!manifest.prevent_scale_down),

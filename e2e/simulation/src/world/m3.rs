@@ -37,7 +37,7 @@ pub struct Etcd {
     pub older_members: Option<Vec<Member>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Member {
     pub id: Arc<str>,
     pub seat: Seat,
@@ -229,6 +229,14 @@ impl World {
         Arc::make_mut(&mut self.etcd.registry)
     }
 
+    /// A call that fails must not count as a write.
+    pub(super) fn edit_namespace(&mut self, name: &str) -> Result<&mut Options, Failure> {
+        if !self.etcd.registry.namespaces.contains_key(name) {
+            return Err(Failure::Conflict);
+        }
+        self.edit_registry().namespaces.get_mut(name).ok_or(Failure::Conflict)
+    }
+
     pub(super) fn create_namespace(&mut self, name: &str, options: &Options) -> Result<(), Failure> {
         if self.etcd.registry.namespaces.contains_key(name) {
             return Err(Failure::Conflict);
@@ -239,7 +247,7 @@ impl World {
     }
 
     pub(super) fn update_namespace(&mut self, name: &str, update: &Update) -> Result<(), Failure> {
-        let options = self.edit_registry().namespaces.get_mut(name).ok_or(Failure::Conflict)?;
+        let options = self.edit_namespace(name)?;
         if let Some(nanos) = update.retention_period_nanos {
             options.retention_options.get_or_insert_default().retention_period_nanos = nanos;
         }

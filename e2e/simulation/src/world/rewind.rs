@@ -40,7 +40,11 @@ impl World {
     /// What the copy never had, the operator cannot know that etcd has lost.
     pub fn can_rewind(&self) -> bool {
         let etcd = &self.etcd;
-        let is_copied = self.copy().is_some_and(|copy| copy.versions == etcd.versions && !copy.owner.is_empty());
+        let is_copied = self.copy().is_some_and(|copy| {
+            let has_content =
+                etcd.placement.as_ref() == Some(&copy.placement) && *copy.registry == *etcd.registry.to_bytes();
+            copy.versions == etcd.versions && !copy.owner.is_empty() && has_content
+        });
         is_copied && !etcd.is_down && etcd.placement.is_some() && !etcd.moments.is_empty()
     }
 
@@ -54,8 +58,8 @@ impl World {
         let Some(moment) = etcd.moments.drain(etcd.moments.len().saturating_sub(writes.max(1))..).next() else {
             return;
         };
-        let is_same = etcd.placement.as_ref() == Some(&moment.placement) && etcd.registry == moment.registry;
-        etcd.older_members = (!is_same).then(|| members_of(&moment.placement));
+        let older = members_of(&moment.placement);
+        etcd.older_members = (older != etcd.members || etcd.registry != moment.registry).then_some(older);
         (etcd.placement, etcd.registry) = (Some(moment.placement), moment.registry);
         (etcd.owner, etcd.versions) = (moment.owner, moment.versions);
     }

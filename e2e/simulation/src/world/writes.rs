@@ -133,11 +133,11 @@ impl World {
             Action::CreateNamespace { name, options } => self.coordinator()?.create_namespace(name, options)?,
             Action::UpdateNamespace { name, update } => self.coordinator()?.update_namespace(name, update)?,
             Action::ReadyNamespace(name) => {
-                let options = self.coordinator()?.edit_registry().namespaces.get_mut(name).ok_or(Failure::Conflict)?;
-                options.staging_state = Some(Staging::READY);
+                self.coordinator()?.edit_namespace(name)?.staging_state = Some(Staging::READY);
             }
             Action::DeleteNamespace(name) => {
-                require(self.coordinator()?.edit_registry().namespaces.remove(name).is_some())?;
+                require(self.coordinator()?.etcd.registry.namespaces.contains_key(name))?;
+                self.edit_registry().namespaces.remove(name);
                 for pod in from.objects.pods.iter().filter(|pod| pod.identity().is_some()) {
                     let place = Seat::named(&pod.meta.name).map(|seat| self.at_mut(seat));
                     let place = place.filter(|it| it.pod.as_ref().is_some_and(|it| it.view.meta.uid == pod.meta.uid));

@@ -496,3 +496,47 @@ fn a_namespace_does_not_wait_for_a_group_that_waits_for_anothers_approval() {
     story.edit(Edit::SecondNamespace(SecondNamespace::Listed)).settles_as("UpdatePending");
     story.approve(1).settles_as("Ready");
 }
+
+#[test]
+fn a_resize_names_the_approval_that_a_restart_after_a_restore_waits_for() {
+    let mut story = three();
+    story.edit(GROW_A).settles_as("Ready").edit(UPGRADE).fault(Fault::EditTemplate(2)).fault(Fault::RewindEtcd(2));
+    story.settles_as("EtcdWentBack").edit(Edit::Resize { group: 1, size: 2 }).then(Incident::Restore);
+    story.expect(|simulation| simulation.see_through(Pace::QuickNodes));
+    assert!(story.told().contains("user approves"), "{}", story.told());
+}
+
+#[test]
+fn a_freeze_is_named_when_it_keeps_the_copy_of_a_placement_that_was_given_up() {
+    let mut story = Story::running(Manifest { has_volumes: false, ..Manifest::new(3, 1) });
+    story.fault(Fault::EraseEtcd).settles_as("PlacementMissing").then(Incident::AcceptDataLoss);
+    story.until_about_to(0, "its placement is given up").0.kill_operator(0);
+    story.second_operator().edit(Edit::Frozen(true)).settles_as("Frozen");
+}
+
+#[test]
+fn a_restart_that_waits_for_a_bootstrap_asks_for_no_consent() {
+    let mut story = Story::running(Manifest { has_volumes: false, ..Manifest::new(3, 1) });
+    let now = story.0.now();
+    story.edit(Edit::SecondNamespace(SecondNamespace::Listed)).until_it_did("create namespace");
+    story.edit(Edit::RestartAt(now)).expect(|simulation| simulation.run_operator(0));
+    assert_eq!(story.0.status().unwrap().losses, [""; 0]);
+}
+
+#[test]
+fn answers_are_in_doubt_until_the_restarts_after_a_restore_are_over() {
+    let mut story = three();
+    story.edit(GROW_A).settles_as("Ready").fault(Fault::RewindEtcd(2)).settles_as("EtcdWentBack");
+    story.then(Incident::Restore).until_about_to(0, "it started before etcd was restored");
+    assert!(!story.0.status().unwrap().is_true(condition::ANSWERS_COMPLETE));
+    assert!(story.settles_as("Ready").0.status().unwrap().is_true(condition::ANSWERS_COMPLETE));
+}
+
+#[test]
+fn a_restart_that_waits_for_another_group_asks_for_no_consent() {
+    let mut story = Story::running(Manifest { has_volumes: false, ..Manifest::new(3, 1) });
+    let now = story.0.now();
+    story.fault(Fault::CrashProcess(seat("a0"))).edit(Edit::RestartAt(now));
+    story.expect(|simulation| simulation.run_operator(0));
+    assert_eq!(story.0.status().unwrap().losses, [""; 0]);
+}
