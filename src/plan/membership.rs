@@ -82,10 +82,7 @@ fn about_to_move(group: &Group) -> Blocked {
 fn may_move(fleet: &Fleet, group: &Group) -> Verdict {
     approval::resize_approved(fleet, group)?;
     fleet.gate(recovery::has_deaf_nodes(fleet).then(|| {
-        // An edit by hand is undone, and its pods restarted, only with the update that is pending.
-        let is_held = |it: &&Group| it.set.is_some_and(SetView::was_edited_by_hand) && it.has_update_pending();
-        let deaf = fleet.groups.iter().filter(|it| it.slots.iter().any(|slot| slot.is_overdue));
-        if let Some(held) = deaf.filter(is_held).find(|it| !approval::is_approved(fleet, it)) {
+        if let Some(held) = fleet.groups.iter().find(|it| holds_restarts_until_approved(fleet, it)) {
             return approval::unapproved(fleet, held);
         }
         let message = format!("group {} is resized once every node has restarted after the restore", group.name);
@@ -95,6 +92,13 @@ fn may_move(fleet: &Fleet, group: &Group) -> Verdict {
     gates::other_groups_healthy(fleet, group)?;
     gates::group_healthy(fleet, group)?;
     index::all_loaded(fleet)
+}
+
+/// An edit by hand is undone only with the update that is pending, and a half-way rollout goes before any other.
+fn holds_restarts_until_approved(fleet: &Fleet, group: &Group) -> bool {
+    let is_edited = group.set.is_some_and(SetView::was_edited_by_hand) && group.has_update_pending();
+    let is_due = group.slots.iter().any(|slot| slot.is_overdue);
+    approval::holds_up_others(fleet, group) || (is_edited && is_due && !approval::is_approved(fleet, group))
 }
 
 fn scale_down_allowed(fleet: &Fleet, group: &Group) -> Verdict {

@@ -142,10 +142,13 @@ fn put_back(fleet: &Fleet, topology: &Topology, copy: &Backup) -> Action {
 }
 
 /// A new etcd counts its revisions from the start, and a node ignores those below the last that it saw.
+pub(super) fn is_deaf(fleet: &Fleet, slot: &Slot) -> bool {
+    let pod = slot.live_pod().filter(|pod| slot.member.is_some() || pod.identity().is_some());
+    pod.zip(fleet.snapshot.cluster.restored_at()).is_some_and(|(pod, at)| pod.meta.created < at)
+}
+
 pub(super) fn has_deaf_nodes(fleet: &Fleet) -> bool {
-    let restored_at = fleet.snapshot.cluster.restored_at();
-    let members = fleet.slots().filter(|slot| slot.member.is_some()).filter_map(Slot::live_pod);
-    restored_at.is_some_and(|at| members.into_iter().any(|pod| pod.meta.created < at))
+    fleet.snapshot.cluster.restored_at().is_some() && fleet.slots().any(|slot| is_deaf(fleet, slot))
 }
 
 /// For the advice when the placement has vanished.

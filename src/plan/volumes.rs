@@ -4,7 +4,7 @@ use super::action::{Action, Kind, Purpose};
 use super::draft::{Blocked, Draft, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::view::{ClaimView, FaultKind, SetView, VolumeCheck, VolumeState};
-use super::{adoption, handover, repair};
+use super::{adoption, handover, recovery, repair};
 use crate::api::{Gate, RetiredVolumes, names};
 use crate::render::metadata::MarkChanges;
 
@@ -41,6 +41,11 @@ fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
     let was_member = slot.state() == Some(VolumeState::Member) && fleet.placement.is_some();
     if slot.pod.is_some_and(|pod| pod.has_replace_consent()) {
         return draft.actions.extend(repair::discard(fleet, slot));
+    }
+    // It would not hear that it has joined, or would finish a move that etcd has forgotten.
+    let is_stamp_past = fleet.snapshot.cluster.restored_at().is_some_and(|at| at <= fleet.snapshot.now);
+    if is_stamp_past && fleet.placement.is_some() && recovery::is_deaf(fleet, slot) {
+        delete_pod(draft, "it started before etcd was restored");
     }
     let has_failed_check = slot.pod.is_some_and(|pod| pod.check == VolumeCheck::Failed);
     let Some(claim) = slot.claim else {

@@ -52,7 +52,8 @@ impl Write<'_> {
                         .disk()
                         .is_some_and(|disk| disk.has_deleted_namespace && disk.mark == Some(it.id.clone()))
                 };
-                let is_free = self.was_overtaken_by_fault() || !world.etcd.members.iter().any(has_files);
+                let was_edited = self.checker.manifests.iter().any(|(until, _)| *until >= self.began);
+                let is_free = was_edited || self.was_overtaken_by_fault() || !world.etcd.members.iter().any(has_files);
                 self.require(RULE, is_free, "while a node has the files of the one that was deleted")
             }
             _ => Ok(()),

@@ -540,3 +540,12 @@ fn a_restart_that_waits_for_another_group_asks_for_no_consent() {
     story.expect(|simulation| simulation.run_operator(0));
     assert_eq!(story.0.status().unwrap().losses, [""; 0]);
 }
+
+#[test]
+fn a_pod_from_before_a_restore_restarts_before_it_joins() {
+    let mut story = three();
+    story.edit(GROW_A).until_it_did("add db-rep0-1").until_it_did("save a copy").fault(Fault::RewindEtcd(1));
+    let told = story.settles_as("EtcdWentBack").then(Incident::AcceptDataLoss).settles_as("Ready").told();
+    let restarted = told.find("delete pod/db-rep0-1: it started before etcd was restored");
+    assert!(restarted.is_some() && restarted < told.rfind("add db-rep0-1"), "{told}");
+}
