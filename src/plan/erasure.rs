@@ -10,6 +10,10 @@ use crate::api::{Gate, names};
 use crate::m3::namespace::Registry;
 use crate::render::metadata::MarkChanges;
 
+/// Seconds.
+const LEAST_WAIT: i64 = 60;
+const LONGEST_WAIT: i64 = 600;
+
 fn listed<'a>(slot: &Slot<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
     slot.data_holder().into_iter().flat_map(|(_, holder)| holder.lines(names::DELETED_NAMESPACES))
 }
@@ -81,8 +85,11 @@ pub(super) fn name_is_free(fleet: &Fleet, name: &str, draft: &mut Draft) -> Verd
     let holding: Vec<_> =
         fleet.groups.iter().filter(|it| it.slots.iter().any(|slot| still_holds(slot, name))).collect();
     // A placement that starts over has no node that knows the name, and none could restart without a namespace.
-    if holding.is_empty() || fleet.placement.is_none() {
+    if fleet.placement.is_none() {
         return Ok(());
+    }
+    if holding.is_empty() {
+        return commit_logs_are_gone(fleet, name, draft);
     }
     let message = format!("the name {name} is held until every node has restarted since it was deleted");
     let mut blocked = Blocked::waiting(Gate::NamespacesReady, format!("namespace {name}"), &message);
@@ -98,4 +105,22 @@ pub(super) fn name_is_free(fleet: &Fleet, name: &str, draft: &mut Draft) -> Verd
         }
     }
     fleet.gate(Some(blocked))
+}
+
+/// A new namespace is filled from the commit logs that a node found at its start, which can have samples of the old
+/// one. The node is ready after its first snapshot, and deletes those logs one round of flushing later.
+fn commit_logs_are_gone(fleet: &Fleet, name: &str, draft: &mut Draft) -> Verdict {
+    let erasers = fleet.slots().filter(|slot| slot.member.is_some() && has_erased(slot, name));
+    for (slot, pod) in erasers.filter_map(|slot| Some((slot, slot.live_pod()?))) {
+        let start_took = pod.since.saturating_sub(pod.meta.created);
+        let gone_at = pod.since.saturating_add(start_took.saturating_mul(2).clamp(LEAST_WAIT, LONGEST_WAIT));
+        if fleet.snapshot.now < gone_at {
+            draft.wake_at(gone_at);
+        } else if pod.is_ready || slot.health.is_none() {
+            continue;
+        }
+        let message = format!("the name {name} is held until {} has dropped its earlier commit logs", slot.name);
+        return Err(Blocked::waiting(Gate::NamespacesReady, format!("namespace {name}"), message));
+    }
+    Ok(())
 }

@@ -67,9 +67,12 @@ impl World {
     /// The older placement becomes the true one, and the shards that have moved since start again.
     pub(super) fn accept_rewind(&mut self) {
         let Some(older) = self.etcd.older_members.take() else { return };
-        let held = |members: &[Member], id: &str| members.iter().find(|it| *it.id == *id).map_or(0, |it| it.available);
+        let held = |members: &[Member], id: &str| {
+            members.iter().find(|it| *it.id == *id).map_or((0, 0), |it| (it.available, it.leaving))
+        };
         let newer = std::mem::replace(&mut self.etcd.members, older.clone());
-        let differing = older.iter().chain(&newer).map(|it| held(&older, &it.id) ^ held(&newer, &it.id));
+        let differing = older.iter().chain(&newer).map(|it| (held(&older, &it.id), held(&newer, &it.id)));
+        let differing = differing.map(|(then, now)| (then.0 ^ now.0) | (then.1 & !(now.0 | now.1)));
         self.forget(differing.fold(0, |all: Shards, shards| all | shards));
         self.forget_deleted_namespace();
     }

@@ -106,5 +106,9 @@ fn the_name_of_a_deleted_namespace_is_held_until_every_node_has_restarted() {
         story.edit(Edit::SecondNamespace(state)).settles_as("Ready");
     }
     story.edit(Edit::SecondNamespace(SecondNamespace::Listed)).settles_as("NamespaceHeld");
-    assert_eq!(story.approve(1).settles_as("Ready").told().matches("delete pod").count(), 3, "{}", story.told());
+    story.approve(1).until_about_to(0, "delete pod/db-rep2-0");
+    let restarted = story.0.now();
+    story.until_about_to(0, "create namespace");
+    assert!(story.0.now() >= restarted + 60, "the last node may still have its commit logs");
+    assert_eq!(story.settles_as("Ready").told().matches("delete pod").count(), 3, "{}", story.told());
 }
