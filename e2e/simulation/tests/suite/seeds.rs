@@ -68,7 +68,7 @@ needed! {
     without_group_healthy: Gate::GroupHealthy, Orderly, 23;
     without_max_unavailable: Gate::MaxUnavailable, Orderly, 1;
     without_no_rollout_under_way: Gate::NoRolloutUnderWay, Orderly, 2;
-    without_coordinators_connected: Gate::CoordinatorsConnected, OneGroupAtATime, 709;
+    without_coordinators_connected: Gate::CoordinatorsConnected, OneGroupAtATime, 1944;
     without_budget_closed: Gate::BudgetClosed, OneGroupAtATime, 1259;
     without_turn_is_free: Gate::TurnIsFree, OneGroupAtATime, 899;
     without_changes_applied: Gate::ChangesApplied, Orderly, 2086;
