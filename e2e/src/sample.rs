@@ -36,7 +36,7 @@ impl Sample {
     }
 
     /// Fails unless each series is on every node that owns its shard. The cluster must be healthy.
-    pub async fn is_held(&self) -> Result<()> {
+    async fn is_held(&self) -> Result<()> {
         let cluster = &self.cluster;
         let (placement, pods, database) = (cluster.placement().await?, cluster.pods().await?, cluster.database()?);
         let resource = cluster.get().await?;
