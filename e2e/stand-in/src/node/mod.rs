@@ -1,6 +1,7 @@
 //! The database node. It believes the placement: an AVAILABLE shard is whole, whatever the disk holds.
 
 mod bootstrap;
+mod commit_log;
 mod disk;
 mod http;
 mod index;
@@ -34,6 +35,8 @@ use crate::{
 const NAMESPACE_BOOTSTRAP: Duration = Duration::from_millis(300);
 const FLUSH_EVERY: Duration = Duration::from_secs(1);
 const CLEANUP_DELAY: Duration = Duration::from_secs(3);
+/// M3 deletes the commit logs that it found at its start one round of flushing after it is ready.
+const EARLIER_LOGS_LAST: Duration = Duration::from_secs(30);
 
 pub struct Node {
     id: String,
@@ -74,6 +77,7 @@ impl Node {
             self.follow_registry(),
             self.clean_up(),
             self.flush(),
+            self.delete_earlier_logs(),
             bootstrap::run(&self, &peers, mark_delay)
         )?;
         Ok(())
@@ -110,6 +114,14 @@ impl Node {
                 }
             }
         }
+    }
+
+    async fn delete_earlier_logs(&self) -> Result<()> {
+        sleep(EARLIER_LOGS_LAST).await;
+        if let Err(error) = self.store.lock().commit_log.delete_earlier() {
+            eprintln!("deleting commit logs: {error}");
+        }
+        Ok(())
     }
 
     async fn clean_up(&self) -> Result<()> {

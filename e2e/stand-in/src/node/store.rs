@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::{
+    commit_log::CommitLog,
     disk::{Block, Disk},
     index::{Ids, Index},
 };
@@ -17,6 +18,7 @@ use crate::model::{
 
 pub struct Store {
     pub disk: Disk,
+    pub commit_log: CommitLog,
     index: Index,
     /// For each namespace, when its closed blocks were last flushed.
     flushed_at: BTreeMap<String, i64>,
@@ -24,13 +26,20 @@ pub struct Store {
 
 impl Store {
     pub fn open(prefix: &Path) -> io::Result<Self> {
-        Ok(Self { disk: Disk::open(prefix)?, index: Index::new(prefix), flushed_at: BTreeMap::new() })
+        let (disk, commit_log) = (Disk::open(prefix)?, CommitLog::open(prefix)?);
+        Ok(Self { disk, commit_log, index: Index::new(prefix), flushed_at: BTreeMap::new() })
     }
 
     /// Indexes what the disk has of a namespace. A volume that exists is trusted, whatever it lacks.
     pub fn bootstrap(&mut self, namespace: &str, options: &Options, now: i64) -> io::Result<()> {
         self.flushed_at.insert(namespace.to_owned(), now);
         self.index.add_namespace(namespace)?;
+        // For any other namespace, the disk has all that the log has.
+        if self.disk.shards(namespace).next().is_none() {
+            for (shard, series) in self.commit_log.earlier_writes(namespace)? {
+                self.disk.insert(namespace, options, shard, series, true)?;
+            }
+        }
         let mut blocks = BTreeSet::new();
         for shard in self.disk.shards(namespace) {
             let starts = self.disk.series(namespace, shard).flat_map(|series| options.blocks_of(series));
@@ -48,6 +57,9 @@ impl Store {
 
     pub fn write(&mut self, namespace: &str, options: &Options, shard: u32, series: Series) -> io::Result<()> {
         let id = series.id.clone();
+        if options.writes_to_commit_log {
+            self.commit_log.append(namespace, shard, &series)?;
+        }
         for block in self.disk.insert(namespace, options, shard, series, options.writes_to_commit_log)? {
             self.index.add(block, [id.clone()]);
         }
@@ -209,5 +221,22 @@ mod tests {
         store.disk.retain(|_| false, |_| true).unwrap();
         let left = ["data/n", "snapshots/n/0", "index/data/n"].map(|path| folder.path().join(path).exists());
         assert_eq!(left, [false, true, true]);
+    }
+
+    #[test]
+    fn an_erased_namespace_comes_back_until_the_earlier_commit_logs_are_deleted() {
+        for (are_deleted, expected) in [(false, "a"), (true, "")] {
+            let (folder, on) = (TempDir::new().unwrap(), options(true));
+            start(&folder, &on, 0).write("n", &on, 0, point("a", 5)).unwrap();
+            for files in ["data", "snapshots", "index"] {
+                std::fs::remove_dir_all(folder.path().join(files)).unwrap();
+            }
+            let mut store = Store::open(folder.path()).unwrap();
+            if are_deleted {
+                store.commit_log.delete_earlier().unwrap();
+            }
+            store.bootstrap("n", &on, 20_000).unwrap();
+            assert_eq!(found(&store, 0, 100), expected);
+        }
     }
 }
