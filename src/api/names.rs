@@ -48,6 +48,8 @@ keys! {
     MOVE_TO_MACHINES = "move-to-machines";
     /// On a set: it was made again for other settings, so its claims are to have its size.
     REMADE = "remade";
+    /// On a set: the version at which it was saved, and then not made again after all.
+    KEPT_AT = "kept-at";
     /// On a set: a digest of the etcd certificate that was last seen.
     CERTIFICATE = "certificate";
     /// On a set, from taking an update until its last pod serves again.
@@ -79,7 +81,7 @@ keys! {
     POD_IDENTITY = "pod-identity";
     /// On a pod: when we last changed it so that its kubelet would look at it again, in Unix seconds.
     NUDGED = "nudged";
-    /// On a pod: the member whose data it was found to lack.
+    /// On a pod: the host ID whose data or machine it was found to lack.
     LOST_HOST_ID = "lost-host-id";
     /// On a pod: a shard with no copy left that it is asking its peers for.
     AWAITED_SHARD = "awaited-shard";

@@ -85,6 +85,11 @@ fn identify(fleet: &Fleet, group: &Group, slot: &Slot, pod: &PodView, draft: &mu
         state => is_outsider && state == Some(VolumeState::New),
     };
     match (slot.state(), claim.identity()) {
+        (_, Some(id)) if is_free && slot.is_on_its_machine == Some(false) && !pod.is_noted_to_lack(id) => {
+            // Pods are read before claims, so this ID may be that of a later pod, which is about to join under it.
+            let changes = MarkChanges::default().annotate(names::LOST_HOST_ID, Some(id));
+            draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "note that it is on another machine");
+        }
         (_, id) if is_free && (id.is_none() || slot.is_on_its_machine == Some(false)) => {
             if let Some(id) = new_id(fleet, pod, false, draft) {
                 let changes = claim_record(fleet, group, claim, Some(&id), VolumeState::New);

@@ -163,7 +163,9 @@ fn converge(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     }
     children::plan(fleet, desired, draft);
     downsampling::spend_acceptance(fleet, draft);
-    copy::keep(fleet, draft);
+    if copy::keep(fleet, draft) && rewind::is_unrecorded(fleet) {
+        return draft.block(recovery::restarts_are_due());
+    }
     if certificate::plan(fleet, draft) || recovery::restore(fleet, draft) || defaults::plan(fleet, desired, draft) {
         return;
     }

@@ -65,7 +65,7 @@ pub(super) fn stamp(fleet: &Fleet, draft: &mut Draft) {
     mark(fleet, draft, names::RESTORED_AT, Some(&time), "note that its nodes need a restart after the restore");
 }
 
-fn restarts_are_due() -> Blocked {
+pub(super) fn restarts_are_due() -> Blocked {
     Blocked::waiting(Gate::ChangesApplied, "etcd", "the nodes are about to restart, since etcd was restored")
 }
 

@@ -8,7 +8,7 @@ use super::draft::{Blocked, Draft, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::snapshot::Topology;
-use super::view::{ClaimView, PodView, VolumeState};
+use super::view::{ClaimView, VolumeState};
 use super::{adoption, giving_up, identity, index, refills, report};
 use crate::api::{Gate, names};
 use crate::m3::placement::{Instance, Placement, Shard, ShardState};
@@ -60,14 +60,10 @@ fn note_loss(slot: &Slot, draft: &mut Draft) {
     let Some((pod, member)) = slot.live_pod().zip(slot.member).filter(|_| slot.is_lost && !slot.is_discarded()) else {
         return;
     };
-    if !has_noted_loss(pod, member) {
+    if !pod.is_noted_to_lack(&member.id) {
         let changes = MarkChanges::default().annotate(names::LOST_HOST_ID, Some(&member.id));
         draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Progress, "note that it lacks its member's data");
     }
-}
-
-fn has_noted_loss(pod: &PodView, member: &Instance) -> bool {
-    pod.meta.annotation(names::LOST_HOST_ID) == Some(&member.id)
 }
 
 impl Damage<'_> {
@@ -256,7 +252,7 @@ impl Damage<'_> {
         draft: &mut Draft,
     ) -> Option<String> {
         let fleet = self.fleet;
-        let pod = slot.live_pod().filter(|pod| has_noted_loss(pod, member))?;
+        let pod = slot.live_pod().filter(|pod| pod.is_noted_to_lack(&member.id))?;
         let is_unused = |id: &&str| !self.placement.instances.contains_key(*id);
         let mut recorded = None;
         if slot.has_volume {

@@ -1,7 +1,7 @@
 //! Changes that Kubernetes does not let a set make: larger volumes, another storage class, parallel pods.
 //! The claims grow first. Then the new set is saved, the old one deleted without its pods, and the new one created.
 
-use super::action::{Action, Kind};
+use super::action::{Action, Kind, Purpose};
 use super::budget;
 use super::draft::{Blocked, Draft, delete};
 use super::fleet::{Fleet, Group, Slot};
@@ -9,6 +9,7 @@ use super::gates::Verdict;
 use super::snapshot::StorageClass;
 use super::view::{ClaimView, ConfigView, Held, SetView, VolumeState};
 use crate::api::{Gate, Steering, names};
+use crate::render::metadata::MarkChanges;
 use crate::render::saved_set::SavedSet;
 use crate::render::stateful_set::{FixedSettings, Volume, WantedGroup};
 
@@ -54,8 +55,8 @@ pub(super) fn plan(fleet: &Fleet, group: &Group, set: &SetView, wanted: &WantedG
     let next = next.filter(|next| grow_claims(group, set, next, wanted, draft) && *next != set.fixed);
     let saved = saved(fleet, group);
     let is_current = |it: &SavedSet| next.is_some() && (&it.uid, it.version) == (&set.meta.uid, set.meta.version);
-    if let Some((config, _)) = saved.filter(|(_, saved)| !saved.is_some_and(is_current)) {
-        draft.act(delete(Kind::Config.target(&config.meta), "its set has moved on"));
+    if let Some((config, saved)) = saved.filter(|(_, saved)| !saved.is_some_and(is_current)) {
+        discard_saved(set, config, saved, draft);
     }
     let Some(fixed) = next else { return true };
     let target = Kind::Set.target(&set.meta);
@@ -75,6 +76,16 @@ pub(super) fn plan(fleet: &Fleet, group: &Group, set: &SetView, wanted: &WantedG
         _ => {}
     }
     false
+}
+
+/// Another process may be about to delete the set, and would then have nothing to make it again from. The mark makes
+/// that deletion fail.
+fn discard_saved(set: &SetView, config: &ConfigView, saved: Option<&SavedSet>, draft: &mut Draft) {
+    if saved.is_some_and(|it| it.uid == set.meta.uid && it.version >= set.meta.version) {
+        let changes = MarkChanges::default().annotate(names::KEPT_AT, Some(&set.meta.version.to_string()));
+        return draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note that it stays for now");
+    }
+    draft.act(delete(Kind::Config.target(&config.meta), "its set has moved on"));
 }
 
 /// In a rollback the refused value is an earlier revision's, which no edit of that field would set back.

@@ -71,11 +71,22 @@ pub(super) fn went_back(fleet: &Fleet, evidence: &str) -> Blocked {
 pub(super) fn awaits_stamp(fleet: &Fleet) -> bool {
     let (snapshot, Some(topology)) = (fleet.snapshot, fleet.topology) else { return false };
     let stamp = snapshot.cluster.restored_at();
-    let older = readable_copy(&snapshot.objects).map(|copy| Older::than(copy, topology));
     let has_deaf_pod = |at: i64| snapshot.objects.pods.iter().any(|pod| pod.meta.created < at && !pod.meta.is_deleting);
     fleet.placement.is_some()
-        && ((stamp.is_none() && older.is_some_and(|older| older.placement || older.namespaces))
+        && ((stamp.is_none() && is_behind_copy(fleet))
             || topology.rewound_at.is_some_and(|at| stamp < Some(at) && has_deaf_pod(at)))
+}
+
+/// Whether etcd went back and lost nothing of ours, and the stamp or the copy has yet to follow. No node would hear of a
+/// move that began now, and its placement would look older than the copy.
+pub(super) fn is_unrecorded(fleet: &Fleet) -> bool {
+    awaits_stamp(fleet) || is_behind_copy(fleet)
+}
+
+fn is_behind_copy(fleet: &Fleet) -> bool {
+    let topology = fleet.topology.filter(|_| fleet.placement.is_some());
+    let older = readable_copy(&fleet.snapshot.objects).zip(topology).map(|(copy, it)| Older::than(copy, it));
+    older.is_some_and(|older| older.placement || older.namespaces)
 }
 
 /// For an etcd that went back and lost nothing of ours. Returns whether that has yet to be noted.

@@ -193,6 +193,10 @@ impl PodView {
         self.defaults >= pod::DEFAULTS
     }
 
+    pub fn is_noted_to_lack(&self, id: &str) -> bool {
+        self.meta.annotation(names::LOST_HOST_ID) == Some(id)
+    }
+
     pub fn has_replace_consent(&self) -> bool {
         self.meta.annotation(names::REPLACE) == Some("true")
     }

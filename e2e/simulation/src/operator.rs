@@ -202,6 +202,21 @@ impl Operator {
         Ok(())
     }
 
+    /// Begins a live read, and stands still once it has this source.
+    pub fn read_up_to(&mut self, stage: &Stage, last: Source) {
+        self.plan_from_caches(stage, None);
+        let mut phase = std::mem::take(&mut self.phase);
+        if let Phase::Reading { snapshot, reads, .. } = &mut phase {
+            while let Some(read) = reads.pop() {
+                self.read(&stage.world, read, snapshot);
+                if matches!(read, Read::List(source) if source == last) {
+                    break;
+                }
+            }
+        }
+        self.phase = phase;
+    }
+
     fn read(&self, world: &World, read: Read, into: &mut Snapshot) {
         match read {
             Read::List(Source::Configs) if into.objects.sets.len() >= world.sets.len() => {}

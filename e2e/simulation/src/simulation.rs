@@ -9,7 +9,7 @@ use crate::checker::{Checker, Rule, Verdict, Violation, rest, restarts_process};
 use crate::incident::Incident;
 use crate::manifest::{Manifest, Release};
 use crate::operator::{Network, Operator, Without};
-use crate::world::{Admission, Event, Failure, Platform, Seat, World};
+use crate::world::{Admission, Event, Failure, Platform, Seat, Source, World};
 
 /// How long each wait is when nothing else happens: past a poll, a turn, and every timeout in the planner.
 const WAITS: [i64; 4] = [1, 30, 400, 1900];
@@ -264,6 +264,19 @@ impl Simulation {
             }
             self.operators[index].step(&mut self.stage, None, Network::Delivers)?;
         }
+    }
+
+    /// Likewise, while its watches deliver nothing.
+    pub fn run_operator_unwatched(&mut self, index: usize) -> Verdict {
+        while self.operators[index].has_work(&self.stage.world) {
+            self.operators[index].step(&mut self.stage, None, Network::Delivers)?;
+        }
+        Ok(())
+    }
+
+    /// The operator begins a live read, and stands still between the pods and the claims.
+    pub fn read_pods(&mut self, index: usize) {
+        self.operators[index].read_up_to(&self.stage, Source::Pods);
     }
 
     fn next_event(&self, events: &mut Vec<Event>, pace: Pace) -> Option<Event> {

@@ -549,3 +549,33 @@ fn a_pod_from_before_a_restore_restarts_before_it_joins() {
     let restarted = told.find("delete pod/db-rep0-1: it started before etcd was restored");
     assert!(restarted.is_some() && restarted < told.rfind("add db-rep0-1"), "{told}");
 }
+
+#[test]
+fn an_earlier_pods_machine_does_not_take_the_claim_of_a_node_that_is_joining() {
+    let mut story = Story::running(Manifest { identity: Identity::NodeName, ..Manifest::new(3, 1) });
+    story.edit(GROW_A).until_about_to(0, "record a first host ID").second_operator().0.read_pods(1);
+    story.goes_on(0).fault(Fault::MovePod(seat("a1"))).until_about_to(0, "add db-rep0-1").goes_on(1).goes_on(0);
+    story.0.kill_operator(1);
+    let told = story.settles_as("Ready").told();
+    assert!(!told.contains("replace db"), "{told}");
+}
+
+#[test]
+fn a_set_is_not_deleted_once_another_operator_has_discarded_its_saved_form() {
+    let mut story = three();
+    story.edit(Edit::VolumeSize(2)).until_about_to(0, "leave its pods running").edit(Edit::VolumeSize(3));
+    story.second_operator().expect(|simulation| simulation.hurry(1));
+    story.goes_on(0).0.kill_operator(1);
+    let told = story.settles_as("Ready").told();
+    assert!(!told.contains("create statefulset"), "{told}");
+}
+
+#[test]
+fn no_move_begins_under_an_etcd_that_has_gone_back_to_the_same_placement() {
+    let mut story = three();
+    story.edit(GROW_A).settles_as("Ready").edit(SHRINK_A).settles_as("Ready").0.begin_story(false);
+    story.edit(Edit::Resize { group: 1, size: 2 }).until_it_did("keep it closed").fault(Fault::RewindEtcd(4));
+    story.expect(|simulation| simulation.run_operator_unwatched(0));
+    let told = story.settles_as("Ready").told();
+    assert!(told.rfind("it started before etcd was restored") < told.find("add db-rep1-1"), "{told}");
+}
