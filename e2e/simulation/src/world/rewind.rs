@@ -54,6 +54,9 @@ impl World {
             return;
         }
         self.etcd.version = self.touch(Source::Topology).cast_signed();
+        // Even a node that started under an earlier snapshot has seen later revisions by now.
+        let running = self.places.iter_mut().filter_map(|place| place.pod.as_mut()?.process.as_mut());
+        running.for_each(|process| process.is_misled = false);
         let etcd = &mut self.etcd;
         let Some(moment) = etcd.moments.drain(etcd.moments.len().saturating_sub(writes.max(1))..).next() else {
             return;
