@@ -6,7 +6,7 @@ use m3db_operator::plan::{Action, Cleanup, Kind};
 
 use super::{Rule, Verdict, Write};
 use crate::manifest::{DAY_NANOS, FIRST_NAMESPACE, Identity, SECOND_NAMESPACE, SecondNamespace};
-use crate::world::{Member, Seat, Shards, World, each, group_of_set, members_of};
+use crate::world::{Member, Pod, Seat, Shards, World, each, group_of_set, members_of};
 
 const RULE: Rule = Rule::NoDataGoes;
 
@@ -57,10 +57,12 @@ impl Write<'_> {
                 _ => Ok(()),
             },
             Action::ScaleSet { target, from, to } if to < from => {
-                refuse(self.leaves_no_data_beyond(&target.name, *to), "which takes the pod of a member")
+                refuse(self.leaves_no_data_beyond(&target.name, *to, |_| true), "which takes the pod of a member")
             }
             Action::CreateSet { name, replicas, .. } => {
-                refuse(self.leaves_no_data_beyond(name, *replicas), "which takes the pod of a member")
+                // Without etcd nothing shows a node that has just joined, and a pod that is stopping is taken already.
+                let is_taken = |pod: &Pod| !pod.view.meta.is_deleting || self.from.topology.is_ok();
+                refuse(self.leaves_no_data_beyond(name, *replicas, is_taken), "which takes the pod of a member")
             }
             Action::InitPlacement(_) => {
                 let is_unwritten = world.written == 0 || (self.was_unwritten() && self.was_overtaken_by_fault());
@@ -156,9 +158,10 @@ impl Write<'_> {
             && !self.is_discarded(member.seat)
     }
 
-    fn leaves_no_data_beyond(&self, set: &str, replicas: u32) -> bool {
+    fn leaves_no_data_beyond(&self, set: &str, replicas: u32, is_taken: impl Fn(&Pod) -> bool) -> bool {
         let is_beyond = |seat: &Seat| Some(seat.group) == group_of_set(set) && seat.ordinal >= replicas as usize;
-        let mut beyond = self.world.seats().filter(is_beyond).filter(|seat| self.world.pod(*seat).is_some());
+        let mut beyond =
+            self.world.seats().filter(is_beyond).filter(|seat| self.world.pod(*seat).is_some_and(&is_taken));
         (self.world.etcd.placement.is_none() && self.has_consent()) || beyond.all(|seat| self.data_at(seat) == 0)
     }
 }
