@@ -117,11 +117,15 @@ impl<'a> Slot<'a> {
         }
     }
 
+    /// Whether it ran under an older placement. It still has the shards that both placements give it.
+    fn may_have_erased(&self, id: &str) -> bool {
+        self.data_holder().is_some_and(|(_, it)| it.annotation(names::SHARDS_ERASED) == Some(id))
+    }
+
     fn has_data_of(&self, id: &str) -> bool {
         let running_as = self.pod.and_then(PodView::identity);
         let has_failed_check = !self.needs_newer_check && self.pod.is_some_and(|pod| pod.check == VolumeCheck::Failed);
-        let has_erased = self.data_holder().is_some_and(|(_, it)| it.annotation(names::SHARDS_ERASED) == Some(id));
-        if running_as.is_some_and(|other| other != id) || has_failed_check || has_erased {
+        if running_as.is_some_and(|other| other != id) || has_failed_check || self.may_have_erased(id) {
             return false;
         }
         if !self.has_volume {
@@ -239,7 +243,8 @@ impl<'a> Slot<'a> {
         // A claim that is being deleted keeps its data for as long as a pod holds it.
         let is_held_open = self.pod.is_some_and(|pod| pod.machine.is_some() && pod.check != VolumeCheck::Failed)
             && self.claim.zip(self.member).is_some_and(|(claim, member)| claim.identity() == Some(&member.id));
-        (!self.is_lost || is_held_open)
+        let has_some_left = !self.has_volume && self.member.is_some_and(|member| self.may_have_erased(&member.id));
+        (!self.is_lost || is_held_open || has_some_left)
             && self.live_claim().is_none()
             && self.member.is_some_and(|member| member.held().next().is_some())
     }

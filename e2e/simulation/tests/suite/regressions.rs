@@ -579,3 +579,12 @@ fn no_move_begins_under_an_etcd_that_has_gone_back_to_the_same_placement() {
     let told = story.settles_as("Ready").told();
     assert!(told.rfind("it started before etcd was restored") < told.find("add db-rep1-1"), "{told}");
 }
+
+#[test]
+fn the_only_copy_is_not_restarted_away_because_it_may_have_run_under_an_older_placement() {
+    let mut story = Story::running(Manifest { has_volumes: false, ..Manifest::new(1, 1) });
+    story.edit(GROW_A).settles_as("Ready").fault(Fault::LoseMachine { seat: seat("a1"), is_node_deleted: false });
+    story.world_goes_on().fault(Fault::RewindEtcd(2)).settles_as("EtcdWentBack").0.begin_story(false);
+    let told = story.then(Incident::Restore).settles_as("MajorityLost").told();
+    assert!(!told.contains("delete pod/db-rep0-1"), "{told}");
+}
