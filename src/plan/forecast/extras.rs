@@ -33,7 +33,9 @@ impl World {
             }
             Action::OrphanSet(target) => objects.sets.retain(|set| set.meta.name != target.name),
             Action::RestoreSet(name) => {
-                objects.sets.extend(self.saved_sets.iter().rfind(|it| it.meta.name == *name).cloned())
+                let mut set = self.saved_sets.iter().rfind(|it| it.meta.name == *name).cloned().unwrap_or_default();
+                Arc::make_mut(&mut set).meta.uid = self.new_meta(name, Default::default()).uid;
+                self.snapshot.objects.sets.push(set);
             }
             Action::WriteCoordinators(_) => {
                 let wanted = self.snapshot.desired.iter().find_map(|desired| desired.coordinator.clone());

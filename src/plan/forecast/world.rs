@@ -69,6 +69,10 @@ impl World {
 
     fn edit_meta(&mut self, target: &Target, edit: impl Fn(&mut Meta)) {
         let (objects, name) = (&mut self.snapshot.objects, &target.name);
+        let edit = |meta: &mut Meta| {
+            meta.version = meta.version.saturating_add(1);
+            edit(meta);
+        };
         match target.kind {
             Kind::Cluster => {}
             Kind::Set => named!(objects.sets, name).for_each(|it| edit(&mut it.meta)),
