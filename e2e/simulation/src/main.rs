@@ -35,6 +35,9 @@ enum Command {
         /// Threads; one for each core by default.
         #[arg(long)]
         jobs: Option<std::num::NonZero<usize>>,
+        /// Also print a hash of every step and status. A change that keeps behaviour leaves it the same.
+        #[arg(long)]
+        digest: bool,
     },
     /// Tell the story of one seed.
     Replay {
@@ -53,14 +56,22 @@ fn main() -> ExitCode {
             print!("{replay}");
             replay.violation.is_none()
         }
-        Command::Run { count, from, jobs } => {
+        Command::Run { count, from, jobs, digest } => {
             let jobs = jobs.or(thread::available_parallelism().ok()).map_or(1, usize::from);
             let (next, failed, started) = (AtomicU64::new(0), AtomicU64::new(0), Instant::now());
+            let sum = AtomicU64::new(0);
             let work = || {
                 let mut runner = Runner::new(without);
                 let offsets = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
                 for seed in offsets.take_while(|offset| *offset < count).map(|offset| from.wrapping_add(offset)) {
-                    if let Err(violation) = runner.run(seed) {
+                    let violation = if digest {
+                        let replay = runner.replay(seed, true);
+                        sum.fetch_add(replay.digest, Ordering::Relaxed);
+                        replay.violation
+                    } else {
+                        runner.run(seed).err()
+                    };
+                    if let Some(violation) = violation {
                         failed.fetch_add(1, Ordering::Relaxed);
                         println!("seed {seed}: {violation}");
                     }
@@ -69,6 +80,9 @@ fn main() -> ExitCode {
             thread::scope(|scope| (0..jobs).for_each(|_| _ = scope.spawn(work)));
             let failed = failed.into_inner();
             println!("{count} seeds, {failed} failed, in {:.1?} on {jobs} threads", started.elapsed());
+            if digest {
+                println!("digest {:016x}", sum.into_inner());
+            }
             failed == 0
         }
     };

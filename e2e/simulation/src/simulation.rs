@@ -1,6 +1,7 @@
 //! The world, the operators and the checker, put together; and running them while nothing goes wrong.
 
 use std::fmt::{Display, Write};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use m3db_operator::api::{RolloutStatus, Status, condition};
 use m3db_operator::plan::{Action, Snapshot};
@@ -26,6 +27,8 @@ pub(crate) struct Stage {
     story: Option<String>,
     /// Whether the story has every event and turn, and says when and by whom.
     is_detailed: bool,
+    /// Of each status that was written during a detailed story.
+    statuses: DefaultHasher,
     /// Counts the changes after which time should pass slowly again.
     progress: u64,
 }
@@ -110,6 +113,9 @@ impl Stage {
                 ));
             }
         }
+        if self.is_detailed {
+            serde_json::to_string(&status).ok().hash(&mut self.statuses);
+        }
         self.world.edit_cluster(|cluster| cluster.status = Some(status));
     }
 
@@ -147,6 +153,7 @@ impl Simulation {
             checker: Checker::default(),
             story: None,
             is_detailed: false,
+            statuses: DefaultHasher::new(),
             progress: 0,
         };
         let mut simulation =
@@ -168,6 +175,13 @@ impl Simulation {
 
     pub fn story(&self) -> &str {
         self.stage.story.as_deref().unwrap_or_default()
+    }
+
+    /// Of the story and, if that is detailed, of every status along the way.
+    pub fn digest(&self) -> u64 {
+        let mut hasher = self.stage.statuses.clone();
+        self.story().hash(&mut hasher);
+        hasher.finish()
     }
 
     pub fn status(&self) -> Option<&Status> {

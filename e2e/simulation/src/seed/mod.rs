@@ -27,6 +27,7 @@ pub struct Runner {
 
 pub struct Replay {
     pub story: String,
+    pub digest: u64,
     pub violation: Option<Violation>,
 }
 
@@ -42,7 +43,7 @@ impl Runner {
     /// The same history, told. A detailed story also has what Kubernetes and the nodes do, and the turns.
     pub fn replay(&mut self, seed: u64, is_detailed: bool) -> Replay {
         let (simulation, verdict) = self.play(seed, Some(is_detailed));
-        Replay { story: simulation.story().into(), violation: verdict.err() }
+        Replay { story: simulation.story().into(), digest: simulation.digest(), violation: verdict.err() }
     }
 
     fn play(&mut self, seed: u64, detail: Option<bool>) -> (Simulation, Verdict) {

@@ -31,6 +31,13 @@ fn a_seed_replays_exactly() {
     }
 }
 
+#[test]
+fn a_digest_changes_only_with_behaviour() {
+    let digests = |without| (0..20).map(|seed| Runner::new(without).replay(seed, true).digest).collect::<Vec<_>>();
+    assert_eq!(digests(Without::Nothing), digests(Without::Nothing));
+    assert_ne!(digests(Without::Nothing), digests(Without::Gate(Gate::OtherGroupsHealthy)));
+}
+
 /// Searches from `first` for a seed that breaks the rule, and passes once nothing is switched off.
 fn is_needed(without: Without, rule: Rule, first: u64) {
     let (mut crippled, mut whole) = (Runner::new(without), Runner::default());
