@@ -244,6 +244,12 @@ impl fmt::Display for Target {
 }
 
 impl Action {
+    /// Whether it can take a replica out of service.
+    pub(super) fn needs_turn(&self) -> bool {
+        matches!(self, Self::Delete { target, .. } if target.kind == Kind::Pod)
+            || matches!(self, Self::AddInstances(_) | Self::RemoveInstances(_) | Self::WritePlacement { .. })
+    }
+
     /// Whether it could do harm if the plan came from stale caches.
     pub fn needs_confirmation(&self) -> bool {
         match self {

@@ -1,7 +1,7 @@
 //! Taking over what the Go operator made, without restarting a pod or moving a shard.
 
 use super::action::{Kind, Purpose};
-use super::draft::{Blocked, Draft};
+use super::draft::{Blocked, Draft, Halt};
 use super::fleet::{Fleet, Group, Slot};
 use super::view::VolumeState;
 use super::{defaults, identity};
@@ -61,8 +61,8 @@ pub(super) fn is_leftover(fleet: &Fleet, slot: &Slot) -> bool {
     waiting.zip(slot.claim).is_some_and(|(pod, claim)| claim.meta.created + CLAIM_HEAD_START < pod.meta.created)
 }
 
-/// Returns whether a set is still to be adopted. From then on, a claim without our mark is a fresh one.
-pub(super) fn adopt_sets(fleet: &Fleet, draft: &mut Draft) -> bool {
+/// Once a set is adopted, a claim without our mark is a fresh one.
+pub(super) fn adopt_sets(fleet: &Fleet, draft: &mut Draft) -> Result<(), Halt> {
     let cluster = &fleet.snapshot.cluster;
     let mut is_pending = false;
     for (group, set) in fleet.sets().filter(|(_, set)| !set.is_adopted()) {
@@ -82,5 +82,5 @@ pub(super) fn adopt_sets(fleet: &Fleet, draft: &mut Draft) -> bool {
             .annotate(names::TEMPLATE_KEYS, pod_marks(cluster).spec_keys().as_deref());
         draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "adopt");
     }
-    is_pending
+    if is_pending { Err(Halt::Adoption) } else { Ok(()) }
 }

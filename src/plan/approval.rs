@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::action::{Action, Kind, Purpose, Target};
 use super::children::has_config;
 use super::course::{Permit, is_held_as_stale};
-use super::draft::{Blocked, Draft};
+use super::draft::{Blocked, Disruption, Draft, NeedsConsent, RetentionChange};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::view::{FaultKind, SetView};
@@ -97,14 +97,24 @@ pub(super) fn unapproved(fleet: &Fleet, group: &Group) -> Blocked {
     Blocked::new(Gate::UpdateApproved, group.object(), message, approve_advice(fleet))
 }
 
-pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mut Draft) {
+#[derive(Default)]
+pub(super) struct TemplateWork {
+    /// A template cannot be written until the spec's config has its copy.
+    pub awaits_config: bool,
+}
+
+pub(super) fn plan(
+    fleet: &Fleet,
+    desired: &Desired,
+    permit: &Permit,
+    retention: RetentionChange,
+    draft: &mut Draft,
+) -> (TemplateWork, NeedsConsent) {
+    let (mut work, mut consent) = (TemplateWork::default(), NeedsConsent::default());
     if hand_down(fleet, draft) {
-        return;
+        return (work, consent);
     }
     let has_failed = fleet.stored_rollout().is_some_and(|rollout| rollout.phase.has_failed());
-    // A retention changes once every set has its mark, and a restart before that would take a mark away.
-    let is_retention_next = draft.is_changing_namespaces
-        || (draft.has_retention_waiting && fleet.sets().all(|(_, set)| set.needs_restart()));
     for (group, set) in
         fleet.sets().filter(|(group, set)| group.wanted.is_some() && set.is_adopted() && !set.meta.is_deleting)
     {
@@ -128,13 +138,13 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mu
             _ if is_failed_spec || is_move_refused(fleet, group, set) => {}
             Ok(None) if is_pending => draft.block(unapproved(fleet, group)),
             Ok(request) if !has_config(fleet, desired) => {
-                draft.awaits_config |= request.is_some() || set.was_edited_by_hand()
+                work.awaits_config |= request.is_some() || set.was_edited_by_hand()
             }
             Ok(_) if !is_pending && set.was_edited_by_hand() => {
                 draft.act(write(defaults::when_undoing_an_edit(group, set), None))
             }
             Ok(None) => {}
-            Ok(Some(_)) if is_pending && is_retention_next && !group.has_other_revision() => {}
+            Ok(Some(_)) if is_pending && retention.is_next && !group.has_other_revision() => {}
             Ok(Some(request)) => {
                 let count = match request {
                     Request::Update => fleet.snapshot.cluster.spec.rollout().max_unavailable(set.replicas),
@@ -142,7 +152,7 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mu
                 };
                 let mut changes = without_request().annotate(names::UPDATE_IN_PROGRESS, Some(&count.to_string()));
                 if !is_pending {
-                    if !draft.has_retention_waiting {
+                    if !retention.is_waiting {
                         draft.mark(
                             target(),
                             changes,
@@ -164,12 +174,14 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mu
                 if !fleet.was_initialised || (!permit.is_unbegun && needs_correction(fleet, group, set)) {
                     draft.act(action);
                 } else {
-                    let verdict = permit.may_start_group(fleet).and_then(|()| turn_has_come(fleet, group, draft));
-                    draft.propose(group.name, verdict, vec![action]);
+                    let verdict =
+                        permit.may_start_group(fleet).and_then(|()| turn_has_come(fleet, group, &mut consent));
+                    draft.propose(Disruption::Update, group.name, verdict, vec![action]);
                 }
             }
         }
     }
+    (work, consent)
 }
 
 /// Copies the cluster's request to every set, and then removes it. Returns whether that is under way: a set that
@@ -235,7 +247,7 @@ fn needs_correction(fleet: &Fleet, group: &Group, set: &SetView) -> bool {
         || group.slots.iter().any(Slot::is_in_first_bootstrap)
 }
 
-fn turn_has_come(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
+fn turn_has_come(fleet: &Fleet, group: &Group, consent: &mut NeedsConsent) -> Verdict {
     let goes_first = |other: &Group| {
         let is_corrected =
             |set| other.has_update_pending() && is_approved(fleet, other) && needs_correction(fleet, other, set);
@@ -254,7 +266,7 @@ fn turn_has_come(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
     gates::no_shards_moving(fleet)?;
     gates::other_groups_healthy(fleet, group)?;
     index::others_loaded(fleet, group)?;
-    rollout::data_can_be_refilled(fleet, &group.slots, draft)
+    rollout::data_can_be_refilled(fleet, &group.slots, consent)
 }
 
 pub(super) fn resize_approved(fleet: &Fleet, group: &Group) -> Verdict {

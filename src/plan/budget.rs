@@ -37,20 +37,20 @@ fn evicting_elsewhere<'a>(fleet: &Fleet, budget: &'a BudgetView, group: &str) ->
     others.find_map(|slot| budget.evicting.iter().find(|pod| **pod == slot.name))
 }
 
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
+pub(super) fn plan(fleet: &Fleet, turn: Option<&Turn>, is_recreating_sets: bool, draft: &mut Draft) {
     let cluster = &fleet.snapshot.cluster;
     let have = ours(fleet);
     // An existing budget follows the cluster's health even so: left as it is, it could block every drain.
     let may_change = !cluster.spec.frozen && fleet.snapshot.desired.is_ok();
     if let Some(theirs) = users_own(fleet) {
         let name = &theirs.meta.name;
-        draft.notices.push(format!(
+        draft.notice(format!(
             "The disruption budget {name} covers these pods, so the operator keeps none and drains may cross groups."
         ));
         let target = have.filter(|_| may_change).map(|budget| Kind::Budget.target(&budget.meta));
-        return draft.actions.extend(target.map(|target| delete(target, "a pod under two budgets cannot be evicted")));
+        return draft.act_all(target.map(|target| delete(target, "a pod under two budgets cannot be evicted")));
     }
-    let wanted = wanted(fleet, have, draft);
+    let wanted = wanted(fleet, have, turn, is_recreating_sets);
     match have {
         None if may_change && fleet.was_initialised => draft.act(Action::CreateBudget(wanted)),
         Some(have) if have.shape.as_ref() != Some(&wanted) => {
@@ -78,11 +78,11 @@ pub(super) fn expects_every_pod(fleet: &Fleet) -> bool {
     !matches!(budget.shape, Some(Budget::Open(pods)) if pods < expected_pods(fleet)) || is_refused()
 }
 
-fn wanted(fleet: &Fleet, have: Option<&BudgetView>, draft: &Draft) -> Budget {
+fn wanted(fleet: &Fleet, have: Option<&BudgetView>, turn: Option<&Turn>, is_recreating_sets: bool) -> Budget {
     let was_sealed = have.is_some_and(|budget| budget.shape == Some(Budget::Sealed));
     let is_unsettled =
         |group: &Group| group.set.is_none_or(|set| set.meta.is_deleting || set.update_revision.is_none());
-    if draft.is_remaking_sets || (was_sealed && fleet.groups.iter().any(is_unsettled)) {
+    if is_recreating_sets || (was_sealed && fleet.groups.iter().any(is_unsettled)) {
         return Budget::Sealed;
     }
     let disturbed: Vec<_> =
@@ -90,7 +90,7 @@ fn wanted(fleet: &Fleet, have: Option<&BudgetView>, draft: &Draft) -> Budget {
     // A single replica has no other group to protect, and a drain may have to take several of its pods.
     let has_spare = fleet.replicas() >= 3 && fleet.strangers.is_empty();
     match disturbed[..] {
-        [] if fleet.knows_members() && draft.turn.is_none() && gates::coordinators_connected(fleet).is_ok() => {
+        [] if fleet.knows_members() && turn.is_none() && gates::coordinators_connected(fleet).is_ok() => {
             let may_be_evicting = have.is_some_and(|budget| match budget.shape {
                 // An eviction in the spared group leaves no trace in the budget, so that group is covered again first.
                 Some(Budget::Except(_)) => true,
@@ -100,7 +100,7 @@ fn wanted(fleet: &Fleet, have: Option<&BudgetView>, draft: &Draft) -> Budget {
             if may_be_evicting { Budget::Closed } else { Budget::Open(expected_pods(fleet)) }
         }
         [group] if fleet.groups.len() == 1 => Budget::Except(group.name.into()),
-        [group] if has_spare && draft.turn.as_ref().is_none_or(|turn| turn.group == group.name) => {
+        [group] if has_spare && turn.is_none_or(|turn| turn.group == group.name) => {
             let is_alone = have.is_none_or(|budget| match &budget.shape {
                 Some(Budget::Except(spared)) => spared == group.name,
                 Some(_) => evicting_elsewhere(fleet, budget, group.name).is_none(),

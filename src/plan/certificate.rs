@@ -1,7 +1,7 @@
 //! Nodes read etcd's certificate only at start, so a rotated one is a pending update.
 
 use super::action::{Kind, Purpose};
-use super::draft::{Blocked, Draft};
+use super::draft::{Blocked, Draft, Halt};
 use super::fleet::Fleet;
 use crate::api::{Gate, names};
 use crate::render::metadata::MarkChanges;
@@ -14,17 +14,17 @@ pub(super) fn unusable(fleet: &Fleet) -> Option<Blocked> {
     Some(Blocked::new(Gate::EtcdSecretUsable, field, format!("{field} names {name}, {why}"), advice))
 }
 
-/// Returns whether a set has yet to note it.
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) -> bool {
-    draft.blockers.extend(unusable(fleet));
-    let Some(digest) = fleet.snapshot.certificate_digest() else { return false };
-    let before = draft.actions.len();
+pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) -> Result<(), Halt> {
+    draft.block_all(unusable(fleet));
+    let Some(digest) = fleet.snapshot.certificate_digest() else { return Ok(()) };
+    let mut outcome = Ok(());
     for (_, set) in fleet.sets().filter(|(_, set)| set.meta.annotation(names::CERTIFICATE) != Some(digest)) {
         let mut changes = MarkChanges::default().annotate(names::CERTIFICATE, Some(digest));
         if set.meta.annotation(names::CERTIFICATE).is_some() {
             changes = changes.annotate(names::RESTART_FOR, Some("a rotated etcd certificate"));
         }
         draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note the certificate for etcd");
+        outcome = Err(Halt::Certificate);
     }
-    draft.actions.len() > before
+    outcome
 }

@@ -16,7 +16,7 @@ use crate::render::Desired;
 use crate::render::config::ConfigData;
 use crate::render::service::{self, WantedService};
 
-pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
+pub(super) fn services(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     let objects = &fleet.snapshot.objects;
     for wanted in &desired.services {
         let meanwhile = coordinators::service_meanwhile(fleet, desired, wanted);
@@ -29,7 +29,10 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
             None => draft.act(Action::CreateService(wanted.into_owned())),
         }
     }
-    configs(fleet, desired, draft);
+}
+
+pub(super) fn own_orphans(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
+    let objects = &fleet.snapshot.objects;
     let sets = objects.sets.iter().map(|set| (Kind::Set, &set.meta));
     let services = objects.services.iter().map(|service| (Kind::Service, &service.meta));
     let configs = objects.configs.iter().map(|config| (Kind::Config, &config.meta));
@@ -80,16 +83,18 @@ fn follow_spec(have: &ServiceView, wanted: &WantedService, draft: &mut Draft) {
     }
 }
 
-fn configs(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
+pub(super) fn configs(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     let (cluster, objects, wanted) = (&fleet.snapshot.cluster, &fleet.snapshot.objects, &desired.config);
     let find = |name: &str| objects.configs.iter().find(|config| config.meta.name == name);
     let is_mounted = |name: &str| {
         objects.sets.iter().any(|set| set.config == name)
             || objects.pods.iter().chain(&objects.coordinators).any(|pod| pod.config == name)
     };
+    let mut created = Vec::new();
     let mut create = |name: &str, content: &ConfigData| {
         let action = Action::CreateConfig { name: name.into(), content: content.clone() };
-        if !draft.actions.contains(&action) {
+        if !created.contains(&action) {
+            created.push(action.clone());
             draft.act(action);
         }
     };

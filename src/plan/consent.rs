@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::action::{Purpose, Target};
-use super::draft::Draft;
+use super::draft::{Blocked, Draft, NeedsConsent};
 use super::fleet::{Fleet, Slot};
 use crate::api::{Gate, names};
 use crate::render::metadata::MarkChanges;
@@ -43,50 +43,54 @@ pub(super) fn covers_every_loss(fleet: &Fleet) -> bool {
 }
 
 /// Whether it also covers the data that would go with this pod. If not, status is to show that loss.
-pub(super) fn covers_restart(fleet: &Fleet, slot: &Slot, draft: &mut Draft) -> bool {
+pub(super) fn covers_restart(fleet: &Fleet, slot: &Slot, consent: &mut NeedsConsent) -> bool {
     let id = slot.member.map(|member| member.id.as_str()).or(slot.pod.and_then(|pod| pod.identity()));
-    draft.needs_consent = true;
-    draft.at_stake.extend(id.map(String::from));
+    consent.is_needed = true;
+    consent.at_stake.extend(id.map(String::from));
     fleet.accepts_data_loss() && shown(fleet).iter().any(|loss| Some(loss.as_str()) == id)
 }
 
-fn is_asked_for(draft: &Draft) -> bool {
-    draft.blockers.iter().any(|blocked| GATES.contains(&blocked.gate))
+pub(super) fn is_asked_for(blockers: &[Blocked]) -> bool {
+    blockers.iter().any(|blocked| GATES.contains(&blocked.gate))
 }
 
 /// For `status.losses`.
-pub(super) fn to_show(fleet: &Fleet, draft: &Draft) -> Vec<String> {
+pub(super) fn to_show(fleet: &Fleet, blockers: &[Blocked], consent: &NeedsConsent) -> Vec<String> {
     if is_set(fleet) {
         return shown(fleet).to_vec();
     }
-    let mut losses = if is_asked_for(draft) { losses(fleet) } else { return Vec::new() };
-    losses.extend(draft.at_stake.iter().map(String::as_str));
+    let mut losses = if is_asked_for(blockers) { losses(fleet) } else { return Vec::new() };
+    losses.extend(consent.at_stake.iter().map(String::as_str));
     losses.into_iter().map(String::from).collect()
 }
 
-fn remove(fleet: &Fleet, draft: &mut Draft, what: &'static str) {
+fn remove(fleet: &Fleet, is_asked_for: bool, draft: &mut Draft, what: &'static str) {
     let changes = MarkChanges::default().annotate(names::ACCEPT_DATA_LOSS, None);
     // Even in a frozen cluster, where it would otherwise stand in the way of the next consent.
-    let is_withdrawn_now = fleet.snapshot.cluster.spec.frozen && (!fleet.accepts_data_loss() || is_asked_for(draft));
+    let is_withdrawn_now = fleet.snapshot.cluster.spec.frozen && (!fleet.accepts_data_loss() || is_asked_for);
     let purpose = if is_withdrawn_now { Purpose::Identity } else { Purpose::Progress };
     draft.mark(Target::cluster(&fleet.snapshot.cluster), changes, purpose, what);
 }
 
-/// Call it only once every concern has said whether it needs the consent.
-pub(super) fn spend(fleet: &Fleet, draft: &mut Draft) {
-    if !fleet.accepts_data_loss() || is_asked_for(draft) {
+pub(super) fn spend(fleet: &Fleet, consent: &NeedsConsent, is_asked_for: bool, draft: &mut Draft) {
+    if !fleet.accepts_data_loss() || is_asked_for {
         return;
     }
-    if draft.needs_consent || fleet.placement.is_none() {
-        draft.notices.push(format!("{} is set, and is removed once the cluster is repaired.", names::ACCEPT_DATA_LOSS));
+    if consent.is_needed || fleet.placement.is_none() {
+        draft.notice(format!("{} is set, and is removed once the cluster is repaired.", names::ACCEPT_DATA_LOSS));
     } else {
-        remove(fleet, draft, "remove the consent to lose data, now that it is spent");
+        remove(fleet, is_asked_for, draft, "remove the consent to lose data, now that it is spent");
     }
 }
 
-pub(super) fn withdraw_if_exceeded(fleet: &Fleet, draft: &mut Draft) {
-    let is_exceeded = !fleet.accepts_data_loss() || (is_asked_for(draft) && !fleet.has_gone_back());
+pub(super) fn withdraw_if_exceeded(fleet: &Fleet, is_asked_for: bool, draft: &mut Draft) {
+    let is_exceeded = !fleet.accepts_data_loss() || (is_asked_for && !fleet.has_gone_back());
     if is_set(fleet) && is_exceeded {
-        remove(fleet, draft, "remove the consent to lose data, which covers only the losses that status showed");
+        remove(
+            fleet,
+            is_asked_for,
+            draft,
+            "remove the consent to lose data, which covers only the losses that status showed",
+        );
     }
 }

@@ -51,8 +51,8 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     let Some(wanted) = &desired.coordinator else {
         let why = "the spec has no coordinator";
         let unused = have.filter(|it| !it.meta.is_deleting && !take_traffic(fleet));
-        draft.actions.extend(unused.map(|it| delete(Kind::Deployment.target(&it.meta), why)));
-        return draft.actions.extend(budget.map(|it| delete(Kind::Budget.target(&it.meta), why)));
+        draft.act_all(unused.map(|it| delete(Kind::Deployment.target(&it.meta), why)));
+        return draft.act_all(budget.map(|it| delete(Kind::Budget.target(&it.meta), why)));
     };
     if budget.is_none() {
         draft.act(Action::CreateCoordinatorBudget);

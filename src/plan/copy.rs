@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::action::{Action, Kind};
-use super::draft::{Draft, delete};
+use super::draft::{Draft, Exemption, Halt, delete};
 use super::fleet::Fleet;
 use super::snapshot::{Objects, Topology};
 use super::view::{ConfigView, Held};
-use super::{gates, handover, rewind};
+use super::{gates, handover, recovery, rewind};
 use crate::m3::placement::Placement;
 use crate::render::backup::{Backup, Versions};
 
@@ -65,6 +65,14 @@ pub(super) fn save(fleet: &Fleet, backup: Backup) -> Action {
     Action::SaveTopology { target, backup }
 }
 
+pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) -> Result<(), Halt> {
+    if keep(fleet, draft) && rewind::is_unrecorded(fleet) {
+        draft.block(recovery::restarts_are_due());
+        return Err(Halt::Rewind);
+    }
+    Ok(())
+}
+
 /// Returns whether the copy is about to be written.
 pub(super) fn keep(fleet: &Fleet, draft: &mut Draft) -> bool {
     // What only the present copy shows is noted elsewhere first.
@@ -101,6 +109,9 @@ pub(super) fn mend_placement(fleet: &Fleet, draft: &mut Draft) {
     if let Some(placement) = fleet.placement.filter(|placement| !placement.is_sharded) {
         let placement = Placement { is_sharded: true, ..placement.clone() };
         let what = "mark the placement as sharded, so that moves can end".into();
-        draft.act(Action::WritePlacement { version: topology.version, placement, what });
+        draft.act_out_of_turn(
+            Action::WritePlacement { version: topology.version, placement, what },
+            Exemption::StuckMove,
+        );
     }
 }

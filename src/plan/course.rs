@@ -78,11 +78,11 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> Permi
     history::keep_revisions(fleet, desired, draft);
     let request = steering::take(fleet, draft);
     if let Some(at) = policy.restart_at().filter(|at| *at > fleet.snapshot.now) {
-        draft.notices.push(format!("Every pod is restarted from {} on.", time(at)));
+        draft.notice(format!("Every pod is restarted from {} on.", time(at)));
         draft.wake_at(at);
     }
     if steering::is_paused(fleet) {
-        draft.notices.push(format!("{} is set, and holds every rollout and restart.", names::PAUSED));
+        draft.notice(format!("{} is set, and holds every rollout and restart.", names::PAUSED));
     }
     let Some(state) = current(fleet, draft) else {
         history::note_if_settled(fleet, draft);
@@ -98,7 +98,7 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> Permi
         if course.is_complete() {
             history::set_outcome(course.draft, &course.state, Outcome::Completed);
             history::note_if_settled(fleet, course.draft);
-            course.draft.doubts_caches = true;
+            course.draft.require_live_read();
             return Permit::between_rollouts(fleet);
         }
         course.watch_deadline();
@@ -108,14 +108,14 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> Permi
 
 /// The rollout that status has, unless the spec has moved on, or one that begins now. A restart has no revision.
 fn current(fleet: &Fleet, draft: &mut Draft) -> Option<RolloutStatus> {
-    let stored = draft.record.rollout.take();
+    let stored = draft.record_mut().rollout.take();
     if let Some(state) = stored.as_ref().filter(|state| !state.revision.is_empty()) {
         if state.revision == fleet.revision {
             return stored;
         }
         history::supersede(draft);
     }
-    let is_proven = last_completed(&draft.record.history).is_some_and(|entry| entry.revision == fleet.revision);
+    let is_proven = last_completed(&draft.record().history).is_some_and(|entry| entry.revision == fleet.revision);
     let is_updated = |group: &Group| match group.has_update_pending() {
         true => approval::is_approved(fleet, group),
         false => group.set.is_some_and(|set| set.is_updating()) && (group.has_outdated_pods() || !is_proven),
@@ -128,7 +128,7 @@ fn current(fleet: &Fleet, draft: &mut Draft) -> Option<RolloutStatus> {
         let steps = if is_proven { 0 } else { policy.steps.len() as u32 };
         history::begin(fleet, draft);
         if steps > 0 {
-            draft.record.measurements.clear();
+            draft.record_mut().measurements.clear();
         }
         Some(RolloutStatus { revision: fleet.revision.into(), steps, steps_digest: steps_digest(policy), ..begun() })
     } else {
@@ -165,7 +165,7 @@ impl<'a> Course<'a> {
     fn follow_edited_steps(&mut self) {
         let digest = steps_digest(self.policy);
         if !self.is_restart() && self.state.steps_digest != digest {
-            let is_proven = self.way_back().is_none() && last_completed(&self.draft.record.history).is_some();
+            let is_proven = self.way_back().is_none() && last_completed(&self.draft.record().history).is_some();
             self.state.steps = if is_proven { 0 } else { self.policy.steps.len() as u32 };
             self.state.steps_digest = digest;
             self.go_to_step(0);
@@ -192,7 +192,8 @@ impl<'a> Course<'a> {
     }
 
     fn way_back(&self) -> Option<&HistoryEntry> {
-        last_completed(&self.draft.record.history).filter(|it| !self.is_restart() && it.revision != self.state.revision)
+        last_completed(&self.draft.record().history)
+            .filter(|it| !self.is_restart() && it.revision != self.state.revision)
     }
 
     fn fail(&mut self, why: String, outcome: Outcome, rolls_back: bool) {
@@ -264,9 +265,11 @@ impl<'a> Course<'a> {
         };
         let tally = tally::show(fleet, &mut self.state);
         let has_moved = fleet.stored_rollout().is_none_or(|stored| stored.stage() != self.state.stage());
-        self.draft.doubts_caches |= has_moved;
+        if has_moved {
+            self.draft.require_live_read();
+        }
         let permit = self.permit(&tally, has_moved);
-        self.draft.record.rollout = Some(self.state);
+        self.draft.record_mut().rollout = Some(self.state);
         permit
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::action::{Action, Kind, Purpose};
 use super::children::has_config;
-use super::draft::{Draft, delete};
+use super::draft::{Draft, Exemption, Halt, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::index;
 use super::snapshot::Snapshot;
@@ -52,30 +52,32 @@ fn is_about_to_make_a_pod(fleet: &Fleet, group: &Group) -> bool {
         || index::reindex_request(fleet.snapshot.cluster.annotation(names::REINDEX)).is_some()
 }
 
-/// Returns whether a template is about to be written, for which its restarts and new pods should wait.
-pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> bool {
-    let mut is_refreshing = false;
+/// It halts while a template is about to be written, for which its restarts and new pods should wait.
+pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> Result<(), Halt> {
+    let mut outcome = Ok(());
     for (group, set) in fleet.sets().filter(|(_, set)| set.is_adopted() && set.is_on_delete) {
         let Some(revision) = set.update_revision.as_deref() else { continue };
         if set.has_current_defaults() {
             pin_kept_revisions(group, set, revision, draft);
             let unchecked = group.slots.iter().filter(|slot| slot.needs_newer_check).filter_map(Slot::live_pod);
             let why = "it has not started, and its successor has a better volume check";
-            draft.actions.extend(unchecked.map(|pod| delete(Kind::Pod.target(&pod.meta), why)));
+            for pod in unchecked {
+                draft.act_out_of_turn(delete(Kind::Pod.target(&pod.meta), why), Exemption::BrokenPod);
+            }
         } else if is_about_to_make_a_pod(fleet, group)
             && can_refresh(fleet.snapshot, group)
             && has_config(fleet, desired)
         {
             draft.act(refresh(group, set, keeping([revision].into_iter())));
-            is_refreshing = true;
+            outcome = Err(Halt::NewerDefaults);
         }
     }
     let older = fleet.slots().filter_map(Slot::live_pod).filter(|pod| !pod.has_current_defaults()).count();
     if older > 0 {
         let lacking = pod::NEWER_DEFAULTS;
-        draft.notices.push(format!("{older} pods lack {lacking}. They get these at the next update or restart."));
+        draft.notice(format!("{older} pods lack {lacking}. They get these at the next update or restart."));
     }
-    is_refreshing
+    outcome
 }
 
 /// Tied to the revision that has the newer defaults, so that any later one makes the kept pods outdated.

@@ -1,7 +1,7 @@
 //! Deleting the resource. Its keys go from etcd; its claims stay, as a StatefulSet's do.
 
 use super::action::{Action, Cleanup, Kind};
-use super::draft::{self, Blocked, Draft, delete};
+use super::draft::{self, Blocked, Draft, Halt, delete};
 use super::fleet::Fleet;
 use super::{coordinators, copy, gates, identity};
 use crate::api::{Gate, names};
@@ -9,10 +9,22 @@ use crate::api::{Gate, names};
 /// A pod on a dead machine never stops.
 const LONGEST_WAIT_FOR_PODS: i64 = 60;
 
+fn has_finalizer(fleet: &Fleet, name: &str) -> bool {
+    fleet.snapshot.cluster.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == name)
+}
+
+/// Before anything is written to etcd, or a deletion would leave that behind.
+pub(super) fn add_finalizer(fleet: &Fleet, draft: &mut Draft) -> Result<(), Halt> {
+    if has_finalizer(fleet, names::FINALIZER) {
+        return Ok(());
+    }
+    draft.act(Action::AddFinalizer);
+    Err(Halt::Finalizer)
+}
+
 pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
-    let (cluster, objects) = (&fleet.snapshot.cluster, &fleet.snapshot.objects);
-    let has_finalizer = |name: &str| cluster.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == name);
-    if !has_finalizer(names::FINALIZER) {
+    let cluster = &fleet.snapshot.cluster;
+    if !has_finalizer(fleet, names::FINALIZER) {
         return;
     }
     if cluster.spec.frozen {
@@ -20,7 +32,7 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
         return draft.block(draft::frozen("delete it"));
     }
     // Nodes that live on, as after `--cascade=orphan`, or that were never ours, still need the keys.
-    let is_orphaning = has_finalizer("orphan") || fleet.sets().any(|(_, set)| set.meta.owner.is_none());
+    let is_orphaning = has_finalizer(fleet, "orphan") || fleet.sets().any(|(_, set)| set.meta.owner.is_none());
     if cluster.spec.keep_etcd_data_on_delete || is_orphaning || !fleet.strangers.is_empty() || fleet.distrust.is_some()
     {
         return draft.act(Action::Finalize(Cleanup::KeepKeys));
@@ -32,8 +44,7 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
         identity::plan(fleet, draft);
         let advice = "Make etcd reachable, or set spec.keepEtcdDataOnDelete to delete the cluster without its keys.";
         return draft
-            .blockers
-            .extend(gates::topology_unknown(fleet).map(|blocked| Blocked { advice: advice.into(), ..blocked }));
+            .block_all(gates::topology_unknown(fleet).map(|blocked| Blocked { advice: advice.into(), ..blocked }));
     };
     // With the claims, this copy is all that it takes to bring the cluster back.
     if copy::keep(fleet, draft) {
@@ -45,23 +56,24 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
         return draft.act(Action::Finalize(Cleanup::KeepKeys));
     }
     // A starting coordinator writes a key of its own, so the pods go first, unless we work through them.
-    if topology.detour.is_none() {
-        let sets = fleet.sets().filter(|(_, set)| !set.meta.is_deleting);
-        draft.actions.extend(sets.map(|(_, set)| delete(Kind::Set.target(&set.meta), "the cluster is being deleted")));
-        let deployment = coordinators::deployment(fleet).filter(|it| !it.meta.is_deleting);
-        draft
-            .actions
-            .extend(deployment.map(|it| delete(Kind::Deployment.target(&it.meta), "the cluster is being deleted")));
-        let since = cluster.metadata.deletion_timestamp.as_ref().map_or(0, |time| time.0.as_second());
-        let may_run =
-            objects.pods.iter().chain(&objects.coordinators).any(|pod| pod.is_running || !pod.meta.is_deleting);
-        if !draft.actions.is_empty() || (may_run && fleet.snapshot.now < since + LONGEST_WAIT_FOR_PODS) {
-            return draft.block(Blocked::waiting(
-                Gate::ChangesApplied,
-                "pods",
-                "the cluster is being deleted; its pods stop first",
-            ));
-        }
+    if topology.detour.is_none() && stop_pods(fleet, draft) {
+        let message = "the cluster is being deleted; its pods stop first";
+        return draft.block(Blocked::waiting(Gate::ChangesApplied, "pods", message));
     }
     draft.act(Action::Finalize(Cleanup::DeleteKeys));
+}
+
+/// Returns whether some have yet to stop.
+fn stop_pods(fleet: &Fleet, draft: &mut Draft) -> bool {
+    let (cluster, objects) = (&fleet.snapshot.cluster, &fleet.snapshot.objects);
+    let sets = fleet.sets().map(|(_, set)| (Kind::Set, &set.meta));
+    let workloads = sets.chain(coordinators::deployment(fleet).map(|it| (Kind::Deployment, &it.meta)));
+    let left = workloads.filter(|(_, meta)| !meta.is_deleting);
+    let deletions: Vec<_> =
+        left.map(|(kind, meta)| delete(kind.target(meta), "the cluster is being deleted")).collect();
+    let since = cluster.metadata.deletion_timestamp.as_ref().map_or(0, |time| time.0.as_second());
+    let may_run = objects.pods.iter().chain(&objects.coordinators).any(|pod| pod.is_running || !pod.meta.is_deleting);
+    let is_pending = !deletions.is_empty() || (may_run && fleet.snapshot.now < since + LONGEST_WAIT_FOR_PODS);
+    draft.act_all(deletions);
+    is_pending
 }

@@ -2,7 +2,7 @@
 //! each sender on one of them makes that exact, except for rules that join the series of several senders.
 
 use super::action::{Purpose, Target};
-use super::draft::{Blocked, Draft};
+use super::draft::{Blocked, Draft, Halt};
 use super::fleet::Fleet;
 use super::namespaces;
 use crate::api::{Gate, Outcome, Status, names};
@@ -92,6 +92,13 @@ pub(super) fn refusal(fleet: &Fleet, desired: &Desired) -> Option<Blocked> {
     fleet
         .gate(Some(Blocked::new(Gate::RulesAreExact, rules.field, format!("{} has {what}", rules.field), advice)))
         .err()
+}
+
+/// Nothing is created for a new cluster that has such rules.
+pub(super) fn refuse_inexact_rules(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> Result<(), Halt> {
+    let Some(blocked) = refusal(fleet, desired) else { return Ok(()) };
+    draft.block(blocked);
+    if fleet.was_initialised || fleet.sets().next().is_some() { Ok(()) } else { Err(Halt::InexactRules) }
 }
 
 /// For `status.acceptedRules`.

@@ -1,11 +1,12 @@
 //! A plan in the making, to which each concern adds its part.
 
 use std::collections::BTreeSet;
+use std::ops::BitOr;
 
 use super::action::{Action, Kind, Purpose, Target};
 use super::course::{Measure, Record};
 use super::snapshot::Snapshot;
-use crate::api::{Gate, NamespaceStatus, Severity, Turn};
+use crate::api::{Gate, Severity};
 use crate::render::metadata::MarkChanges;
 
 /// A closed gate.
@@ -38,53 +39,99 @@ impl Blocked {
     }
 }
 
+/// Why a group is disturbed, in order of priority.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Disruption {
+    Repair,
+    Resize,
+    Update,
+}
+
 /// Actions that disturb one group, and that their own gates allow. At most one proposal is taken for each plan.
 pub(super) struct Proposal {
+    pub kind: Disruption,
     pub group: String,
     pub actions: Vec<Action>,
 }
 
+/// Why a pod may be deleted, or the placement written, without waiting for the group's turn.
+pub(super) enum Exemption {
+    /// It cannot start as it is, so it serves nothing now.
+    BrokenPod,
+    HoldsNoShards,
+    /// `accept-data-loss` covers it.
+    Consent,
+    /// A move cannot end otherwise, and no turn comes until it has.
+    StuckMove,
+}
+
+/// What has to be settled before the later stages can plan.
+pub(super) enum Halt {
+    ForeignKeys,
+    InexactRules,
+    NoValidNamespace,
+    Finalizer,
+    Adoption,
+    Rewind,
+    Certificate,
+    Restore,
+    NewerDefaults,
+}
+
+/// What a stage needs `accept-data-loss` for. Dropping it would remove the consent while it has work to cover.
+#[must_use]
 #[derive(Default)]
-pub(super) struct Draft {
+pub(super) struct NeedsConsent {
+    pub is_needed: bool,
+    /// The host IDs whose data would go with a restart that is due.
+    pub at_stake: BTreeSet<String>,
+}
+
+impl BitOr for NeedsConsent {
+    type Output = Self;
+
+    fn bitor(mut self, other: Self) -> Self {
+        self.at_stake.extend(other.at_stake);
+        Self { is_needed: self.is_needed || other.is_needed, ..self }
+    }
+}
+
+/// All that the stages have added.
+#[derive(Default)]
+pub(super) struct Collected {
     pub actions: Vec<Action>,
-    /// Repairs, then membership, then rollouts.
     pub proposals: Vec<Proposal>,
     pub blockers: Vec<Blocked>,
     pub notices: Vec<String>,
-    pub namespaces: Vec<NamespaceStatus>,
-    pub turn: Option<Turn>,
-    pub record: Record,
     pub measure: Option<Measure>,
     pub wake_at: Option<i64>,
-    /// Something looks lost or missing, which a cache that lags would explain.
-    pub doubts_caches: bool,
-    pub is_changing_namespaces: bool,
-    pub has_retention_waiting: bool,
-    pub is_remaking_sets: bool,
-    /// A set or a template cannot be written until the spec's config has its copy.
-    pub awaits_config: bool,
-    /// Whether `accept-data-loss` still has work to cover.
-    pub needs_consent: bool,
-    /// The host IDs whose data would go with a restart that is due.
-    pub at_stake: BTreeSet<String>,
-    pub is_recording_indexes: bool,
-    /// A restore waits for that, since afterwards nothing shows which nodes were at risk.
-    pub is_noting_erasures: bool,
+    pub needs_live_read: bool,
+}
+
+/// It only collects. What a later stage needs of an earlier one is an argument.
+pub(super) struct Draft {
+    collected: Collected,
+    record: Record,
 }
 
 impl Draft {
     pub fn new(snapshot: &Snapshot) -> Self {
-        let status = snapshot.cluster.status.as_ref();
-        let (turn, record) = (status.and_then(|it| it.turn.clone()), status.map(Record::of).unwrap_or_default());
-        Self { turn, record, ..Self::default() }
-    }
-
-    pub fn wake_at(&mut self, moment: i64) {
-        self.wake_at = Some(self.wake_at.map_or(moment, |earlier| earlier.min(moment)));
+        let record = snapshot.cluster.status.as_ref().map(Record::of).unwrap_or_default();
+        Self { collected: Collected::default(), record }
     }
 
     pub fn act(&mut self, action: Action) {
-        self.actions.push(action);
+        debug_assert!(!action.needs_turn(), "it takes a turn or an exemption to {action}");
+        self.collected.actions.push(action);
+    }
+
+    pub fn act_all(&mut self, actions: impl IntoIterator<Item = Action>) {
+        actions.into_iter().for_each(|action| self.act(action));
+    }
+
+    /// The exemption makes each exception to "one group at a time" name itself.
+    pub fn act_out_of_turn(&mut self, action: Action, _: Exemption) {
+        self.collected.actions.push(action);
     }
 
     pub fn mark(&mut self, target: Target, changes: MarkChanges, purpose: Purpose, what: &'static str) {
@@ -92,7 +139,7 @@ impl Draft {
             return;
         }
         // Of two writes to one version of an object, the second would fail.
-        let earlier = self.actions.iter_mut().find_map(|action| match action {
+        let earlier = self.collected.actions.iter_mut().find_map(|action| match action {
             Action::Mark { target: same, changes, purpose: alike, .. } if *same == target && *alike == purpose => {
                 Some(changes)
             }
@@ -107,57 +154,76 @@ impl Draft {
         }
     }
 
-    pub fn block(&mut self, blocked: Blocked) {
-        if !self.blockers.iter().any(|known| known.gate == blocked.gate && known.object == blocked.object) {
-            self.blockers.push(blocked);
-        }
-    }
-
     /// Proposes the actions if their gates are open, and otherwise says which is not.
-    pub fn propose(&mut self, group: &str, gates: Result<(), Blocked>, actions: Vec<Action>) {
+    pub fn propose(&mut self, kind: Disruption, group: &str, gates: Result<(), Blocked>, actions: Vec<Action>) {
         match gates {
             Ok(()) if actions.is_empty() => {}
-            Ok(()) => self.proposals.push(Proposal { group: group.into(), actions }),
+            Ok(()) => self.collected.proposals.push(Proposal { kind, group: group.into(), actions }),
             Err(blocked) => self.block(blocked),
         }
     }
 
-    /// Several concerns can have a reason to delete one pod.
-    pub fn drop_repeated_deletions(&mut self) {
+    pub fn block(&mut self, blocked: Blocked) {
+        let blockers = &mut self.collected.blockers;
+        if !blockers.iter().any(|known| known.gate == blocked.gate && known.object == blocked.object) {
+            blockers.push(blocked);
+        }
+    }
+
+    pub fn block_all(&mut self, blockers: impl IntoIterator<Item = Blocked>) {
+        blockers.into_iter().for_each(|blocked| self.block(blocked));
+    }
+
+    /// For a gate whose advice has been followed.
+    pub fn block_in_place_of(&mut self, gate: Gate, blocked: Blocked) {
+        self.collected.blockers.retain(|known| known.gate != gate);
+        self.block(blocked);
+    }
+
+    pub fn notice(&mut self, notice: String) {
+        self.collected.notices.push(notice);
+    }
+
+    pub fn notice_all(&mut self, notices: impl IntoIterator<Item = String>) {
+        self.collected.notices.extend(notices);
+    }
+
+    pub fn measure(&mut self, measure: Measure) {
+        self.collected.measure = Some(measure);
+    }
+
+    pub fn wake_at(&mut self, moment: i64) {
+        self.collected.wake_at = Some(self.collected.wake_at.map_or(moment, |earlier| earlier.min(moment)));
+    }
+
+    /// For something that a lagging cache would explain, such as a claim that looks lost.
+    pub fn require_live_read(&mut self) {
+        self.collected.needs_live_read = true;
+    }
+
+    /// For the progress of a rollout alone.
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    pub fn record_mut(&mut self) -> &mut Record {
+        &mut self.record
+    }
+
+    /// For the pipeline, and the stages that choose among the work of others or report on it.
+    pub fn collected(&mut self) -> &mut Collected {
+        &mut self.collected
+    }
+
+    pub fn finish(mut self) -> (Collected, Record) {
+        // Several stages can have a reason to delete one pod.
         let mut seen = BTreeSet::new();
-        self.actions.retain(|action| match action {
+        self.collected.actions.retain(|action| match action {
             Action::Delete { target, .. } => seen.insert(target.uid.clone()),
             _ => true,
         });
-    }
-
-    /// Drops everything but identities, and says what was held.
-    pub fn freeze(&mut self, snapshot: &Snapshot) {
-        let (kept, held): (Vec<_>, Vec<_>) = self
-            .actions
-            .drain(..)
-            .partition(|action| matches!(action, Action::Mark { purpose: Purpose::Identity, .. }));
-        self.actions = kept;
-        let proposed = self.proposals.drain(..).flat_map(|proposal| proposal.actions);
-        let is_missed = |action: &Action| match action {
-            Action::CreateConfig { name, .. } => {
-                self.awaits_config || snapshot.objects.pods.iter().any(|pod| pod.config == *name)
-            }
-            Action::AddFinalizer => true,
-            _ => !is_upkeep(action),
-        };
-        // A placement that is about to be made or taken waits for upkeep, such as the deletion of an earlier copy.
-        let is_placement_next =
-            self.blockers.iter().any(|it| it.gate == Gate::ChangesApplied && it.object == "placement");
-        let awaited = held.last().filter(|_| is_placement_next).cloned();
-        let first = proposed.chain(held).find(is_missed).or(awaited);
-        self.notices.push("spec.frozen is set: the operator changes nothing, and holds deletion.".into());
-        if let Some(action) = first {
-            // Whatever else a broken or held-up pod needs, it waits for the thaw.
-            let of_pods = |it: &&mut Blocked| matches!(it.gate, Gate::PodNotBroken | Gate::PodsCanBeCreated);
-            self.blockers.iter_mut().filter(of_pods).for_each(|it| it.is_stalled = false);
-            self.block(frozen(&action.to_string()));
-        }
+        self.collected.notices.dedup();
+        (self.collected, self.record)
     }
 }
 
@@ -189,4 +255,12 @@ pub(super) fn is_upkeep(action: &Action) -> bool {
 
 pub(super) fn delete(target: Target, why: &'static str) -> Action {
     Action::Delete { target, why, at_once: false }
+}
+
+/// How far a change of retention has come, which the restarts for it must not overtake.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RetentionChange {
+    pub is_waiting: bool,
+    /// Every set has its mark, and a restart before the change would take a mark away.
+    pub is_next: bool,
 }

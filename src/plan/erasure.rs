@@ -77,7 +77,7 @@ pub(super) fn forget_what_is_erased(fleet: &Fleet, registry: &Registry, draft: &
         left.extend(listed(slot).filter(|name| !registry.namespaces.contains_key(*name) && still_holds(slot, name)));
     }
     let notice = |name| format!("The last files of the deleted namespace {name} go when each node next restarts.");
-    draft.notices.extend(left.into_iter().map(notice));
+    draft.notice_all(left.into_iter().map(notice));
 }
 
 /// A name that is wanted again makes the restart a pending update.

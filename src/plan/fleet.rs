@@ -11,7 +11,7 @@ use super::action::Kind;
 use super::snapshot::{Snapshot, Topology};
 use super::view::{SetView, VolumeState};
 use super::{consent, index, ownership, rewind};
-use crate::api::{Gate, RolloutStatus, condition, names};
+use crate::api::{Gate, RolloutStatus, Turn, condition, names};
 use crate::m3::HostId;
 use crate::m3::placement::{Instance, Placement, ShardState};
 use crate::render::stateful_set::WantedGroup;
@@ -182,6 +182,10 @@ impl<'a> Fleet<'a> {
 
     pub fn stored_rollout(&self) -> Option<&'a RolloutStatus> {
         self.snapshot.cluster.status.as_ref()?.rollout.as_ref()
+    }
+
+    pub fn stored_turn(&self) -> Option<&'a Turn> {
+        self.snapshot.cluster.status.as_ref()?.turn.as_ref()
     }
 
     pub fn max_unavailable(&self, set: &SetView) -> u32 {

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::action::{Kind, Purpose};
-use super::draft::{Blocked, Draft, delete};
+use super::draft::{Blocked, Draft, Exemption, NeedsConsent, delete};
 use super::fleet::{Fleet, Slot};
 use super::snapshot::Health;
 use super::view::VolumeState;
@@ -19,7 +19,7 @@ fn arriving<'a>(slot: &Slot<'a>) -> impl Iterator<Item = u32> + use<'a> {
 
 /// Returns whether every receiver of these shards has its mark.
 pub(super) fn mark_receivers(fleet: &Fleet, shards: &BTreeSet<u32>, draft: &mut Draft) -> bool {
-    let before = draft.actions.len();
+    let mut are_marked = true;
     for slot in fleet.slots().filter(|slot| !slot.is_lost) {
         let Some((pod, shard)) = slot.live_pod().zip(arriving(slot).find(|shard| shards.contains(shard))) else {
             continue;
@@ -27,12 +27,14 @@ pub(super) fn mark_receivers(fleet: &Fleet, shards: &BTreeSet<u32>, draft: &mut 
         if pod.meta.annotation(names::AWAITED_SHARD).is_none() {
             let changes = MarkChanges::default().annotate(names::AWAITED_SHARD, Some(&shard.to_string()));
             draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Progress, "note that it waits for lost shards");
+            are_marked = false;
         }
     }
-    draft.actions.len() == before
+    are_marked
 }
 
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
+pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) -> NeedsConsent {
+    let mut consent = NeedsConsent::default();
     for slot in fleet.slots().filter(|slot| slot.member.is_some() && !slot.is_lost) {
         let Some(pod) = slot.live_pod() else { continue };
         let Some(shard) = pod.meta.annotation(names::AWAITED_SHARD) else { continue };
@@ -40,7 +42,7 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
         if arriving(slot).any(|id| shard.parse() == Ok(id)) {
             continue;
         }
-        draft.needs_consent = true;
+        consent.is_needed = true;
         if slot.health == Some(Health::Bootstrapped) {
             let changes = MarkChanges::default().annotate(names::AWAITED_SHARD, None);
             draft.mark(target, changes, Purpose::Progress, "note that it no longer waits for lost shards");
@@ -54,7 +56,9 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
             );
             draft.block(Blocked::new(Gate::LostShardsGivenUp, slot.object(), message, advice));
         } else if slot.state() == Some(VolumeState::Member) {
-            draft.act(delete(target, "it would go on asking its peers for shards that are lost"));
+            let restart = delete(target, "it would go on asking its peers for shards that are lost");
+            draft.act_out_of_turn(restart, Exemption::Consent);
         }
     }
+    consent
 }

@@ -17,7 +17,9 @@ const MOST_EARLIER_IDS: usize = 16;
 pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
     for group in &fleet.groups {
         for slot in &group.slots {
-            draft.doubts_caches |= slot.is_lost || (slot.has_volume && slot.pod.is_some() && slot.claim.is_none());
+            if slot.is_lost || (slot.has_volume && slot.pod.is_some() && slot.claim.is_none()) {
+                draft.require_live_read();
+            }
             if slot.is_lost || record_membership(slot, draft) {
                 continue;
             }

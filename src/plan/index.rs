@@ -3,7 +3,7 @@
 
 use super::action::{Action, Kind, Purpose, Target};
 use super::copy::readable_copy;
-use super::draft::{Blocked, Draft, delete};
+use super::draft::{Blocked, Disruption, Draft, NeedsConsent, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::view::PodView;
@@ -109,10 +109,12 @@ pub(super) fn is_suspect(slot: &Slot) -> bool {
 }
 
 /// A shard that has left must leave the record too, or it would pass for indexed when it comes back.
-pub(super) fn keep_records(fleet: &Fleet, draft: &mut Draft) {
+/// Returns whether a record has yet to be written.
+pub(super) fn keep_records(fleet: &Fleet, draft: &mut Draft) -> bool {
     if fleet.placement.is_none() {
-        return;
+        return false;
     }
+    let mut is_recording = false;
     for slot in fleet.slots().filter(|slot| !slot.is_lost) {
         let Some(pod) = slot.live_pod().filter(|pod| pod.identity().is_some()) else { continue };
         let have = record(pod);
@@ -124,7 +126,7 @@ pub(super) fn keep_records(fleet: &Fleet, draft: &mut Draft) {
         let mut changes = MarkChanges::default();
         if have.is_none_or(|have| have.0 != wanted) {
             changes = changes.annotate(names::INDEXED_SHARDS, Some(&wanted));
-            draft.is_recording_indexes = true;
+            is_recording = true;
         }
         let has_hidden_series = pod.restarts > 0 && cold_writes::start_would_hide_series(fleet);
         if (is_doubtful || has_hidden_series) && pod.meta.annotation(names::INDEX_SUSPECT).is_none() {
@@ -132,6 +134,7 @@ pub(super) fn keep_records(fleet: &Fleet, draft: &mut Draft) {
         }
         draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "record the shards in its index");
     }
+    is_recording
 }
 
 /// A pod is restarted under the template that it has, or in place. Otherwise the rollout is what restarts it.
@@ -157,7 +160,8 @@ fn waiting(group: &Group, slot: &Slot) -> Blocked {
 }
 
 /// All of a group's receivers restart together, as they were all unready together while they received.
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
+pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) -> NeedsConsent {
+    let mut consent = NeedsConsent::default();
     for group in &fleet.groups {
         let receivers = group.slots.iter().filter(|slot| slot.unindexed > 0 && !slot.needs_repair());
         let cures: Vec<_> = receivers.filter_map(|slot| Some((slot, cure(group, slot)?))).collect();
@@ -167,10 +171,11 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
         let verdict = gates::no_shards_moving(fleet)
             .and_then(|()| gates::other_groups_healthy(fleet, group))
             .and_then(|()| gates::group_healthy(fleet, group))
-            .and_then(|()| rollout::data_can_be_refilled(fleet, deleted.map(|(slot, _)| *slot), draft));
-        draft.propose(group.name, verdict, cures.into_iter().map(|(_, action)| action).collect());
+            .and_then(|()| rollout::data_can_be_refilled(fleet, deleted.map(|(slot, _)| *slot), &mut consent));
+        draft.propose(Disruption::Repair, group.name, verdict, cures.into_iter().map(|(_, action)| action).collect());
     }
     finish_reindex(fleet, draft);
+    consent
 }
 
 fn finish_reindex(fleet: &Fleet, draft: &mut Draft) {
@@ -178,7 +183,7 @@ fn finish_reindex(fleet: &Fleet, draft: &mut Draft) {
     let Some(request) = reindex_request(cluster.annotation(names::REINDEX)) else { return };
     let mut members = fleet.slots().filter(|slot| slot.member.is_some());
     if !members.all(|slot| slot.pod.is_some_and(|pod| pod.meta.annotation(names::REINDEX) == Some(request))) {
-        draft.notices.push("Each node rebuilds its index at its next restart.".into());
+        draft.notice("Each node rebuilds its index at its next restart.".into());
     } else if fleet.is_healthy() {
         let changes = MarkChanges::default().annotate(names::REINDEX, None);
         draft.mark(Target::cluster(cluster), changes, Purpose::Progress, "note that every index has been rebuilt");

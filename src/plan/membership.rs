@@ -1,7 +1,7 @@
 //! Growing and shrinking. All the nodes that a group gains or loses move in one step, so no shard travels twice.
 
 use super::action::{Action, Kind, Purpose};
-use super::draft::{Blocked, Draft};
+use super::draft::{Blocked, Disruption, Draft};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::view::{SetView, VolumeState};
@@ -13,7 +13,8 @@ use crate::render::metadata::MarkChanges;
 
 const WEIGHT: u32 = 100;
 
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
+/// A move waits for the pods' records of their indexes, which could afterwards not tell what was received.
+pub(super) fn plan(fleet: &Fleet, is_recording_indexes: bool, draft: &mut Draft) {
     if fleet.placement.is_none() {
         return;
     }
@@ -58,9 +59,8 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
             () if handover::note(leaving, draft) => Err(about_to_move(group)),
             () => Ok(()),
         });
-        let verdict =
-            verdict.and_then(|()| if draft.is_recording_indexes { Err(about_to_move(group)) } else { Ok(()) });
-        draft.propose(group.name, verdict, action.into_iter().collect());
+        let verdict = verdict.and_then(|()| if is_recording_indexes { Err(about_to_move(group)) } else { Ok(()) });
+        draft.propose(Disruption::Resize, group.name, verdict, action.into_iter().collect());
     }
 }
 

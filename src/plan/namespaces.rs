@@ -3,7 +3,7 @@
 use super::action::Action;
 use super::copy::readable_copy;
 use super::course::is_held_as_stale;
-use super::draft::{Blocked, Draft};
+use super::draft::{Blocked, Draft, Halt, RetentionChange};
 use super::fleet::Fleet;
 use super::gates::{self, Verdict};
 use super::{approval, erasure, retention};
@@ -12,29 +12,45 @@ use crate::m3::namespace::{Options, Registry, Update};
 use crate::render::Desired;
 use crate::render::namespace::{Settings, WantedNamespace};
 
+#[derive(Default)]
+pub(super) struct NamespaceWork {
+    pub is_changing: bool,
+    awaits_retention: bool,
+    pub statuses: Vec<NamespaceStatus>,
+}
+
+impl NamespaceWork {
+    pub fn retention(&self, fleet: &Fleet) -> RetentionChange {
+        let is_marked = self.awaits_retention && fleet.sets().all(|(_, set)| set.needs_restart());
+        RetentionChange { is_waiting: self.awaits_retention, is_next: self.is_changing || is_marked }
+    }
+}
+
 /// A new cluster none of whose namespaces is valid could never start, so nothing is created for it.
-pub(super) fn refuse_if_none_can_work(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> bool {
+pub(super) fn refuse_if_none_can_work(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> Result<(), Halt> {
     let problems = || desired.namespaces.iter().filter_map(|namespace| namespace.settings.as_ref().err());
     let is_new = !fleet.was_initialised && fleet.snapshot.objects.sets.is_empty();
     let is_hopeless = is_new && !desired.namespaces.is_empty() && problems().count() == desired.namespaces.len();
     if is_hopeless {
         problems().for_each(|invalid| draft.block(gates::invalid(Gate::SpecValid, invalid)));
+        return Err(Halt::NoValidNamespace);
     }
-    is_hopeless
+    Ok(())
 }
 
-pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
-    let Some(registry) = fleet.topology.map(|topology| &topology.registry) else { return };
+pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> NamespaceWork {
+    let mut work = NamespaceWork::default();
+    let Some(registry) = fleet.topology.map(|topology| &topology.registry) else { return work };
     let to_delete = &fleet.snapshot.cluster.spec.delete_namespaces;
     let raw = stand_in_for_raw(desired, registry, to_delete);
     for wanted in &desired.namespaces {
         let (name, stored) = (&wanted.name, registry.namespaces.get(&wanted.name));
         let outcome = match &wanted.settings {
-            Ok(settings) => converge(fleet, name, settings, stored, raw == Some(name), draft),
+            Ok(settings) => converge(fleet, name, settings, stored, raw == Some(name), &mut work, draft),
             Err(invalid) => Err(gates::invalid(Gate::NamespaceValid, invalid)),
         };
         let message = outcome.as_ref().err().map(|blocked| blocked.message.clone()).unwrap_or_default();
-        draft.namespaces.push(NamespaceStatus {
+        work.statuses.push(NamespaceStatus {
             name: name.clone(),
             ready: stored.is_some_and(Options::is_ready),
             message,
@@ -45,22 +61,23 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
         registry.namespaces.iter().filter(|(name, _)| desired.namespaces.iter().all(|wanted| wanted.name != **name));
     for (name, stored) in unlisted {
         let message = if to_delete.contains(name) {
-            remove(fleet, desired, name, registry, draft).unwrap_or_else(|blocked| draft.block(blocked));
+            remove(fleet, desired, name, registry, &mut work, draft).unwrap_or_else(|blocked| draft.block(blocked));
             "to be deleted".to_owned()
         } else {
-            draft.notices.push(format!(
+            draft.notice(format!(
                 "Namespace {name} is not in the spec, and is left alone; spec.deleteNamespaces deletes it."
             ));
             "not in the spec, and left alone".to_owned()
         };
-        draft.namespaces.push(NamespaceStatus { name: name.clone(), ready: stored.is_ready(), message });
+        work.statuses.push(NamespaceStatus { name: name.clone(), ready: stored.is_ready(), message });
     }
     erasure::forget_what_is_erased(fleet, registry, draft);
     retention::spend_consent(fleet, registry, draft);
     let takes_writes = raw.is_some() || registry.namespaces.values().any(Options::takes_raw_writes);
-    if !takes_writes && !registry.namespaces.is_empty() && !draft.is_changing_namespaces {
-        draft.notices.push("No namespace takes raw writes; give one the aggregation `aggregated: false`.".into());
+    if !takes_writes && !registry.namespaces.is_empty() && !work.is_changing {
+        draft.notice("No namespace takes raw writes; give one the aggregation `aggregated: false`.".into());
     }
+    work
 }
 
 pub(super) fn any_downsamples(fleet: &Fleet, desired: &Desired) -> bool {
@@ -95,29 +112,31 @@ fn converge(
     settings: &Settings,
     stored: Option<&Options>,
     add_raw: bool,
+    work: &mut NamespaceWork,
     draft: &mut Draft,
 ) -> Verdict {
     let Some(stored) = stored else {
         erasure::name_is_free(fleet, name, draft)?;
         if may_be_served_with_another_retention(fleet, name, settings) && retention::require_restart(fleet, name, draft)
         {
-            draft.is_changing_namespaces = true;
+            work.is_changing = true;
             return Ok(());
         }
         return change(
             fleet,
             Action::CreateNamespace { name: name.into(), options: settings.for_creation(add_raw).into() },
+            work,
             draft,
         );
     };
-    let readiness = if stored.is_ready() { Ok(()) } else { mark_ready(fleet, name, draft) };
+    let readiness = if stored.is_ready() { Ok(()) } else { mark_ready(fleet, name, work, draft) };
     let update = settings.update(stored, add_raw).map_err(|invalid| gates::invalid(Gate::NamespaceValid, &invalid))?;
     if update == Update::default() {
         return readiness;
     }
     if let Some(period) = update.retention_period_nanos {
         retention::consented(fleet, name, stored.retention_nanos(), period)?;
-        draft.has_retention_waiting = true;
+        work.awaits_retention = true;
         if let Some(group) = fleet.groups.iter().find(|group| group.set.is_none()) {
             let message = format!("the retention of {name} changes once {} exists", group.object());
             return Err(Blocked::waiting(Gate::NamespacesReady, format!("namespace {name}"), message));
@@ -125,11 +144,11 @@ fn converge(
         // Nodes read a retention only at start. That is recorded first, so that no crash can lose it.
         if fleet.sets().any(|(_, set)| !set.needs_restart()) {
             is_quiet(fleet)?;
-            draft.is_changing_namespaces |= retention::require_restart(fleet, name, draft);
+            work.is_changing |= retention::require_restart(fleet, name, draft);
             return Ok(());
         }
     }
-    change(fleet, Action::UpdateNamespace { name: name.into(), update }, draft)
+    change(fleet, Action::UpdateNamespace { name: name.into(), update }, work, draft)
 }
 
 /// Nodes that outlive an erased etcd keep the namespaces that they had.
@@ -141,7 +160,14 @@ fn may_be_served_with_another_retention(fleet: &Fleet, name: &str, settings: &Se
     fleet.was_initialised && fleet.placement.is_none() && is_unchanged() != Some(true)
 }
 
-fn remove(fleet: &Fleet, desired: &Desired, name: &str, registry: &Registry, draft: &mut Draft) -> Verdict {
+fn remove(
+    fleet: &Fleet,
+    desired: &Desired,
+    name: &str,
+    registry: &Registry,
+    work: &mut NamespaceWork,
+    draft: &mut Draft,
+) -> Verdict {
     let to_delete = &fleet.snapshot.cluster.spec.delete_namespaces;
     if registry.namespaces.keys().any(|other| !to_delete.contains(other)) {
         if erasure::note_deletion(fleet, name, draft) {
@@ -151,7 +177,7 @@ fn remove(fleet: &Fleet, desired: &Desired, name: &str, registry: &Registry, dra
                 format!("about to delete {name}"),
             ));
         }
-        return change(fleet, Action::DeleteNamespace(name.into()), draft);
+        return change(fleet, Action::DeleteNamespace(name.into()), work, draft);
     }
     if desired.namespaces.iter().any(|wanted| wanted.settings.is_ok()) {
         return Err(Blocked::waiting(
@@ -165,7 +191,7 @@ fn remove(fleet: &Fleet, desired: &Desired, name: &str, registry: &Registry, dra
 }
 
 /// Acts if it may, and returns what status should say meanwhile.
-fn change(fleet: &Fleet, action: Action, draft: &mut Draft) -> Verdict {
+fn change(fleet: &Fleet, action: Action, work: &mut NamespaceWork, draft: &mut Draft) -> Verdict {
     let object = action.object();
     if !fleet.snapshot.cluster.spec.has_external_coordinator() && fleet.slots().all(|slot| slot.health.is_none()) {
         return Err(Blocked::waiting(Gate::NamespacesReady, &object, format!("{object} waits for a pod to run")));
@@ -175,7 +201,7 @@ fn change(fleet: &Fleet, action: Action, draft: &mut Draft) -> Verdict {
     }
     let refusal = fleet.snapshot.refusals.get(&action.key());
     // One that M3 keeps refusing must not hold up anything else.
-    draft.is_changing_namespaces |= refusal.is_none();
+    work.is_changing |= refusal.is_none();
     let message = refusal.map_or_else(|| format!("about to {action}"), |refusal| refusal.message.clone());
     draft.act(action);
     Err(Blocked::waiting(Gate::NamespacesReady, object, message))
@@ -204,12 +230,12 @@ fn is_quiet(fleet: &Fleet) -> Verdict {
 }
 
 /// M3's own check fails through many coordinators and for many namespaces, so we ask the nodes, and then force it.
-fn mark_ready(fleet: &Fleet, name: &str, draft: &mut Draft) -> Verdict {
+fn mark_ready(fleet: &Fleet, name: &str, work: &mut NamespaceWork, draft: &mut Draft) -> Verdict {
     let action = Action::ReadyNamespace(name.into());
     let object = action.object();
     // Data can arrive from then on, and an outage of etcd must not make the cluster look new.
     if fleet.is_healthy() && fleet.is_recorded && !fleet.snapshot.probes.unknown_namespaces.contains(name) {
-        draft.is_changing_namespaces |= !fleet.snapshot.refusals.contains_key(&action.key());
+        work.is_changing |= !fleet.snapshot.refusals.contains_key(&action.key());
         draft.act(action);
     }
     Err(Blocked::waiting(Gate::NamespacesReady, &object, format!("{object} waits for every node to serve it")))

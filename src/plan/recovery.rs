@@ -1,7 +1,7 @@
 //! Putting the copy of the placement and the namespaces back into an etcd that has lost them, or has gone back.
 
 use super::action::{Action, Kind, Purpose, Target};
-use super::draft::{Blocked, Draft};
+use super::draft::{Blocked, Draft, Halt};
 use super::fleet::{Fleet, Group, Slot};
 use super::rewind::{self, Older};
 use super::snapshot::{Snapshot, Topology};
@@ -80,53 +80,62 @@ pub(super) fn has_fresh_stamp(fleet: &Fleet, draft: &mut Draft) -> bool {
     false
 }
 
-/// Returns whether a restore is under way. A new resource over its earlier claims needs no asking.
-pub(super) fn restore(fleet: &Fleet, draft: &mut Draft) -> bool {
-    let (cluster, now) = (&fleet.snapshot.cluster, fleet.snapshot.now);
-    let Ok(topology) = &fleet.snapshot.topology else { return false };
-    let is_asked = cluster.annotation(names::RESTORE) == Some("true");
-    if fleet.placement.is_some() || !fleet.was_initialised {
-        if is_asked {
-            mark(fleet, draft, names::RESTORE, None, "remove the request to restore, since no placement is missing");
-        } else if let Some(at) = cluster.restored_at().filter(|at| (now + 1..=now + STAMP_GOOD_FOR).contains(at)) {
-            draft.wake_at(at);
-            draft.block(restarts_are_due());
-        } else if cluster.restored_at().is_some_and(|at| at <= now)
-            && fleet.is_healthy()
-            && !has_deaf_nodes(fleet)
-            && draft.actions.is_empty()
-        {
-            mark(fleet, draft, names::RESTORED_AT, None, "note that every node has restarted since the restore");
-        }
-        return false;
+fn is_asked(fleet: &Fleet) -> bool {
+    fleet.snapshot.cluster.annotation(names::RESTORE) == Some("true")
+}
+
+fn lacks_placement(fleet: &Fleet) -> bool {
+    fleet.placement.is_none() && fleet.was_initialised
+}
+
+/// Removes the request, and then the stamp. `is_idle` says that no write is pending, such as that of the copy.
+pub(super) fn finish(fleet: &Fleet, is_idle: bool, draft: &mut Draft) {
+    let (stamp, now) = (fleet.snapshot.cluster.restored_at(), fleet.snapshot.now);
+    if fleet.snapshot.topology.is_err() || lacks_placement(fleet) {
+        return;
     }
+    if is_asked(fleet) {
+        mark(fleet, draft, names::RESTORE, None, "remove the request to restore, since no placement is missing");
+    } else if let Some(at) = stamp.filter(|at| (now + 1..=now + STAMP_GOOD_FOR).contains(at)) {
+        draft.wake_at(at);
+        draft.block(restarts_are_due());
+    } else if stamp.is_some_and(|at| at <= now) && fleet.is_healthy() && !has_deaf_nodes(fleet) && is_idle {
+        mark(fleet, draft, names::RESTORED_AT, None, "note that every node has restarted since the restore");
+    }
+}
+
+/// A new resource over its earlier claims needs no asking. It waits for the notes of erasures, since afterwards nothing
+/// shows which nodes were at risk.
+pub(super) fn restore(fleet: &Fleet, is_noting_erasures: bool, draft: &mut Draft) -> Result<(), Halt> {
+    let Some(topology) = fleet.snapshot.topology.as_ref().ok().filter(|_| lacks_placement(fleet)) else {
+        return Ok(());
+    };
     if fleet.has_gone_back() && fleet.accepts_data_loss() {
         rewind::accept(fleet, draft);
-        return is_under_way(draft, "the older placement is being taken");
+        return Err(under_way(draft, "the older placement is being taken"));
     }
     let is_reborn = !fleet.is_recorded && fleet.snapshot.objects.pods.is_empty() && !fleet.accepts_data_loss();
-    if !is_asked && (!is_reborn || fleet.has_gone_back()) {
-        return false;
+    if !is_asked(fleet) && (!is_reborn || fleet.has_gone_back()) {
+        return Ok(());
     }
     let direct = topology.detour.as_ref().map_or(Ok(()), |why| Err(format!("the operator cannot reach etcd: {why}")));
     match direct.and_then(|()| check(fleet)) {
-        Err(why) if is_asked => {
+        Err(why) if is_asked(fleet) => {
             let advice = format!("Put that right, or remove the annotation {}.", names::RESTORE);
             draft.block(Blocked::new(Gate::CopyMatchesVolumes, "placement", format!("cannot restore: {why}"), advice));
-            return false;
+            return Ok(());
         }
-        Err(_) => return false,
-        Ok(_) if draft.is_noting_erasures => {}
+        Err(_) => return Ok(()),
+        Ok(_) if is_noting_erasures => {}
         Ok(backup) if is_reborn || has_fresh_stamp(fleet, draft) => draft.act(put_back(fleet, topology, backup)),
         Ok(_) => {}
     }
-    is_under_way(draft, "the placement is being restored")
+    Err(under_way(draft, "the placement is being restored"))
 }
 
-fn is_under_way(draft: &mut Draft, what: &str) -> bool {
-    draft.blockers.retain(|blocked| blocked.gate != Gate::PlacementIsCurrent);
-    draft.block(Blocked::waiting(Gate::ChangesApplied, "placement", what));
-    true
+fn under_way(draft: &mut Draft, what: &str) -> Halt {
+    draft.block_in_place_of(Gate::PlacementIsCurrent, Blocked::waiting(Gate::ChangesApplied, "placement", what));
+    Halt::Restore
 }
 
 /// Namespaces that etcd has stay, unless they are older than the copy's.

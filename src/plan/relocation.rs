@@ -28,7 +28,7 @@ pub(super) fn replace(pod: &PodView) -> Action {
 
 pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
     for (group, set) in fleet.sets().filter(|(_, set)| set.has_approved_class()) {
-        draft.notices.extend(left_behind(fleet, group, set));
+        draft.notice_all(left_behind(fleet, group, set));
         for slot in &group.slots {
             let Some((pod, claim)) = slot.live_pod().zip(slot.live_claim()) else { continue };
             if slot.is_misplaced && !claim.is_bound {

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::action::{Action, Kind, Purpose};
-use super::draft::{Blocked, Draft, delete};
+use super::draft::{Blocked, Disruption, Draft, Exemption, NeedsConsent, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::snapshot::Topology;
@@ -25,11 +25,12 @@ struct Damage<'a> {
     is_unwritten: bool,
 }
 
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
-    let Some((topology, placement)) = fleet.topology.zip(fleet.placement) else { return };
+pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) -> NeedsConsent {
+    let mut consent = NeedsConsent::default();
+    let Some((topology, placement)) = fleet.topology.zip(fleet.placement) else { return consent };
     let is_lowered = topology.bootstrap_level.restored().is_some();
     if !is_lowered && !fleet.slots().any(|slot| slot.needs_repair() || !slot.departing.is_empty()) {
-        return;
+        return consent;
     }
     let damage = Damage {
         fleet,
@@ -38,20 +39,21 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
         survivors: fleet.copies(|slot| !slot.needs_repair(), |state| state != ShardState::Initializing),
         is_unwritten: placement.in_first_bootstrap() && !topology.registry.namespaces.values().any(|it| it.is_ready()),
     };
-    draft.needs_consent |= fleet.slots().any(Slot::needs_repair);
+    consent.is_needed |= fleet.slots().any(Slot::needs_repair);
     fleet.slots().for_each(|slot| note_loss(slot, draft));
-    if !damage.moves_can_finish(is_lowered, draft) {
-        return;
+    if !damage.moves_can_finish(is_lowered, &mut consent, draft) {
+        return consent;
     }
     for group in fleet.groups.iter().filter(|group| group.slots.iter().any(Slot::needs_repair)) {
         match refills::last(fleet, group, draft).and_then(|()| damage.gates(group)) {
             Ok(()) => {
                 let actions = damage.next_steps(group, draft);
-                draft.propose(group.name, Ok(()), actions);
+                draft.propose(Disruption::Repair, group.name, Ok(()), actions);
             }
             Err(blocked) => draft.block(blocked),
         }
     }
+    consent
 }
 
 /// Pods are read before the placement, so a member can look lost because another process has just replaced it, pod and
@@ -102,7 +104,7 @@ impl Damage<'_> {
     }
 
     /// A receiver needs a majority of peers. With consent, one peer will do, or none. Returns whether to go on.
-    fn moves_can_finish(&self, is_lowered: bool, draft: &mut Draft) -> bool {
+    fn moves_can_finish(&self, is_lowered: bool, consent: &mut NeedsConsent, draft: &mut Draft) -> bool {
         let members = |is_lost: bool| {
             self.fleet.slots().filter(move |slot| slot.needs_repair() == is_lost).flat_map(|slot| slot.member)
         };
@@ -115,7 +117,7 @@ impl Damage<'_> {
             draft.act(Action::SetBootstrapLevel { from: level.clone(), to: earlier });
         }
         arriving.retain(|shard| !is_lowered || self.survivors(shard) == 0);
-        draft.needs_consent |= !arriving.is_empty();
+        consent.is_needed |= !arriving.is_empty();
         if let Err(blocked) = self.majority_survives(&arriving) {
             draft.block(blocked);
         }
@@ -137,7 +139,8 @@ impl Damage<'_> {
             let mut placement = self.placement.clone();
             replace::start_empty(&mut placement, &hopeless);
             let what = format!("start {} shards empty, since no copy of them is left", hopeless.len());
-            draft.act(Action::WritePlacement { version: self.topology.version, placement, what });
+            let write = Action::WritePlacement { version: self.topology.version, placement, what };
+            draft.act_out_of_turn(write, Exemption::Consent);
         }
         hopeless.is_empty()
     }

@@ -1,6 +1,6 @@
 //! Trouble that no action of ours ends: it is named in status, with what a person can do.
 
-use super::action::Kind;
+use super::action::{Action, Kind};
 use super::draft::{Blocked, Draft, is_upkeep};
 use super::fleet::{Fleet, Group, Slot};
 use super::snapshot::{Coordinators, Machine};
@@ -26,13 +26,13 @@ pub(super) fn health(fleet: &Fleet, draft: &mut Draft) {
         for slot in group.slots.iter().filter(is_expected).filter(is_down) {
             draft.block(pod_trouble(fleet, group, slot));
         }
-        draft.blockers.extend(gates::shards_moving(group));
+        draft.block_all(gates::shards_moving(group));
     }
     if fleet.replicas() < 3
         && fleet.placement.is_some_and(|it| !it.in_first_bootstrap())
         && gates::no_shards_moving(fleet).is_err()
     {
-        draft.notices.push("With fewer than three replicas, writes to a moving shard fail.".into());
+        draft.notice("With fewer than three replicas, writes to a moving shard fail.".into());
     }
     // Before a pod runs there is no coordinator to ask, which is no fault where etcd is not ours to read.
     let expects_coordinator = fleet.was_initialised || fleet.slots().any(|slot| slot.health.is_some());
@@ -44,19 +44,19 @@ pub(super) fn health(fleet: &Fleet, draft: &mut Draft) {
             .as_ref()
             .is_ok_and(|it| expects_coordinator || !it.config.etcd_endpoints.is_empty())
     {
-        draft.blockers.extend(gates::topology_unknown(fleet));
+        draft.block_all(gates::topology_unknown(fleet));
     }
     if fleet.snapshot.topology.as_ref().is_ok_and(|topology| topology.is_full) {
         let advice = "Compact and defragment etcd, or raise its quota; then run `etcdctl alarm disarm`.";
         draft.block(Blocked::new(Gate::EtcdHasSpace, "etcd", "etcd has reached its quota, and takes no write", advice));
     }
-    draft.notices.extend(spread::notice(fleet));
+    draft.notice_all(spread::notice(fleet));
     if let Some(why) = fleet.topology.and_then(|topology| topology.detour.as_ref()) {
-        draft.notices.push(format!("The operator works through a coordinator, which is slower: {why}."));
+        draft.notice(format!("The operator works through a coordinator, which is slower: {why}."));
     }
     match &fleet.snapshot.probes.coordinators {
         Coordinators::Down(why) if fleet.is_healthy() => draft.block(gates::coordinator_trouble(why)),
-        _ => draft.blockers.extend(gates::coordinators_connected(fleet).err()),
+        _ => draft.block_all(gates::coordinators_connected(fleet).err()),
     }
 }
 
@@ -172,23 +172,35 @@ fn machine_gone(fleet: &Fleet, slot: &Slot, pod: &PodView) -> Option<Blocked> {
     Some(Blocked::new(Gate::MachinePresent, slot.object(), message, advice))
 }
 
-/// Every action is accounted for: as refused, or as under way.
-pub(super) fn refusals(fleet: &Fleet, draft: &mut Draft) {
-    let refusals = &fleet.snapshot.refusals;
-    let refused = draft.actions.iter().filter(|_| !refusals.is_empty()).filter_map(|action| {
-        let refusal = refusals.get(&action.key())?;
-        let advice = if refusal.is_final {
-            "Remove the cause; the operator keeps trying."
-        } else {
-            "Wait; the operator keeps trying."
-        };
-        let message = format!("cannot {action}: {}", refusal.message);
-        Some(Blocked::new(Gate::WriteAccepted, action.object(), message, advice).stalled_if(refusal.is_final))
-    });
-    draft.blockers.extend(refused.collect::<Vec<_>>());
-    if let Some(action) = draft.actions.iter().find(|action| !is_upkeep(action)) {
-        draft.block(Blocked::waiting(Gate::ChangesApplied, action.object(), format!("next: {action}")));
-    } else if draft.blockers.is_empty() && !fleet.is_healthy() {
-        draft.block(Blocked::waiting(Gate::ChangesApplied, "placement", "the cluster is not up yet"));
+/// Most serious first, and with every action accounted for: as refused, or as under way.
+pub(super) fn all_blockers(fleet: &Fleet, actions: &[Action], mut blockers: Vec<Blocked>) -> Vec<Blocked> {
+    blockers.extend(actions.iter().filter_map(|action| refusal(fleet, action)));
+    if let Some(action) = actions.iter().find(|action| !is_upkeep(action)) {
+        let object = action.object();
+        if !blockers.iter().any(|known| known.gate == Gate::ChangesApplied && known.object == object) {
+            blockers.push(Blocked::waiting(Gate::ChangesApplied, object, format!("next: {action}")));
+        }
+    } else if blockers.is_empty() && !fleet.is_healthy() {
+        blockers.push(Blocked::waiting(Gate::ChangesApplied, "placement", "the cluster is not up yet"));
     }
+    // Whatever else is awaited may itself be waiting for the thaw.
+    blockers.sort_by_key(|blocked| (!blocked.is_stalled, blocked.gate != Gate::NotFrozen, blocked.gate));
+    blockers
+}
+
+fn refusal(fleet: &Fleet, action: &Action) -> Option<Blocked> {
+    let refusal = Some(&fleet.snapshot.refusals).filter(|all| !all.is_empty())?.get(&action.key())?;
+    let advice = match refusal.is_final {
+        true => "Remove the cause; the operator keeps trying.",
+        false => "Wait; the operator keeps trying.",
+    };
+    let message = format!("cannot {action}: {}", refusal.message);
+    Some(Blocked::new(Gate::WriteAccepted, action.object(), message, advice).stalled_if(refusal.is_final))
+}
+
+/// A topology that lags behind the copy or the claims looks just like one that has gone back.
+pub(super) fn is_distrust_new(fleet: &Fleet) -> bool {
+    let mut shown = fleet.snapshot.cluster.status.iter().flat_map(|status| &status.blockers);
+    let is_shown = |blocked: Blocked| shown.any(|it| it.gate == blocked.gate.name());
+    fleet.distrust.is_some() && !gates::topology_unknown(fleet).is_some_and(is_shown)
 }

@@ -36,7 +36,6 @@ fn remaking(group: &Group) -> Blocked {
 }
 
 pub(super) fn restore(group: &Group, draft: &mut Draft) {
-    draft.is_remaking_sets = true;
     draft.block(remaking(group));
     if group.set.is_none() {
         draft.act(Action::RestoreSet(group.set_name.clone()));
@@ -61,7 +60,6 @@ pub(super) fn plan(fleet: &Fleet, group: &Group, set: &SetView, wanted: &WantedG
     let Some(fixed) = next else { return true };
     let target = Kind::Set.target(&set.meta);
     draft.block(remaking(group));
-    draft.is_remaking_sets = true;
     match (saved, budget::is_sealed(fleet)) {
         // The set's own size, unless it takes the spec's.
         (None, _) => {

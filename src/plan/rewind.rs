@@ -113,7 +113,7 @@ pub(super) fn accept(fleet: &Fleet, draft: &mut Draft) {
     }
     // Until the claims agree, the copy is the way to change one's mind.
     if agrees {
-        draft.doubts_caches = true;
+        draft.require_live_read();
         match copy::wanted(fleet, topology) {
             Some(backup) => draft.act(copy::save(fleet, backup)),
             None => drop(copy::discard(fleet, draft)),
@@ -122,8 +122,9 @@ pub(super) fn accept(fleet: &Fleet, draft: &mut Draft) {
 }
 
 /// A node that starts under the older placement erases the shards that it has gained since. Such a node is noted, so
-/// that it is refilled after the restore and never serves them empty.
-pub(super) fn watch_for_erasures(fleet: &Fleet, draft: &mut Draft) {
+/// that it is refilled after the restore and never serves them empty. Returns whether a note has yet to be written.
+pub(super) fn watch_for_erasures(fleet: &Fleet, draft: &mut Draft) -> bool {
+    let mut is_noting = false;
     for slot in fleet.slots() {
         let Some((pod, id)) = slot.pod.and_then(|pod| Some((pod, pod.identity()?))) else { continue };
         let (run, noted) = (pod.restarts.to_string(), pod.meta.annotation(names::RUN_BEFORE_REWIND));
@@ -144,9 +145,10 @@ pub(super) fn watch_for_erasures(fleet: &Fleet, draft: &mut Draft) {
             }
             None => continue,
         };
-        draft.is_noting_erasures = true;
+        is_noting = true;
         draft.mark(target, MarkChanges::default().annotate(key, value), Purpose::Identity, what);
     }
+    is_noting
 }
 
 fn would_erase(fleet: &Fleet, id: &str) -> bool {

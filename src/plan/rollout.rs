@@ -2,7 +2,7 @@
 
 use super::action::{Action, Kind, Purpose};
 use super::course::{Permit, is_held_as_stale};
-use super::draft::{Blocked, Draft, delete};
+use super::draft::{Blocked, Disruption, Draft, Exemption, NeedsConsent, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::gates::{self, Verdict};
 use super::snapshot::Health;
@@ -11,26 +11,28 @@ use super::{approval, consent, index, relocation};
 use crate::api::{Gate, names};
 use crate::render::metadata::MarkChanges;
 
-pub(super) fn plan(fleet: &Fleet, permit: &Permit, draft: &mut Draft) {
+pub(super) fn plan(fleet: &Fleet, permit: &Permit, draft: &mut Draft) -> NeedsConsent {
+    let mut consent = NeedsConsent::default();
     for (group, set) in fleet.sets().filter(|(_, set)| set.is_adopted() && set.is_on_delete && !set.meta.is_deleting) {
         // Nobody approved an edit by hand, and the next template undoes it.
         if set.was_edited_by_hand() || !set.has_approved_class() {
             continue;
         }
         if group.is_rolling() || group.slots.iter().any(|slot| slot.is_overdue) {
-            roll(fleet, group, set, permit, draft);
+            roll(fleet, group, set, permit, &mut consent, draft);
         }
         if !group.is_rolling() && set.is_updating() {
             finish(fleet, group, set, draft);
         }
     }
+    consent
 }
 
 fn restart(pod: &PodView, why: &'static str) -> Action {
     delete(Kind::Pod.target(&pod.meta), why)
 }
 
-fn roll(fleet: &Fleet, group: &Group, set: &SetView, permit: &Permit, draft: &mut Draft) {
+fn roll(fleet: &Fleet, group: &Group, set: &SetView, permit: &Permit, consent: &mut NeedsConsent, draft: &mut Draft) {
     let is_stale = is_held_as_stale(fleet, group);
     // One restart serves for both an update and `restartAt`.
     let awaits_template =
@@ -49,7 +51,7 @@ fn roll(fleet: &Fleet, group: &Group, set: &SetView, permit: &Permit, draft: &mu
             let message = format!("{behind} of {} pods in group {} have yet to be replaced", set.replicas, group.name);
             draft.block(Blocked::waiting(Gate::PodsUpdated, group.object(), message));
             if fleet.replicas() < 3 {
-                draft.notices.push("With fewer than three replicas, writes fail while a pod restarts.".into());
+                draft.notice("With fewer than three replicas, writes fail while a pod restarts.".into());
             }
         }
     }
@@ -75,15 +77,15 @@ fn roll(fleet: &Fleet, group: &Group, set: &SetView, permit: &Permit, draft: &mu
             if slot.is_outdated { permit.may_update_pod(fleet, updated) } else { Ok(()) }
         };
         if slot.is_outdated && holds_nothing {
-            draft.act(restart(pod, "it is outdated, and holds no shards"));
+            draft.act_out_of_turn(restart(pod, "it is outdated, and holds no shards"), Exemption::HoldsNoShards);
         } else if !is_beyond_waiting && (is_held || (slot.is_disturbed() && is_on_its_way)) {
             continue;
         } else if let Err(blocked) =
-            data_can_be_refilled(fleet, (is_beyond_waiting || !awaits_copies).then_some(slot), draft)
+            data_can_be_refilled(fleet, (is_beyond_waiting || !awaits_copies).then_some(slot), consent)
         {
             draft.block(if is_beyond_waiting { blocked.stalled_if(true) } else { blocked });
         } else if is_beyond_waiting {
-            draft.act(restart(pod, "it is broken, and has an update"));
+            draft.act_out_of_turn(restart(pod, "it is broken, and has an update"), Exemption::BrokenPod);
         } else if let Err(blocked) = limits() {
             draft.block(blocked);
         } else {
@@ -93,7 +95,7 @@ fn roll(fleet: &Fleet, group: &Group, set: &SetView, permit: &Permit, draft: &mu
         }
     }
     if !in_turn.is_empty() {
-        draft.propose(group.name, turn.and_then(|()| index::others_loaded(fleet, group)), in_turn);
+        draft.propose(Disruption::Update, group.name, turn.and_then(|()| index::others_loaded(fleet, group)), in_turn);
     }
 }
 
@@ -115,10 +117,10 @@ fn too_many_down(group: &Group, most: u32) -> Blocked {
 pub(super) fn data_can_be_refilled<'a>(
     fleet: &Fleet,
     slots: impl IntoIterator<Item = &'a Slot<'a>>,
-    draft: &mut Draft,
+    needed: &mut NeedsConsent,
 ) -> Verdict {
     let at_risk = slots.into_iter().filter(|slot| would_lose_data(fleet, slot));
-    let uncovered: Vec<_> = at_risk.filter(|slot| !consent::covers_restart(fleet, slot, draft)).collect();
+    let uncovered: Vec<_> = at_risk.filter(|slot| !consent::covers_restart(fleet, slot, needed)).collect();
     fleet.gate(uncovered.first().map(|slot| {
         let message =
             format!("{} has no volume to keep its data, and too few other copies are up to refill it", slot.name);

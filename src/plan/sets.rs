@@ -2,7 +2,7 @@
 
 use super::action::{Action, Kind, Purpose};
 use super::children::has_config;
-use super::draft::{Blocked, Draft, delete};
+use super::draft::{Blocked, Draft, Exemption, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::view::{SetView, VolumeState};
 use super::{adoption, approval, gates, reshape, volumes};
@@ -10,15 +10,26 @@ use crate::api::{Gate, names};
 use crate::render::Desired;
 use crate::render::metadata::set_labels;
 
-pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
+#[derive(Default)]
+pub(super) struct SetWork {
+    /// A set is being made again around its pods, so the budget cannot count them.
+    pub is_recreating: bool,
+    /// A set cannot be created until the spec's config has its copy.
+    pub awaits_config: bool,
+}
+
+pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> SetWork {
+    let mut work = SetWork::default();
     for group in &fleet.groups {
         let Some(wanted) = group.wanted else { continue };
         if reshape::is_between_sets(fleet, group) {
             reshape::restore(group, draft);
+            work.is_recreating = true;
             continue;
         }
         let Some(set) = group.set else {
             create(fleet, desired, group, draft);
+            work.awaits_config |= !has_config(fleet, desired);
             continue;
         };
         if set.meta.is_deleting || set.meta.owner.as_ref().is_some_and(|owner| owner != fleet.snapshot.cluster.uid()) {
@@ -31,8 +42,11 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
         } else if reshape::plan(fleet, group, set, wanted, draft) {
             scale(fleet, group, set, draft);
             follow_marks(fleet, desired, group, set, draft);
+        } else {
+            work.is_recreating = true;
         }
     }
+    work
 }
 
 /// The size that has a pod for every member.
@@ -51,7 +65,6 @@ fn create(fleet: &Fleet, desired: &Desired, group: &Group, draft: &mut Draft) {
     let orphans = group.slots.iter().rfind(|slot| slot.live_pod().is_some()).map_or(0, |slot| slot.ordinal + 1);
     let is_size_known =
         fleet.knows_members() || needed > 0 || !fleet.snapshot.objects.sets.iter().any(|set| set.replicas > 0);
-    draft.awaits_config |= !has_config(fleet, desired);
     // Pods that still name the deleted set are about to go, and a new set could not take them over.
     let has_doomed_pods = group.slots.iter().filter_map(Slot::live_pod).any(|pod| pod.meta.owner.is_some());
     if !has_config(fleet, desired) || !is_size_known || has_doomed_pods {
@@ -60,13 +73,12 @@ fn create(fleet: &Fleet, desired: &Desired, group: &Group, draft: &mut Draft) {
     if needed == 0 && orphans == 0 && fleet.knows_members() {
         // They may have been made from a template that has since been corrected.
         let unused = group.slots.iter().filter(|slot| slot.state() == Some(VolumeState::New));
-        let deletions = unused
+        let deletions: Vec<_> = unused
             .filter_map(Slot::live_claim)
-            .map(|claim| delete(Kind::Claim.target(&claim.meta), "it was never used"));
-        let before = draft.actions.len();
-        draft.actions.extend(deletions);
-        if draft.actions.len() > before {
-            return;
+            .map(|claim| delete(Kind::Claim.target(&claim.meta), "it was never used"))
+            .collect();
+        if !deletions.is_empty() {
+            return draft.act_all(deletions);
         }
     }
     let replicas = if needed > 0 { needed.max(orphans) } else { group.size().max(orphans) };
@@ -106,8 +118,9 @@ fn scale(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {
         let may_go = fleet.knows_members() && surplus().all(is_recorded);
         // A budget counts every ready pod, but expects only its set's replicas: each pod beyond would admit an eviction.
         let started = || surplus().filter_map(Slot::live_pod).filter(|pod| pod.identity().is_some());
-        if may_go {
-            draft.actions.extend(started().map(|pod| delete(Kind::Pod.target(&pod.meta), "its group has shrunk")));
+        for pod in started().filter(|_| may_go) {
+            draft
+                .act_out_of_turn(delete(Kind::Pod.target(&pod.meta), "its group has shrunk"), Exemption::HoldsNoShards);
         }
         if !may_go || started().next().is_some() {
             return draft.block(Blocked::waiting(

@@ -2,24 +2,24 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::draft::{Blocked, Draft};
+use super::course::Record;
+use super::draft::Blocked;
 use super::fleet::{Fleet, Group, Slot};
 use super::snapshot::Health;
 use super::view::ClaimView;
-use super::{answers, consent, downsampling, gates, index};
+use super::{answers, downsampling, gates, index};
 use crate::api::{Blocker, Condition, GroupStatus, Severity, Status, condition, names};
 use crate::m3::placement::ShardState;
 use crate::render::stateful_set::WantedGroup;
 
 const MOST_BLOCKERS: usize = 20;
 
-pub(super) fn status(fleet: &Fleet, draft: &Draft) -> Status {
+/// The pipeline fills in what its stages have returned.
+pub(super) fn status(fleet: &Fleet, blockers: &[Blocked], record: Record) -> Status {
     let cluster = &fleet.snapshot.cluster;
     let (state, is_available, message) = health(fleet);
     let groups: Vec<_> = fleet.groups.iter().map(group_status).collect();
     let total = |count: fn(&GroupStatus) -> u32| groups.iter().map(count).sum::<u32>();
-    let mut notices = draft.notices.clone();
-    notices.dedup();
     let blocker = |it: &Blocked| Blocker {
         gate: it.gate.name().into(),
         object: it.object.clone(),
@@ -28,27 +28,24 @@ pub(super) fn status(fleet: &Fleet, draft: &Draft) -> Status {
     };
     Status {
         observed_generation: cluster.metadata.generation.unwrap_or(0),
-        conditions: conditions(fleet, &draft.blockers, is_available, &message),
+        conditions: conditions(fleet, blockers, is_available, &message),
         state: state.into(),
         message,
         nodes: format!("{}/{}", total(|group| group.healthy), total(|group| group.desired)),
-        blockers: draft.blockers.iter().take(MOST_BLOCKERS).map(blocker).collect(),
-        notices,
-        losses: consent::to_show(fleet, draft),
+        blockers: blockers.iter().take(MOST_BLOCKERS).map(blocker).collect(),
         started_empty: index::started_empty(fleet),
         keeps_senders: match fleet.snapshot.desired.as_ref() {
             Ok(desired) => downsampling::keeps_senders(fleet, desired) == Some(true),
             Err(_) => cluster.status.as_ref().is_some_and(|status| status.keeps_senders),
         },
         accepted_rules: downsampling::accepted_rules(fleet),
-        namespaces: draft.namespaces.clone(),
         revision: fleet.revision.into(),
-        rollout: draft.record.rollout.clone(),
-        history: draft.record.history.clone(),
-        measurements: draft.record.measurements.clone(),
-        steered: draft.record.steered,
-        turn: draft.turn.clone(),
+        rollout: record.rollout,
+        history: record.history,
+        measurements: record.measurements,
+        steered: record.steered,
         groups,
+        ..Status::default()
     }
 }
 

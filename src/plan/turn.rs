@@ -3,7 +3,7 @@
 //! The choice is first written to status, under the resource's version, and acted on only by a later plan that reads
 //! it back live. Of two processes that both believe they lead, one therefore waits out the other's turn.
 
-use super::draft::{Blocked, Draft};
+use super::draft::{Blocked, Draft, Proposal};
 use super::fleet::Fleet;
 use super::{budget, gates};
 use crate::api::{Gate, Turn};
@@ -13,24 +13,21 @@ pub const TURN_USABLE_SECONDS: i64 = 8;
 /// By when whatever it started has landed or been abandoned, with room for clocks that differ.
 pub const TURN_SECONDS: i64 = 25;
 
-pub(super) fn pick(fleet: &Fleet, draft: &mut Draft) {
+/// Returns the turn that status is to have.
+pub(super) fn pick(fleet: &Fleet, draft: &mut Draft) -> Option<Turn> {
     let (now, me) = (fleet.snapshot.now, &*fleet.snapshot.operator);
-    let held = draft.turn.take();
+    let held = fleet.stored_turn().cloned();
     let shared_until = held.as_ref().map_or(0, |turn| match turn.holder == me {
         true => turn.shared_until,
         false => turn.shared_until.max(turn.since.saturating_add(TURN_SECONDS)),
     });
     // Something that keeps being refused lets the others go first.
-    let is_refused = |index: &usize| {
-        draft.proposals[*index].actions.iter().all(|it| fleet.snapshot.refusals.contains_key(&it.key()))
+    let refusals = &fleet.snapshot.refusals;
+    let is_refused =
+        |it: &Proposal| !refusals.is_empty() && it.actions.iter().all(|it| refusals.contains_key(&it.key()));
+    let Some(proposal) = draft.collected().proposals.drain(..).min_by_key(|it| (is_refused(it), it.kind)) else {
+        return held.filter(|_| now < shared_until);
     };
-    let Some(index) =
-        (0..draft.proposals.len()).min_by_key(|index| !fleet.snapshot.refusals.is_empty() && is_refused(index))
-    else {
-        draft.turn = held.filter(|_| now < shared_until);
-        return;
-    };
-    let proposal = draft.proposals.swap_remove(index);
     let group = &proposal.group;
     let is_same_group = held.as_ref().is_some_and(|turn| turn.group == *group);
     let contested = held.as_ref().filter(|_| !is_same_group && now < shared_until).map(|turn| {
@@ -39,22 +36,22 @@ pub(super) fn pick(fleet: &Fleet, draft: &mut Draft) {
         Blocked::waiting(Gate::TurnIsFree, "status.turn", message)
     });
     if let Err(blocked) = fleet.gate(contested) {
-        draft.turn = held;
-        return draft.block(blocked);
+        draft.block(blocked);
+        return held;
     }
     let usable = held
         .filter(|turn| is_same_group && turn.holder == me && (0..TURN_USABLE_SECONDS).contains(&(now - turn.since)));
     let verdict = gates::coordinators_connected(fleet).and_then(|()| budget::budget_closed(fleet, group));
     let verdict = verdict.and_then(|()| usable.iter().try_for_each(|turn| budget::claim_for_turn(fleet, turn, draft)));
     match verdict {
-        Ok(()) if usable.is_some() => draft.actions.extend(proposal.actions),
+        Ok(()) if usable.is_some() => draft.collected().actions.extend(proposal.actions),
         Ok(()) => {
             draft.block(Blocked::waiting(Gate::TurnIsFree, "status.turn", format!("it is the turn of group {group}")))
         }
         Err(blocked) => draft.block(blocked),
     }
-    draft.turn = usable.or_else(|| {
+    usable.or_else(|| {
         let shared_until = if now < shared_until { shared_until } else { 0 };
         Some(Turn { group: group.clone(), holder: me.into(), since: now, shared_until })
-    });
+    })
 }

@@ -1,7 +1,7 @@
 //! Calling off a move that can never finish. Its shards stay with their donors, which have kept them.
 
 use super::action::{Action, pod_names};
-use super::draft::Draft;
+use super::draft::{Draft, Exemption};
 use super::fleet::{Fleet, Group, Slot};
 use super::handover;
 use super::view::VolumeState;
@@ -25,7 +25,7 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) -> bool {
     if handover::note(fleet.slots().filter(is_dropped), draft) {
         return true;
     }
-    draft.act(Action::WritePlacement { version: topology.version, placement, what });
+    draft.act_out_of_turn(Action::WritePlacement { version: topology.version, placement, what }, Exemption::StuckMove);
     true
 }
 

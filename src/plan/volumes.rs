@@ -1,7 +1,7 @@
 //! Volumes and pods that are not in the placement: retiring them, and clearing the way for their reuse.
 
 use super::action::{Action, Kind, Purpose};
-use super::draft::{Blocked, Draft, delete};
+use super::draft::{Blocked, Draft, Exemption, delete};
 use super::fleet::{Fleet, Group, Slot};
 use super::view::{ClaimView, FaultKind, SetView, VolumeCheck, VolumeState};
 use super::{adoption, handover, recovery, repair};
@@ -12,7 +12,7 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
     for group in &fleet.groups {
         for slot in &group.slots {
             if let Some(action) = pod_without_its_claim(slot) {
-                draft.act(action);
+                draft.act_out_of_turn(action, Exemption::BrokenPod);
             } else if fleet.knows_members() && !slot.is_in_placement() {
                 outsider(fleet, group, slot, draft);
             }
@@ -30,7 +30,9 @@ fn pod_without_its_claim(slot: &Slot) -> Option<Action> {
 fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
     let is_wanted = slot.ordinal < group.size();
     let delete_pod = |draft: &mut Draft, why| {
-        draft.actions.extend(slot.live_pod().map(|pod| delete(Kind::Pod.target(&pod.meta), why)))
+        if let Some(pod) = slot.live_pod() {
+            draft.act_out_of_turn(delete(Kind::Pod.target(&pod.meta), why), Exemption::HoldsNoShards);
+        }
     };
     let may_be_stuck_behind = |it: &Slot| it.ordinal > slot.ordinal && it.pod.is_some_and(|pod| pod.meta.is_deleting);
     let is_ordered = group.set.is_some_and(|set| !set.fixed.parallel);
@@ -40,7 +42,9 @@ fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
     }
     let was_member = slot.state() == Some(VolumeState::Member) && fleet.placement.is_some();
     if slot.pod.is_some_and(|pod| pod.has_replace_consent()) {
-        return draft.actions.extend(repair::discard(fleet, slot));
+        return repair::discard(fleet, slot)
+            .into_iter()
+            .for_each(|it| draft.act_out_of_turn(it, Exemption::HoldsNoShards));
     }
     // It would not hear that it has joined, or would finish a move that etcd has forgotten.
     let is_stamp_past = fleet.snapshot.cluster.restored_at().is_some_and(|at| at <= fleet.snapshot.now);

@@ -30,7 +30,7 @@ pub(super) fn keep_revisions(fleet: &Fleet, desired: &Desired, draft: &mut Draft
 
 /// The last that completed stays, however old.
 fn prune(draft: &mut Draft, limit: usize) {
-    let history = &mut draft.record.history;
+    let history = &mut draft.record_mut().history;
     while history.len() > limit.max(2) {
         let is_way_back = last_completed(history).is_some_and(|entry| entry.number == history[0].number);
         history.remove(usize::from(is_way_back));
@@ -38,7 +38,7 @@ fn prune(draft: &mut Draft, limit: usize) {
 }
 
 fn add(fleet: &Fleet, draft: &mut Draft, outcome: Outcome) {
-    let (spec, history) = (&fleet.snapshot.cluster.spec, &mut draft.record.history);
+    let (spec, history) = (&fleet.snapshot.cluster.spec, &mut draft.record_mut().history);
     match history.last_mut() {
         Some(last) if last.revision == fleet.revision && last.outcome == Outcome::Completed => {}
         Some(last) if last.revision == fleet.revision => last.outcome = outcome,
@@ -57,23 +57,25 @@ pub(super) fn begin(fleet: &Fleet, draft: &mut Draft) {
 }
 
 pub(super) fn supersede(draft: &mut Draft) {
-    let unfinished = draft.record.history.last_mut().filter(|last| last.outcome == Outcome::InProgress);
+    let unfinished = draft.record_mut().history.last_mut().filter(|last| last.outcome == Outcome::InProgress);
     unfinished.into_iter().for_each(|last| last.outcome = Outcome::Superseded);
 }
 
 /// A restart that fails is no evidence against a revision that has completed.
 pub(super) fn set_outcome(draft: &mut Draft, state: &RolloutStatus, outcome: Outcome) {
-    let entry = draft.record.history.last_mut().filter(|last| last.revision == state.revision);
+    let entry = draft.record_mut().history.last_mut().filter(|last| last.revision == state.revision);
     entry.into_iter().filter(|entry| entry.outcome != Outcome::Completed).for_each(|entry| entry.outcome = outcome);
 }
 
 /// A cluster can come to a revision without a rollout: when it is new or adopted, or its spec is set back.
 pub(super) fn note_if_settled(fleet: &Fleet, draft: &mut Draft) {
-    let last = draft.record.history.last();
+    let last = draft.record().history.last();
     let is_noted = last.is_some_and(|last| last.revision == fleet.revision && last.outcome == Outcome::Completed);
     let is_current = |group: &Group| !group.has_other_revision() && is_reported(group) && !group.has_outdated_pods();
     if !is_noted && fleet.is_healthy() && fleet.groups.iter().all(is_current) {
-        draft.doubts_caches |= last.is_some();
+        if last.is_some() {
+            draft.require_live_read();
+        }
         add(fleet, draft, Outcome::Completed);
     }
 }

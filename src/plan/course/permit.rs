@@ -29,6 +29,14 @@ impl Permit {
         Self { hold: is_held.then(recording), ..Self::default() }
     }
 
+    pub fn or_held_by(self, hold: Option<Blocked>) -> Self {
+        Self { hold: self.hold.or(hold), ..self }
+    }
+
+    pub fn or_known_bad(self, is_known_bad: bool) -> Self {
+        Self { is_known_bad: self.is_known_bad || is_known_bad, ..self }
+    }
+
     pub fn may_restart(&self) -> Verdict {
         self.hold.clone().map_or(Ok(()), Err)
     }
@@ -76,7 +84,7 @@ impl Course<'_> {
         let failure = (phase.has_failed() && !is_going_back).then(|| self.failed(has_moved));
         let hold = failure.into_iter().chain(self.paused()).chain(self.waiting_step());
         let hold = hold.into_iter().find_map(|blocked| fleet.gate(Some(blocked)).err());
-        self.draft.blockers.extend(hold.clone());
+        self.draft.block_all(hold.clone());
 
         // Another process, or this one after a crash, must find the same step.
         let is_leaving_rollback = fleet.is_rolling_back && !phase.is_rollback();

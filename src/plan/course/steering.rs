@@ -30,11 +30,12 @@ pub(super) fn take(fleet: &Fleet, draft: &mut Draft) -> Option<Steering> {
     if cluster.spec.frozen {
         return None;
     }
-    let next = draft.record.steered.wrapping_add(1);
+    let next = draft.record().steered.wrapping_add(1);
     let taken = cluster.annotation(names::ROLLOUT_TAKEN);
     if let Some((_, request)) = taken.and_then(|it| it.split_once(' ')).filter(|(number, _)| number.parse() == Ok(next))
     {
-        (draft.record.steered, draft.doubts_caches) = (next, true);
+        draft.record_mut().steered = next;
+        draft.require_live_read();
         return Steering::named(request);
     }
     let mut changes = MarkChanges::default();

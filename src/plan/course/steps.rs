@@ -66,7 +66,7 @@ impl Course<'_> {
             return false;
         }
         let taken = state.passed.saturating_add(state.failed);
-        let steered = self.draft.record.steered;
+        let steered = self.draft.record().steered;
         let id = digest(json!([
             snapshot.cluster.uid(),
             state.revision,
@@ -79,15 +79,15 @@ impl Course<'_> {
         if let Some(reading) = snapshot.reading.as_ref().filter(|reading| reading.id == id) {
             return self.record(analysis, reading);
         }
-        let last = self.draft.record.measurements.last().filter(|_| taken > 0).and_then(|it| seconds(&it.time));
+        let last = self.draft.record().measurements.last().filter(|_| taken > 0).and_then(|it| seconds(&it.time));
         if last.is_none_or(|last| self.has_come(last.saturating_add(analysis.interval_seconds()))) {
-            self.draft.measure = Some(Measure { id, analysis: analysis.clone() });
+            self.draft.measure(Measure { id, analysis: analysis.clone() });
         }
         false
     }
 
     fn record(&mut self, analysis: &Analysis, reading: &Reading) -> bool {
-        let measurements = &mut self.draft.record.measurements;
+        let measurements = &mut self.draft.record_mut().measurements;
         measurements.drain(..(measurements.len() + 1).saturating_sub(MOST_MEASUREMENTS));
         measurements.push(Measurement {
             step: self.state.step,

@@ -1,0 +1,56 @@
+//! What holds back work that its own gates allow.
+
+use super::action::{Action, Purpose};
+use super::draft::{Blocked, Disruption, Draft, frozen, is_upkeep};
+use super::fleet::Fleet;
+use crate::api::Gate;
+
+#[derive(Clone, Copy)]
+pub(super) enum Hold {
+    ForeignPlacement,
+    /// A new namespace makes every node bootstrap, which would blur what a move or a rollout is waiting for.
+    NamespacesChanging,
+}
+
+impl Hold {
+    fn permits(self, kind: Disruption) -> bool {
+        match self {
+            Self::ForeignPlacement => false,
+            Self::NamespacesChanging => kind == Disruption::Repair,
+        }
+    }
+}
+
+/// `awaits_config` says that a set or a template cannot be written until the spec's config has its copy.
+pub(super) fn apply(fleet: &Fleet, hold: Option<Hold>, awaits_config: bool, draft: &mut Draft) {
+    draft.collected().proposals.retain(|proposal| hold.is_none_or(|hold| hold.permits(proposal.kind)));
+    if fleet.snapshot.cluster.spec.frozen {
+        freeze(fleet, awaits_config, draft);
+    }
+}
+
+/// Drops everything but identities, and says what was held.
+fn freeze(fleet: &Fleet, awaits_config: bool, draft: &mut Draft) {
+    draft.notice("spec.frozen is set: the operator changes nothing, and holds deletion.".into());
+    let work = draft.collected();
+    let is_kept = |action: &Action| matches!(action, Action::Mark { purpose: Purpose::Identity, .. });
+    let held: Vec<_> = work.actions.extract_if(.., |action| !is_kept(action)).collect();
+    let proposed = work.proposals.drain(..).flat_map(|proposal| proposal.actions);
+    let is_missed = |action: &Action| match action {
+        Action::CreateConfig { name, .. } => {
+            awaits_config || fleet.snapshot.objects.pods.iter().any(|pod| pod.config == *name)
+        }
+        Action::AddFinalizer => true,
+        _ => !is_upkeep(action),
+    };
+    // A placement that is about to be made or taken waits for upkeep, such as the deletion of an earlier copy.
+    let is_placement_next = work.blockers.iter().any(|it| it.gate == Gate::ChangesApplied && it.object == "placement");
+    let awaited = held.last().filter(|_| is_placement_next).cloned();
+    let first = proposed.chain(held).find(is_missed).or(awaited);
+    if let Some(action) = first {
+        // Whatever else a broken or held-up pod needs, it waits for the thaw.
+        let of_pods = |it: &&mut Blocked| matches!(it.gate, Gate::PodNotBroken | Gate::PodsCanBeCreated);
+        work.blockers.iter_mut().filter(of_pods).for_each(|it| it.is_stalled = false);
+        draft.block(frozen(&action.to_string()));
+    }
+}
