@@ -1,8 +1,8 @@
 //! Taking over what the Go operator made, without restarting a pod or moving a shard.
 
 use super::action::{Kind, Purpose};
-use super::draft::{Blocked, Draft, Halt};
-use super::fleet::{Fleet, Group, Slot};
+use super::draft::{Blocked, Halt, PlanBuilder};
+use super::fleet::{ClusterState, Group, Slot};
 use super::view::VolumeState;
 use super::{defaults, identity};
 use crate::api::{Gate, names};
@@ -15,19 +15,19 @@ const BEHIND: &str = "adopted";
 /// A set makes a claim just before its pod. One that is this much older has had an earlier pod.
 const CLAIM_HEAD_START: i64 = 10;
 
-pub(super) fn record_claims(fleet: &Fleet, draft: &mut Draft) {
-    for (group, slot) in fleet.groups.iter().flat_map(|group| group.slots.iter().map(move |slot| (group, slot))) {
-        if let Some((claim, changes)) = slot.live_claim().zip(first_record(fleet, group, slot)) {
-            draft.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "record whose data it holds");
+pub(super) fn record_claims(state: &ClusterState, out: &mut PlanBuilder) {
+    for (group, slot) in state.groups.iter().flat_map(|group| group.slots.iter().map(move |slot| (group, slot))) {
+        if let Some((claim, changes)) = slot.live_claim().zip(first_record(state, group, slot)) {
+            out.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "record whose data it holds");
         }
     }
 }
 
 /// What to write on a claim that we have never marked, if anything.
-pub(super) fn first_record(fleet: &Fleet, group: &Group, slot: &Slot) -> Option<MarkChanges> {
-    let claim = slot.live_claim().filter(|_| slot.state().is_none() && fleet.knows_members())?;
+pub(super) fn first_record(state: &ClusterState, group: &Group, slot: &Slot) -> Option<MarkChanges> {
+    let claim = slot.live_claim().filter(|_| slot.state().is_none() && state.knows_members())?;
     let set = group.set?;
-    let record = |id: Option<&str>, state| Some(identity::claim_record(fleet, group, claim, id, state));
+    let record = |id: Option<&str>, volume_state| Some(identity::claim_record(state, group, claim, id, volume_state));
     let member =
         slot.instances().find(|instance| Some(instance.id.as_str()) == slot.pod.and_then(|pod| pod.identity()));
     match slot.pod.map(|pod| (pod, pod.identity())) {
@@ -35,26 +35,26 @@ pub(super) fn first_record(fleet: &Fleet, group: &Group, slot: &Slot) -> Option<
             // Under an ID that is not in the placement, M3 has erased whatever the disk held.
             record(Some(id), if member.is_some() { VolumeState::Member } else { VolumeState::New })
         }
-        Some(_) if set.is_adopted() && is_leftover(fleet, slot) => None,
+        Some(_) if set.is_adopted() && is_leftover(state, slot) => None,
         Some(_) if set.is_adopted() => record(None, VolumeState::New),
         None | Some((_, None)) if !set.is_adopted() => {
             // An ID of the name alone is the only one that any pod on this claim can have run under.
             let only_id = HostId { name: slot.name.clone(), ..Default::default() }.to_string();
-            let made = slot.pod.map_or(fleet.snapshot.now, |pod| pod.meta.created);
+            let made = slot.pod.map_or(state.snapshot.now, |pod| pod.meta.created);
             let member = slot.instances().next().filter(|_| claim.meta.created + CLAIM_HEAD_START < made)?;
             let changes = record(Some(&member.id), VolumeState::Member)?;
-            if fleet.snapshot.cluster.spec.identity_sources() == Default::default() && member.id == only_id {
+            if state.snapshot.cluster.spec.identity_sources() == Default::default() && member.id == only_id {
                 return Some(changes);
             }
-            defaults::can_refresh(fleet.snapshot, group).then(|| changes.annotate(names::UNMARKED, Some("unproven")))
+            defaults::can_refresh(state.snapshot, group).then(|| changes.annotate(names::UNMARKED, Some("unproven")))
         }
         _ => None,
     }
 }
 
 /// Whether a pod that is no member waits on a claim that we never marked, and that was there long before it.
-pub(super) fn is_leftover(fleet: &Fleet, slot: &Slot) -> bool {
-    if fleet.ignored_gate == Some(Gate::NoLeftoverVolume) {
+pub(super) fn is_leftover(state: &ClusterState, slot: &Slot) -> bool {
+    if state.ignored_gate == Some(Gate::NoLeftoverVolume) {
         return false;
     }
     let waiting = slot.pod.filter(|pod| pod.identity().is_none() && slot.state().is_none() && !slot.is_in_placement());
@@ -62,25 +62,25 @@ pub(super) fn is_leftover(fleet: &Fleet, slot: &Slot) -> bool {
 }
 
 /// Once a set is adopted, a claim without our mark is a fresh one.
-pub(super) fn adopt_sets(fleet: &Fleet, draft: &mut Draft) -> Result<(), Halt> {
-    let cluster = &fleet.snapshot.cluster;
+pub(super) fn adopt_sets(state: &ClusterState, out: &mut PlanBuilder) -> Result<(), Halt> {
+    let cluster = &state.snapshot.cluster;
     let mut is_pending = false;
-    for (group, set) in fleet.sets().filter(|(_, set)| !set.is_adopted()) {
+    for (group, set) in state.sets().filter(|(_, set)| !set.is_adopted()) {
         let Some((wanted, template)) = group.wanted.zip(set.legacy_template.as_ref()) else { continue };
         // Without a placement there is nothing to check claims against; other gates say why.
-        if fleet.topology.is_some() && !fleet.knows_members() {
+        if state.topology.is_some() && !state.knows_members() {
             continue;
         }
         is_pending = true;
-        if !fleet.knows_members() || group.slots.iter().any(|slot| first_record(fleet, group, slot).is_some()) {
-            draft.block(Blocked::waiting(Gate::ChangesApplied, group.object(), format!("adopting {}", group.object())));
+        if !state.knows_members() || group.slots.iter().any(|slot| first_record(state, group, slot).is_some()) {
+            out.block(Blocked::waiting(Gate::ChangesApplied, group.object(), format!("adopting {}", group.object())));
             continue;
         }
         let is_current = legacy::follows_spec(template, cluster, &wanted.spec, &group.set_name);
         let changes = MarkChanges::default()
             .annotate(names::REVISION, Some(if is_current { &wanted.revision } else { BEHIND }))
             .annotate(names::TEMPLATE_KEYS, pod_marks(cluster).spec_keys().as_deref());
-        draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "adopt");
+        out.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "adopt");
     }
     if is_pending { Err(Halt::Adoption) } else { Ok(()) }
 }

@@ -1,12 +1,12 @@
 //! The condition `AnswersComplete`: what may make a query wrong although the cluster is healthy, and the remedy.
 
-use super::fleet::Fleet;
+use super::fleet::ClusterState;
 use super::{downsampling, index, recovery};
 use crate::api::Gate;
 
 /// Its status, reason and message.
-pub(super) fn condition(fleet: &Fleet, is_available: Option<bool>) -> (Option<bool>, &'static str, String) {
-    match (fleet.placement, doubt(fleet)) {
+pub(super) fn condition(state: &ClusterState, is_available: Option<bool>) -> (Option<bool>, &'static str, String) {
+    match (state.placement, doubt(state)) {
         (None, _) => (None, "TopologyUnknown", "No placement can be read.".into()),
         (_, Some((reason, message))) => (Some(false), reason, message),
         (_, None) if is_available == Some(false) => (None, "NoMajority", "Some shards lack a serving majority.".into()),
@@ -15,9 +15,9 @@ pub(super) fn condition(fleet: &Fleet, is_available: Option<bool>) -> (Option<bo
 }
 
 /// Causes come before their effects, since a restart cures nothing while cold writes are off.
-fn doubt(fleet: &Fleet) -> Option<(&'static str, String)> {
-    let cluster = &fleet.snapshot.cluster;
-    let namespaces = &fleet.topology?.registry.namespaces;
+fn doubt(state: &ClusterState) -> Option<(&'static str, String)> {
+    let cluster = &state.snapshot.cluster;
+    let namespaces = &state.topology?.registry.namespaces;
     if let Some((name, _)) = namespaces.iter().find(|(_, options)| options.hides_series_at_restart()) {
         let message = format!(
             "Namespace {name} has cold writes off, so a restart hides its recent series from queries. \
@@ -25,15 +25,15 @@ fn doubt(fleet: &Fleet) -> Option<(&'static str, String)> {
         );
         return Some(("ColdWritesOff", message));
     }
-    if let Some(slot) = fleet.slots().find(|slot| slot.unindexed > 0) {
+    if let Some(slot) = state.slots().find(|slot| slot.unindexed > 0) {
         let message = format!("{} has yet to load the index of the shards that it received.", slot.name);
         return Some((Gate::IndexesLoaded.reason(), message));
     }
-    if recovery::has_deaf_nodes(fleet) {
+    if recovery::has_pods_from_before_restore(state) {
         let message = "Nodes from before etcd was restored may lack series until they restart; see the blockers.";
         return Some(("IndexSuspect", message.into()));
     }
-    let suspects = fleet.slots().filter(|slot| index::is_suspect(slot)).count();
+    let suspects = state.slots().filter(|slot| index::is_suspect(slot)).count();
     if suspects > 0 {
         let message = format!(
             "The index of {suspects} nodes may lack series, from an earlier move or restart. \
@@ -44,13 +44,13 @@ fn doubt(fleet: &Fleet) -> Option<(&'static str, String)> {
         return Some(("IndexSuspect", message));
     }
     let desired =
-        fleet.snapshot.desired.as_ref().as_ref().ok().filter(|it| downsampling::refusal(fleet, it).is_none())?;
+        state.snapshot.desired.as_ref().as_ref().ok().filter(|it| downsampling::refusal(state, it).is_none())?;
     if let Some(rules) = downsampling::inexact_rollups(desired) {
         let problem =
             format!("{} has rollup rules, and each coordinator stores a result for its own share", rules.field);
         return Some(("RulesInexact", format!("{problem}. {}", downsampling::ROLLUP_ADVICE)));
     }
-    downsampling::are_senders_spread(fleet, desired).then(|| {
+    downsampling::are_senders_spread(state, desired).then(|| {
         let problem = "Several coordinators downsample, each its own share of a series";
         ("SendersSpread", format!("{problem}. {}", downsampling::AFFINITY_ADVICE))
     })

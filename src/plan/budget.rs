@@ -3,107 +3,107 @@
 use kube::core::{Selector, SelectorExt};
 
 use super::action::{Action, Kind, Purpose};
-use super::draft::{Blocked, Draft, delete};
-use super::fleet::{Fleet, Group, Slot};
+use super::draft::{Blocked, PlanBuilder, delete};
+use super::fleet::{ClusterState, Group, Slot};
 use super::gates::{self, Verdict};
 use super::view::BudgetView;
 use crate::api::{Gate, Turn, names};
 use crate::render::budget::Budget;
 use crate::render::metadata::MarkChanges;
 
-fn is_ours(fleet: &Fleet, budget: &BudgetView) -> bool {
-    let cluster = &fleet.snapshot.cluster;
+fn is_ours(state: &ClusterState, budget: &BudgetView) -> bool {
+    let cluster = &state.snapshot.cluster;
     let is_labelled = budget.meta.marks.labels.get(names::CLUSTER).is_some_and(|name| name == cluster.name());
     (is_labelled || budget.meta.owner.as_deref() == Some(cluster.uid()))
         && budget.meta.name == names::node_service(cluster.name())
 }
 
-fn ours<'a>(fleet: &Fleet<'a>) -> Option<&'a BudgetView> {
-    fleet.snapshot.objects.budgets.iter().map(AsRef::as_ref).find(|budget| is_ours(fleet, budget))
+fn ours<'a>(state: &ClusterState<'a>) -> Option<&'a BudgetView> {
+    state.snapshot.objects.budgets.iter().map(AsRef::as_ref).find(|budget| is_ours(state, budget))
 }
 
-fn users_own<'a>(fleet: &Fleet<'a>) -> Option<&'a BudgetView> {
+fn users_own<'a>(state: &ClusterState<'a>) -> Option<&'a BudgetView> {
     let covers_our_pods = |budget: &BudgetView| {
         let selector = budget.selector.clone().and_then(|selector| Selector::try_from(selector).ok());
-        selector.is_some_and(|selector| fleet.sets().any(|(_, set)| selector.matches(&set.template_marks.labels)))
+        selector.is_some_and(|selector| state.sets().any(|(_, set)| selector.matches(&set.template_marks.labels)))
     };
-    let budgets = fleet.snapshot.objects.budgets.iter().map(AsRef::as_ref);
-    budgets.filter(|budget| !is_ours(fleet, budget)).find(|budget| covers_our_pods(budget))
+    let budgets = state.snapshot.objects.budgets.iter().map(AsRef::as_ref);
+    budgets.filter(|budget| !is_ours(state, budget)).find(|budget| covers_our_pods(budget))
 }
 
 /// An eviction that was admitted outside `group`, and that its pod may not show yet.
-fn evicting_elsewhere<'a>(fleet: &Fleet, budget: &'a BudgetView, group: &str) -> Option<&'a String> {
-    let mut others = fleet.groups.iter().filter(|other| other.name != group).flat_map(|other| &other.slots);
+fn evicting_elsewhere<'a>(state: &ClusterState, budget: &'a BudgetView, group: &str) -> Option<&'a String> {
+    let mut others = state.groups.iter().filter(|other| other.name != group).flat_map(|other| &other.slots);
     others.find_map(|slot| budget.evicting.iter().find(|pod| **pod == slot.name))
 }
 
-pub(super) fn plan(fleet: &Fleet, turn: Option<&Turn>, is_recreating_sets: bool, draft: &mut Draft) {
-    let cluster = &fleet.snapshot.cluster;
-    let have = ours(fleet);
+pub(super) fn plan(state: &ClusterState, turn: Option<&Turn>, is_recreating_sets: bool, out: &mut PlanBuilder) {
+    let cluster = &state.snapshot.cluster;
+    let have = ours(state);
     // An existing budget follows the cluster's health even so: left as it is, it could block every drain.
-    let may_change = !cluster.spec.frozen && fleet.snapshot.desired.is_ok();
-    if let Some(theirs) = users_own(fleet) {
+    let may_change = !cluster.spec.frozen && state.snapshot.desired.is_ok();
+    if let Some(theirs) = users_own(state) {
         let name = &theirs.meta.name;
-        draft.notice(format!(
+        out.notice(format!(
             "The disruption budget {name} covers these pods, so the operator keeps none and drains may cross groups."
         ));
         let target = have.filter(|_| may_change).map(|budget| Kind::Budget.target(&budget.meta));
-        return draft.act_all(target.map(|target| delete(target, "a pod under two budgets cannot be evicted")));
+        return out.act_all(target.map(|target| delete(target, "a pod under two budgets cannot be evicted")));
     }
-    let wanted = wanted(fleet, have, turn, is_recreating_sets);
+    let wanted = wanted(state, have, turn, is_recreating_sets);
     match have {
-        None if may_change && fleet.was_initialised => draft.act(Action::CreateBudget(wanted)),
+        None if may_change && state.was_initialised => out.act(Action::CreateBudget(wanted)),
         Some(have) if have.shape.as_ref() != Some(&wanted) => {
             // A seal ends only once the sets are back, which a cache can claim too early.
             let loosens = wanted != Budget::Sealed && (wanted != Budget::Closed || have.shape == Some(Budget::Sealed));
-            draft.act(Action::UpdateBudget { target: Kind::Budget.target(&have.meta), budget: wanted, loosens });
+            out.act(Action::UpdateBudget { target: Kind::Budget.target(&have.meta), budget: wanted, loosens });
         }
         _ => {}
     }
 }
 
-fn expected_pods(fleet: &Fleet) -> u32 {
+fn expected_pods(state: &ClusterState) -> u32 {
     let is_expected = |group: &Group, slot: &Slot| slot.ordinal < group.replicas() || slot.live_pod().is_some();
-    fleet.groups.iter().flat_map(|group| group.slots.iter().map(move |slot| u32::from(is_expected(group, slot)))).sum()
+    state.groups.iter().flat_map(|group| group.slots.iter().map(move |slot| u32::from(is_expected(group, slot)))).sum()
 }
 
 /// False while an open budget is about to count more pods.
-pub(super) fn expects_every_pod(fleet: &Fleet) -> bool {
-    let Some(budget) = ours(fleet).filter(|_| users_own(fleet).is_none()) else { return true };
+pub(super) fn expects_every_pod(state: &ClusterState) -> bool {
+    let Some(budget) = ours(state).filter(|_| users_own(state).is_none()) else { return true };
     let target = Kind::Budget.target(&budget.meta);
     let is_refused = || {
         let update = Action::UpdateBudget { target, budget: Budget::Closed, loosens: false };
-        fleet.snapshot.refusals.contains_key(&update.key())
+        state.snapshot.refusals.contains_key(&update.key())
     };
-    !matches!(budget.shape, Some(Budget::Open(pods)) if pods < expected_pods(fleet)) || is_refused()
+    !matches!(budget.shape, Some(Budget::Open(pods)) if pods < expected_pods(state)) || is_refused()
 }
 
-fn wanted(fleet: &Fleet, have: Option<&BudgetView>, turn: Option<&Turn>, is_recreating_sets: bool) -> Budget {
+fn wanted(state: &ClusterState, have: Option<&BudgetView>, turn: Option<&Turn>, is_recreating_sets: bool) -> Budget {
     let was_sealed = have.is_some_and(|budget| budget.shape == Some(Budget::Sealed));
     let is_unsettled =
         |group: &Group| group.set.is_none_or(|set| set.meta.is_deleting || set.update_revision.is_none());
-    if is_recreating_sets || (was_sealed && fleet.groups.iter().any(is_unsettled)) {
+    if is_recreating_sets || (was_sealed && state.groups.iter().any(is_unsettled)) {
         return Budget::Sealed;
     }
     let disturbed: Vec<_> =
-        fleet.groups.iter().filter(|group| fleet.is_disturbed(group) || group.lacks_indexes()).collect();
+        state.groups.iter().filter(|group| state.is_disturbed(group) || group.lacks_indexes()).collect();
     // A single replica has no other group to protect, and a drain may have to take several of its pods.
-    let has_spare = fleet.replicas() >= 3 && fleet.strangers.is_empty();
+    let has_spare = state.replicas() >= 3 && state.foreign_members.is_empty();
     match disturbed[..] {
-        [] if fleet.knows_members() && turn.is_none() && gates::coordinators_connected(fleet).is_ok() => {
+        [] if state.knows_members() && turn.is_none() && gates::coordinators_connected(state).is_ok() => {
             let may_be_evicting = have.is_some_and(|budget| match budget.shape {
                 // An eviction in the spared group leaves no trace in the budget, so that group is covered again first.
                 Some(Budget::Except(_)) => true,
-                Some(Budget::Open(pods)) if pods == expected_pods(fleet) => false,
-                _ => fleet.slots().any(|slot| budget.evicting.contains(&slot.name)),
+                Some(Budget::Open(pods)) if pods == expected_pods(state) => false,
+                _ => state.slots().any(|slot| budget.evicting.contains(&slot.name)),
             });
-            if may_be_evicting { Budget::Closed } else { Budget::Open(expected_pods(fleet)) }
+            if may_be_evicting { Budget::Closed } else { Budget::Open(expected_pods(state)) }
         }
-        [group] if fleet.groups.len() == 1 => Budget::Except(group.name.into()),
+        [group] if state.groups.len() == 1 => Budget::Except(group.name.into()),
         [group] if has_spare && turn.is_none_or(|turn| turn.group == group.name) => {
             let is_alone = have.is_none_or(|budget| match &budget.shape {
                 Some(Budget::Except(spared)) => spared == group.name,
-                Some(_) => evicting_elsewhere(fleet, budget, group.name).is_none(),
+                Some(_) => evicting_elsewhere(state, budget, group.name).is_none(),
                 None => false,
             });
             if is_alone { Budget::Except(group.name.into()) } else { Budget::Closed }
@@ -113,28 +113,28 @@ fn wanted(fleet: &Fleet, have: Option<&BudgetView>, turn: Option<&Turn>, is_recr
 }
 
 /// Whether a set may go without the budget losing count of its pods.
-pub(super) fn is_sealed(fleet: &Fleet) -> bool {
-    ours(fleet).is_none_or(|budget| budget.shape == Some(Budget::Sealed))
+pub(super) fn is_sealed(state: &ClusterState) -> bool {
+    ours(state).is_none_or(|budget| budget.shape == Some(Budget::Sealed))
 }
 
 /// No eviction outside `group` can be admitted, and none at all is under way.
-pub(super) fn budget_closed(fleet: &Fleet, group: &str) -> Verdict {
+pub(super) fn budget_closed(state: &ClusterState, group: &str) -> Verdict {
     let wait = |message: String| {
-        let object = Kind::Budget.named(&names::node_service(fleet.snapshot.cluster.name()));
+        let object = Kind::Budget.named(&names::node_service(state.snapshot.cluster.name()));
         Blocked::waiting(Gate::BudgetClosed, object, message)
     };
     let closing = || wait(format!("the disruption budget closes before group {group} is disturbed"));
     // One in the group itself counts too: its pod would be down on top of those that we restart.
     let evicting = |budget: &BudgetView| {
-        let slot = fleet.slots().find(|slot| budget.evicting.contains(&slot.name))?;
+        let slot = state.slots().find(|slot| budget.evicting.contains(&slot.name))?;
         Some(wait(format!("{} is being evicted", slot.name)))
     };
-    fleet.gate(match (users_own(fleet), ours(fleet)) {
+    state.gate(match (users_own(state), ours(state)) {
         (Some(theirs), _) => evicting(theirs),
         // One that cannot be created must not stop a repair; the refusal shows in status.
         (None, None) => {
-            let is_refused = fleet.snapshot.refusals.contains_key(&Action::CreateBudget(Budget::Closed).key());
-            (fleet.was_initialised && !is_refused).then(closing)
+            let is_refused = state.snapshot.refusals.contains_key(&Action::CreateBudget(Budget::Closed).key());
+            (state.was_initialised && !is_refused).then(closing)
         }
         (None, Some(budget)) => match &budget.shape {
             Some(Budget::Closed) => evicting(budget),
@@ -146,16 +146,16 @@ pub(super) fn budget_closed(fleet: &Fleet, group: &str) -> Verdict {
 
 /// Another process may be about to open a closed budget, from a read made before the turn was taken. This write
 /// makes that one fail, and whoever reads the budget after it goes on to read the turn.
-pub(super) fn claim_for_turn(fleet: &Fleet, turn: &Turn, draft: &mut Draft) -> Verdict {
-    let Some(budget) = ours(fleet).filter(|budget| budget.shape == Some(Budget::Closed)) else { return Ok(()) };
+pub(super) fn claim_for_turn(state: &ClusterState, turn: &Turn, out: &mut PlanBuilder) -> Verdict {
+    let Some(budget) = ours(state).filter(|budget| budget.shape == Some(Budget::Closed)) else { return Ok(()) };
     let claim = format!("{} {} {}", turn.group, turn.since, turn.holder);
     let target = Kind::Budget.target(&budget.meta);
     let unclaimed = (budget.meta.annotation(names::CLOSED_FOR) != Some(&claim)).then(|| {
         let message = format!("the disruption budget closes before group {} is disturbed", turn.group);
         Blocked::waiting(Gate::BudgetClosed, target.to_string(), message)
     });
-    fleet.gate(unclaimed).inspect_err(|_| {
+    state.gate(unclaimed).inspect_err(|_| {
         let changes = MarkChanges::default().annotate(names::CLOSED_FOR, Some(&claim));
-        draft.mark(target, changes, Purpose::Upkeep, "keep it closed for this turn");
+        out.mark(target, changes, Purpose::Upkeep, "keep it closed for this turn");
     })
 }

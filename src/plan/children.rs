@@ -7,8 +7,8 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::json;
 
 use super::action::{Action, Kind, Purpose};
-use super::draft::{Draft, delete};
-use super::fleet::Fleet;
+use super::draft::{PlanBuilder, delete};
+use super::fleet::ClusterState;
 use super::view::{Meta, ServiceView};
 use super::{coordinators, downsampling};
 use crate::api::names;
@@ -16,40 +16,40 @@ use crate::render::Desired;
 use crate::render::config::ConfigData;
 use crate::render::service::{self, WantedService};
 
-pub(super) fn services(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
-    let objects = &fleet.snapshot.objects;
+pub(super) fn services(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
+    let objects = &state.snapshot.objects;
     for wanted in &desired.services {
-        let meanwhile = coordinators::service_meanwhile(fleet, desired, wanted);
+        let meanwhile = coordinators::service_meanwhile(state, desired, wanted);
         let mut wanted = meanwhile.map_or(Cow::Borrowed(wanted), Cow::Owned);
-        if let Some(keeps_senders) = downsampling::keeps_senders(fleet, desired).filter(|_| !wanted.headless) {
+        if let Some(keeps_senders) = downsampling::keeps_senders(state, desired).filter(|_| !wanted.headless) {
             wanted.to_mut().keeps_senders = Some(keeps_senders);
         }
         match objects.services.iter().find(|service| service.meta.name == wanted.name) {
-            Some(service) => follow_spec(service, &wanted, draft),
-            None => draft.act(Action::CreateService(wanted.into_owned())),
+            Some(service) => follow_spec(service, &wanted, out),
+            None => out.act(Action::CreateService(wanted.into_owned())),
         }
     }
 }
 
-pub(super) fn own_orphans(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
-    let objects = &fleet.snapshot.objects;
+pub(super) fn own_orphans(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
+    let objects = &state.snapshot.objects;
     let sets = objects.sets.iter().map(|set| (Kind::Set, &set.meta));
     let services = objects.services.iter().map(|service| (Kind::Service, &service.meta));
     let configs = objects.configs.iter().map(|config| (Kind::Config, &config.meta));
     let is_ours = |kind, meta: &Meta| match kind {
         Kind::Service => desired.services.iter().any(|wanted| wanted.name == meta.name),
         Kind::Config => meta.name == desired.config.copy,
-        _ => fleet.groups.iter().any(|group| group.set_name == meta.name),
+        _ => state.groups.iter().any(|group| group.set_name == meta.name),
     };
     for (kind, meta) in sets.chain(services).chain(configs) {
         if meta.owner.is_none() && !meta.is_deleting && is_ours(kind, meta) {
-            draft.act(Action::Own(kind.target(meta)));
+            out.act(Action::Own(kind.target(meta)));
         }
     }
 }
 
 /// Its type, and ports that others added, stay as they are.
-fn follow_spec(have: &ServiceView, wanted: &WantedService, draft: &mut Draft) {
+fn follow_spec(have: &ServiceView, wanted: &WantedService, out: &mut PlanBuilder) {
     let target = || Kind::Service.target(&have.meta);
     let is_port = |port: &ServicePort, name: &str, number: u16| {
         let number = i32::from(number);
@@ -69,7 +69,7 @@ fn follow_spec(have: &ServiceView, wanted: &WantedService, draft: &mut Draft) {
     if !has_right_ports || have.selector != wanted.selector || !has_right_switches {
         let kept = have.ports.iter().filter(stays).map(|port| json!(port));
         let ports = kept.chain(missing().map(|(name, number)| service::port(name, *number))).collect();
-        return draft.act(Action::UpdateService {
+        return out.act(Action::UpdateService {
             target: target(),
             selector: wanted.selector.clone(),
             ports,
@@ -79,12 +79,12 @@ fn follow_spec(have: &ServiceView, wanted: &WantedService, draft: &mut Draft) {
     }
     let changes = have.meta.marks.changes_towards(&wanted.marks);
     if !changes.is_empty() {
-        draft.mark(target(), changes, Purpose::Upkeep, "follow the spec's labels and annotations");
+        out.mark(target(), changes, Purpose::Upkeep, "follow the spec's labels and annotations");
     }
 }
 
-pub(super) fn configs(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
-    let (cluster, objects, wanted) = (&fleet.snapshot.cluster, &fleet.snapshot.objects, &desired.config);
+pub(super) fn configs(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
+    let (cluster, objects, wanted) = (&state.snapshot.cluster, &state.snapshot.objects, &desired.config);
     let find = |name: &str| objects.configs.iter().find(|config| config.meta.name == name);
     let is_mounted = |name: &str| {
         objects.sets.iter().any(|set| set.config == name)
@@ -95,7 +95,7 @@ pub(super) fn configs(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
         let action = Action::CreateConfig { name: name.into(), content: content.clone() };
         if !created.contains(&action) {
             created.push(action.clone());
-            draft.act(action);
+            out.act(action);
         }
     };
     if find(&wanted.copy).is_none() {
@@ -115,7 +115,7 @@ pub(super) fn configs(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
     match find(&shown) {
         None if own.is_none() => create(&shown, &wanted.content),
         Some(config) if own.is_none() && config.digest != wanted.digest && !is_mounted(&shown) => {
-            draft.act(Action::UpdateConfig {
+            out.act(Action::UpdateConfig {
                 target: Kind::Config.target(&config.meta),
                 content: wanted.content.clone(),
             });
@@ -127,12 +127,12 @@ pub(super) fn configs(fleet: &Fleet, desired: &Desired, draft: &mut Draft) {
         let is_coordinators = desired.coordinator.as_ref().is_some_and(|it| it.config_name == name);
         let is_wanted = is_coordinators || name == wanted.copy || name == own.unwrap_or(&shown) || is_mounted(name);
         if name.starts_with(&shown) && !is_wanted && !config.meta.is_deleting {
-            draft.act(delete(Kind::Config.target(&config.meta), "nothing mounts it"));
+            out.act(delete(Kind::Config.target(&config.meta), "nothing mounts it"));
         }
     }
 }
 
 /// A template may only name a config that exists.
-pub(super) fn has_config(fleet: &Fleet, desired: &Desired) -> bool {
-    fleet.snapshot.objects.configs.iter().any(|config| config.meta.name == desired.config.copy)
+pub(super) fn has_config(state: &ClusterState, desired: &Desired) -> bool {
+    state.snapshot.objects.configs.iter().any(|config| config.meta.name == desired.config.copy)
 }

@@ -11,30 +11,30 @@ mod tally;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-pub(super) use permit::{Permit, is_held_as_stale};
+pub(super) use permit::{RolloutLimits, is_held_as_stale};
 pub use steps::{Measure, Reading};
 
 use super::approval;
-use super::draft::{Blocked, Draft, frozen};
-use super::fleet::{Fleet, Group, Slot};
+use super::draft::{Blocked, PlanBuilder, frozen};
+use super::fleet::{ClusterState, Group, Slot};
 use super::gates;
 use crate::api::{
     Gate, HistoryEntry, Measurement, OnFailure, Outcome, Phase, Rollout, RolloutStatus, Status, Steering, StepKind,
     duration, last_completed, names,
 };
 use crate::render::{Desired, digest, drop_nulls};
-use tally::Tally;
+use tally::RolloutCounts;
 
 /// The part of status that carries over from one plan to the next.
 #[derive(Clone, Default)]
-pub(super) struct Record {
+pub(super) struct RolloutRecord {
     pub rollout: Option<RolloutStatus>,
     pub history: Vec<HistoryEntry>,
     pub measurements: Vec<Measurement>,
     pub steered: u32,
 }
 
-impl Record {
+impl RolloutRecord {
     /// The deadline's clock runs only in a plan that could have moved the rollout on.
     pub fn of(status: &Status) -> Self {
         Self {
@@ -47,11 +47,11 @@ impl Record {
 }
 
 /// One plan's work on a rollout that is under way.
-struct Course<'a> {
-    fleet: &'a Fleet<'a>,
+struct Progress<'a> {
+    state: &'a ClusterState<'a>,
     policy: &'a Rollout,
-    state: RolloutStatus,
-    draft: &'a mut Draft,
+    rollout: RolloutStatus,
+    out: &'a mut PlanBuilder,
 }
 
 fn time(seconds: i64) -> String {
@@ -72,109 +72,110 @@ fn steps_digest(policy: &Rollout) -> String {
     digest(steps)
 }
 
-pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> Permit {
-    let cluster = &fleet.snapshot.cluster;
+pub(super) fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> RolloutLimits {
+    let cluster = &state.snapshot.cluster;
     let policy = cluster.spec.rollout();
-    history::keep_revisions(fleet, desired, draft);
-    let request = steering::take(fleet, draft);
-    if let Some(at) = policy.restart_at().filter(|at| *at > fleet.snapshot.now) {
-        draft.notice(format!("Every pod is restarted from {} on.", time(at)));
-        draft.wake_at(at);
+    history::keep_revisions(state, desired, out);
+    let request = steering::take(state, out);
+    if let Some(at) = policy.restart_at().filter(|at| *at > state.snapshot.now) {
+        out.notice(format!("Every pod is restarted from {} on.", time(at)));
+        out.wake_at(at);
     }
-    if steering::is_paused(fleet) {
-        draft.notice(format!("{} is set, and holds every rollout and restart.", names::PAUSED));
+    if steering::is_paused(state) {
+        out.notice(format!("{} is set, and holds every rollout and restart.", names::PAUSED));
     }
-    let Some(state) = current(fleet, draft) else {
-        history::note_if_settled(fleet, draft);
-        return Permit::between_rollouts(fleet);
+    let Some(rollout) = current(state, out) else {
+        history::note_if_settled(state, out);
+        return RolloutLimits::between_rollouts(state);
     };
-    let mut course = Course { fleet, policy, state, draft };
+    let mut progress = Progress { state, policy, rollout, out };
     if cluster.spec.frozen {
-        course.draft.block(frozen("go on with the rollout"));
+        progress.out.block(frozen("go on with the rollout"));
     } else {
-        course.follow_edited_steps();
-        request.into_iter().for_each(|request| course.steer(request));
-        course.take_steps();
-        if course.is_complete() {
-            history::set_outcome(course.draft, &course.state, Outcome::Completed);
-            history::note_if_settled(fleet, course.draft);
-            course.draft.require_live_read();
-            return Permit::between_rollouts(fleet);
+        progress.follow_edited_steps();
+        request.into_iter().for_each(|request| progress.steer(request));
+        progress.take_steps();
+        if progress.is_complete() {
+            history::set_outcome(progress.out, &progress.rollout, Outcome::Completed);
+            history::note_if_settled(state, progress.out);
+            progress.out.require_live_read();
+            return RolloutLimits::between_rollouts(state);
         }
-        course.watch_deadline();
+        progress.watch_deadline();
     }
-    course.conclude()
+    progress.conclude()
 }
 
 /// The rollout that status has, unless the spec has moved on, or one that begins now. A restart has no revision.
-fn current(fleet: &Fleet, draft: &mut Draft) -> Option<RolloutStatus> {
-    let stored = draft.record_mut().rollout.take();
-    if let Some(state) = stored.as_ref().filter(|state| !state.revision.is_empty()) {
-        if state.revision == fleet.revision {
+fn current(state: &ClusterState, out: &mut PlanBuilder) -> Option<RolloutStatus> {
+    let stored = out.record_mut().rollout.take();
+    if let Some(rollout) = stored.as_ref().filter(|rollout| !rollout.revision.is_empty()) {
+        if rollout.revision == state.revision {
             return stored;
         }
-        history::supersede(draft);
+        history::supersede(out);
     }
-    let is_proven = last_completed(&draft.record().history).is_some_and(|entry| entry.revision == fleet.revision);
+    let is_proven = last_completed(&out.record().history).is_some_and(|entry| entry.revision == state.revision);
     let is_updated = |group: &Group| match group.has_update_pending() {
-        true => approval::is_approved(fleet, group),
+        true => approval::is_approved(state, group),
         false => group.set.is_some_and(|set| set.is_updating()) && (group.has_outdated_pods() || !is_proven),
     };
-    let begun = || RolloutStatus { step_since: time(fleet.snapshot.now), ..Default::default() };
-    if !fleet.was_initialised || fleet.snapshot.cluster.spec.frozen {
-        stored.filter(|state| state.revision.is_empty())
-    } else if fleet.groups.iter().any(is_updated) {
-        let policy = fleet.snapshot.cluster.spec.rollout();
+    let begun = || RolloutStatus { step_since: time(state.snapshot.now), ..Default::default() };
+    if !state.was_initialised || state.snapshot.cluster.spec.frozen {
+        stored.filter(|rollout| rollout.revision.is_empty())
+    } else if state.groups.iter().any(is_updated) {
+        let policy = state.snapshot.cluster.spec.rollout();
         let steps = if is_proven { 0 } else { policy.steps.len() as u32 };
-        history::begin(fleet, draft);
+        history::begin(state, out);
         if steps > 0 {
-            draft.record_mut().measurements.clear();
+            out.record_mut().measurements.clear();
         }
-        Some(RolloutStatus { revision: fleet.revision.into(), steps, steps_digest: steps_digest(policy), ..begun() })
+        Some(RolloutStatus { revision: state.revision.into(), steps, steps_digest: steps_digest(policy), ..begun() })
     } else {
-        let has_restarts = fleet.groups.iter().any(|group| tally::has_restarts(fleet, group));
-        stored.filter(|state| state.revision.is_empty()).or_else(|| has_restarts.then(begun))
+        let has_restarts = state.groups.iter().any(|group| tally::has_restarts(state, group));
+        stored.filter(|rollout| rollout.revision.is_empty()).or_else(|| has_restarts.then(begun))
     }
 }
 
-impl<'a> Course<'a> {
+impl<'a> Progress<'a> {
     fn now(&self) -> i64 {
-        self.fleet.snapshot.now
+        self.state.snapshot.now
     }
 
     fn is_restart(&self) -> bool {
-        self.state.revision.is_empty()
+        self.rollout.revision.is_empty()
     }
 
     fn step(&self) -> Option<StepKind<'a>> {
-        let index = Some(self.state.step).filter(|index| *index < self.state.steps)?;
+        let index = Some(self.rollout.step).filter(|index| *index < self.rollout.steps)?;
         Some(self.policy.steps.get(index as usize)?.kind())
     }
 
     fn go_to_step(&mut self, step: u32) {
-        let state = &mut self.state;
-        (state.step, state.step_since, state.passed, state.failed) = (step, time(self.fleet.snapshot.now), 0, 0);
+        let rollout = &mut self.rollout;
+        (rollout.step, rollout.step_since, rollout.passed, rollout.failed) =
+            (step, time(self.state.snapshot.now), 0, 0);
     }
 
     fn take_up_again(&mut self) {
-        (self.state.phase, self.state.failure) = (Phase::Progressing, String::new());
-        history::set_outcome(self.draft, &self.state, Outcome::InProgress);
+        (self.rollout.phase, self.rollout.failure) = (Phase::Progressing, String::new());
+        history::set_outcome(self.out, &self.rollout, Outcome::InProgress);
     }
 
     /// The steps count pods in all, so taking them again repeats only the pauses and analyses.
     fn follow_edited_steps(&mut self) {
         let digest = steps_digest(self.policy);
-        if !self.is_restart() && self.state.steps_digest != digest {
-            let is_proven = self.way_back().is_none() && last_completed(&self.draft.record().history).is_some();
-            self.state.steps = if is_proven { 0 } else { self.policy.steps.len() as u32 };
-            self.state.steps_digest = digest;
+        if !self.is_restart() && self.rollout.steps_digest != digest {
+            let is_proven = self.rollback_target().is_none() && last_completed(&self.out.record().history).is_some();
+            self.rollout.steps = if is_proven { 0 } else { self.policy.steps.len() as u32 };
+            self.rollout.steps_digest = digest;
             self.go_to_step(0);
             self.take_up_again();
         }
     }
 
     fn steer(&mut self, request: Steering) {
-        let (phase, step) = (self.state.phase, self.state.step);
+        let (phase, step) = (self.rollout.phase, self.rollout.step);
         let is_waiting = matches!(self.step(), Some(StepKind::Pause(_) | StepKind::Analysis(_)));
         let next = match request {
             Steering::Retry if phase.is_rollback() => 0,
@@ -182,26 +183,27 @@ impl<'a> Course<'a> {
             Steering::Abort => return self.fail("it was aborted".into(), Outcome::Aborted, true),
             Steering::Retry if phase == Phase::Failed => step,
             Steering::Promote if is_waiting => step + 1,
-            Steering::PromoteAll => self.state.steps,
+            Steering::PromoteAll => self.rollout.steps,
             Steering::Retry | Steering::Promote => return,
         };
         // A failure withdrew the approvals that were waiting on the sets.
-        self.state.approved |= phase.has_failed() && !self.is_restart();
+        self.rollout.approved |= phase.has_failed() && !self.is_restart();
         self.go_to_step(next);
         self.take_up_again();
     }
 
-    fn way_back(&self) -> Option<&HistoryEntry> {
-        last_completed(&self.draft.record().history)
-            .filter(|it| !self.is_restart() && it.revision != self.state.revision)
+    fn rollback_target(&self) -> Option<&HistoryEntry> {
+        last_completed(&self.out.record().history)
+            .filter(|it| !self.is_restart() && it.revision != self.rollout.revision)
     }
 
     fn fail(&mut self, why: String, outcome: Outcome, rolls_back: bool) {
-        if self.state.failure.is_empty() {
-            self.state.failure = why;
-            history::set_outcome(self.draft, &self.state, outcome);
+        if self.rollout.failure.is_empty() {
+            self.rollout.failure = why;
+            history::set_outcome(self.out, &self.rollout, outcome);
         }
-        self.state.phase = if rolls_back && self.way_back().is_some() { Phase::RollingBack } else { Phase::Failed };
+        self.rollout.phase =
+            if rolls_back && self.rollback_target().is_some() { Phase::RollingBack } else { Phase::Failed };
     }
 
     fn fail_by_policy(&mut self, why: String) {
@@ -210,43 +212,43 @@ impl<'a> Course<'a> {
 
     fn has_arrived(&self) -> bool {
         let is_done = |group: &Group| match self.is_restart() {
-            true => !tally::has_restarts(self.fleet, group),
+            true => !tally::has_restarts(self.state, group),
             false => !group.has_update_pending() && tally::is_reported(group) && !group.has_outdated_pods(),
         };
-        self.fleet.is_healthy() && self.fleet.groups.iter().all(is_done)
+        self.state.is_healthy() && self.state.groups.iter().all(is_done)
     }
 
     fn is_complete(&self) -> bool {
-        let is_going_back = self.state.phase.is_rollback() || self.fleet.is_rolling_back;
+        let is_going_back = self.rollout.phase.is_rollback() || self.state.is_rolling_back;
         !is_going_back && self.step().is_none() && self.has_arrived()
     }
 
     fn watch_deadline(&mut self) {
-        let fleet = self.fleet;
-        let is_due = !self.state.phase.has_failed()
-            && !steering::is_paused(fleet)
+        let state = self.state;
+        let is_due = !self.rollout.phase.has_failed()
+            && !steering::is_paused(state)
             && !matches!(self.step(), Some(StepKind::Pause(_) | StepKind::Analysis(_)))
-            && fleet.groups.iter().any(|group| tally::has_work(fleet, &self.state, group));
+            && state.groups.iter().any(|group| tally::has_work(state, &self.rollout, group));
         let is_hindered =
-            !fleet.is_healthy() || !fleet.snapshot.refusals.is_empty() || gates::coordinators_connected(fleet).is_err();
-        if !is_due || !is_hindered || fleet.slots().any(Slot::is_making_progress) {
+            !state.is_healthy() || !state.snapshot.refusals.is_empty() || gates::coordinators_connected(state).is_err();
+        if !is_due || !is_hindered || state.slots().any(Slot::is_making_progress) {
             return;
         }
-        let updated = Tally::of(fleet, &self.state).up;
-        let stored = fleet.stored_rollout().filter(|it| it.step_since == self.state.step_since);
+        let updated = RolloutCounts::of(state, &self.rollout).up;
+        let stored = state.stored_rollout().filter(|it| it.step_since == self.rollout.step_since);
         let earlier = stored.filter(|it| it.updated_pods >= updated).and_then(|it| seconds(&it.idle_since));
         let (since, allowed) = (earlier.unwrap_or(self.now()), self.policy.deadline_seconds());
-        self.state.idle_since = time(since);
+        self.rollout.idle_since = time(since);
         if self.now() < since.saturating_add(allowed) {
-            return self.draft.wake_at(since.saturating_add(allowed));
+            return self.out.wake_at(since.saturating_add(allowed));
         }
         let why = format!("it made no progress for {}", duration::format_seconds(allowed));
         if self.policy.fails_at_deadline() {
-            self.state.idle_since.clear();
+            self.rollout.idle_since.clear();
             return self.fail_by_policy(why);
         }
         let advice = "See to the other blockers. The rollout goes on as soon as it can.";
-        self.draft.block(Blocked::new(
+        self.out.block(Blocked::new(
             Gate::ProgressMade,
             "status.rollout",
             format!("the rollout is stuck: {why}"),
@@ -254,22 +256,22 @@ impl<'a> Course<'a> {
         ));
     }
 
-    fn conclude(mut self) -> Permit {
-        let fleet = self.fleet;
-        let is_pausing = steering::is_paused(fleet) || matches!(self.step(), Some(StepKind::Pause(_)));
-        self.state.phase = match self.state.phase {
-            Phase::RollingBack if fleet.is_rolling_back && self.has_arrived() => Phase::RolledBack,
+    fn conclude(mut self) -> RolloutLimits {
+        let state = self.state;
+        let is_pausing = steering::is_paused(state) || matches!(self.step(), Some(StepKind::Pause(_)));
+        self.rollout.phase = match self.rollout.phase {
+            Phase::RollingBack if state.is_rolling_back && self.has_arrived() => Phase::RolledBack,
             Phase::Progressing | Phase::Paused if is_pausing => Phase::Paused,
             Phase::Paused => Phase::Progressing,
             phase => phase,
         };
-        let tally = tally::show(fleet, &mut self.state);
-        let has_moved = fleet.stored_rollout().is_none_or(|stored| stored.stage() != self.state.stage());
+        let counts = tally::show(state, &mut self.rollout);
+        let has_moved = state.stored_rollout().is_none_or(|stored| stored.stage() != self.rollout.stage());
         if has_moved {
-            self.draft.require_live_read();
+            self.out.require_live_read();
         }
-        let permit = self.permit(&tally, has_moved);
-        self.draft.record_mut().rollout = Some(self.state);
-        permit
+        let limits = self.limits(&counts, has_moved);
+        self.out.record_mut().rollout = Some(self.rollout);
+        limits
     }
 }

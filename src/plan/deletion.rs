@@ -1,79 +1,82 @@
 //! Deleting the resource. Its keys go from etcd; its claims stay, as a StatefulSet's do.
 
 use super::action::{Action, Cleanup, Kind};
-use super::draft::{self, Blocked, Draft, Halt, delete};
-use super::fleet::Fleet;
+use super::draft::{self, Blocked, Halt, PlanBuilder, delete};
+use super::fleet::ClusterState;
 use super::{coordinators, copy, gates, identity};
 use crate::api::{Gate, names};
 
 /// A pod on a dead machine never stops.
 const LONGEST_WAIT_FOR_PODS: i64 = 60;
 
-fn has_finalizer(fleet: &Fleet, name: &str) -> bool {
-    fleet.snapshot.cluster.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == name)
+fn has_finalizer(state: &ClusterState, name: &str) -> bool {
+    state.snapshot.cluster.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == name)
 }
 
 /// Before anything is written to etcd, or a deletion would leave that behind.
-pub(super) fn add_finalizer(fleet: &Fleet, draft: &mut Draft) -> Result<(), Halt> {
-    if has_finalizer(fleet, names::FINALIZER) {
+pub(super) fn add_finalizer(state: &ClusterState, out: &mut PlanBuilder) -> Result<(), Halt> {
+    if has_finalizer(state, names::FINALIZER) {
         return Ok(());
     }
-    draft.act(Action::AddFinalizer);
+    out.act(Action::AddFinalizer);
     Err(Halt::Finalizer)
 }
 
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
-    let cluster = &fleet.snapshot.cluster;
-    if !has_finalizer(fleet, names::FINALIZER) {
+pub(super) fn plan(state: &ClusterState, out: &mut PlanBuilder) {
+    let cluster = &state.snapshot.cluster;
+    if !has_finalizer(state, names::FINALIZER) {
         return;
     }
     if cluster.spec.frozen {
-        identity::plan(fleet, draft);
-        return draft.block(draft::frozen("delete it"));
+        identity::plan(state, out);
+        return out.block(draft::frozen("delete it"));
     }
     // Nodes that live on, as after `--cascade=orphan`, or that were never ours, still need the keys.
-    let is_orphaning = has_finalizer(fleet, "orphan") || fleet.sets().any(|(_, set)| set.meta.owner.is_none());
-    if cluster.spec.keep_etcd_data_on_delete || is_orphaning || !fleet.strangers.is_empty() || fleet.distrust.is_some()
+    let is_orphaning = has_finalizer(state, "orphan") || state.sets().any(|(_, set)| set.meta.owner.is_none());
+    if cluster.spec.keep_etcd_data_on_delete
+        || is_orphaning
+        || !state.foreign_members.is_empty()
+        || state.distrust.is_some()
     {
-        return draft.act(Action::Finalize(Cleanup::KeepKeys));
+        return out.act(Action::Finalize(Cleanup::KeepKeys));
     }
-    let Some(topology) = fleet.topology else {
-        if !fleet.was_initialised && fleet.slots().all(|slot| slot.health.is_none()) {
-            return draft.act(Action::Finalize(Cleanup::KeepKeys));
+    let Some(topology) = state.topology else {
+        if !state.was_initialised && state.slots().all(|slot| slot.health.is_none()) {
+            return out.act(Action::Finalize(Cleanup::KeepKeys));
         }
-        identity::plan(fleet, draft);
+        identity::plan(state, out);
         let advice = "Make etcd reachable, or set spec.keepEtcdDataOnDelete to delete the cluster without its keys.";
-        return draft
-            .block_all(gates::topology_unknown(fleet).map(|blocked| Blocked { advice: advice.into(), ..blocked }));
+        return out
+            .block_all(gates::topology_unknown(state).map(|blocked| Blocked { advice: advice.into(), ..blocked }));
     };
     // With the claims, this copy is all that it takes to bring the cluster back.
-    if copy::keep(fleet, draft) {
+    if copy::keep(state, out) {
         return;
     }
     // In a Kubernetes namespace that is being deleted no copy can be made, and the claims go too.
-    let takes_no_copy = fleet.snapshot.refusals.values().any(|refusal| refusal.message.contains("being terminated"));
-    if !copy::is_current(fleet, topology) && !takes_no_copy {
-        return draft.act(Action::Finalize(Cleanup::KeepKeys));
+    let takes_no_copy = state.snapshot.refusals.values().any(|refusal| refusal.message.contains("being terminated"));
+    if !copy::is_current(state, topology) && !takes_no_copy {
+        return out.act(Action::Finalize(Cleanup::KeepKeys));
     }
     // A starting coordinator writes a key of its own, so the pods go first, unless we work through them.
-    if topology.detour.is_none() && stop_pods(fleet, draft) {
+    if topology.detour.is_none() && stop_pods(state, out) {
         let message = "the cluster is being deleted; its pods stop first";
-        return draft.block(Blocked::waiting(Gate::ChangesApplied, "pods", message));
+        return out.block(Blocked::waiting(Gate::ChangesApplied, "pods", message));
     }
-    draft.act(Action::Finalize(Cleanup::DeleteKeys));
+    out.act(Action::Finalize(Cleanup::DeleteKeys));
 }
 
 /// Returns whether some have yet to stop.
-fn stop_pods(fleet: &Fleet, draft: &mut Draft) -> bool {
-    let (cluster, objects) = (&fleet.snapshot.cluster, &fleet.snapshot.objects);
-    let sets = fleet.sets().map(|(_, set)| (Kind::Set, &set.meta));
-    let workloads = sets.chain(coordinators::deployment(fleet).map(|it| (Kind::Deployment, &it.meta)));
+fn stop_pods(state: &ClusterState, out: &mut PlanBuilder) -> bool {
+    let (cluster, objects) = (&state.snapshot.cluster, &state.snapshot.objects);
+    let sets = state.sets().map(|(_, set)| (Kind::Set, &set.meta));
+    let workloads = sets.chain(coordinators::deployment(state).map(|it| (Kind::Deployment, &it.meta)));
     let left = workloads.filter(|(_, meta)| !meta.is_deleting);
     let deletions: Vec<_> =
         left.map(|(kind, meta)| delete(kind.target(meta), "the cluster is being deleted")).collect();
     let since = cluster.metadata.deletion_timestamp.as_ref().map_or(0, |time| time.0.as_second());
     let may_run = objects.pods.iter().chain(&objects.coordinators).any(|pod| pod.is_running || !pod.meta.is_deleting);
-    let is_pending = !deletions.is_empty() || (may_run && fleet.snapshot.now < since + LONGEST_WAIT_FOR_PODS);
-    draft.act_all(deletions);
+    let is_pending = !deletions.is_empty() || (may_run && state.snapshot.now < since + LONGEST_WAIT_FOR_PODS);
+    out.act_all(deletions);
     is_pending
 }

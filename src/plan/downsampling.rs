@@ -2,8 +2,8 @@
 //! each sender on one of them makes that exact, except for rules that join the series of several senders.
 
 use super::action::{Purpose, Target};
-use super::draft::{Blocked, Draft, Halt};
-use super::fleet::Fleet;
+use super::draft::{Blocked, Halt, PlanBuilder};
+use super::fleet::ClusterState;
 use super::namespaces;
 use crate::api::{Gate, Outcome, Status, names};
 use crate::render::Desired;
@@ -14,37 +14,37 @@ use crate::render::service::WantedService;
 /// As many as a history can have revisions.
 const MOST_ACCEPTED: usize = 20;
 
-fn status<'a>(fleet: &Fleet<'a>) -> Option<&'a Status> {
-    fleet.snapshot.cluster.status.as_ref()
+fn status<'a>(state: &ClusterState<'a>) -> Option<&'a Status> {
+    state.snapshot.cluster.status.as_ref()
 }
 
 fn service(desired: &Desired) -> Option<&WantedService> {
     desired.services.iter().find(|service| !service.headless)
 }
 
-fn is_local(fleet: &Fleet, desired: &Desired) -> bool {
+fn is_local(state: &ClusterState, desired: &Desired) -> bool {
     desired
         .downsampling
         .as_ref()
-        .is_some_and(|it| it.rules.is_some() || it.has_static_namespace || namespaces::any_downsamples(fleet, desired))
+        .is_some_and(|it| it.rules.is_some() || it.has_static_namespace || namespaces::any_downsamples(state, desired))
 }
 
 /// What the Service is to have; `None` leaves it alone, since a change shifts load between the coordinators.
-pub(super) fn keeps_senders(fleet: &Fleet, desired: &Desired) -> Option<bool> {
+pub(super) fn keeps_senders(state: &ClusterState, desired: &Desired) -> Option<bool> {
     let wanted = service(desired)?;
     let is_new = || {
-        let has_service = fleet.snapshot.objects.services.iter().any(|it| it.meta.name == wanted.name);
-        !fleet.is_recorded && (!has_service || !fleet.was_initialised)
+        let has_service = state.snapshot.objects.services.iter().any(|it| it.meta.name == wanted.name);
+        !state.is_recorded && (!has_service || !state.was_initialised)
     };
-    let by_default = || status(fleet).is_some_and(|it| it.keeps_senders) || (is_new() && is_local(fleet, desired));
+    let by_default = || status(state).is_some_and(|it| it.keeps_senders) || (is_new() && is_local(state, desired));
     wanted.keeps_senders.or_else(|| by_default().then_some(true))
 }
 
-fn will_keep_senders(fleet: &Fleet, desired: &Desired) -> bool {
-    let services = &fleet.snapshot.objects.services;
+fn will_keep_senders(state: &ClusterState, desired: &Desired) -> bool {
+    let services = &state.snapshot.objects.services;
     let has_it =
         || services.iter().any(|it| it.keeps_senders && service(desired).is_some_and(|of| of.name == it.meta.name));
-    keeps_senders(fleet, desired).unwrap_or_else(has_it)
+    keeps_senders(state, desired).unwrap_or_else(has_it)
 }
 
 fn has_several_coordinators(desired: &Desired) -> bool {
@@ -55,8 +55,8 @@ fn rules(desired: &Desired) -> Option<&Rules> {
     desired.downsampling.as_ref()?.rules.as_ref()
 }
 
-pub(super) fn are_senders_spread(fleet: &Fleet, desired: &Desired) -> bool {
-    has_several_coordinators(desired) && is_local(fleet, desired) && !will_keep_senders(fleet, desired)
+pub(super) fn are_senders_spread(state: &ClusterState, desired: &Desired) -> bool {
+    has_several_coordinators(desired) && is_local(state, desired) && !will_keep_senders(state, desired)
 }
 
 /// The rules, if several coordinators would get them wrong whatever the Service does.
@@ -70,54 +70,54 @@ pub(super) const AFFINITY_ADVICE: &str =
     "Set spec.sessionAffinity to ClientIP, which sends all the writes of each sender to one coordinator.";
 
 /// Rules that were in use are never refused, or an upgrade, a rollback or an import would stop half-way.
-fn were_in_use(fleet: &Fleet, rules: &Rules) -> bool {
-    let accepted = status(fleet).and_then(|status| status.accepted_rules.as_ref());
-    let mut history = status(fleet).into_iter().flat_map(|status| &status.history);
-    let is_embedded = fleet.snapshot.cluster.spec.coordinator.is_none();
-    accepted.map_or(fleet.was_initialised || !fleet.snapshot.objects.sets.is_empty(), |it| it.contains(&rules.digest))
-        || fleet.is_rolling_back
-        || (is_embedded && history.any(|it| it.revision == fleet.revision && it.outcome == Outcome::Completed))
-        || fleet.snapshot.cluster.annotation(names::ACCEPT_RULES) == Some("true")
+fn were_in_use(state: &ClusterState, rules: &Rules) -> bool {
+    let accepted = status(state).and_then(|status| status.accepted_rules.as_ref());
+    let mut history = status(state).into_iter().flat_map(|status| &status.history);
+    let is_embedded = state.snapshot.cluster.spec.coordinator.is_none();
+    accepted.map_or(state.was_initialised || !state.snapshot.objects.sets.is_empty(), |it| it.contains(&rules.digest))
+        || state.is_rolling_back
+        || (is_embedded && history.any(|it| it.revision == state.revision && it.outcome == Outcome::Completed))
+        || state.snapshot.cluster.annotation(names::ACCEPT_RULES) == Some("true")
 }
 
-pub(super) fn refusal(fleet: &Fleet, desired: &Desired) -> Option<Blocked> {
-    let rules = rules(desired).filter(|rules| !were_in_use(fleet, rules))?;
+pub(super) fn refusal(state: &ClusterState, desired: &Desired) -> Option<Blocked> {
+    let rules = rules(desired).filter(|rules| !were_in_use(state, rules))?;
     let (what, advice) = match inexact_rollups(desired) {
         Some(_) => ("rollup rules, and each coordinator would store a result for its own share", ROLLUP_ADVICE),
-        None if are_senders_spread(fleet, desired) => {
+        None if are_senders_spread(state, desired) => {
             ("mapping rules, and each coordinator would store a result for its own share", AFFINITY_ADVICE)
         }
         None => return None,
     };
-    fleet
+    state
         .gate(Some(Blocked::new(Gate::RulesAreExact, rules.field, format!("{} has {what}", rules.field), advice)))
         .err()
 }
 
 /// Nothing is created for a new cluster that has such rules.
-pub(super) fn refuse_inexact_rules(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> Result<(), Halt> {
-    let Some(blocked) = refusal(fleet, desired) else { return Ok(()) };
-    draft.block(blocked);
-    if fleet.was_initialised || fleet.sets().next().is_some() { Ok(()) } else { Err(Halt::InexactRules) }
+pub(super) fn refuse_inexact_rules(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> Result<(), Halt> {
+    let Some(blocked) = refusal(state, desired) else { return Ok(()) };
+    out.block(blocked);
+    if state.was_initialised || state.sets().next().is_some() { Ok(()) } else { Err(Halt::InexactRules) }
 }
 
 /// For `status.acceptedRules`.
-pub(super) fn accepted_rules(fleet: &Fleet) -> Option<Vec<String>> {
-    let mut accepted = status(fleet).and_then(|status| status.accepted_rules.clone());
-    let Ok(desired) = fleet.snapshot.desired.as_ref() else { return accepted };
+pub(super) fn accepted_rules(state: &ClusterState) -> Option<Vec<String>> {
+    let mut accepted = status(state).and_then(|status| status.accepted_rules.clone());
+    let Ok(desired) = state.snapshot.desired.as_ref() else { return accepted };
     let list = accepted.get_or_insert_default();
-    if let Some(rules) = rules(desired).filter(|it| !list.contains(&it.digest) && refusal(fleet, desired).is_none()) {
+    if let Some(rules) = rules(desired).filter(|it| !list.contains(&it.digest) && refusal(state, desired).is_none()) {
         list.push(rules.digest.clone());
         list.drain(..list.len().saturating_sub(MOST_ACCEPTED));
     }
     accepted
 }
 
-pub(super) fn spend_acceptance(fleet: &Fleet, draft: &mut Draft) {
-    let cluster = &fleet.snapshot.cluster;
-    let is_recorded = || status(fleet).is_some_and(|it| it.accepted_rules == accepted_rules(fleet));
+pub(super) fn spend_acceptance(state: &ClusterState, out: &mut PlanBuilder) {
+    let cluster = &state.snapshot.cluster;
+    let is_recorded = || status(state).is_some_and(|it| it.accepted_rules == accepted_rules(state));
     if cluster.annotation(names::ACCEPT_RULES).is_some() && is_recorded() {
         let changes = MarkChanges::default().annotate(names::ACCEPT_RULES, None);
-        draft.mark(Target::cluster(cluster), changes, Purpose::Upkeep, "note that its rules are accepted");
+        out.mark(Target::cluster(cluster), changes, Purpose::Upkeep, "note that its rules are accepted");
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::BitOr;
 
 use super::action::{Action, Kind, Purpose, Target};
-use super::course::{Measure, Record};
+use super::course::{Measure, RolloutRecord};
 use super::snapshot::Snapshot;
 use crate::api::{Gate, Severity};
 use crate::render::metadata::MarkChanges;
@@ -109,14 +109,14 @@ pub(super) struct Collected {
 }
 
 /// It only collects. What a later stage needs of an earlier one is an argument.
-pub(super) struct Draft {
+pub(super) struct PlanBuilder {
     collected: Collected,
-    record: Record,
+    record: RolloutRecord,
 }
 
-impl Draft {
+impl PlanBuilder {
     pub fn new(snapshot: &Snapshot) -> Self {
-        let record = snapshot.cluster.status.as_ref().map(Record::of).unwrap_or_default();
+        let record = snapshot.cluster.status.as_ref().map(RolloutRecord::of).unwrap_or_default();
         Self { collected: Collected::default(), record }
     }
 
@@ -202,11 +202,11 @@ impl Draft {
     }
 
     /// For the progress of a rollout alone.
-    pub fn record(&self) -> &Record {
+    pub fn record(&self) -> &RolloutRecord {
         &self.record
     }
 
-    pub fn record_mut(&mut self) -> &mut Record {
+    pub fn record_mut(&mut self) -> &mut RolloutRecord {
         &mut self.record
     }
 
@@ -215,7 +215,7 @@ impl Draft {
         &mut self.collected
     }
 
-    pub fn finish(mut self) -> (Collected, Record) {
+    pub fn finish(mut self) -> (Collected, RolloutRecord) {
         // Several stages can have a reason to delete one pod.
         let mut seen = BTreeSet::new();
         self.collected.actions.retain(|action| match action {

@@ -2,8 +2,8 @@
 //! holds a node's data lists the name until a volume check has erased the files, and until then the name is not used.
 
 use super::action::{Kind, Purpose};
-use super::draft::{Blocked, Draft};
-use super::fleet::{Fleet, Slot};
+use super::draft::{Blocked, PlanBuilder};
+use super::fleet::{ClusterState, Slot};
 use super::gates::Verdict;
 use super::view::{Meta, PodView, VolumeCheck};
 use crate::api::{Gate, names};
@@ -28,34 +28,39 @@ fn still_holds(slot: &Slot, name: &str) -> bool {
     may_start_again && listed(slot).any(|it| it == name) && !has_erased(slot, name)
 }
 
-fn set_lines<'a>(holder: (Kind, &Meta), key: &str, lines: impl Iterator<Item = &'a str>, draft: &mut Draft) -> bool {
+fn set_lines<'a>(
+    holder: (Kind, &Meta),
+    key: &str,
+    lines: impl Iterator<Item = &'a str>,
+    out: &mut PlanBuilder,
+) -> bool {
     let changes = MarkChanges::default().annotate_lines(key, lines);
     let differs = changes.annotations.iter().any(|(key, value)| holder.1.annotation(key) != value.as_deref());
     if differs {
-        draft.mark(holder.0.target(holder.1), changes, Purpose::Identity, "note which deleted namespaces it holds");
+        out.mark(holder.0.target(holder.1), changes, Purpose::Identity, "note which deleted namespaces it holds");
     }
     differs
 }
 
 /// Returns whether it has yet to be noted everywhere.
-pub(super) fn note_deletion(fleet: &Fleet, name: &str, draft: &mut Draft) -> bool {
+pub(super) fn note_deletion(state: &ClusterState, name: &str, out: &mut PlanBuilder) -> bool {
     let mut is_pending = false;
-    for slot in fleet.slots().filter(|slot| slot.member.is_some() || slot.pod.is_some()) {
+    for slot in state.slots().filter(|slot| slot.member.is_some() || slot.pod.is_some()) {
         if let Some(holder) = slot.data_holder().filter(|_| listed(slot).all(|it| it != name)) {
-            is_pending |= set_lines(holder, names::DELETED_NAMESPACES, listed(slot).chain([name]), draft);
+            is_pending |= set_lines(holder, names::DELETED_NAMESPACES, listed(slot).chain([name]), out);
         }
         // What it erased was an earlier namespace of this name.
         if let Some(pod) = slot.live_pod() {
             let others = pod.meta.lines(names::ERASE_NAMESPACES).filter(|it| *it != name);
-            is_pending |= set_lines((Kind::Pod, &pod.meta), names::ERASE_NAMESPACES, others, draft);
+            is_pending |= set_lines((Kind::Pod, &pod.meta), names::ERASE_NAMESPACES, others, out);
         }
     }
     is_pending
 }
 
 /// What a pod is told along with its host ID. A name that M3 has is never erased.
-pub(super) fn orders(fleet: &Fleet, slot: &Slot, pod: &PodView, changes: MarkChanges) -> MarkChanges {
-    let topology = fleet.topology.filter(|_| fleet.placement.is_some() && pod.has_current_defaults());
+pub(super) fn orders(state: &ClusterState, slot: &Slot, pod: &PodView, changes: MarkChanges) -> MarkChanges {
+    let topology = state.topology.filter(|_| state.placement.is_some() && pod.has_current_defaults());
     let is_gone = |name: &&str| topology.is_some_and(|it| !it.registry.namespaces.contains_key(*name));
     match listed(slot).any(|name| is_gone(&name)) {
         true => changes.annotate_lines(names::ERASE_NAMESPACES, listed(slot).filter(is_gone)),
@@ -63,59 +68,59 @@ pub(super) fn orders(fleet: &Fleet, slot: &Slot, pod: &PodView, changes: MarkCha
     }
 }
 
-pub(super) fn forget_what_is_erased(fleet: &Fleet, registry: &Registry, draft: &mut Draft) {
-    let to_delete = &fleet.snapshot.cluster.spec.delete_namespaces;
+pub(super) fn forget_what_is_erased(state: &ClusterState, registry: &Registry, out: &mut PlanBuilder) {
+    let to_delete = &state.snapshot.cluster.spec.delete_namespaces;
     let mut left = std::collections::BTreeSet::new();
-    for (slot, holder) in fleet.slots().filter_map(|slot| Some((slot, slot.data_holder()?))) {
+    for (slot, holder) in state.slots().filter_map(|slot| Some((slot, slot.data_holder()?))) {
         let stays = |name: &&str| match registry.namespaces.contains_key(*name) {
             true => to_delete.iter().any(|it| it == name),
             false => !has_erased(slot, name),
         };
         if !listed(slot).all(|name| stays(&name)) {
-            set_lines(holder, names::DELETED_NAMESPACES, listed(slot).filter(stays), draft);
+            set_lines(holder, names::DELETED_NAMESPACES, listed(slot).filter(stays), out);
         }
         left.extend(listed(slot).filter(|name| !registry.namespaces.contains_key(*name) && still_holds(slot, name)));
     }
     let notice = |name| format!("The last files of the deleted namespace {name} go when each node next restarts.");
-    draft.notice_all(left.into_iter().map(notice));
+    out.notice_all(left.into_iter().map(notice));
 }
 
 /// A name that is wanted again makes the restart a pending update.
-pub(super) fn name_is_free(fleet: &Fleet, name: &str, draft: &mut Draft) -> Verdict {
+pub(super) fn name_is_free(state: &ClusterState, name: &str, out: &mut PlanBuilder) -> Verdict {
     let holding: Vec<_> =
-        fleet.groups.iter().filter(|it| it.slots.iter().any(|slot| still_holds(slot, name))).collect();
+        state.groups.iter().filter(|it| it.slots.iter().any(|slot| still_holds(slot, name))).collect();
     // A placement that starts over has no node that knows the name, and none could restart without a namespace.
-    if fleet.placement.is_none() {
+    if state.placement.is_none() {
         return Ok(());
     }
     if holding.is_empty() {
-        return commit_logs_are_gone(fleet, name, draft);
+        return commit_logs_are_gone(state, name, out);
     }
     let message = format!("the name {name} is held until every node has restarted since it was deleted");
     let mut blocked = Blocked::waiting(Gate::NamespacesReady, format!("namespace {name}"), &message);
     for (group, set) in holding.into_iter().filter_map(|group| Some((group, group.set?))) {
         let is_restarting = |slot: &Slot| slot.is_outdated || slot.is_overdue || slot.is_disturbed();
         if group.has_update_pending() {
-            let advice = super::approval::approve_advice(fleet);
+            let advice = super::approval::approve_advice(state);
             blocked = Blocked::new(Gate::NamespaceErased, format!("namespace {name}"), &message, advice);
         } else if !group.is_rolling() && group.slots.iter().any(|it| still_holds(it, name) && !is_restarting(it)) {
             let why = format!("erasing the deleted namespace {name}");
             let changes = MarkChanges::default().annotate(names::RESTART_FOR, Some(&why));
-            draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note that it needs a restart");
+            out.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note that it needs a restart");
         }
     }
-    fleet.gate(Some(blocked))
+    state.gate(Some(blocked))
 }
 
 /// A new namespace is filled from the commit logs that a node found at its start, which can have samples of the old
 /// one. The node is ready after its first snapshot, and deletes those logs one round of flushing later.
-fn commit_logs_are_gone(fleet: &Fleet, name: &str, draft: &mut Draft) -> Verdict {
-    let erasers = fleet.slots().filter(|slot| slot.member.is_some() && has_erased(slot, name));
+fn commit_logs_are_gone(state: &ClusterState, name: &str, out: &mut PlanBuilder) -> Verdict {
+    let erasers = state.slots().filter(|slot| slot.member.is_some() && has_erased(slot, name));
     for (slot, pod) in erasers.filter_map(|slot| Some((slot, slot.live_pod()?))) {
         let start_took = pod.since.saturating_sub(pod.meta.created);
         let gone_at = pod.since.saturating_add(start_took.saturating_mul(2).clamp(LEAST_WAIT, LONGEST_WAIT));
-        if fleet.snapshot.now < gone_at {
-            draft.wake_at(gone_at);
+        if state.snapshot.now < gone_at {
+            out.wake_at(gone_at);
         } else if pod.is_ready || slot.health.is_none() {
             continue;
         }

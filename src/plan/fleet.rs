@@ -16,7 +16,7 @@ use crate::m3::HostId;
 use crate::m3::placement::{Instance, Placement, ShardState};
 use crate::render::stateful_set::WantedGroup;
 
-pub(super) struct Fleet<'a> {
+pub(super) struct ClusterState<'a> {
     pub snapshot: &'a Snapshot,
     /// `None` too while there is reason to distrust it.
     pub topology: Option<&'a Topology>,
@@ -24,7 +24,7 @@ pub(super) struct Fleet<'a> {
     pub placement: Option<&'a Placement>,
     pub groups: Vec<Group<'a>>,
     /// Members that belong to no pod of ours.
-    pub strangers: Vec<&'a Instance>,
+    pub foreign_members: Vec<&'a Instance>,
     /// Whether a placement exists or, by any evidence, once did.
     pub was_initialised: bool,
     /// Whether status says so, which outlasts every pod and claim.
@@ -66,7 +66,7 @@ pub(super) struct Group<'a> {
     pub slots: Vec<Slot<'a>>,
 }
 
-impl<'a> Fleet<'a> {
+impl<'a> ClusterState<'a> {
     pub fn new(snapshot: &'a Snapshot, basis: Option<&'a Snapshot>, ignored_gate: Option<Gate>) -> Self {
         let revision = snapshot.desired.as_ref().as_ref().map_or("", |desired| &desired.revision);
         let (snapshot, is_rolling_back) = (basis.unwrap_or(snapshot), basis.is_some());
@@ -96,12 +96,12 @@ impl<'a> Fleet<'a> {
                 slots.entry(at).or_default().claim = Some(claim);
             }
         }
-        let mut strangers = Vec::new();
+        let mut foreign_members = Vec::new();
         for instance in placement.iter().flat_map(|placement| placement.instances.values()) {
             let at = HostId::pod_name(&instance.id).and_then(locate);
             match at.filter(|(index, _)| groups[*index].name == instance.isolation_group) {
-                Some(at) => strangers.extend(slots.entry(at).or_default().seat(instance)),
-                None => strangers.push(instance),
+                Some(at) => foreign_members.extend(slots.entry(at).or_default().seat(instance)),
+                None => foreign_members.push(instance),
             }
         }
         for ((index, ordinal), slot) in slots {
@@ -122,13 +122,13 @@ impl<'a> Fleet<'a> {
             || is_recorded
             || matches!(distrust, Some(Distrust::WentBack(_)))
             || volumes.any(|slot| slot.state() == Some(VolumeState::Member));
-        let mut fleet = Self {
+        let mut state = Self {
             snapshot,
             topology,
             distrust,
             placement,
             groups,
-            strangers,
+            foreign_members,
             was_initialised,
             is_recorded,
             revision,
@@ -137,14 +137,14 @@ impl<'a> Fleet<'a> {
             has_consent: false,
             sources: OnceCell::new(),
         };
-        fleet.has_consent = consent::covers_every_loss(&fleet);
-        for group in 0..fleet.groups.len() {
-            for slot in 0..fleet.groups[group].slots.len() {
-                let of = &fleet.groups[group];
-                fleet.groups[group].slots[slot].unindexed = index::count_missing(&fleet, of, &of.slots[slot]);
+        state.has_consent = consent::covers_every_loss(&state);
+        for group in 0..state.groups.len() {
+            for slot in 0..state.groups[group].slots.len() {
+                let of = &state.groups[group];
+                state.groups[group].slots[slot].unindexed = index::count_missing(&state, of, &of.slots[slot]);
             }
         }
-        fleet
+        state
     }
 
     pub fn has_gone_back(&self) -> bool {
@@ -173,7 +173,7 @@ impl<'a> Fleet<'a> {
     }
 
     pub fn is_healthy(&self) -> bool {
-        self.placement.is_some() && self.strangers.is_empty() && !self.slots().any(Slot::is_disturbed)
+        self.placement.is_some() && self.foreign_members.is_empty() && !self.slots().any(Slot::is_disturbed)
     }
 
     pub fn replicas(&self) -> usize {
@@ -214,7 +214,7 @@ impl<'a> Fleet<'a> {
 
     /// How many members could refill this shard now.
     pub fn sources_of(&self, shard: u32) -> Option<u32> {
-        let count = || self.copies(|slot| slot.is_serving(), |state| state != ShardState::Initializing);
+        let count = || self.copies(|slot| slot.is_serving(), |shard| shard != ShardState::Initializing);
         self.sources.get_or_init(count).get(shard as usize).copied()
     }
 

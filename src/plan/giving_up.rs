@@ -4,8 +4,8 @@
 use std::collections::BTreeSet;
 
 use super::action::{Kind, Purpose};
-use super::draft::{Blocked, Draft, Exemption, NeedsConsent, delete};
-use super::fleet::{Fleet, Slot};
+use super::draft::{Blocked, Exemption, NeedsConsent, PlanBuilder, delete};
+use super::fleet::{ClusterState, Slot};
 use super::snapshot::Health;
 use super::view::VolumeState;
 use crate::api::{Gate, names};
@@ -18,24 +18,24 @@ fn arriving<'a>(slot: &Slot<'a>) -> impl Iterator<Item = u32> + use<'a> {
 }
 
 /// Returns whether every receiver of these shards has its mark.
-pub(super) fn mark_receivers(fleet: &Fleet, shards: &BTreeSet<u32>, draft: &mut Draft) -> bool {
+pub(super) fn mark_receivers(state: &ClusterState, shards: &BTreeSet<u32>, out: &mut PlanBuilder) -> bool {
     let mut are_marked = true;
-    for slot in fleet.slots().filter(|slot| !slot.is_lost) {
+    for slot in state.slots().filter(|slot| !slot.is_lost) {
         let Some((pod, shard)) = slot.live_pod().zip(arriving(slot).find(|shard| shards.contains(shard))) else {
             continue;
         };
         if pod.meta.annotation(names::AWAITED_SHARD).is_none() {
             let changes = MarkChanges::default().annotate(names::AWAITED_SHARD, Some(&shard.to_string()));
-            draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Progress, "note that it waits for lost shards");
+            out.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Progress, "note that it waits for lost shards");
             are_marked = false;
         }
     }
     are_marked
 }
 
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) -> NeedsConsent {
+pub(super) fn plan(state: &ClusterState, out: &mut PlanBuilder) -> NeedsConsent {
     let mut consent = NeedsConsent::default();
-    for slot in fleet.slots().filter(|slot| slot.member.is_some() && !slot.is_lost) {
+    for slot in state.slots().filter(|slot| slot.member.is_some() && !slot.is_lost) {
         let Some(pod) = slot.live_pod() else { continue };
         let Some(shard) = pod.meta.annotation(names::AWAITED_SHARD) else { continue };
         let target = Kind::Pod.target(&pod.meta);
@@ -45,19 +45,19 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) -> NeedsConsent {
         consent.is_needed = true;
         if slot.health == Some(Health::Bootstrapped) {
             let changes = MarkChanges::default().annotate(names::AWAITED_SHARD, None);
-            draft.mark(target, changes, Purpose::Progress, "note that it no longer waits for lost shards");
-        } else if slot.live_claim().is_none() || !fleet.accepts_data_loss() {
+            out.mark(target, changes, Purpose::Progress, "note that it no longer waits for lost shards");
+        } else if slot.live_claim().is_none() || !state.accepts_data_loss() {
             let (namespace, set) =
-                (fleet.snapshot.cluster.namespace(), names::split_pod(&slot.name).unwrap_or_default().0);
+                (state.snapshot.cluster.namespace(), names::split_pod(&slot.name).unwrap_or_default().0);
             let message = format!("{} may still be asking its peers for shards that are lost", slot.name);
             let advice = format!(
                 "Restart its process, and not its pod: kubectl -n {namespace} exec {} -c {set} -- sh -c 'kill 1'",
                 slot.name
             );
-            draft.block(Blocked::new(Gate::LostShardsGivenUp, slot.object(), message, advice));
+            out.block(Blocked::new(Gate::LostShardsGivenUp, slot.object(), message, advice));
         } else if slot.state() == Some(VolumeState::Member) {
             let restart = delete(target, "it would go on asking its peers for shards that are lost");
-            draft.act_out_of_turn(restart, Exemption::Consent);
+            out.act_out_of_turn(restart, Exemption::Consent);
         }
     }
     consent

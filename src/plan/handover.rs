@@ -3,8 +3,8 @@
 
 use super::action::{Kind, Purpose};
 use super::copy::{self, readable_copy};
-use super::draft::Draft;
-use super::fleet::{Fleet, Slot};
+use super::draft::PlanBuilder;
+use super::fleet::{ClusterState, Slot};
 use super::snapshot::{Snapshot, Topology};
 use super::view::{ClaimView, VolumeState};
 use crate::api::names;
@@ -42,21 +42,21 @@ fn is_beyond_spec(snapshot: &Snapshot, claim: &ClaimView) -> bool {
 }
 
 /// Returns whether any of them has yet to say that it is leaving.
-pub(super) fn note<'a>(slots: impl IntoIterator<Item = &'a Slot<'a>>, draft: &mut Draft) -> bool {
+pub(super) fn note<'a>(slots: impl IntoIterator<Item = &'a Slot<'a>>, out: &mut PlanBuilder) -> bool {
     let used = slots.into_iter().filter(|slot| slot.state() == Some(VolumeState::Member));
     let mut is_pending = false;
     for claim in used.filter_map(Slot::live_claim).filter(|claim| !is_noted(claim)) {
         let changes = MarkChanges::default().annotate(names::HANDING_OVER, Some("true"));
-        draft.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Progress, "note that its node leaves");
+        out.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Progress, "note that its node leaves");
         is_pending = true;
     }
     is_pending
 }
 
 /// Likewise, for nodes that somebody else has removed. It also takes the note from those that stay after all.
-pub(super) fn note_what_is_seen(fleet: &Fleet, draft: &mut Draft) -> bool {
-    let Some(topology) = fleet.topology else { return false };
-    for group in fleet.groups.iter() {
+pub(super) fn note_what_is_seen(state: &ClusterState, out: &mut PlanBuilder) -> bool {
+    let Some(topology) = state.topology else { return false };
+    for group in state.groups.iter() {
         let stays = |slot: &&Slot| {
             slot.ordinal < group.size()
                 && !slot.is_lost
@@ -64,9 +64,9 @@ pub(super) fn note_what_is_seen(fleet: &Fleet, draft: &mut Draft) -> bool {
         };
         for claim in group.slots.iter().filter(stays).filter_map(Slot::live_claim).filter(|claim| is_noted(claim)) {
             let changes = MarkChanges::default().annotate(names::HANDING_OVER, None);
-            draft.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "note that its node stays");
+            out.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "note that its node stays");
         }
     }
-    let leaves = |slot: &&Slot| !slot.is_lost && slot.claim.is_some_and(|it| is_seen(fleet.snapshot, topology, it));
-    note(fleet.slots().filter(leaves), draft)
+    let leaves = |slot: &&Slot| !slot.is_lost && slot.claim.is_some_and(|it| is_seen(state.snapshot, topology, it));
+    note(state.slots().filter(leaves), out)
 }

@@ -1,8 +1,8 @@
 //! What holds back work that its own gates allow.
 
 use super::action::{Action, Purpose};
-use super::draft::{Blocked, Disruption, Draft, frozen, is_upkeep};
-use super::fleet::Fleet;
+use super::draft::{Blocked, Disruption, PlanBuilder, frozen, is_upkeep};
+use super::fleet::ClusterState;
 use crate::api::Gate;
 
 #[derive(Clone, Copy)]
@@ -22,23 +22,23 @@ impl Hold {
 }
 
 /// `awaits_config` says that a set or a template cannot be written until the spec's config has its copy.
-pub(super) fn apply(fleet: &Fleet, hold: Option<Hold>, awaits_config: bool, draft: &mut Draft) {
-    draft.collected().proposals.retain(|proposal| hold.is_none_or(|hold| hold.permits(proposal.kind)));
-    if fleet.snapshot.cluster.spec.frozen {
-        freeze(fleet, awaits_config, draft);
+pub(super) fn apply(state: &ClusterState, hold: Option<Hold>, awaits_config: bool, out: &mut PlanBuilder) {
+    out.collected().proposals.retain(|proposal| hold.is_none_or(|hold| hold.permits(proposal.kind)));
+    if state.snapshot.cluster.spec.frozen {
+        freeze(state, awaits_config, out);
     }
 }
 
 /// Drops everything but identities, and says what was held.
-fn freeze(fleet: &Fleet, awaits_config: bool, draft: &mut Draft) {
-    draft.notice("spec.frozen is set: the operator changes nothing, and holds deletion.".into());
-    let work = draft.collected();
+fn freeze(state: &ClusterState, awaits_config: bool, out: &mut PlanBuilder) {
+    out.notice("spec.frozen is set: the operator changes nothing, and holds deletion.".into());
+    let work = out.collected();
     let is_kept = |action: &Action| matches!(action, Action::Mark { purpose: Purpose::Identity, .. });
     let held: Vec<_> = work.actions.extract_if(.., |action| !is_kept(action)).collect();
     let proposed = work.proposals.drain(..).flat_map(|proposal| proposal.actions);
     let is_missed = |action: &Action| match action {
         Action::CreateConfig { name, .. } => {
-            awaits_config || fleet.snapshot.objects.pods.iter().any(|pod| pod.config == *name)
+            awaits_config || state.snapshot.objects.pods.iter().any(|pod| pod.config == *name)
         }
         Action::AddFinalizer => true,
         _ => !is_upkeep(action),
@@ -51,6 +51,6 @@ fn freeze(fleet: &Fleet, awaits_config: bool, draft: &mut Draft) {
         // Whatever else a broken or held-up pod needs, it waits for the thaw.
         let of_pods = |it: &&mut Blocked| matches!(it.gate, Gate::PodNotBroken | Gate::PodsCanBeCreated);
         work.blockers.iter_mut().filter(of_pods).for_each(|it| it.is_stalled = false);
-        draft.block(frozen(&action.to_string()));
+        out.block(frozen(&action.to_string()));
     }
 }

@@ -1,8 +1,8 @@
 //! Host IDs. A claim remembers its ID, every pod on it gets that ID, and no pod gets a member's ID without its data.
 
 use super::action::{Action, Kind, Purpose};
-use super::draft::{Blocked, Draft};
-use super::fleet::{Fleet, Group, Slot};
+use super::draft::{Blocked, PlanBuilder};
+use super::fleet::{ClusterState, Group, Slot};
 use super::snapshot::Machine;
 use super::view::{ClaimView, FaultKind, PodView, VolumeCheck, VolumeState};
 use super::{budget, erasure, index};
@@ -14,25 +14,25 @@ use crate::render::metadata::{MarkChanges, Marks, set_labels};
 const NUDGE_EVERY: i64 = 5;
 const MOST_EARLIER_IDS: usize = 16;
 
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
-    for group in &fleet.groups {
+pub(super) fn plan(state: &ClusterState, out: &mut PlanBuilder) {
+    for group in &state.groups {
         for slot in &group.slots {
             if slot.is_lost || (slot.has_volume && slot.pod.is_some() && slot.claim.is_none()) {
-                draft.require_live_read();
+                out.require_live_read();
             }
-            if slot.is_lost || record_membership(slot, draft) {
+            if slot.is_lost || record_membership(slot, out) {
                 continue;
             }
             match slot.live_pod() {
                 // Under a placement that is not the right one, M3 would erase the disk.
-                Some(pod) if pod.identity().is_none() && (fleet.distrust.is_some() || slot.needs_newer_check) => {}
-                Some(pod) if pod.identity().is_none() => identify(fleet, group, slot, pod, draft),
+                Some(pod) if pod.identity().is_none() && (state.distrust.is_some() || slot.needs_newer_check) => {}
+                Some(pod) if pod.identity().is_none() => identify(state, group, slot, pod, out),
                 Some(pod) if pod.fault.as_ref().is_some_and(|fault| fault.kind == FaultKind::ForeignVolume) => {
                     let wanted = pod.identity().map(|id| may_overwrite(slot, id));
                     let changes = differing(&pod.meta.marks, [(names::EARLIER_HOST_IDS, wanted.as_deref())]);
-                    draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "say whose data may go");
+                    out.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "say whose data may go");
                 }
-                Some(pod) if pod.is_checking && pod.fault.is_none() => nudge(fleet, pod, draft),
+                Some(pod) if pod.is_checking && pod.fault.is_none() => nudge(state, pod, out),
                 _ => {}
             }
         }
@@ -41,74 +41,74 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
 
 /// Whether it gives a new cluster's ID to an unused claim, or to a pod that has none. Neither opens a volume, and an
 /// ID means nothing until a placement has it, so the only read that has to be current is that of the placement.
-pub(super) fn is_first_id(fleet: &Fleet, action: &Action) -> bool {
+pub(super) fn is_first_id(state: &ClusterState, action: &Action) -> bool {
     let Action::Mark { target, purpose: Purpose::Identity, .. } = action else { return false };
     let is_target = |slot: &Slot| match slot.has_volume {
         true => slot.claim.is_some_and(|it| it.meta.uid == target.uid) && slot.state() == Some(VolumeState::New),
         false => slot.pod.is_some_and(|pod| pod.meta.uid == target.uid),
     };
-    !fleet.was_initialised && fleet.topology.is_some_and(|it| it.detour.is_none()) && fleet.slots().any(is_target)
+    !state.was_initialised && state.topology.is_some_and(|it| it.detour.is_none()) && state.slots().any(is_target)
 }
 
 /// A kubelet can miss an annotation that arrives while it sets up the pod's volumes. It then takes over a minute to
 /// write the file that the pod is waiting for, unless the pod changes again.
-fn nudge(fleet: &Fleet, pod: &PodView, draft: &mut Draft) {
-    let now = fleet.snapshot.now;
+fn nudge(state: &ClusterState, pod: &PodView, out: &mut PlanBuilder) {
+    let now = state.snapshot.now;
     let last = pod.meta.annotation(names::NUDGED).and_then(|time| time.parse().ok()).unwrap_or(pod.meta.created);
     if now.saturating_sub(last) >= NUDGE_EVERY.max((now - pod.meta.created) / 10) {
         let changes = MarkChanges::default().annotate(names::NUDGED, Some(&now.to_string()));
-        draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "remind its kubelet of its host ID");
+        out.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "remind its kubelet of its host ID");
     }
 }
 
-fn identify(fleet: &Fleet, group: &Group, slot: &Slot, pod: &PodView, draft: &mut Draft) {
-    let is_outsider = fleet.knows_members() && !slot.is_in_placement();
+fn identify(state: &ClusterState, group: &Group, slot: &Slot, pod: &PodView, out: &mut PlanBuilder) {
+    let is_outsider = state.knows_members() && !slot.is_in_placement();
     // A surplus pod stays unready, unless Kubernetes may be waiting for it to make a member's pod.
     let is_before_member = group.slots.iter().any(|other| other.ordinal > slot.ordinal && other.is_in_placement());
     if is_outsider && group.wanted.is_some() && slot.ordinal >= group.size() && !is_before_member {
         return;
     }
     // Once it is ready, a budget that does not expect it would admit a second eviction.
-    if is_outsider && !budget::expects_every_pod(fleet) {
+    if is_outsider && !budget::expects_every_pod(state) {
         return;
     }
-    let give = |id: &str, expectation: &str, draft: &mut Draft| give(fleet, slot, pod, id, expectation, draft);
+    let give = |id: &str, expectation: &str, out: &mut PlanBuilder| give(state, slot, pod, id, expectation, out);
     if !slot.has_volume {
         let id = slot.member.map(|member| member.id.clone());
-        if let Some(id) = id.or_else(|| is_outsider.then(|| new_id(fleet, pod, false, draft))?) {
-            give(&id, "new", draft);
+        if let Some(id) = id.or_else(|| is_outsider.then(|| new_id(state, pod, false, out))?) {
+            give(&id, "new", out);
         }
         return;
     }
     let Some(claim) = slot.live_claim() else { return };
     // An outsider on a member's claim, with no placement, has the consent to start over.
     let is_free = match slot.state() {
-        Some(VolumeState::Member) => is_outsider && fleet.placement.is_none(),
-        state => is_outsider && state == Some(VolumeState::New),
+        Some(VolumeState::Member) => is_outsider && state.placement.is_none(),
+        volume_state => is_outsider && volume_state == Some(VolumeState::New),
     };
     match (slot.state(), claim.identity()) {
         (_, Some(id)) if is_free && slot.is_on_its_machine == Some(false) && !pod.is_noted_to_lack(id) => {
             // Pods are read before claims, so this ID may be that of a later pod, which is about to join under it.
             let changes = MarkChanges::default().annotate(names::LOST_HOST_ID, Some(id));
-            draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "note that it is on another machine");
+            out.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "note that it is on another machine");
         }
         (_, id) if is_free && (id.is_none() || slot.is_on_its_machine == Some(false)) => {
-            if let Some(id) = new_id(fleet, pod, false, draft) {
-                let changes = claim_record(fleet, group, claim, Some(&id), VolumeState::New);
-                draft.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "record a first host ID");
+            if let Some(id) = new_id(state, pod, false, out) {
+                let changes = claim_record(state, group, claim, Some(&id), VolumeState::New);
+                out.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "record a first host ID");
             }
         }
-        _ if slot.is_on_its_machine != Some(true) => drop(machine_id(fleet, pod, draft)),
+        _ if slot.is_on_its_machine != Some(true) => drop(machine_id(state, pod, out)),
         // Until a pod is scheduled its claim can be swapped for another, which would not record whose data it gets.
         // An earlier pod on a bound claim may be about to join the placement.
         (Some(VolumeState::New), Some(id))
             if (is_outsider && !claim.is_bound)
                 || ((is_outsider || slot.member.is_some()) && pod.machine.is_some()) =>
         {
-            give(id, "new", draft)
+            give(id, "new", out)
         }
         // Under an ID that the placement lacks, M3 would erase the disk.
-        (Some(VolumeState::Member), Some(id)) if slot.member.is_some() || fleet.placement.is_none() => {
+        (Some(VolumeState::Member), Some(id)) if slot.member.is_some() || state.placement.is_none() => {
             let expectation = match claim.meta.annotation(names::COPY_OF) {
                 Some(original) => &format!("copy of {original}"),
                 None if slot.is_unproven() && !pod.has_current_defaults() => return,
@@ -116,7 +116,7 @@ fn identify(fleet: &Fleet, group: &Group, slot: &Slot, pod: &PodView, draft: &mu
                 None if claim.meta.annotation(names::UNMARKED).is_some() => "unmarked",
                 None => "member",
             };
-            give(id, expectation, draft);
+            give(id, expectation, out);
         }
         _ => {}
     }
@@ -129,17 +129,17 @@ fn may_overwrite(slot: &Slot, id: &str) -> String {
 }
 
 /// In one write, since the volume check reads the rest as soon as it has the ID.
-fn give(fleet: &Fleet, slot: &Slot, pod: &PodView, id: &str, expectation: &str, draft: &mut Draft) {
+fn give(state: &ClusterState, slot: &Slot, pod: &PodView, id: &str, expectation: &str, out: &mut PlanBuilder) {
     let changes = MarkChanges::default()
         .annotate(names::POD_IDENTITY, Some(id))
         .annotate(names::VOLUME_STATE, Some(expectation))
         .annotate(names::EARLIER_HOST_IDS, Some(&may_overwrite(slot, id)));
-    let changes = erasure::orders(fleet, slot, pod, index::first_record(fleet, pod, id, changes));
-    draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "give it its host ID");
+    let changes = erasure::orders(state, slot, pod, index::first_record(state, pod, id, changes));
+    out.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "give it its host ID");
 }
 
 /// From the moment a member's disk can hold data, it is expected to. Returns whether the claim has yet to say so.
-fn record_membership(slot: &Slot, draft: &mut Draft) -> bool {
+fn record_membership(slot: &Slot, out: &mut PlanBuilder) -> bool {
     let Some(member) = slot.member else { return false };
     let pod = slot.live_pod().filter(|pod| pod.identity().is_some());
     let is_marked = pod.is_some_and(|pod| pod.check == VolumeCheck::Passed);
@@ -149,7 +149,7 @@ fn record_membership(slot: &Slot, draft: &mut Draft) -> bool {
     let member_state = (names::VOLUME_STATE, Some("member"));
     if let Some(pod) = pod.filter(|pod| is_marked || pod.check == VolumeCheck::Absent) {
         let changes = differing(&pod.meta.marks, [member_state]);
-        draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "expect data on its volume");
+        out.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "expect data on its volume");
     }
     let Some(claim) = slot.live_claim().filter(|claim| claim.identity().is_some()) else { return false };
     let was_member = slot.state() == Some(VolumeState::Member);
@@ -159,7 +159,7 @@ fn record_membership(slot: &Slot, draft: &mut Draft) -> bool {
     let unmarked = (names::UNMARKED, is_unmarked.then(|| claim.meta.annotation(names::UNMARKED).unwrap_or("true")));
     let wanted = [member_state, unmarked, (names::COPY_OF, original), (names::LAST_NODE, machine)];
     let changes = differing(&claim.meta.marks, wanted);
-    draft.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "record that it holds a member's data");
+    out.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Identity, "record that it holds a member's data");
     !was_member
 }
 
@@ -170,13 +170,13 @@ fn differing<const N: usize>(marks: &Marks, wanted: [(&str, Option<&str>); N]) -
 
 /// A claim's whole record. It gets our labels too, since one that a user made beforehand has none.
 pub(super) fn claim_record(
-    fleet: &Fleet,
+    state: &ClusterState,
     group: &Group,
     claim: &ClaimView,
     id: Option<&str>,
-    state: VolumeState,
+    volume_state: VolumeState,
 ) -> MarkChanges {
-    let unmarked = (state == VolumeState::Member).then_some("true");
+    let unmarked = (volume_state == VolumeState::Member).then_some("true");
     let mut earlier: Vec<_> = claim.meta.lines(names::EARLIER_HOST_IDS).collect();
     earlier.extend(claim.identity().filter(|former| Some(*former) != id && !earlier.contains(former)));
     let earlier = earlier[earlier.len().saturating_sub(MOST_EARLIER_IDS)..].join("\n");
@@ -184,11 +184,11 @@ pub(super) fn claim_record(
         (names::EARLIER_HOST_IDS, Some(earlier.as_str()).filter(|ids| !ids.is_empty())),
         (names::HANDING_OVER, None),
         (names::HOST_ID, id),
-        (names::VOLUME_STATE, Some(state.name())),
+        (names::VOLUME_STATE, Some(volume_state.name())),
         (names::UNMARKED, unmarked),
         (names::COPY_OF, None),
     ];
-    let labels = set_labels(fleet.snapshot.cluster.name(), &group.set_name, group.name);
+    let labels = set_labels(state.snapshot.cluster.name(), &group.set_name, group.name);
     let missing = labels.into_iter().filter(|(key, value)| claim.meta.marks.labels.get(key) != Some(value));
     MarkChanges {
         labels: missing.map(|(key, value)| (key, Some(value))).collect(),
@@ -197,24 +197,24 @@ pub(super) fn claim_record(
 }
 
 /// The ID that the Go operator would give. One that succeeds a lost member has the pod's UID, so that it differs.
-pub(super) fn new_id(fleet: &Fleet, pod: &PodView, is_successor: bool, draft: &mut Draft) -> Option<String> {
-    let mut id = machine_id(fleet, pod, draft)?;
-    if is_successor || fleet.snapshot.cluster.spec.identity_sources().pod_uid {
+pub(super) fn new_id(state: &ClusterState, pod: &PodView, is_successor: bool, out: &mut PlanBuilder) -> Option<String> {
+    let mut id = machine_id(state, pod, out)?;
+    if is_successor || state.snapshot.cluster.spec.identity_sources().pod_uid {
         id.uid = pod.meta.uid.clone();
     }
     Some(id.to_string())
 }
 
 /// The pod's name, and what the spec wants of its machine; `None` until that is known.
-fn machine_id(fleet: &Fleet, pod: &PodView, draft: &mut Draft) -> Option<HostId> {
-    let sources = fleet.snapshot.cluster.spec.identity_sources();
+fn machine_id(state: &ClusterState, pod: &PodView, out: &mut PlanBuilder) -> Option<HostId> {
+    let sources = state.snapshot.cluster.spec.identity_sources();
     let mut id = HostId { name: pod.meta.name.clone(), ..Default::default() };
     if sources.node_name {
         id.node_name = pod.machine.clone()?;
     }
     if sources.provider_id {
         let machine = pod.machine.as_ref()?;
-        let problem = match fleet.snapshot.machines.get(machine)? {
+        let problem = match state.snapshot.machines.get(machine)? {
             Machine::Present { provider_id, .. } if !provider_id.is_empty() => {
                 return Some(HostId { node_provider_id: provider_id.clone(), ..id });
             }
@@ -224,7 +224,7 @@ fn machine_id(fleet: &Fleet, pod: &PodView, draft: &mut Draft) -> Option<HostId>
         };
         let message = format!("{} needs its machine's provider ID, but node {machine} {problem}", pod.meta.name);
         let advice = "Remove NodeSpecProviderID from spec.podIdentityConfig.sources, or let the operator read it.";
-        draft.block(Blocked::new(Gate::PodsRunning, Kind::Pod.named(&pod.meta.name), message, advice));
+        out.block(Blocked::new(Gate::PodsRunning, Kind::Pod.named(&pod.meta.name), message, advice));
         return None;
     }
     Some(id)

@@ -3,8 +3,8 @@
 
 use super::action::{Action, Kind, Purpose, Target};
 use super::copy::readable_copy;
-use super::draft::{Blocked, Disruption, Draft, NeedsConsent, delete};
-use super::fleet::{Fleet, Group, Slot};
+use super::draft::{Blocked, Disruption, NeedsConsent, PlanBuilder, delete};
+use super::fleet::{ClusterState, Group, Slot};
 use super::gates::{self, Verdict};
 use super::view::PodView;
 use super::{approval, cold_writes, defaults, rollout};
@@ -21,8 +21,8 @@ const MARGIN: i64 = 10;
 const SECONDS_BEFORE_1970: i64 = 62_135_596_800;
 
 /// Whether a shard that has arrived by now can have brought a closed block that has an index.
-pub(super) fn can_have_closed_blocks(fleet: &Fleet) -> bool {
-    let (snapshot, Some(topology)) = (fleet.snapshot, fleet.topology) else { return true };
+pub(super) fn can_have_closed_blocks(state: &ClusterState) -> bool {
+    let (snapshot, Some(topology)) = (state.snapshot, state.topology) else { return true };
     let created = snapshot.cluster.metadata.creation_timestamp.as_ref().map(|time| time.0.as_second());
     let started_empty = snapshot.cluster.status.as_ref().is_some_and(|status| status.started_empty);
     let first_write = created
@@ -41,15 +41,15 @@ pub(super) fn can_have_closed_blocks(fleet: &Fleet) -> bool {
 }
 
 /// For `status.startedEmpty`. An init container, a data source or a backfill may bring blocks of any age.
-pub(super) fn started_empty(fleet: &Fleet) -> bool {
-    let (cluster, objects) = (&fleet.snapshot.cluster, &fleet.snapshot.objects);
+pub(super) fn started_empty(state: &ClusterState) -> bool {
+    let (cluster, objects) = (&state.snapshot.cluster, &state.snapshot.objects);
     let (spec, was_so) = (&cluster.spec, cluster.status.as_ref().is_some_and(|status| status.started_empty));
     let claim = spec.data_dir_volume_claim_template.as_ref().map(|template| &template.spec);
     let may_bring_data = !spec.init_containers.is_empty()
         || cluster.annotation(names::REINDEX).is_some()
         || spec.pod_template.get("spec").is_some_and(|pod| pod.get("initContainers").is_some())
         || claim.is_some_and(|claim| claim.data_source.is_some() || claim.data_source_ref.is_some());
-    !may_bring_data && (was_so || (!fleet.was_initialised && objects.sets.is_empty() && objects.claims.is_empty()))
+    !may_bring_data && (was_so || (!state.was_initialised && objects.sets.is_empty() && objects.claims.is_empty()))
 }
 
 fn record(pod: &PodView) -> Option<ShardSet<'_>> {
@@ -63,9 +63,9 @@ fn shards_at_start(member: Option<&Instance>, keep: impl Fn(u32) -> bool) -> Str
 }
 
 /// How many of its AVAILABLE shards a restart would add to the slot's index.
-pub(super) fn count_missing(fleet: &Fleet, group: &Group, slot: &Slot) -> u32 {
+pub(super) fn count_missing(state: &ClusterState, group: &Group, slot: &Slot) -> u32 {
     let missing = count_unrecorded(slot);
-    if missing > 0 && can_be_cured(fleet, group, slot) && can_have_closed_blocks(fleet) { missing } else { 0 }
+    if missing > 0 && can_be_cured(state, group, slot) && can_have_closed_blocks(state) { missing } else { 0 }
 }
 
 fn count_unrecorded(slot: &Slot) -> u32 {
@@ -75,24 +75,24 @@ fn count_unrecorded(slot: &Slot) -> u32 {
 }
 
 /// A pod without a volume that can only be deleted is refilled, which helps only if its successor can restart.
-fn can_be_cured(fleet: &Fleet, group: &Group, slot: &Slot) -> bool {
+fn can_be_cured(state: &ClusterState, group: &Group, slot: &Slot) -> bool {
     let successor_can =
-        || group.set.is_some_and(|it| it.restarts_on_request) || defaults::can_refresh(fleet.snapshot, group);
-    slot.has_volume || slot.pod.is_some_and(|pod| pod.restarts_on_request) || (fleet.replicas() >= 3 && successor_can())
+        || group.set.is_some_and(|it| it.restarts_on_request) || defaults::can_refresh(state.snapshot, group);
+    slot.has_volume || slot.pod.is_some_and(|pod| pod.restarts_on_request) || (state.replicas() >= 3 && successor_can())
 }
 
 /// What a pod is told along with its host ID.
-pub(super) fn first_record(fleet: &Fleet, pod: &PodView, id: &str, mut changes: MarkChanges) -> MarkChanges {
-    let copied = readable_copy(&fleet.snapshot.objects).map(|copy| &*copy.placement).filter(|_| fleet.was_initialised);
-    let placement = fleet.placement.or(copied);
-    if placement.is_some() || fleet.knows_members() {
+pub(super) fn first_record(state: &ClusterState, pod: &PodView, id: &str, mut changes: MarkChanges) -> MarkChanges {
+    let copied = readable_copy(&state.snapshot.objects).map(|copy| &*copy.placement).filter(|_| state.was_initialised);
+    let placement = state.placement.or(copied);
+    if placement.is_some() || state.knows_members() {
         let member = placement.and_then(|placement| placement.instances.get(id));
         changes = changes.annotate(names::INDEXED_SHARDS, Some(&shards_at_start(member, |_| true)));
     }
-    if cold_writes::start_would_hide_series(fleet) {
+    if cold_writes::start_would_hide_series(state) {
         changes = changes.annotate(names::INDEX_SUSPECT, Some("true"));
     }
-    match reindex_request(fleet.snapshot.cluster.annotation(names::REINDEX)).filter(|_| pod.has_current_defaults()) {
+    match reindex_request(state.snapshot.cluster.annotation(names::REINDEX)).filter(|_| pod.has_current_defaults()) {
         Some(request) => changes.annotate(names::REINDEX, Some(request)),
         None => changes,
     }
@@ -110,29 +110,29 @@ pub(super) fn is_suspect(slot: &Slot) -> bool {
 
 /// A shard that has left must leave the record too, or it would pass for indexed when it comes back.
 /// Returns whether a record has yet to be written.
-pub(super) fn keep_records(fleet: &Fleet, draft: &mut Draft) -> bool {
-    if fleet.placement.is_none() {
+pub(super) fn keep_records(state: &ClusterState, out: &mut PlanBuilder) -> bool {
+    if state.placement.is_none() {
         return false;
     }
     let mut is_recording = false;
-    for slot in fleet.slots().filter(|slot| !slot.is_lost) {
+    for slot in state.slots().filter(|slot| !slot.is_lost) {
         let Some(pod) = slot.live_pod().filter(|pod| pod.identity().is_some()) else { continue };
         let have = record(pod);
         let wanted = shards_at_start(slot.member, |id| slot.unindexed == 0 || have.is_some_and(|it| it.contains(id)));
         let is_doubtful = match have {
             None => slot.member.is_some_and(|member| member.held().next().is_some()),
-            Some(_) => slot.unindexed == 0 && count_unrecorded(slot) > 0 && can_have_closed_blocks(fleet),
+            Some(_) => slot.unindexed == 0 && count_unrecorded(slot) > 0 && can_have_closed_blocks(state),
         };
         let mut changes = MarkChanges::default();
         if have.is_none_or(|have| have.0 != wanted) {
             changes = changes.annotate(names::INDEXED_SHARDS, Some(&wanted));
             is_recording = true;
         }
-        let has_hidden_series = pod.restarts > 0 && cold_writes::start_would_hide_series(fleet);
+        let has_hidden_series = pod.restarts > 0 && cold_writes::start_would_hide_series(state);
         if (is_doubtful || has_hidden_series) && pod.meta.annotation(names::INDEX_SUSPECT).is_none() {
             changes = changes.annotate(names::INDEX_SUSPECT, Some("true"));
         }
-        draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "record the shards in its index");
+        out.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Identity, "record the shards in its index");
     }
     is_recording
 }
@@ -160,55 +160,55 @@ fn waiting(group: &Group, slot: &Slot) -> Blocked {
 }
 
 /// All of a group's receivers restart together, as they were all unready together while they received.
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) -> NeedsConsent {
+pub(super) fn plan(state: &ClusterState, out: &mut PlanBuilder) -> NeedsConsent {
     let mut consent = NeedsConsent::default();
-    for group in &fleet.groups {
+    for group in &state.groups {
         let receivers = group.slots.iter().filter(|slot| slot.unindexed > 0 && !slot.needs_repair());
         let cures: Vec<_> = receivers.filter_map(|slot| Some((slot, cure(group, slot)?))).collect();
         let Some((first, _)) = cures.first() else { continue };
-        draft.block(waiting(group, first));
+        out.block(waiting(group, first));
         let deleted = cures.iter().filter(|(_, action)| matches!(action, Action::Delete { .. }));
-        let verdict = gates::no_shards_moving(fleet)
-            .and_then(|()| gates::other_groups_healthy(fleet, group))
-            .and_then(|()| gates::group_healthy(fleet, group))
-            .and_then(|()| rollout::data_can_be_refilled(fleet, deleted.map(|(slot, _)| *slot), &mut consent));
-        draft.propose(Disruption::Repair, group.name, verdict, cures.into_iter().map(|(_, action)| action).collect());
+        let verdict = gates::no_shards_moving(state)
+            .and_then(|()| gates::other_groups_healthy(state, group))
+            .and_then(|()| gates::group_healthy(state, group))
+            .and_then(|()| rollout::data_can_be_refilled(state, deleted.map(|(slot, _)| *slot), &mut consent));
+        out.propose(Disruption::Repair, group.name, verdict, cures.into_iter().map(|(_, action)| action).collect());
     }
-    finish_reindex(fleet, draft);
+    finish_reindex(state, out);
     consent
 }
 
-fn finish_reindex(fleet: &Fleet, draft: &mut Draft) {
-    let cluster = &fleet.snapshot.cluster;
+fn finish_reindex(state: &ClusterState, out: &mut PlanBuilder) {
+    let cluster = &state.snapshot.cluster;
     let Some(request) = reindex_request(cluster.annotation(names::REINDEX)) else { return };
-    let mut members = fleet.slots().filter(|slot| slot.member.is_some());
+    let mut members = state.slots().filter(|slot| slot.member.is_some());
     if !members.all(|slot| slot.pod.is_some_and(|pod| pod.meta.annotation(names::REINDEX) == Some(request))) {
-        draft.notice("Each node rebuilds its index at its next restart.".into());
-    } else if fleet.is_healthy() {
+        out.notice("Each node rebuilds its index at its next restart.".into());
+    } else if state.is_healthy() {
         let changes = MarkChanges::default().annotate(names::REINDEX, None);
-        draft.mark(Target::cluster(cluster), changes, Purpose::Progress, "note that every index has been rebuilt");
+        out.mark(Target::cluster(cluster), changes, Purpose::Progress, "note that every index has been rebuilt");
     }
 }
 
-fn objection(fleet: &Fleet, group: &Group) -> Option<Blocked> {
+fn objection(state: &ClusterState, group: &Group) -> Option<Blocked> {
     let slot = group.slots.iter().find(|slot| slot.unindexed > 0)?;
     let needs_approval =
-        cure(group, slot).is_none() && group.has_update_pending() && !approval::is_approved(fleet, group);
-    Some(if needs_approval { approval::unapproved(fleet, group) } else { waiting(group, slot) })
+        cure(group, slot).is_none() && group.has_update_pending() && !approval::is_approved(state, group);
+    Some(if needs_approval { approval::unapproved(state, group) } else { waiting(group, slot) })
 }
 
 /// With two incomplete copies of a shard, a query can miss series.
-pub(super) fn all_loaded(fleet: &Fleet) -> Verdict {
-    fleet.gate(fleet.groups.iter().find_map(|group| objection(fleet, group)))
+pub(super) fn all_loaded(state: &ClusterState) -> Verdict {
+    state.gate(state.groups.iter().find_map(|group| objection(state, group)))
 }
 
 /// A group that is down or incomplete already may go on, and so may one that the other's rollout could be waiting for.
-pub(super) fn others_loaded(fleet: &Fleet, group: &Group) -> Verdict {
-    if fleet.is_disturbed(group) || group.lacks_indexes() {
+pub(super) fn others_loaded(state: &ClusterState, group: &Group) -> Verdict {
+    if state.is_disturbed(group) || group.lacks_indexes() {
         return Ok(());
     }
     let curable = |other: &Group| {
         other.slots.iter().find(|slot| slot.unindexed > 0 && cure(other, slot).is_some()).map(|it| waiting(other, it))
     };
-    fleet.gate(fleet.groups.iter().find_map(curable))
+    state.gate(state.groups.iter().find_map(curable))
 }

@@ -1,8 +1,8 @@
 //! Growing and shrinking. All the nodes that a group gains or loses move in one step, so no shard travels twice.
 
 use super::action::{Action, Kind, Purpose};
-use super::draft::{Blocked, Disruption, Draft};
-use super::fleet::{Fleet, Group, Slot};
+use super::draft::{Blocked, Disruption, PlanBuilder};
+use super::fleet::{ClusterState, Group, Slot};
 use super::gates::{self, Verdict};
 use super::view::{SetView, VolumeState};
 use super::{approval, handover, index, recovery};
@@ -14,11 +14,11 @@ use crate::render::metadata::MarkChanges;
 const WEIGHT: u32 = 100;
 
 /// A move waits for the pods' records of their indexes, which could afterwards not tell what was received.
-pub(super) fn plan(fleet: &Fleet, is_recording_indexes: bool, draft: &mut Draft) {
-    if fleet.placement.is_none() {
+pub(super) fn plan(state: &ClusterState, is_recording_indexes: bool, out: &mut PlanBuilder) {
+    if state.placement.is_none() {
         return;
     }
-    for group in fleet.groups.iter().filter(|group| !group.has_its_size()) {
+    for group in state.groups.iter().filter(|group| !group.has_its_size()) {
         let (wanted, surplus): (Vec<_>, Vec<_>) = group.slots.iter().partition(|slot| slot.ordinal < group.size());
         let joining: Vec<_> = wanted.into_iter().filter(|slot| slot.member.is_none()).collect();
         let staying = |slot: &&Slot| slot.member.is_some_and(|member| !member.all(ShardState::Leaving));
@@ -27,7 +27,7 @@ pub(super) fn plan(fleet: &Fleet, is_recording_indexes: bool, draft: &mut Draft)
             (
                 joining
                     .iter()
-                    .map(|slot| candidate(fleet, group, slot))
+                    .map(|slot| candidate(state, group, slot))
                     .collect::<Option<_>>()
                     .map(Action::AddInstances),
                 Ok(()),
@@ -40,12 +40,12 @@ pub(super) fn plan(fleet: &Fleet, is_recording_indexes: bool, draft: &mut Draft)
             let id = |slot: &&Slot| Some(slot.member.filter(|_| is_recorded(slot))?.id.clone());
             (
                 leaving.iter().map(id).collect::<Option<_>>().map(Action::RemoveInstances),
-                scale_down_allowed(fleet, group),
+                scale_down_allowed(state, group),
             )
         } else {
             continue;
         };
-        let verdict = allowed.and_then(|()| may_move(fleet, group)).and_then(|()| match action {
+        let verdict = allowed.and_then(|()| may_move(state, group)).and_then(|()| match action {
             Some(_) => Ok(()),
             None => Err(Blocked::waiting(
                 Gate::PodsRunning,
@@ -55,23 +55,23 @@ pub(super) fn plan(fleet: &Fleet, is_recording_indexes: bool, draft: &mut Draft)
         });
         let is_add = matches!(action, Some(Action::AddInstances(_)));
         let verdict = verdict.and_then(|()| match () {
-            () if is_add => claim_size(fleet, group, draft),
-            () if handover::note(leaving, draft) => Err(about_to_move(group)),
+            () if is_add => claim_size(state, group, out),
+            () if handover::note(leaving, out) => Err(about_to_move(group)),
             () => Ok(()),
         });
         let verdict = verdict.and_then(|()| if is_recording_indexes { Err(about_to_move(group)) } else { Ok(()) });
-        draft.propose(Disruption::Resize, group.name, verdict, action.into_iter().collect());
+        out.propose(Disruption::Resize, group.name, verdict, action.into_iter().collect());
     }
 }
 
 /// Another process may be about to shrink the set, from a read of an earlier spec. This write makes that one fail.
-fn claim_size(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
-    let generation = fleet.snapshot.cluster.metadata.generation.unwrap_or(0).to_string();
+fn claim_size(state: &ClusterState, group: &Group, out: &mut PlanBuilder) -> Verdict {
+    let generation = state.snapshot.cluster.metadata.generation.unwrap_or(0).to_string();
     let Some(set) = group.set.filter(|set| set.meta.annotation(names::GROWN_FOR) != Some(&generation)) else {
         return Ok(());
     };
     let changes = MarkChanges::default().annotate(names::GROWN_FOR, Some(&generation));
-    draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "keep its size for the new nodes");
+    out.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "keep its size for the new nodes");
     Err(about_to_move(group))
 }
 
@@ -79,30 +79,30 @@ fn about_to_move(group: &Group) -> Blocked {
     Blocked::waiting(Gate::ChangesApplied, group.object(), format!("group {} is about to be resized", group.name))
 }
 
-fn may_move(fleet: &Fleet, group: &Group) -> Verdict {
-    approval::resize_approved(fleet, group)?;
-    fleet.gate(recovery::has_deaf_nodes(fleet).then(|| {
-        if let Some(held) = fleet.groups.iter().find(|it| holds_restarts_until_approved(fleet, it)) {
-            return approval::unapproved(fleet, held);
+fn may_move(state: &ClusterState, group: &Group) -> Verdict {
+    approval::resize_approved(state, group)?;
+    state.gate(recovery::has_pods_from_before_restore(state).then(|| {
+        if let Some(held) = state.groups.iter().find(|it| holds_restarts_until_approved(state, it)) {
+            return approval::unapproved(state, held);
         }
         let message = format!("group {} is resized once every node has restarted after the restore", group.name);
         Blocked::waiting(Gate::NoRolloutUnderWay, group.object(), message)
     }))?;
-    gates::no_shards_moving(fleet)?;
-    gates::other_groups_healthy(fleet, group)?;
-    gates::group_healthy(fleet, group)?;
-    index::all_loaded(fleet)
+    gates::no_shards_moving(state)?;
+    gates::other_groups_healthy(state, group)?;
+    gates::group_healthy(state, group)?;
+    index::all_loaded(state)
 }
 
 /// An edit by hand is undone only with the update that is pending, and a half-way rollout goes before any other.
-fn holds_restarts_until_approved(fleet: &Fleet, group: &Group) -> bool {
+fn holds_restarts_until_approved(state: &ClusterState, group: &Group) -> bool {
     let is_edited = group.set.is_some_and(SetView::was_edited_by_hand) && group.has_update_pending();
     let is_due = group.slots.iter().any(|slot| slot.is_overdue);
-    approval::holds_up_others(fleet, group) || (is_edited && is_due && !approval::is_approved(fleet, group))
+    approval::holds_up_others(state, group) || (is_edited && is_due && !approval::is_approved(state, group))
 }
 
-fn scale_down_allowed(fleet: &Fleet, group: &Group) -> Verdict {
-    fleet.gate(fleet.snapshot.cluster.spec.prevent_scale_down.then(|| {
+fn scale_down_allowed(state: &ClusterState, group: &Group) -> Verdict {
+    state.gate(state.snapshot.cluster.spec.prevent_scale_down.then(|| {
         let message =
             format!("group {} would shrink to {}, but spec.preventScaleDown is set", group.name, group.size());
         Blocked::new(
@@ -115,12 +115,12 @@ fn scale_down_allowed(fleet: &Fleet, group: &Group) -> Verdict {
 }
 
 /// The slot's node as a new member, if it runs under its own ID and is not about to go.
-pub(super) fn candidate(fleet: &Fleet, group: &Group, slot: &Slot) -> Option<Instance> {
-    let cluster = &fleet.snapshot.cluster;
+pub(super) fn candidate(state: &ClusterState, group: &Group, slot: &Slot) -> Option<Instance> {
+    let cluster = &state.snapshot.cluster;
     let pod = slot.live_pod().filter(|pod| slot.health.is_some() && !slot.is_outdated && !pod.has_replace_consent())?;
     let id = pod.identity()?;
     let has_its_claim = !slot.has_volume || slot.live_claim()?.identity() == Some(id);
-    let is_unused = fleet.placement.is_none() || matches!(slot.state(), None | Some(VolumeState::New));
+    let is_unused = state.placement.is_none() || matches!(slot.state(), None | Some(VolumeState::New));
     let will_stay = slot.ordinal < group.replicas() && group.set?.update_revision.is_some();
     if !has_its_claim
         || !is_unused

@@ -63,9 +63,9 @@ pub use turn::{TURN_SECONDS, TURN_USABLE_SECONDS};
 use crate::api::{Gate, Status, Turn};
 use crate::render::Desired;
 use approval::TemplateWork;
-use course::Permit;
-use draft::{Collected, Draft, Halt, NeedsConsent};
-use fleet::Fleet;
+use course::RolloutLimits;
+use draft::{Collected, Halt, NeedsConsent, PlanBuilder};
+use fleet::ClusterState;
 use holds::Hold;
 use namespaces::NamespaceWork;
 use sets::SetWork;
@@ -112,132 +112,137 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
 /// Plans as if one gate were always open. The simulation uses it to show that each gate is needed.
 pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
     let basis = course::rollback::basis(snapshot);
-    let fleet = Fleet::new(snapshot, basis.as_deref(), gate);
-    let mut draft = Draft::new(snapshot);
-    let (work, turn) = if let Err(blocked) = gates::legacy_operator_stopped(&fleet) {
-        draft.block(blocked);
-        (Work::default(), fleet.stored_turn().cloned())
+    let state = ClusterState::new(snapshot, basis.as_deref(), gate);
+    let mut out = PlanBuilder::new(snapshot);
+    let (work, turn) = if let Err(blocked) = gates::legacy_operator_stopped(&state) {
+        out.block(blocked);
+        (Work::default(), state.stored_turn().cloned())
     } else if snapshot.cluster.metadata.deletion_timestamp.is_some() {
-        deletion::plan(&fleet, &mut draft);
-        (Work::default(), fleet.stored_turn().cloned())
+        deletion::plan(&state, &mut out);
+        (Work::default(), state.stored_turn().cloned())
     } else {
-        live_cluster(&fleet, &mut draft)
+        live_cluster(&state, &mut out)
     };
-    let plan = conclude(&fleet, draft, work, turn);
+    let plan = conclude(&state, out, work, turn);
     Plan { basis, ..plan }
 }
 
-fn live_cluster(fleet: &Fleet, draft: &mut Draft) -> (Work, Option<Turn>) {
-    let notes = look_after_pods(fleet, draft);
-    let work = match fleet.snapshot.desired.as_ref() {
-        Ok(desired) => converge(fleet, desired, &notes, draft).unwrap_or_default(),
+fn live_cluster(state: &ClusterState, out: &mut PlanBuilder) -> (Work, Option<Turn>) {
+    let notes = look_after_pods(state, out);
+    let work = match state.snapshot.desired.as_ref() {
+        Ok(desired) => converge(state, desired, &notes, out).unwrap_or_default(),
         Err(problems) => {
-            draft.block_all(problems.iter().map(|invalid| gates::invalid(Gate::SpecValid, invalid)));
+            out.block_all(problems.iter().map(|invalid| gates::invalid(Gate::SpecValid, invalid)));
             Work::default()
         }
     };
-    consent::withdraw_if_exceeded(fleet, consent::is_asked_for(&draft.collected().blockers), draft);
-    holds::apply(fleet, work.hold, work.sets.awaits_config || work.templates.awaits_config, draft);
-    let turn = turn::pick(fleet, draft);
-    budget::plan(fleet, turn.as_ref(), work.sets.is_recreating, draft);
+    consent::withdraw_if_exceeded(state, consent::is_asked_for(&out.collected().blockers), out);
+    holds::apply(state, work.hold, work.sets.awaits_config || work.templates.awaits_config, out);
+    let turn = turn::pick(state, out);
+    budget::plan(state, turn.as_ref(), work.sets.is_recreating, out);
     (work, turn)
 }
 
 /// Whatever is wrong with the spec, a restarted pod must get its ID back.
-fn look_after_pods(fleet: &Fleet, draft: &mut Draft) -> Notes {
-    adoption::record_claims(fleet, draft);
-    identity::plan(fleet, draft);
-    let is_recording_indexes = index::keep_records(fleet, draft);
-    let is_noting_erasures = rewind::watch_for_erasures(fleet, draft);
-    silence::plan(fleet, draft);
-    report::health(fleet, draft);
+fn look_after_pods(state: &ClusterState, out: &mut PlanBuilder) -> Notes {
+    adoption::record_claims(state, out);
+    identity::plan(state, out);
+    let is_recording_indexes = index::keep_records(state, out);
+    let is_noting_erasures = rewind::watch_for_erasures(state, out);
+    silence::plan(state, out);
+    report::health(state, out);
     Notes { is_recording_indexes, is_noting_erasures }
 }
 
-fn converge(fleet: &Fleet, desired: &Desired, notes: &Notes, draft: &mut Draft) -> Result<Work, Halt> {
-    let cold_writes = prepare(fleet, desired, notes, draft)?;
-    let permit = course::plan(fleet, desired, draft)
-        .or_held_by(certificate::unusable(fleet).or(cold_writes))
-        .or_known_bad(downsampling::refusal(fleet, desired).is_some());
-    let is_undoing = undo::plan(fleet, draft);
-    if let Err(blocked) = gates::placement_is_ours(fleet) {
-        draft.block(blocked.stalled_if(!is_undoing));
-        return Ok(corrections_only(fleet, desired, &permit, draft));
+fn converge(state: &ClusterState, desired: &Desired, notes: &Notes, out: &mut PlanBuilder) -> Result<Work, Halt> {
+    let cold_writes = prepare(state, desired, notes, out)?;
+    let limits = course::plan(state, desired, out)
+        .or_held_by(certificate::unusable(state).or(cold_writes))
+        .or_known_bad(downsampling::refusal(state, desired).is_some());
+    let is_undoing = undo::plan(state, out);
+    if let Err(blocked) = gates::placement_is_ours(state) {
+        out.block(blocked.stalled_if(!is_undoing));
+        return Ok(corrections_only(state, desired, &limits, out));
     }
-    let sets = infrastructure(fleet, desired, is_undoing, draft);
-    let repairs = repair::plan(fleet, draft) | giving_up::plan(fleet, draft);
-    refills::forget_once_filled(fleet, draft);
-    let cures = index::plan(fleet, draft);
-    let namespaces = namespaces::plan(fleet, desired, draft);
-    bootstrap::plan(fleet, draft);
-    membership::plan(fleet, notes.is_recording_indexes, draft);
-    let (templates, updates) = approval::plan(fleet, desired, &permit, namespaces.retention(fleet), draft);
-    let consent = repairs | cures | updates | rollout::plan(fleet, &permit, draft);
-    consent::spend(fleet, &consent, consent::is_asked_for(&draft.collected().blockers), draft);
+    let sets = infrastructure(state, desired, is_undoing, out);
+    let repairs = repair::plan(state, out) | giving_up::plan(state, out);
+    refills::forget_once_filled(state, out);
+    let cures = index::plan(state, out);
+    let namespaces = namespaces::plan(state, desired, out);
+    bootstrap::plan(state, out);
+    membership::plan(state, notes.is_recording_indexes, out);
+    let (templates, updates) = approval::plan(state, desired, &limits, namespaces.retention(state), out);
+    let consent = repairs | cures | updates | rollout::plan(state, &limits, out);
+    consent::spend(state, &consent, consent::is_asked_for(&out.collected().blockers), out);
     let hold = namespaces.is_changing.then_some(Hold::NamespacesChanging);
     Ok(Work { hold, sets, templates, namespaces, consent })
 }
 
 /// Returns what holds every restart until cold writes are switched.
-fn prepare(fleet: &Fleet, desired: &Desired, notes: &Notes, draft: &mut Draft) -> Result<Option<Blocked>, Halt> {
-    downsampling::refuse_inexact_rules(fleet, desired, draft)?;
-    if fleet.has_foreign_keys() {
+fn prepare(
+    state: &ClusterState,
+    desired: &Desired,
+    notes: &Notes,
+    out: &mut PlanBuilder,
+) -> Result<Option<Blocked>, Halt> {
+    downsampling::refuse_inexact_rules(state, desired, out)?;
+    if state.has_foreign_keys() {
         return Err(Halt::ForeignKeys);
     }
-    namespaces::refuse_if_none_can_work(fleet, desired, draft)?;
-    deletion::add_finalizer(fleet, draft)?;
-    ownership::plan(fleet, draft);
-    let cold_writes = cold_writes::plan(fleet, desired, draft);
-    adoption::adopt_sets(fleet, draft)?;
-    children::services(fleet, desired, draft);
-    children::configs(fleet, desired, draft);
-    children::own_orphans(fleet, desired, draft);
-    downsampling::spend_acceptance(fleet, draft);
-    copy::plan(fleet, draft)?;
-    certificate::plan(fleet, draft)?;
-    recovery::finish(fleet, draft.collected().actions.is_empty(), draft);
-    recovery::restore(fleet, notes.is_noting_erasures, draft)?;
-    defaults::plan(fleet, desired, draft)?;
+    namespaces::refuse_if_none_can_work(state, desired, out)?;
+    deletion::add_finalizer(state, out)?;
+    ownership::plan(state, out);
+    let cold_writes = cold_writes::plan(state, desired, out);
+    adoption::adopt_sets(state, out)?;
+    children::services(state, desired, out);
+    children::configs(state, desired, out);
+    children::own_orphans(state, desired, out);
+    downsampling::spend_acceptance(state, out);
+    copy::plan(state, out)?;
+    certificate::plan(state, out)?;
+    recovery::finish(state, out.collected().actions.is_empty(), out);
+    recovery::restore(state, notes.is_noting_erasures, out)?;
+    defaults::plan(state, desired, out)?;
     Ok(cold_writes)
 }
 
-fn infrastructure(fleet: &Fleet, desired: &Desired, is_undoing: bool, draft: &mut Draft) -> SetWork {
-    copy::mend_placement(fleet, draft);
-    retention::remember_restarts(fleet, draft);
-    let sets = if is_undoing { SetWork::default() } else { sets::plan(fleet, desired, draft) };
-    coordinators::plan(fleet, desired, draft);
-    settings::plan(fleet, &desired.settings, draft);
-    volumes::plan(fleet, draft);
-    relocation::plan(fleet, draft);
+fn infrastructure(state: &ClusterState, desired: &Desired, is_undoing: bool, out: &mut PlanBuilder) -> SetWork {
+    copy::mend_placement(state, out);
+    retention::remember_restarts(state, out);
+    let sets = if is_undoing { SetWork::default() } else { sets::plan(state, desired, out) };
+    coordinators::plan(state, desired, out);
+    settings::plan(state, &desired.settings, out);
+    volumes::plan(state, out);
+    relocation::plan(state, out);
     sets
 }
 
 /// A correction still gets through, such as one that points the nodes back at the right etcd.
-fn corrections_only(fleet: &Fleet, desired: &Desired, permit: &Permit, draft: &mut Draft) -> Work {
-    let (templates, updates) = approval::plan(fleet, desired, permit, Default::default(), draft);
-    let consent = updates | rollout::plan(fleet, permit, draft);
+fn corrections_only(state: &ClusterState, desired: &Desired, limits: &RolloutLimits, out: &mut PlanBuilder) -> Work {
+    let (templates, updates) = approval::plan(state, desired, limits, Default::default(), out);
+    let consent = updates | rollout::plan(state, limits, out);
     Work { hold: Some(Hold::ForeignPlacement), templates, consent, ..Work::default() }
 }
 
-fn conclude(fleet: &Fleet, draft: Draft, work: Work, turn: Option<Turn>) -> Plan {
-    let (Collected { actions, blockers, notices, measure, wake_at, needs_live_read, .. }, record) = draft.finish();
-    let blockers = report::all_blockers(fleet, &actions, blockers);
+fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Turn>) -> Plan {
+    let (Collected { actions, blockers, notices, measure, wake_at, needs_live_read, .. }, record) = out.finish();
+    let blockers = report::all_blockers(state, &actions, blockers);
     let (first_ids, others): (Vec<_>, Vec<_>) =
-        actions.iter().filter(|it| it.needs_confirmation()).partition(|it| identity::is_first_id(fleet, it));
-    let is_grave = needs_live_read || report::is_distrust_new(fleet) || !others.is_empty();
-    let is_cached = !fleet.snapshot.is_live;
+        actions.iter().filter(|it| it.needs_confirmation()).partition(|it| identity::is_first_id(state, it));
+    let is_grave = needs_live_read || report::is_distrust_new(state) || !others.is_empty();
+    let is_cached = !state.snapshot.is_live;
     Plan {
         needs_confirmation: is_grave && is_cached,
         assumes_no_placement: !first_ids.is_empty() && is_cached,
         needs_polling: turn.is_some()
             || blockers.iter().any(|blocked| blocked.gate.needs_polling())
-            || (fleet.placement.is_some() && !fleet.is_healthy()),
+            || (state.placement.is_some() && !state.is_healthy()),
         status: Status {
             notices,
-            losses: consent::to_show(fleet, &blockers, &work.consent),
+            losses: consent::to_show(state, &blockers, &work.consent),
             namespaces: work.namespaces.statuses,
             turn,
-            ..status::status(fleet, &blockers, record)
+            ..status::status(state, &blockers, record)
         },
         actions,
         blockers,

@@ -2,8 +2,8 @@
 
 use super::action::{Action, Kind, Purpose, Target};
 use super::copy::readable_copy;
-use super::draft::{Blocked, Draft};
-use super::fleet::Fleet;
+use super::draft::{Blocked, PlanBuilder};
+use super::fleet::ClusterState;
 use super::rewind;
 use super::snapshot::{Snapshot, Topology};
 use super::view::VolumeState;
@@ -46,12 +46,12 @@ pub(super) fn are_foreign(snapshot: &Snapshot, topology: &Topology) -> bool {
     !belong_to_us(snapshot, topology) && !is_taking_over(snapshot)
 }
 
-pub(super) fn foreign(fleet: &Fleet) -> Blocked {
-    let cluster = &fleet.snapshot.cluster;
+pub(super) fn foreign(state: &ClusterState) -> Blocked {
+    let cluster = &state.snapshot.cluster;
     let message = format!("the keys of {} in etcd belong to another cluster of this name", cluster.environment());
     let advice = format!(
         "Give this cluster another name or another etcd. If the other is gone for good, take its keys over: {}",
-        fleet.annotate_command(&Kind::Cluster.named(cluster.name()), names::TAKE_OVER_KEYS, "true")
+        state.annotate_command(&Kind::Cluster.named(cluster.name()), names::TAKE_OVER_KEYS, "true")
     );
     Blocked::new(Gate::KeysAreOurs, "etcd", message, advice)
 }
@@ -63,26 +63,21 @@ pub(super) fn next_epoch(snapshot: &Snapshot) -> i64 {
 }
 
 /// The write that would make the keys ours, unless they are, or it cannot be made.
-pub(super) fn pending_claim(fleet: &Fleet) -> Option<Action> {
-    let (snapshot, token) = (fleet.snapshot, fleet.snapshot.cluster.uid());
-    let topology = fleet.topology.filter(|it| it.detour.is_none() && it.owner.token != token)?;
+pub(super) fn pending_claim(state: &ClusterState) -> Option<Action> {
+    let (snapshot, token) = (state.snapshot, state.snapshot.cluster.uid());
+    let topology = state.topology.filter(|it| it.detour.is_none() && it.owner.token != token)?;
     Some(Action::ClaimKeys { version: topology.owner.version, token: token.into(), epoch: next_epoch(snapshot) })
 }
 
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
-    let (snapshot, Some(topology)) = (fleet.snapshot, fleet.topology) else { return };
-    let is_in_use = fleet.placement.is_some() || fleet.slots().any(|slot| slot.health.is_some());
-    match pending_claim(fleet) {
+pub(super) fn plan(state: &ClusterState, out: &mut PlanBuilder) {
+    let (snapshot, Some(topology)) = (state.snapshot, state.topology) else { return };
+    let is_in_use = state.placement.is_some() || state.slots().any(|slot| slot.health.is_some());
+    match pending_claim(state) {
         // A new epoch would hide that etcd has gone back.
-        Some(claim) if is_in_use && fleet.knows_members() && !rewind::awaits_stamp(fleet) => draft.act(claim),
+        Some(claim) if is_in_use && state.knows_members() && !rewind::awaits_stamp(state) => out.act(claim),
         None if is_taking_over(snapshot) && belong_to_us(snapshot, topology) => {
             let changes = MarkChanges::default().annotate(names::TAKE_OVER_KEYS, None);
-            draft.mark(
-                Target::cluster(&snapshot.cluster),
-                changes,
-                Purpose::Progress,
-                "note that the keys are its own",
-            );
+            out.mark(Target::cluster(&snapshot.cluster), changes, Purpose::Progress, "note that the keys are its own");
         }
         _ => {}
     }

@@ -1,8 +1,8 @@
 //! A replacement that is lost again and again has a cause that one more would not remove.
 
 use super::action::{Kind, Purpose};
-use super::draft::{Blocked, Draft};
-use super::fleet::{Fleet, Group, Slot};
+use super::draft::{Blocked, PlanBuilder};
+use super::fleet::{ClusterState, Group, Slot};
 use super::gates::Verdict;
 use crate::api::{Gate, names};
 use crate::m3::HostId;
@@ -21,26 +21,26 @@ pub(super) fn failing<'a>(group: &'a Group) -> Option<&'a Slot<'a>> {
 }
 
 /// Counts the members that were lost before they had a shard, and closes once that has happened too often.
-pub(super) fn last(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
+pub(super) fn last(state: &ClusterState, group: &Group, out: &mut PlanBuilder) -> Verdict {
     let Some(set) = group.set else { return Ok(()) };
     let lost = group.slots.iter().filter(|slot| slot.is_lost).flat_map(|slot| slot.member);
     let unfilled = lost.filter(|member| member.held().next().is_none()).map(|member| member.id.as_str());
     let news: Vec<_> = unfilled.filter(|id| failures(group).all(|known| known != *id)).collect();
     if !news.is_empty() {
         let changes = MarkChanges::default().annotate_lines(names::FAILED_REFILLS, failures(group).chain(news));
-        draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "count a replacement that was lost");
+        out.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "count a replacement that was lost");
         return Err(Blocked::waiting(
             Gate::ChangesApplied,
             group.object(),
             "a replacement was lost, and is made again",
         ));
     }
-    fleet.gate(failing(group).map(|slot| {
+    state.gate(failing(group).map(|slot| {
         let message = format!("{} has lost its data {MOST_IN_A_ROW} times in a row before it was filled", slot.name);
         let advice = format!(
             "Find what empties its volume or ends the pod. Then correct the spec and approve the update, or try again: \
              kubectl -n {} annotate {} {}-",
-            fleet.snapshot.cluster.namespace(),
+            state.snapshot.cluster.namespace(),
             group.object(),
             names::FAILED_REFILLS
         );
@@ -48,9 +48,9 @@ pub(super) fn last(fleet: &Fleet, group: &Group, draft: &mut Draft) -> Verdict {
     }))
 }
 
-pub(super) fn forget_once_filled(fleet: &Fleet, draft: &mut Draft) {
-    for (_, set) in fleet.sets().filter(|(group, _)| failures(group).next().is_some() && !fleet.is_disturbed(group)) {
+pub(super) fn forget_once_filled(state: &ClusterState, out: &mut PlanBuilder) {
+    for (_, set) in state.sets().filter(|(group, _)| failures(group).next().is_some() && !state.is_disturbed(group)) {
         let changes = MarkChanges::default().annotate(names::FAILED_REFILLS, None);
-        draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note that its nodes are filled");
+        out.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note that its nodes are filled");
     }
 }

@@ -4,8 +4,8 @@
 use std::collections::BTreeSet;
 
 use super::action::{Action, Kind, Purpose};
-use super::draft::{Blocked, Disruption, Draft, Exemption, NeedsConsent, delete};
-use super::fleet::{Fleet, Group, Slot};
+use super::draft::{Blocked, Disruption, Exemption, NeedsConsent, PlanBuilder, delete};
+use super::fleet::{ClusterState, Group, Slot};
 use super::gates::{self, Verdict};
 use super::snapshot::Topology;
 use super::view::{ClaimView, VolumeState};
@@ -16,7 +16,7 @@ use crate::m3::replace::{self, Refill};
 use crate::render::metadata::MarkChanges;
 
 struct Damage<'a> {
-    fleet: &'a Fleet<'a>,
+    state: &'a ClusterState<'a>,
     topology: &'a Topology,
     placement: &'a Placement,
     /// For each shard, the whole copies that are neither lost nor about to be discarded.
@@ -25,32 +25,32 @@ struct Damage<'a> {
     is_unwritten: bool,
 }
 
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) -> NeedsConsent {
+pub(super) fn plan(state: &ClusterState, out: &mut PlanBuilder) -> NeedsConsent {
     let mut consent = NeedsConsent::default();
-    let Some((topology, placement)) = fleet.topology.zip(fleet.placement) else { return consent };
+    let Some((topology, placement)) = state.topology.zip(state.placement) else { return consent };
     let is_lowered = topology.bootstrap_level.restored().is_some();
-    if !is_lowered && !fleet.slots().any(|slot| slot.needs_repair() || !slot.departing.is_empty()) {
+    if !is_lowered && !state.slots().any(|slot| slot.needs_repair() || !slot.departing.is_empty()) {
         return consent;
     }
     let damage = Damage {
-        fleet,
+        state,
         topology,
         placement,
-        survivors: fleet.copies(|slot| !slot.needs_repair(), |state| state != ShardState::Initializing),
+        survivors: state.copies(|slot| !slot.needs_repair(), |shard| shard != ShardState::Initializing),
         is_unwritten: placement.in_first_bootstrap() && !topology.registry.namespaces.values().any(|it| it.is_ready()),
     };
-    consent.is_needed |= fleet.slots().any(Slot::needs_repair);
-    fleet.slots().for_each(|slot| note_loss(slot, draft));
-    if !damage.moves_can_finish(is_lowered, &mut consent, draft) {
+    consent.is_needed |= state.slots().any(Slot::needs_repair);
+    state.slots().for_each(|slot| note_loss(slot, out));
+    if !damage.moves_can_finish(is_lowered, &mut consent, out) {
         return consent;
     }
-    for group in fleet.groups.iter().filter(|group| group.slots.iter().any(Slot::needs_repair)) {
-        match refills::last(fleet, group, draft).and_then(|()| damage.gates(group)) {
+    for group in state.groups.iter().filter(|group| group.slots.iter().any(Slot::needs_repair)) {
+        match refills::last(state, group, out).and_then(|()| damage.gates(group)) {
             Ok(()) => {
-                let actions = damage.next_steps(group, draft);
-                draft.propose(Disruption::Repair, group.name, Ok(()), actions);
+                let actions = damage.next_steps(group, out);
+                out.propose(Disruption::Repair, group.name, Ok(()), actions);
             }
-            Err(blocked) => draft.block(blocked),
+            Err(blocked) => out.block(blocked),
         }
     }
     consent
@@ -58,13 +58,13 @@ pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) -> NeedsConsent {
 
 /// Pods are read before the placement, so a member can look lost because another process has just replaced it, pod and
 /// all. This write succeeds only if the pod is still there, and a repair goes on only from a later read that shows it.
-fn note_loss(slot: &Slot, draft: &mut Draft) {
+fn note_loss(slot: &Slot, out: &mut PlanBuilder) {
     let Some((pod, member)) = slot.live_pod().zip(slot.member).filter(|_| slot.is_lost && !slot.is_discarded()) else {
         return;
     };
     if !pod.is_noted_to_lack(&member.id) {
         let changes = MarkChanges::default().annotate(names::LOST_HOST_ID, Some(&member.id));
-        draft.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Progress, "note that it lacks its member's data");
+        out.mark(Kind::Pod.target(&pod.meta), changes, Purpose::Progress, "note that it lacks its member's data");
     }
 }
 
@@ -87,9 +87,9 @@ impl Damage<'_> {
     }
 
     fn majority_survives(&self, endangered: &[&Shard]) -> Verdict {
-        self.fleet.gate((!endangered.is_empty() && !self.fleet.accepts_data_loss()).then(|| {
+        self.state.gate((!endangered.is_empty() && !self.state.accepts_data_loss()).then(|| {
             let count = endangered.iter().map(|shard| shard.id).collect::<BTreeSet<_>>().len();
-            let gone = self.fleet.slots().filter(|slot| slot.needs_repair() || !slot.departing.is_empty());
+            let gone = self.state.slots().filter(|slot| slot.needs_repair() || !slot.departing.is_empty());
             let message = format!(
                 "without the data of {}, {count} shards lack a majority of their copies, and {} of those have none",
                 gone.map(|slot| slot.name.as_str()).collect::<Vec<_>>().join(", "),
@@ -97,16 +97,16 @@ impl Damage<'_> {
             );
             let advice = format!(
                 "Bring the volumes back if you can. To refill from what is left, and start empty what is not: {}",
-                self.fleet.consent_command()
+                self.state.consent_command()
             );
             Blocked::new(Gate::MajoritySurvives, "placement", message, advice)
         }))
     }
 
     /// A receiver needs a majority of peers. With consent, one peer will do, or none. Returns whether to go on.
-    fn moves_can_finish(&self, is_lowered: bool, consent: &mut NeedsConsent, draft: &mut Draft) -> bool {
+    fn moves_can_finish(&self, is_lowered: bool, consent: &mut NeedsConsent, out: &mut PlanBuilder) -> bool {
         let members = |is_lost: bool| {
-            self.fleet.slots().filter(move |slot| slot.needs_repair() == is_lost).flat_map(|slot| slot.member)
+            self.state.slots().filter(move |slot| slot.needs_repair() == is_lost).flat_map(|slot| slot.member)
         };
         let mut arriving = self.endangered(members(false));
         arriving.retain(|shard| shard.state == ShardState::Initializing);
@@ -114,39 +114,39 @@ impl Damage<'_> {
         let level = &self.topology.bootstrap_level;
         let needs_lowering = arriving.iter().chain(&to_replace).any(|shard| self.survivors(shard) > 0);
         if let Some(earlier) = level.restored().filter(|_| !needs_lowering) {
-            draft.act(Action::SetBootstrapLevel { from: level.clone(), to: earlier });
+            out.act(Action::SetBootstrapLevel { from: level.clone(), to: earlier });
         }
         arriving.retain(|shard| !is_lowered || self.survivors(shard) == 0);
         consent.is_needed |= !arriving.is_empty();
         if let Err(blocked) = self.majority_survives(&arriving) {
-            draft.block(blocked);
+            out.block(blocked);
         }
-        if !self.fleet.accepts_data_loss() {
+        if !self.state.accepts_data_loss() {
             return true;
         }
         if needs_lowering && !is_lowered {
-            draft.act(Action::SetBootstrapLevel { from: level.clone(), to: level.lowered() });
+            out.act(Action::SetBootstrapLevel { from: level.clone(), to: level.lowered() });
             // Without etcd it cannot be set, and the refusal says how to do it by hand.
             return self.topology.detour.is_some();
         }
         let mut hopeless = self.without_any_copy(&arriving);
         // A disk that has AVAILABLE shards must hold its mark, so a receiver has to have run first.
-        let unstarted = self.fleet.slots().filter(|slot| !slot.needs_repair() && slot.health.is_none());
+        let unstarted = self.state.slots().filter(|slot| !slot.needs_repair() && slot.health.is_none());
         for shard in unstarted.flat_map(|slot| slot.member).flat_map(|member| &member.shards) {
             hopeless.remove(&shard.id);
         }
-        if !hopeless.is_empty() && giving_up::mark_receivers(self.fleet, &hopeless, draft) {
+        if !hopeless.is_empty() && giving_up::mark_receivers(self.state, &hopeless, out) {
             let mut placement = self.placement.clone();
             replace::start_empty(&mut placement, &hopeless);
             let what = format!("start {} shards empty, since no copy of them is left", hopeless.len());
             let write = Action::WritePlacement { version: self.topology.version, placement, what };
-            draft.act_out_of_turn(write, Exemption::Consent);
+            out.act_out_of_turn(write, Exemption::Consent);
         }
         hopeless.is_empty()
     }
 
     fn gates(&self, group: &Group) -> Verdict {
-        let fleet = self.fleet;
+        let state = self.state;
         let members = || group.slots.iter().filter(|slot| slot.needs_repair()).flat_map(|slot| slot.member);
         if self.is_unwritten || members().all(|member| member.shards.iter().all(Shard::is_first_copy)) {
             return Ok(());
@@ -170,8 +170,8 @@ impl Damage<'_> {
         endangered
             .extend(arriving.filter(|it| has_living_donor(it) && self.survivors(it) <= self.placement.majority()));
         self.majority_survives(&endangered)?;
-        let others = || fleet.groups.iter().filter(|other| other.name != group.name);
-        if fleet.accepts_data_loss() {
+        let others = || state.groups.iter().filter(|other| other.name != group.name);
+        if state.accepts_data_loss() {
             // Two receivers of one shard would keep asking each other for it.
             let needed: BTreeSet<_> = members().flat_map(|member| &member.shards).map(|shard| shard.id).collect();
             let is_needed = |shard: &Shard| shard.state == ShardState::Initializing && needed.contains(&shard.id);
@@ -180,23 +180,23 @@ impl Damage<'_> {
             // Unless the first may be waiting for a pod that this one holds up.
             let may_wait = !group.slots.iter().any(|slot| slot.needs_repair() && group.is_held_up_by(slot));
             let mut receiving = others().filter(|other| may_wait && other.slots.iter().any(is_receiving));
-            return fleet.gate(receiving.find_map(gates::shards_moving));
+            return state.gate(receiving.find_map(gates::shards_moving));
         }
         let is_beyond_healing = |slot: &Slot| slot.is_lost || (slot.is_discarded() && slot.is_disturbed());
         let also_lost = others().find(|other| other.slots.iter().any(is_beyond_healing));
-        fleet.gate(also_lost.filter(|_| group.slots.iter().any(is_beyond_healing)).map(|other| {
+        state.gate(also_lost.filter(|_| group.slots.iter().any(is_beyond_healing)).map(|other| {
             let message = format!(
                 "groups {} and {} have both lost data, so neither can be refilled in turn",
                 group.name, other.name
             );
             let advice = format!(
                 "To refill them one after the other from the copies that are left: {}",
-                fleet.consent_command()
+                state.consent_command()
             );
             Blocked::new(Gate::OneGroupLost, "placement", message, advice)
         }))?;
-        gates::other_groups_healthy(fleet, group)?;
-        index::others_loaded(fleet, group)?;
+        gates::other_groups_healthy(state, group)?;
+        index::others_loaded(state, group)?;
         self.donors_answer(group)
     }
 
@@ -207,24 +207,24 @@ impl Damage<'_> {
             lost.flat_map(|member| &member.shards).filter(|it| self.survivors(it) <= self.placement.majority());
         let is_needed = |donor: &Instance| needed.clone().any(|shard| shard.source_id == donor.id);
         let silent = |slot: &&Slot| !slot.needs_repair() && slot.health.is_none() && slot.member.is_some_and(is_needed);
-        self.fleet.gate(group.slots.iter().find(silent).map(|slot| {
+        self.state.gate(group.slots.iter().find(silent).map(|slot| {
             let message = format!("a repair in group {} waits for {}, which {}", group.name, slot.name, slot.trouble());
             Blocked::new(Gate::GroupHealthy, slot.object(), message, "Wait, or see to that pod if it does not recover.")
         }))
     }
 
-    fn next_steps(&self, group: &Group, draft: &mut Draft) -> Vec<Action> {
+    fn next_steps(&self, group: &Group, out: &mut PlanBuilder) -> Vec<Action> {
         let mut actions = Vec::new();
         let mut placement = None;
         let mut replaced = Vec::new();
         for slot in group.slots.iter().filter(|slot| slot.needs_repair()) {
             let Some(member) = slot.member else { continue };
             if slot.is_discarded() {
-                actions.extend(discard(self.fleet, slot));
-            } else if let Some(successor) = self.successor(group, slot, member, &mut actions, draft) {
+                actions.extend(discard(self.state, slot));
+            } else if let Some(successor) = self.successor(group, slot, member, &mut actions, out) {
                 // A pod without a volume cannot be restarted to make it give up, so it must never start asking.
                 let mut endangered = self.endangered([member].into_iter());
-                endangered.retain(|_| !slot.has_volume && self.fleet.accepts_data_loss());
+                endangered.retain(|_| !slot.has_volume && self.state.accepts_data_loss());
                 let except = &self.without_any_copy(&endangered);
                 let refill = if self.is_unwritten { Refill::Nothing } else { Refill::FromPeers { except } };
                 replace::replace(
@@ -252,9 +252,9 @@ impl Damage<'_> {
         slot: &Slot,
         member: &Instance,
         actions: &mut Vec<Action>,
-        draft: &mut Draft,
+        out: &mut PlanBuilder,
     ) -> Option<String> {
-        let fleet = self.fleet;
+        let state = self.state;
         let pod = slot.live_pod().filter(|pod| pod.is_noted_to_lack(&member.id))?;
         let is_unused = |id: &&str| !self.placement.instances.contains_key(*id);
         let mut recorded = None;
@@ -265,7 +265,7 @@ impl Damage<'_> {
             }
             let claim = slot
                 .live_claim()
-                .filter(|_| slot.state().is_some() && adoption::first_record(fleet, group, slot).is_none())?;
+                .filter(|_| slot.state().is_some() && adoption::first_record(state, group, slot).is_none())?;
             // A move to a retired claim would be called off again.
             let is_usable = slot.is_on_its_machine == Some(true) && slot.state() != Some(VolumeState::Retired);
             recorded = claim.identity().filter(is_unused).filter(|_| is_usable);
@@ -273,9 +273,9 @@ impl Damage<'_> {
             if recorded.is_none() && is_unusable {
                 let id = match pod.identity() {
                     Some(running_as) => Some(running_as).filter(is_unused).map(String::from),
-                    None => Some(identity::new_id(fleet, pod, true, draft)?).filter(|id| is_unused(&id.as_str())),
+                    None => Some(identity::new_id(state, pod, true, out)?).filter(|id| is_unused(&id.as_str())),
                 };
-                let changes = identity::claim_record(fleet, group, claim, id.as_deref(), VolumeState::New);
+                let changes = identity::claim_record(state, group, claim, id.as_deref(), VolumeState::New);
                 let (target, what) = (Kind::Claim.target(&claim.meta), "record that its data is lost");
                 actions.push(match changes.is_empty() {
                     true => delete(Kind::Pod.target(&pod.meta), "the host ID made for it is taken"),
@@ -289,28 +289,28 @@ impl Damage<'_> {
             actions.push(delete(Kind::Pod.target(&pod.meta), "its data is lost"));
             return None;
         }
-        if let Err(blocked) = receivers_finished(fleet, group, member) {
-            draft.block(blocked);
+        if let Err(blocked) = receivers_finished(state, group, member) {
+            out.block(blocked);
             return None;
         }
-        recorded.map(String::from).or_else(|| identity::new_id(fleet, pod, true, draft))
+        recorded.map(String::from).or_else(|| identity::new_id(state, pod, true, out))
     }
 }
 
 /// Running receivers keep the dead donor's old endpoint. While nothing listens there they skip it at once.
-fn receivers_finished(fleet: &Fleet, group: &Group, donor: &Instance) -> Verdict {
+fn receivers_finished(state: &ClusterState, group: &Group, donor: &Instance) -> Verdict {
     let draws_on_donor = |member: &Instance| member.shards.iter().any(|shard| shard.source_id == donor.id);
     let receiver = group.slots.iter().find(|slot| {
         !slot.needs_repair() && slot.health.is_some() && slot.arriving > 0 && slot.member.is_some_and(draws_on_donor)
     });
-    fleet.gate(receiver.map(|slot| {
+    state.gate(receiver.map(|slot| {
         let message = format!("{} is still receiving shards of a node that has lost its data", slot.name);
         Blocked::waiting(Gate::ReceiversFinished, slot.object(), message)
     }))
 }
 
 /// The claim first: the pod carries the consent, so it must be the last to go.
-pub(super) fn discard(fleet: &Fleet, slot: &Slot) -> Option<Action> {
+pub(super) fn discard(state: &ClusterState, slot: &Slot) -> Option<Action> {
     // Kubernetes makes a new claim for a pod that is pending, as often as we would delete it.
     let is_remade = |claim: &&ClaimView| {
         slot.state() == Some(VolumeState::New)
@@ -320,7 +320,7 @@ pub(super) fn discard(fleet: &Fleet, slot: &Slot) -> Option<Action> {
     if let Some(claim) = slot.live_claim().filter(|claim| !is_remade(claim)) {
         return Some(delete(Kind::Claim.target(&claim.meta), "its pod is annotated for replacement"));
     }
-    let at_once = report::gone_machine(fleet, slot).is_some();
+    let at_once = report::gone_machine(state, slot).is_some();
     let pod = slot.pod.filter(|pod| at_once || !pod.meta.is_deleting)?;
     Some(Action::Delete { target: Kind::Pod.target(&pod.meta), why: "it is annotated for replacement", at_once })
 }

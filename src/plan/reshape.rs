@@ -3,8 +3,8 @@
 
 use super::action::{Action, Kind, Purpose};
 use super::budget;
-use super::draft::{Blocked, Draft, delete};
-use super::fleet::{Fleet, Group, Slot};
+use super::draft::{Blocked, PlanBuilder, delete};
+use super::fleet::{ClusterState, Group, Slot};
 use super::gates::Verdict;
 use super::snapshot::StorageClass;
 use super::view::{ClaimView, ConfigView, Held, SetView, VolumeState};
@@ -15,8 +15,8 @@ use crate::render::stateful_set::{FixedSettings, Volume, WantedGroup};
 
 const SIZE: &str = "spec.dataDirVolumeClaimTemplate.spec.resources.requests.storage";
 
-fn saved<'a>(fleet: &Fleet<'a>, group: &Group) -> Option<(&'a ConfigView, Option<&'a SavedSet>)> {
-    fleet.snapshot.objects.configs.iter().find_map(|config| match &config.held {
+fn saved<'a>(state: &ClusterState<'a>, group: &Group) -> Option<(&'a ConfigView, Option<&'a SavedSet>)> {
+    state.snapshot.objects.configs.iter().find_map(|config| match &config.held {
         Some(Held::Set(saved)) if config.meta.name.strip_prefix(names::SAVED_PREFIX) == Some(&group.set_name) => {
             Some((config.as_ref(), saved.as_ref()))
         }
@@ -25,8 +25,8 @@ fn saved<'a>(fleet: &Fleet<'a>, group: &Group) -> Option<(&'a ConfigView, Option
 }
 
 /// Whether its set is gone, or going, only to be made again.
-pub(super) fn is_between_sets(fleet: &Fleet, group: &Group) -> bool {
-    let saved = saved(fleet, group).and_then(|(_, saved)| saved);
+pub(super) fn is_between_sets(state: &ClusterState, group: &Group) -> bool {
+    let saved = saved(state, group).and_then(|(_, saved)| saved);
     saved.is_some_and(|saved| group.set.is_none_or(|set| set.meta.is_deleting && set.meta.uid == saved.uid))
 }
 
@@ -35,41 +35,47 @@ fn remaking(group: &Group) -> Blocked {
     Blocked::waiting(Gate::ChangesApplied, group.object(), message)
 }
 
-pub(super) fn restore(group: &Group, draft: &mut Draft) {
-    draft.block(remaking(group));
+pub(super) fn restore(group: &Group, out: &mut PlanBuilder) {
+    out.block(remaking(group));
     if group.set.is_none() {
-        draft.act(Action::RestoreSet(group.set_name.clone()));
+        out.act(Action::RestoreSet(group.set_name.clone()));
     }
 }
 
 /// Returns whether the set stays for now.
-pub(super) fn plan(fleet: &Fleet, group: &Group, set: &SetView, wanted: &WantedGroup, draft: &mut Draft) -> bool {
-    let next = match is_possible(fleet, group, set, wanted) {
+pub(super) fn plan(
+    state: &ClusterState,
+    group: &Group,
+    set: &SetView,
+    wanted: &WantedGroup,
+    out: &mut PlanBuilder,
+) -> bool {
+    let next = match is_possible(state, group, set, wanted) {
         Ok(()) => Some(next_settings(set, wanted)),
         Err(blocked) => {
-            draft.block(if fleet.is_rolling_back { no_way_back(fleet, group, blocked) } else { blocked });
+            out.block(if state.is_rolling_back { cannot_roll_back(state, group, blocked) } else { blocked });
             None
         }
     };
-    let next = next.filter(|next| grow_claims(group, set, next, wanted, draft) && *next != set.fixed);
-    let saved = saved(fleet, group);
+    let next = next.filter(|next| grow_claims(group, set, next, wanted, out) && *next != set.fixed);
+    let saved = saved(state, group);
     let is_current = |it: &SavedSet| next.is_some() && (&it.uid, it.version) == (&set.meta.uid, set.meta.version);
     if let Some((config, saved)) = saved.filter(|(_, saved)| !saved.is_some_and(is_current)) {
-        discard_saved(set, config, saved, draft);
+        discard_saved(set, config, saved, out);
     }
     let Some(fixed) = next else { return true };
     let target = Kind::Set.target(&set.meta);
-    draft.block(remaking(group));
-    match (saved, budget::is_sealed(fleet)) {
+    out.block(remaking(group));
+    match (saved, budget::is_sealed(state)) {
         // The set's own size, unless it takes the spec's.
         (None, _) => {
             let is_resized =
                 fixed.volume.as_ref().map(|it| it.millibytes) == wanted.fixed.volume.as_ref().map(|it| it.millibytes);
             let size = if is_resized { &wanted.volume_size } else { &set.volume_size };
-            draft.act(Action::SaveSet { target, fixed, size: size.clone() });
+            out.act(Action::SaveSet { target, fixed, size: size.clone() });
         }
         (Some((_, Some(saved))), true) if (&saved.uid, saved.version) == (&set.meta.uid, set.meta.version) => {
-            draft.act(Action::OrphanSet(target));
+            out.act(Action::OrphanSet(target));
         }
         _ => {}
     }
@@ -78,21 +84,21 @@ pub(super) fn plan(fleet: &Fleet, group: &Group, set: &SetView, wanted: &WantedG
 
 /// Another process may be about to delete the set, and would then have nothing to make it again from. The mark makes
 /// that deletion fail.
-fn discard_saved(set: &SetView, config: &ConfigView, saved: Option<&SavedSet>, draft: &mut Draft) {
+fn discard_saved(set: &SetView, config: &ConfigView, saved: Option<&SavedSet>, out: &mut PlanBuilder) {
     if saved.is_some_and(|it| it.uid == set.meta.uid && it.version >= set.meta.version) {
         let changes = MarkChanges::default().annotate(names::KEPT_AT, Some(&set.meta.version.to_string()));
-        return draft.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note that it stays for now");
+        return out.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note that it stays for now");
     }
-    draft.act(delete(Kind::Config.target(&config.meta), "its set has moved on"));
+    out.act(delete(Kind::Config.target(&config.meta), "its set has moved on"));
 }
 
 /// In a rollback the refused value is an earlier revision's, which no edit of that field would set back.
-fn no_way_back(fleet: &Fleet, group: &Group, blocked: Blocked) -> Blocked {
+fn cannot_roll_back(state: &ClusterState, group: &Group, blocked: Blocked) -> Blocked {
     if !group.has_other_class() {
         return blocked;
     }
-    let cluster = Kind::Cluster.named(fleet.snapshot.cluster.name());
-    let retry = fleet.annotate_command(&cluster, names::ROLLOUT, Steering::Retry.name());
+    let cluster = Kind::Cluster.named(state.snapshot.cluster.name());
+    let retry = state.annotate_command(&cluster, names::ROLLOUT, Steering::Retry.name());
     let message = format!("group {} cannot be rolled back: {}", group.name, blocked.message);
     Blocked::new(Gate::RolloutNotFailed, group.object(), message, format!("Change the spec, or try it again: {retry}"))
 }
@@ -115,7 +121,7 @@ fn staying_claims<'a>(group: &'a Group) -> impl Iterator<Item = (&'a Slot<'a>, &
         .filter(|(slot, _)| !slot.is_misplaced && matches!(slot.state(), Some(VolumeState::New | VolumeState::Member)))
 }
 
-pub(super) fn is_possible(fleet: &Fleet, group: &Group, set: &SetView, wanted: &WantedGroup) -> Verdict {
+pub(super) fn is_possible(state: &ClusterState, group: &Group, set: &SetView, wanted: &WantedGroup) -> Verdict {
     let refuse = |field: &str, why: &str| {
         let message = format!("{field} {why}");
         Err(Blocked::new(Gate::VolumesMatchSpec, field, message, format!("Set {field} back.")))
@@ -140,13 +146,13 @@ pub(super) fn is_possible(fleet: &Fleet, group: &Group, set: &SetView, wanted: &
             &format!("is below the {} that {} has, and a volume cannot shrink", set.volume_size, group.object()),
         );
     }
-    let class = |name: &str| fleet.snapshot.classes.get(name);
+    let class = |name: &str| state.snapshot.classes.get(name);
     let unfit = |name: &str, message: String, advice: &str| {
         Err(Blocked::new(Gate::StorageClassFits, format!("storageclass/{name}"), message, advice))
     };
     if set.approved_class() != want.storage_class.as_deref() {
         return match want.storage_class.as_deref() {
-            Some(_) if fleet.replicas() < 3 => refuse(
+            Some(_) if state.replicas() < 3 => refuse(
                 "storageClassName",
                 &format!(
                     "of {} cannot change below three replicas, since a node is refilled from a majority of the others",
@@ -176,7 +182,13 @@ pub(super) fn is_possible(fleet: &Fleet, group: &Group, set: &SetView, wanted: &
 }
 
 /// Returns whether every claim has taken its new size. Until then the set keeps the old one, so it can be set back.
-fn grow_claims(group: &Group, set: &SetView, next: &FixedSettings, wanted: &WantedGroup, draft: &mut Draft) -> bool {
+fn grow_claims(
+    group: &Group,
+    set: &SetView,
+    next: &FixedSettings,
+    wanted: &WantedGroup,
+    out: &mut PlanBuilder,
+) -> bool {
     let size = |fixed: &FixedSettings| fixed.volume.as_ref().and_then(|volume| volume.millibytes);
     // A claim that somebody made smaller than the template is left alone until the template grows.
     let has_grown = size(next) > size(&set.fixed) || set.meta.annotation(names::REMADE).is_some();
@@ -186,8 +198,7 @@ fn grow_claims(group: &Group, set: &SetView, next: &FixedSettings, wanted: &Want
     let (mut are_taken, mut behind) = (true, Vec::new());
     for (slot, claim) in staying_claims(group) {
         if claim.requested < size(next) {
-            draft
-                .act(Action::ExpandClaim { target: Kind::Claim.target(&claim.meta), size: wanted.volume_size.clone() });
+            out.act(Action::ExpandClaim { target: Kind::Claim.target(&claim.meta), size: wanted.volume_size.clone() });
             are_taken = false;
         } else if claim.capacity < size(next) && slot.pod.is_some() {
             behind.push(claim);
@@ -199,7 +210,7 @@ fn grow_claims(group: &Group, set: &SetView, next: &FixedSettings, wanted: &Want
         let message =
             format!("{} volumes in group {} have yet to reach {}{why}", behind.len(), group.name, wanted.volume_size);
         let advice = "Wait. If the storage driver finishes only at a restart, set spec.rollout.restartAt.";
-        draft.block(Blocked::new(Gate::VolumesExpanded, object, message, advice));
+        out.block(Blocked::new(Gate::VolumesExpanded, object, message, advice));
     }
     are_taken
 }

@@ -2,8 +2,8 @@
 
 use super::action::{Kind, Purpose};
 use super::copy::{self, readable_copy};
-use super::draft::{Blocked, Draft};
-use super::fleet::{Fleet, Slot};
+use super::draft::{Blocked, PlanBuilder};
+use super::fleet::{ClusterState, Slot};
 use super::snapshot::{Snapshot, Topology};
 use super::view::{ClaimView, VolumeState};
 use super::{handover, recovery};
@@ -56,83 +56,84 @@ fn contradicts(snapshot: &Snapshot, topology: &Topology, placement: &Placement, 
     }
 }
 
-pub(super) fn went_back(fleet: &Fleet, evidence: &str) -> Blocked {
+pub(super) fn went_back(state: &ClusterState, evidence: &str) -> Blocked {
     let advice = format!(
         "No volume is touched meanwhile. Do not restart the nodes, and {}. To go on with what etcd has, \
          and lose what has moved since: {}",
-        recovery::way_out(fleet),
-        fleet.consent_command()
+        recovery::restore_advice(state),
+        state.consent_command()
     );
     Blocked::new(Gate::PlacementIsCurrent, "placement", format!("etcd has gone back in time: {evidence}"), advice)
 }
 
 /// Whether running nodes may be ignoring etcd, which counts its revisions from an earlier point again, and nothing
 /// says so yet.
-pub(super) fn awaits_stamp(fleet: &Fleet) -> bool {
-    let (snapshot, Some(topology)) = (fleet.snapshot, fleet.topology) else { return false };
+pub(super) fn awaits_stamp(state: &ClusterState) -> bool {
+    let (snapshot, Some(topology)) = (state.snapshot, state.topology) else { return false };
     let stamp = snapshot.cluster.restored_at();
-    let has_deaf_pod = |at: i64| snapshot.objects.pods.iter().any(|pod| pod.meta.created < at && !pod.meta.is_deleting);
-    fleet.placement.is_some()
-        && ((stamp.is_none() && is_behind_copy(fleet))
-            || topology.rewound_at.is_some_and(|at| stamp < Some(at) && has_deaf_pod(at)))
+    let has_earlier_pod =
+        |at: i64| snapshot.objects.pods.iter().any(|pod| pod.meta.created < at && !pod.meta.is_deleting);
+    state.placement.is_some()
+        && ((stamp.is_none() && is_behind_copy(state))
+            || topology.rewound_at.is_some_and(|at| stamp < Some(at) && has_earlier_pod(at)))
 }
 
 /// Whether etcd went back and lost nothing of ours, and the stamp or the copy has yet to follow. No node would hear of a
 /// move that began now, and its placement would look older than the copy.
-pub(super) fn is_unrecorded(fleet: &Fleet) -> bool {
-    awaits_stamp(fleet) || is_behind_copy(fleet)
+pub(super) fn is_unrecorded(state: &ClusterState) -> bool {
+    awaits_stamp(state) || is_behind_copy(state)
 }
 
-fn is_behind_copy(fleet: &Fleet) -> bool {
-    let topology = fleet.topology.filter(|_| fleet.placement.is_some());
-    let older = readable_copy(&fleet.snapshot.objects).zip(topology).map(|(copy, it)| Older::than(copy, it));
+fn is_behind_copy(state: &ClusterState) -> bool {
+    let topology = state.topology.filter(|_| state.placement.is_some());
+    let older = readable_copy(&state.snapshot.objects).zip(topology).map(|(copy, it)| Older::than(copy, it));
     older.is_some_and(|older| older.placement || older.namespaces)
 }
 
 /// For an etcd that went back and lost nothing of ours. Returns whether that has yet to be noted.
-pub(super) fn restart_deaf_nodes(fleet: &Fleet, draft: &mut Draft) -> bool {
-    awaits_stamp(fleet).then(|| recovery::stamp(fleet, draft)).is_some()
+pub(super) fn stamp_for_restarts(state: &ClusterState, out: &mut PlanBuilder) -> bool {
+    awaits_stamp(state).then(|| recovery::stamp(state, out)).is_some()
 }
 
 /// With consent, the claims and the copy are made to agree with etcd.
-pub(super) fn accept(fleet: &Fleet, draft: &mut Draft) {
-    let (snapshot, Ok(topology)) = (fleet.snapshot, &fleet.snapshot.topology) else { return };
+pub(super) fn accept(state: &ClusterState, out: &mut PlanBuilder) {
+    let (snapshot, Ok(topology)) = (state.snapshot, &state.snapshot.topology) else { return };
     let Some(placement) = topology.placement.as_deref() else { return };
-    if !recovery::has_fresh_stamp(fleet, draft) {
+    if !recovery::has_fresh_stamp(state, out) {
         return;
     }
     let contradicted = |slot: &&Slot| slot.claim.is_some_and(|it| contradicts(snapshot, topology, placement, it));
     let mut agrees = true;
-    for claim in fleet.slots().filter(contradicted).filter_map(|slot| slot.claim) {
+    for claim in state.slots().filter(contradicted).filter_map(|slot| slot.claim) {
         let changes = match VolumeState::of(&claim.meta) {
             Some(VolumeState::Retired) => MarkChanges::default().annotate(names::VOLUME_STATE, Some("member")),
             _ => MarkChanges::default().annotate(names::HANDING_OVER, Some("true")),
         };
-        draft.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Progress, "follow the older placement");
+        out.mark(Kind::Claim.target(&claim.meta), changes, Purpose::Progress, "follow the older placement");
         agrees = false;
     }
     // Until the claims agree, the copy is the way to change one's mind.
     if agrees {
-        draft.require_live_read();
-        match copy::wanted(fleet, topology) {
-            Some(backup) => draft.act(copy::save(fleet, backup)),
-            None => drop(copy::discard(fleet, draft)),
+        out.require_live_read();
+        match copy::wanted(state, topology) {
+            Some(backup) => out.act(copy::save(state, backup)),
+            None => drop(copy::discard(state, out)),
         }
     }
 }
 
 /// A node that starts under the older placement erases the shards that it has gained since. Such a node is noted, so
 /// that it is refilled after the restore and never serves them empty. Returns whether a note has yet to be written.
-pub(super) fn watch_for_erasures(fleet: &Fleet, draft: &mut Draft) -> bool {
+pub(super) fn watch_for_erasures(state: &ClusterState, out: &mut PlanBuilder) -> bool {
     let mut is_noting = false;
-    for slot in fleet.slots() {
+    for slot in state.slots() {
         let Some((pod, id)) = slot.pod.and_then(|pod| Some((pod, pod.identity()?))) else { continue };
         let (run, noted) = (pod.restarts.to_string(), pod.meta.annotation(names::RUN_BEFORE_REWIND));
-        let is_newly_at_risk = noted.is_none() && fleet.has_gone_back() && would_erase(fleet, id);
+        let is_newly_at_risk = noted.is_none() && state.has_gone_back() && would_erase(state, id);
         // One that is not ready yet may have been waiting for this very etcd.
         let has_started = pod.is_running && noted.map_or(is_newly_at_risk && !pod.is_ready, |noted| noted != run);
         let unmarked = slot.data_holder().filter(|(_, meta)| meta.annotation(names::SHARDS_ERASED) != Some(id));
-        let (target, key, value, what) = match unmarked.filter(|_| has_started && !fleet.accepts_data_loss()) {
+        let (target, key, value, what) = match unmarked.filter(|_| has_started && !state.accepts_data_loss()) {
             Some((kind, holder)) => {
                 (kind.target(holder), names::SHARDS_ERASED, Some(id), "note that it ran under an older placement")
             }
@@ -140,20 +141,20 @@ pub(super) fn watch_for_erasures(fleet: &Fleet, draft: &mut Draft) -> bool {
                 let run = if pod.is_running { run.as_str() } else { "none" };
                 (Kind::Pod.target(&pod.meta), names::RUN_BEFORE_REWIND, Some(run), "note that it must not restart")
             }
-            None if noted.is_some() && fleet.placement.is_some() => {
+            None if noted.is_some() && state.placement.is_some() => {
                 (Kind::Pod.target(&pod.meta), names::RUN_BEFORE_REWIND, None, "note that it may restart again")
             }
             None => continue,
         };
         is_noting = true;
-        draft.mark(target, MarkChanges::default().annotate(key, value), Purpose::Identity, what);
+        out.mark(target, MarkChanges::default().annotate(key, value), Purpose::Identity, what);
     }
     is_noting
 }
 
-fn would_erase(fleet: &Fleet, id: &str) -> bool {
-    let stored = fleet.snapshot.topology.as_ref().ok();
-    let Some((topology, copy)) = stored.zip(readable_copy(&fleet.snapshot.objects)) else { return false };
+fn would_erase(state: &ClusterState, id: &str) -> bool {
+    let stored = state.snapshot.topology.as_ref().ok();
+    let Some((topology, copy)) = stored.zip(readable_copy(&state.snapshot.objects)) else { return false };
     let owned = topology.placement.iter().filter_map(|it| it.instances.get(id)).flat_map(|it| &it.shards);
     let owned: std::collections::BTreeSet<_> = owned.map(|shard| shard.id).collect();
     copy.placement.instances.get(id).is_some_and(|member| member.held().any(|shard| !owned.contains(&shard)))

@@ -2,8 +2,8 @@
 
 use super::action::{Action, Kind, Purpose};
 use super::children::has_config;
-use super::draft::{Blocked, Draft, Exemption, delete};
-use super::fleet::{Fleet, Group, Slot};
+use super::draft::{Blocked, Exemption, PlanBuilder, delete};
+use super::fleet::{ClusterState, Group, Slot};
 use super::view::{SetView, VolumeState};
 use super::{adoption, approval, gates, reshape, volumes};
 use crate::api::{Gate, names};
@@ -18,30 +18,30 @@ pub(super) struct SetWork {
     pub awaits_config: bool,
 }
 
-pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> SetWork {
+pub(super) fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> SetWork {
     let mut work = SetWork::default();
-    for group in &fleet.groups {
+    for group in &state.groups {
         let Some(wanted) = group.wanted else { continue };
-        if reshape::is_between_sets(fleet, group) {
-            reshape::restore(group, draft);
+        if reshape::is_between_sets(state, group) {
+            reshape::restore(group, out);
             work.is_recreating = true;
             continue;
         }
         let Some(set) = group.set else {
-            create(fleet, desired, group, draft);
-            work.awaits_config |= !has_config(fleet, desired);
+            create(state, desired, group, out);
+            work.awaits_config |= !has_config(state, desired);
             continue;
         };
-        if set.meta.is_deleting || set.meta.owner.as_ref().is_some_and(|owner| owner != fleet.snapshot.cluster.uid()) {
+        if set.meta.is_deleting || set.meta.owner.as_ref().is_some_and(|owner| owner != state.snapshot.cluster.uid()) {
             let message = format!("{} is being deleted, or belongs to an earlier cluster of this name", group.object());
-            draft.block(Blocked::waiting(Gate::PodsRunning, group.object(), message));
+            out.block(Blocked::waiting(Gate::PodsRunning, group.object(), message));
         } else if !set.is_on_delete {
-            draft.act(Action::MakeOnDelete(Kind::Set.target(&set.meta)));
-        } else if set.fixed != wanted.fixed && holds_nothing(fleet, group) {
-            draft.act(delete(Kind::Set.target(&set.meta), "it holds no data, and the spec has changed what it cannot"));
-        } else if reshape::plan(fleet, group, set, wanted, draft) {
-            scale(fleet, group, set, draft);
-            follow_marks(fleet, desired, group, set, draft);
+            out.act(Action::MakeOnDelete(Kind::Set.target(&set.meta)));
+        } else if set.fixed != wanted.fixed && holds_nothing(state, group) {
+            out.act(delete(Kind::Set.target(&set.meta), "it holds no data, and the spec has changed what it cannot"));
+        } else if reshape::plan(state, group, set, wanted, out) {
+            scale(state, group, set, out);
+            follow_marks(state, desired, group, set, out);
         } else {
             work.is_recreating = true;
         }
@@ -50,27 +50,27 @@ pub(super) fn plan(fleet: &Fleet, desired: &Desired, draft: &mut Draft) -> SetWo
 }
 
 /// The size that has a pod for every member.
-fn needed(fleet: &Fleet, group: &Group) -> u32 {
-    let is_needed = |slot: &&Slot| match fleet.knows_members() {
+fn needed(state: &ClusterState, group: &Group) -> u32 {
+    let is_needed = |slot: &&Slot| match state.knows_members() {
         true => slot.is_in_placement(),
         false => slot.state() == Some(VolumeState::Member),
     };
     group.slots.iter().rfind(is_needed).map_or(0, |slot| slot.ordinal + 1)
 }
 
-fn create(fleet: &Fleet, desired: &Desired, group: &Group, draft: &mut Draft) {
-    draft.block(Blocked::waiting(Gate::PodsRunning, group.object(), format!("{} does not exist yet", group.object())));
-    let needed = needed(fleet, group);
+fn create(state: &ClusterState, desired: &Desired, group: &Group, out: &mut PlanBuilder) {
+    out.block(Blocked::waiting(Gate::PodsRunning, group.object(), format!("{} does not exist yet", group.object())));
+    let needed = needed(state, group);
     // Pods that outlived their set stay until we know that they hold nothing.
     let orphans = group.slots.iter().rfind(|slot| slot.live_pod().is_some()).map_or(0, |slot| slot.ordinal + 1);
     let is_size_known =
-        fleet.knows_members() || needed > 0 || !fleet.snapshot.objects.sets.iter().any(|set| set.replicas > 0);
+        state.knows_members() || needed > 0 || !state.snapshot.objects.sets.iter().any(|set| set.replicas > 0);
     // Pods that still name the deleted set are about to go, and a new set could not take them over.
     let has_doomed_pods = group.slots.iter().filter_map(Slot::live_pod).any(|pod| pod.meta.owner.is_some());
-    if !has_config(fleet, desired) || !is_size_known || has_doomed_pods {
+    if !has_config(state, desired) || !is_size_known || has_doomed_pods {
         return;
     }
-    if needed == 0 && orphans == 0 && fleet.knows_members() {
+    if needed == 0 && orphans == 0 && state.knows_members() {
         // They may have been made from a template that has since been corrected.
         let unused = group.slots.iter().filter(|slot| slot.state() == Some(VolumeState::New));
         let deletions: Vec<_> = unused
@@ -78,52 +78,51 @@ fn create(fleet: &Fleet, desired: &Desired, group: &Group, draft: &mut Draft) {
             .map(|claim| delete(Kind::Claim.target(&claim.meta), "it was never used"))
             .collect();
         if !deletions.is_empty() {
-            return draft.act_all(deletions);
+            return out.act_all(deletions);
         }
     }
     let replicas = if needed > 0 { needed.max(orphans) } else { group.size().max(orphans) };
-    if has_room(fleet, group, needed.max(orphans)..replicas, draft) {
-        draft.act(Action::CreateSet { name: group.set_name.clone(), group: group.name.into(), replicas });
+    if has_room(state, group, needed.max(orphans)..replicas, out) {
+        out.act(Action::CreateSet { name: group.set_name.clone(), group: group.name.into(), replicas });
     }
 }
 
 /// Such a set is simply made again, so that a typo in its volumes can be corrected.
-fn holds_nothing(fleet: &Fleet, group: &Group) -> bool {
-    let is_unused = |slot: &Slot| slot.claim.is_none_or(|claim| !claim.is_bound || fleet.topology.is_some());
-    !fleet.was_initialised && group.slots.iter().all(is_unused)
+fn holds_nothing(state: &ClusterState, group: &Group) -> bool {
+    let is_unused = |slot: &Slot| slot.claim.is_none_or(|claim| !claim.is_bound || state.topology.is_some());
+    !state.was_initialised && group.slots.iter().all(is_unused)
 }
 
-fn scale(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {
-    let needed = needed(fleet, group);
+fn scale(state: &ClusterState, group: &Group, set: &SetView, out: &mut PlanBuilder) {
+    let needed = needed(state, group);
     let mut to = group.size().max(needed);
     if set.replicas < needed {
         to = needed;
     } else if to > set.replicas {
-        let allowed = approval::resize_approved(fleet, group)
-            .and(fleet.gate(gates::topology_unknown(fleet).filter(|_| fleet.was_initialised)));
+        let allowed = approval::resize_approved(state, group)
+            .and(state.gate(gates::topology_unknown(state).filter(|_| state.was_initialised)));
         if let Err(blocked) = allowed {
-            return draft.block(blocked);
+            return out.block(blocked);
         }
-        if !has_room(fleet, group, set.replicas..to, draft) {
+        if !has_room(state, group, set.replicas..to, out) {
             return;
         }
     } else if to < set.replicas {
         // A claim that is left behind must say whether it may be deleted.
         let is_recorded = |slot: &Slot| {
             slot.claim.is_none()
-                || adoption::is_leftover(fleet, slot)
+                || adoption::is_leftover(state, slot)
                 || matches!(slot.state(), Some(VolumeState::New | VolumeState::Retired))
         };
         let surplus = || group.slots.iter().filter(|slot| slot.ordinal >= to && slot.pod.is_some());
-        let may_go = fleet.knows_members() && surplus().all(is_recorded);
+        let may_go = state.knows_members() && surplus().all(is_recorded);
         // A budget counts every ready pod, but expects only its set's replicas: each pod beyond would admit an eviction.
         let started = || surplus().filter_map(Slot::live_pod).filter(|pod| pod.identity().is_some());
         for pod in started().filter(|_| may_go) {
-            draft
-                .act_out_of_turn(delete(Kind::Pod.target(&pod.meta), "its group has shrunk"), Exemption::HoldsNoShards);
+            out.act_out_of_turn(delete(Kind::Pod.target(&pod.meta), "its group has shrunk"), Exemption::HoldsNoShards);
         }
         if !may_go || started().next().is_some() {
-            return draft.block(Blocked::waiting(
+            return out.block(Blocked::waiting(
                 Gate::ChangesApplied,
                 group.object(),
                 format!("{} has yet to shrink", group.object()),
@@ -131,49 +130,44 @@ fn scale(fleet: &Fleet, group: &Group, set: &SetView, draft: &mut Draft) {
         }
     }
     if to != set.replicas {
-        draft.act(Action::ScaleSet { target: Kind::Set.target(&set.meta), from: set.replicas, to });
+        out.act(Action::ScaleSet { target: Kind::Set.target(&set.meta), from: set.replicas, to });
     }
 }
 
 /// A new pod must not start on data from an earlier life: M3 would erase it, or serve it.
-fn has_room(fleet: &Fleet, group: &Group, ordinals: std::ops::Range<u32>, draft: &mut Draft) -> bool {
+fn has_room(state: &ClusterState, group: &Group, ordinals: std::ops::Range<u32>, out: &mut PlanBuilder) -> bool {
     let mut has_room = true;
     for slot in group.slots.iter().filter(|slot| ordinals.contains(&slot.ordinal)) {
         let Some(claim) = slot.claim else { continue };
         let object = Kind::Claim.named(&claim.meta.name);
         let objection = match slot.state() {
             Some(VolumeState::New) if !claim.meta.is_deleting => None,
-            Some(VolumeState::Member) if fleet.placement.is_none() => None,
-            None if !claim.meta.is_deleting => Some(volumes::leftover(fleet, slot, claim)),
+            Some(VolumeState::Member) if state.placement.is_none() => None,
+            None if !claim.meta.is_deleting => Some(volumes::leftover(state, slot, claim)),
             _ => Some(Blocked::waiting(
                 Gate::ChangesApplied,
                 &object,
                 format!("{object}, from an earlier size, goes first"),
             )),
         };
-        if let Err(blocked) = fleet.gate(objection) {
-            draft.block(blocked);
+        if let Err(blocked) = state.gate(objection) {
+            out.block(blocked);
             has_room = false;
         }
     }
     has_room
 }
 
-fn follow_marks(fleet: &Fleet, desired: &Desired, group: &Group, set: &SetView, draft: &mut Draft) {
+fn follow_marks(state: &ClusterState, desired: &Desired, group: &Group, set: &SetView, out: &mut PlanBuilder) {
     let mut changes = set.meta.marks.changes_towards(&desired.set_marks);
     if set.meta.marks.labels.get(names::STATEFUL_SET) != Some(&group.set_name) || set.meta.group().is_none() {
-        let labels = set_labels(fleet.snapshot.cluster.name(), &group.set_name, group.name);
+        let labels = set_labels(state.snapshot.cluster.name(), &group.set_name, group.name);
         changes.labels.extend(labels.into_iter().map(|(key, value)| (key, Some(value))));
     }
     if set.has_volume_check && set.meta.annotation(names::FINGERPRINT).is_none() {
         changes = changes.annotate(names::FINGERPRINT, Some(&set.fingerprint));
     }
     if !changes.is_empty() {
-        draft.mark(
-            Kind::Set.target(&set.meta),
-            changes,
-            Purpose::Upkeep,
-            "bring its labels and annotations up to date",
-        );
+        out.mark(Kind::Set.target(&set.meta), changes, Purpose::Upkeep, "bring its labels and annotations up to date");
     }
 }

@@ -1,8 +1,8 @@
 //! Topics and runtime options. What the spec does not name is left alone.
 
 use super::action::Action;
-use super::draft::{Blocked, Draft};
-use super::fleet::Fleet;
+use super::draft::{Blocked, PlanBuilder};
+use super::fleet::ClusterState;
 use super::gates::Verdict;
 use super::snapshot::{Stored, Topology};
 use crate::api::Gate;
@@ -10,12 +10,12 @@ use crate::m3::keys;
 use crate::m3::topic::Topic;
 use crate::render::settings::Settings;
 
-pub(super) fn plan(fleet: &Fleet, wanted: &Settings, draft: &mut Draft) {
-    let Some(topology) = fleet.topology.filter(|_| !wanted.keys.is_empty()) else { return };
+pub(super) fn plan(state: &ClusterState, wanted: &Settings, out: &mut PlanBuilder) {
+    let Some(topology) = state.topology.filter(|_| !wanted.keys.is_empty()) else { return };
     if let Some(why) = &topology.detour {
         let field = if wanted.topics.is_empty() { "spec.runtimeOptions" } else { "spec.topics" };
         let message = format!("{field} can be kept only with access to etcd: {why}");
-        return draft.block(Blocked::new(Gate::TopologyKnown, field, message, "Let the operator reach etcd."));
+        return out.block(Blocked::new(Gate::TopologyKnown, field, message, "Let the operator reach etcd."));
     }
     for option in &wanted.options {
         // A repair that has lowered the level restores it first.
@@ -24,18 +24,18 @@ pub(super) fn plan(fleet: &Fleet, wanted: &Settings, draft: &mut Draft) {
         let value = option.setting.over(stored.map_or(&[], |stored| &stored.value));
         if !is_lowered && stored.is_none_or(|stored| stored.value != value) {
             let (field, key, version) = (option.field, option.key.clone(), stored.map_or(0, |stored| stored.version));
-            draft.act(Action::SetOption { field, key, version, value });
+            out.act(Action::SetOption { field, key, version, value });
         }
     }
     for (index, topic) in wanted.topics.iter().enumerate() {
-        converge(fleet, topology, index, topic, draft).unwrap_or_else(|blocked| draft.block(blocked));
+        converge(state, topology, index, topic, out).unwrap_or_else(|blocked| out.block(blocked));
     }
 }
 
-fn converge(fleet: &Fleet, topology: &Topology, index: usize, wanted: &Topic, draft: &mut Draft) -> Verdict {
+fn converge(state: &ClusterState, topology: &Topology, index: usize, wanted: &Topic, out: &mut PlanBuilder) -> Verdict {
     let (name, object) = (wanted.name.clone(), format!("topic {}", wanted.name));
     let refuse = |message: String, advice: &str| Blocked::new(Gate::TopicValid, &object, message, advice);
-    let action = match topology.settings.get(&keys::topic(&fleet.snapshot.cluster.environment(), &name)) {
+    let action = match topology.settings.get(&keys::topic(&state.snapshot.cluster.environment(), &name)) {
         None => Action::InitTopic { name, shards: wanted.shards },
         Some(Stored { version, value }) => {
             let unreadable = |error| refuse(format!("{object} in etcd cannot be read: {error}"), "Delete its key.");
@@ -60,9 +60,9 @@ fn converge(fleet: &Fleet, topology: &Topology, index: usize, wanted: &Topic, dr
             Action::SetConsumers { name, version: *version, consumers }
         }
     };
-    if !fleet.snapshot.cluster.spec.has_external_coordinator() && fleet.slots().all(|slot| slot.health.is_none()) {
+    if !state.snapshot.cluster.spec.has_external_coordinator() && state.slots().all(|slot| slot.health.is_none()) {
         return Err(Blocked::waiting(Gate::ChangesApplied, &object, format!("{object} waits for a pod to run")));
     }
-    draft.act(action);
+    out.act(action);
     Ok(())
 }

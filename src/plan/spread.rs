@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::fleet::{Fleet, Slot};
+use super::fleet::{ClusterState, Slot};
 use crate::m3::placement::ShardState;
 
-pub(super) fn notice(fleet: &Fleet) -> Option<String> {
-    let zones = &fleet.snapshot.zones;
+pub(super) fn notice(state: &ClusterState) -> Option<String> {
+    let zones = &state.snapshot.zones;
     let machine = |slot: &Slot| slot.pod?.machine.clone();
     let zone = |slot: &Slot| zones.get(slot.pod?.machine.as_ref()?).cloned();
-    let (kind, (name, shards)) = match too_full(fleet, machine) {
+    let (kind, (name, shards)) = match too_full(state, machine) {
         Some(found) => ("machine", found),
-        None => ("zone", too_full(fleet, zone)?),
+        None => ("zone", too_full(state, zone)?),
     };
     Some(format!(
         "The loss of {kind} {name} would leave {shards} shards without a majority. \
@@ -20,17 +20,17 @@ pub(super) fn notice(fleet: &Fleet) -> Option<String> {
 }
 
 /// The first such place, and how many shards it endangers.
-fn too_full(fleet: &Fleet, place: impl Fn(&Slot) -> Option<String>) -> Option<(String, usize)> {
-    let placement = fleet.placement?;
+fn too_full(state: &ClusterState, place: impl Fn(&Slot) -> Option<String>) -> Option<(String, usize)> {
+    let placement = state.placement?;
     let mut groups_at: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
-    for group in &fleet.groups {
+    for group in &state.groups {
         for name in group.slots.iter().filter(|slot| slot.member.is_some()).filter_map(&place) {
             groups_at.entry(name).or_default().insert(group.name);
         }
     }
     let too_many = (placement.replica_factor.saturating_sub(placement.majority()) + 1).max(2);
     groups_at.into_iter().filter(|(_, groups)| groups.len() >= too_many as usize).find_map(|(name, _)| {
-        let copies = fleet.copies(|slot| place(slot).as_ref() == Some(&name), |state| state != ShardState::Leaving);
+        let copies = state.copies(|slot| place(slot).as_ref() == Some(&name), |shard| shard != ShardState::Leaving);
         let shards = copies.into_iter().filter(|count| *count >= too_many).count();
         (shards > 0).then_some((name, shards))
     })

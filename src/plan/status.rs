@@ -2,9 +2,9 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::course::Record;
+use super::course::RolloutRecord;
 use super::draft::Blocked;
-use super::fleet::{Fleet, Group, Slot};
+use super::fleet::{ClusterState, Group, Slot};
 use super::snapshot::Health;
 use super::view::ClaimView;
 use super::{answers, downsampling, gates, index};
@@ -15,10 +15,10 @@ use crate::render::stateful_set::WantedGroup;
 const MOST_BLOCKERS: usize = 20;
 
 /// The pipeline fills in what its stages have returned.
-pub(super) fn status(fleet: &Fleet, blockers: &[Blocked], record: Record) -> Status {
-    let cluster = &fleet.snapshot.cluster;
-    let (state, is_available, message) = health(fleet);
-    let groups: Vec<_> = fleet.groups.iter().map(group_status).collect();
+pub(super) fn status(state: &ClusterState, blockers: &[Blocked], record: RolloutRecord) -> Status {
+    let cluster = &state.snapshot.cluster;
+    let (colour, is_available, message) = health(state);
+    let groups: Vec<_> = state.groups.iter().map(group_status).collect();
     let total = |count: fn(&GroupStatus) -> u32| groups.iter().map(count).sum::<u32>();
     let blocker = |it: &Blocked| Blocker {
         gate: it.gate.name().into(),
@@ -28,18 +28,18 @@ pub(super) fn status(fleet: &Fleet, blockers: &[Blocked], record: Record) -> Sta
     };
     Status {
         observed_generation: cluster.metadata.generation.unwrap_or(0),
-        conditions: conditions(fleet, blockers, is_available, &message),
-        state: state.into(),
+        conditions: conditions(state, blockers, is_available, &message),
+        state: colour.into(),
         message,
         nodes: format!("{}/{}", total(|group| group.healthy), total(|group| group.desired)),
         blockers: blockers.iter().take(MOST_BLOCKERS).map(blocker).collect(),
-        started_empty: index::started_empty(fleet),
-        keeps_senders: match fleet.snapshot.desired.as_ref() {
-            Ok(desired) => downsampling::keeps_senders(fleet, desired) == Some(true),
+        started_empty: index::started_empty(state),
+        keeps_senders: match state.snapshot.desired.as_ref() {
+            Ok(desired) => downsampling::keeps_senders(state, desired) == Some(true),
             Err(_) => cluster.status.as_ref().is_some_and(|status| status.keeps_senders),
         },
-        accepted_rules: downsampling::accepted_rules(fleet),
-        revision: fleet.revision.into(),
+        accepted_rules: downsampling::accepted_rules(state),
+        revision: state.revision.into(),
         rollout: record.rollout,
         history: record.history,
         measurements: record.measurements,
@@ -49,11 +49,11 @@ pub(super) fn status(fleet: &Fleet, blockers: &[Blocked], record: Record) -> Sta
     }
 }
 
-fn health(fleet: &Fleet) -> (&'static str, Option<bool>, String) {
-    let Some(placement) = fleet.placement else {
-        return match (fleet.was_initialised, fleet.topology) {
+fn health(state: &ClusterState) -> (&'static str, Option<bool>, String) {
+    let Some(placement) = state.placement else {
+        return match (state.was_initialised, state.topology) {
             (false, _) => ("red", Some(false), "There is no placement yet.".into()),
-            (true, None) if fleet.distrust.is_some() => (
+            (true, None) if state.distrust.is_some() => (
                 "yellow",
                 None,
                 "The placement in etcd is not the right one, so the cluster's health is unknown.".into(),
@@ -64,10 +64,10 @@ fn health(fleet: &Fleet) -> (&'static str, Option<bool>, String) {
             (true, Some(_)) => ("red", None, "The placement is missing from etcd.".into()),
         };
     };
-    if fleet.is_healthy() {
+    if state.is_healthy() {
         return ("green", Some(true), "Every shard is served by all its replicas.".into());
     }
-    let serving = fleet.copies(|slot| slot.is_serving(), |state| state == ShardState::Available);
+    let serving = state.copies(|slot| slot.is_serving(), |shard| shard == ShardState::Available);
     let below = |wanted: u32| serving.iter().filter(|copies| **copies < wanted).count();
     match (below(placement.majority()), serving.len()) {
         (0, all) => (
@@ -105,10 +105,10 @@ fn group_status(group: &Group) -> GroupStatus {
     }
 }
 
-fn conditions(fleet: &Fleet, blockers: &[Blocked], is_available: Option<bool>, health: &str) -> Vec<Condition> {
-    let cluster = &fleet.snapshot.cluster;
+fn conditions(state: &ClusterState, blockers: &[Blocked], is_available: Option<bool>, health: &str) -> Vec<Condition> {
+    let cluster = &state.snapshot.cluster;
     let earlier = |name: &str| cluster.status.as_ref().and_then(|status| status.condition(name));
-    let now = || Timestamp::from_second(fleet.snapshot.now).unwrap_or_default().to_string();
+    let now = || Timestamp::from_second(state.snapshot.now).unwrap_or_default().to_string();
     let make = |name: &str, is_true: Option<bool>, reason: &str, message: &str| {
         let status = is_true.map_or("Unknown", |is_true| if is_true { "True" } else { "False" });
         let same_status = earlier(name).filter(|it| it.status == status);
@@ -140,12 +140,12 @@ fn conditions(fleet: &Fleet, blockers: &[Blocked], is_available: Option<bool>, h
     let awaited = blockers.first().filter(|_| stall.is_none() && !is_held);
     // A placement that is not this cluster's is no evidence that this cluster ever had one.
     let is_initialised = earlier(condition::PLACEMENT_INITIALIZED).is_some_and(|it| it.status == "True")
-        || (fleet.placement.is_some() && gates::mismatch(fleet).is_none());
+        || (state.placement.is_some() && gates::mismatch(state).is_none());
     let bootstrapping =
-        fleet.slots().filter(|slot| slot.member.is_some() && slot.health == Some(Health::Bootstrapping)).count();
+        state.slots().filter(|slot| slot.member.is_some() && slot.health == Some(Health::Bootstrapping)).count();
     let availability =
         is_available.map_or("TopologyUnknown", |is_true| if is_true { "MajorityServing" } else { "NoMajority" });
-    let (are_complete, doubt, remedy) = answers::condition(fleet, is_available);
+    let (are_complete, doubt, remedy) = answers::condition(state, is_available);
     vec![
         explained(condition::READY, false, blockers.first(), ("Ready", "The cluster is healthy and matches its spec.")),
         make(condition::AVAILABLE, is_available, availability, health),

@@ -3,8 +3,8 @@
 //! The choice is first written to status, under the resource's version, and acted on only by a later plan that reads
 //! it back live. Of two processes that both believe they lead, one therefore waits out the other's turn.
 
-use super::draft::{Blocked, Draft, Proposal};
-use super::fleet::Fleet;
+use super::draft::{Blocked, PlanBuilder, Proposal};
+use super::fleet::ClusterState;
 use super::{budget, gates};
 use crate::api::{Gate, Turn};
 
@@ -14,18 +14,18 @@ pub const TURN_USABLE_SECONDS: i64 = 8;
 pub const TURN_SECONDS: i64 = 25;
 
 /// Returns the turn that status is to have.
-pub(super) fn pick(fleet: &Fleet, draft: &mut Draft) -> Option<Turn> {
-    let (now, me) = (fleet.snapshot.now, &*fleet.snapshot.operator);
-    let held = fleet.stored_turn().cloned();
+pub(super) fn pick(state: &ClusterState, out: &mut PlanBuilder) -> Option<Turn> {
+    let (now, me) = (state.snapshot.now, &*state.snapshot.operator);
+    let held = state.stored_turn().cloned();
     let shared_until = held.as_ref().map_or(0, |turn| match turn.holder == me {
         true => turn.shared_until,
         false => turn.shared_until.max(turn.since.saturating_add(TURN_SECONDS)),
     });
     // Something that keeps being refused lets the others go first.
-    let refusals = &fleet.snapshot.refusals;
+    let refusals = &state.snapshot.refusals;
     let is_refused =
         |it: &Proposal| !refusals.is_empty() && it.actions.iter().all(|it| refusals.contains_key(&it.key()));
-    let Some(proposal) = draft.collected().proposals.drain(..).min_by_key(|it| (is_refused(it), it.kind)) else {
+    let Some(proposal) = out.collected().proposals.drain(..).min_by_key(|it| (is_refused(it), it.kind)) else {
         return held.filter(|_| now < shared_until);
     };
     let group = &proposal.group;
@@ -35,20 +35,20 @@ pub(super) fn pick(fleet: &Fleet, draft: &mut Draft) -> Option<Turn> {
             format!("group {group} waits until another operator process is surely done with group {}", turn.group);
         Blocked::waiting(Gate::TurnIsFree, "status.turn", message)
     });
-    if let Err(blocked) = fleet.gate(contested) {
-        draft.block(blocked);
+    if let Err(blocked) = state.gate(contested) {
+        out.block(blocked);
         return held;
     }
     let usable = held
         .filter(|turn| is_same_group && turn.holder == me && (0..TURN_USABLE_SECONDS).contains(&(now - turn.since)));
-    let verdict = gates::coordinators_connected(fleet).and_then(|()| budget::budget_closed(fleet, group));
-    let verdict = verdict.and_then(|()| usable.iter().try_for_each(|turn| budget::claim_for_turn(fleet, turn, draft)));
+    let verdict = gates::coordinators_connected(state).and_then(|()| budget::budget_closed(state, group));
+    let verdict = verdict.and_then(|()| usable.iter().try_for_each(|turn| budget::claim_for_turn(state, turn, out)));
     match verdict {
-        Ok(()) if usable.is_some() => draft.collected().actions.extend(proposal.actions),
+        Ok(()) if usable.is_some() => out.collected().actions.extend(proposal.actions),
         Ok(()) => {
-            draft.block(Blocked::waiting(Gate::TurnIsFree, "status.turn", format!("it is the turn of group {group}")))
+            out.block(Blocked::waiting(Gate::TurnIsFree, "status.turn", format!("it is the turn of group {group}")))
         }
-        Err(blocked) => draft.block(blocked),
+        Err(blocked) => out.block(blocked),
     }
     usable.or_else(|| {
         let shared_until = if now < shared_until { shared_until } else { 0 };

@@ -1,20 +1,20 @@
 //! Volumes and pods that are not in the placement: retiring them, and clearing the way for their reuse.
 
 use super::action::{Action, Kind, Purpose};
-use super::draft::{Blocked, Draft, Exemption, delete};
-use super::fleet::{Fleet, Group, Slot};
+use super::draft::{Blocked, Exemption, PlanBuilder, delete};
+use super::fleet::{ClusterState, Group, Slot};
 use super::view::{ClaimView, FaultKind, SetView, VolumeCheck, VolumeState};
 use super::{adoption, handover, recovery, repair};
 use crate::api::{Gate, RetiredVolumes, names};
 use crate::render::metadata::MarkChanges;
 
-pub(super) fn plan(fleet: &Fleet, draft: &mut Draft) {
-    for group in &fleet.groups {
+pub(super) fn plan(state: &ClusterState, out: &mut PlanBuilder) {
+    for group in &state.groups {
         for slot in &group.slots {
             if let Some(action) = pod_without_its_claim(slot) {
-                draft.act_out_of_turn(action, Exemption::BrokenPod);
-            } else if fleet.knows_members() && !slot.is_in_placement() {
-                outsider(fleet, group, slot, draft);
+                out.act_out_of_turn(action, Exemption::BrokenPod);
+            } else if state.knows_members() && !slot.is_in_placement() {
+                outsider(state, group, slot, out);
             }
         }
     }
@@ -27,34 +27,34 @@ fn pod_without_its_claim(slot: &Slot) -> Option<Action> {
     is_stuck.then(|| delete(Kind::Pod.target(&pod.meta), "its claim is gone"))
 }
 
-fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
+fn outsider(state: &ClusterState, group: &Group, slot: &Slot, out: &mut PlanBuilder) {
     let is_wanted = slot.ordinal < group.size();
-    let delete_pod = |draft: &mut Draft, why| {
+    let delete_pod = |out: &mut PlanBuilder, why| {
         if let Some(pod) = slot.live_pod() {
-            draft.act_out_of_turn(delete(Kind::Pod.target(&pod.meta), why), Exemption::HoldsNoShards);
+            out.act_out_of_turn(delete(Kind::Pod.target(&pod.meta), why), Exemption::HoldsNoShards);
         }
     };
     let may_be_stuck_behind = |it: &Slot| it.ordinal > slot.ordinal && it.pod.is_some_and(|pod| pod.meta.is_deleting);
     let is_ordered = group.set.is_some_and(|set| !set.fixed.parallel);
     if is_ordered && !is_wanted && slot.ordinal >= group.replicas() && group.slots.iter().any(may_be_stuck_behind) {
         // Kubernetes would wait for the pod after it to stop, which on a dead machine it never does.
-        delete_pod(draft, "its group has shrunk");
+        delete_pod(out, "its group has shrunk");
     }
-    let was_member = slot.state() == Some(VolumeState::Member) && fleet.placement.is_some();
+    let was_member = slot.state() == Some(VolumeState::Member) && state.placement.is_some();
     if slot.pod.is_some_and(|pod| pod.has_replace_consent()) {
-        return repair::discard(fleet, slot)
+        return repair::discard(state, slot)
             .into_iter()
-            .for_each(|it| draft.act_out_of_turn(it, Exemption::HoldsNoShards));
+            .for_each(|it| out.act_out_of_turn(it, Exemption::HoldsNoShards));
     }
     // It would not hear that it has joined, or would finish a move that etcd has forgotten.
-    let is_stamp_past = fleet.snapshot.cluster.restored_at().is_some_and(|at| at <= fleet.snapshot.now);
-    if is_stamp_past && fleet.placement.is_some() && recovery::is_deaf(fleet, slot) {
-        delete_pod(draft, "it started before etcd was restored");
+    let is_stamp_past = state.snapshot.cluster.restored_at().is_some_and(|at| at <= state.snapshot.now);
+    if is_stamp_past && state.placement.is_some() && recovery::is_from_before_restore(state, slot) {
+        delete_pod(out, "it started before etcd was restored");
     }
     let has_failed_check = slot.pod.is_some_and(|pod| pod.check == VolumeCheck::Failed);
     let Some(claim) = slot.claim else {
         if !slot.has_volume && ((was_member && is_wanted) || has_failed_check) {
-            delete_pod(draft, "it starts again empty");
+            delete_pod(out, "it starts again empty");
         }
         return;
     };
@@ -62,20 +62,20 @@ fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
     let change_state = |state: VolumeState| MarkChanges::default().annotate(names::VOLUME_STATE, Some(state.name()));
     if claim.meta.is_deleting {
         if slot.ordinal < group.replicas() && slot.pod.is_some_and(|pod| pod.machine.is_some()) {
-            delete_pod(draft, "its claim is being deleted");
+            delete_pod(out, "its claim is being deleted");
         }
     } else if was_member {
         // Only a group that is whole without it proves that its shards were handed over, unless this keeps it from that.
-        let has_handed_over = !fleet.is_disturbed(group) && group.instances().next().is_some();
+        let has_handed_over = !state.is_disturbed(group) && group.instances().next().is_some();
         if handover::is_noted(claim) && (has_handed_over || group.is_held_up_by(slot)) {
-            draft.mark(
+            out.mark(
                 target,
                 change_state(VolumeState::Retired),
                 Purpose::Progress,
                 "retire it, now that its shards have left",
             );
         } else {
-            draft.block(Blocked::waiting(
+            out.block(Blocked::waiting(
                 Gate::GroupHealthy,
                 target.to_string(),
                 format!("{target} retires once its group is healthy"),
@@ -84,27 +84,27 @@ fn outsider(fleet: &Fleet, group: &Group, slot: &Slot, draft: &mut Draft) {
     } else if slot.state() == Some(VolumeState::Retired) {
         if is_wanted
             || group.is_held_up_by(slot)
-            || fleet.snapshot.cluster.spec.retired_volumes == Some(RetiredVolumes::Delete)
+            || state.snapshot.cluster.spec.retired_volumes == Some(RetiredVolumes::Delete)
         {
-            draft.act(delete(target, "it is retired"));
+            out.act(delete(target, "it is retired"));
         }
-    } else if is_wanted && adoption::is_leftover(fleet, slot) && group.set.is_some_and(SetView::is_adopted) {
-        draft.block(leftover(fleet, slot, claim));
+    } else if is_wanted && adoption::is_leftover(state, slot) && group.set.is_some_and(SetView::is_adopted) {
+        out.block(leftover(state, slot, claim));
     } else if has_failed_check && slot.state() == Some(VolumeState::Member) {
-        draft.mark(target, change_state(VolumeState::New), Purpose::Progress, "record that it is empty");
+        out.mark(target, change_state(VolumeState::New), Purpose::Progress, "record that it is empty");
     } else if has_failed_check
         || slot
             .pod
             .and_then(|pod| pod.identity())
             .is_some_and(|id| slot.state().is_some() && claim.identity() != Some(id))
     {
-        delete_pod(draft, "its host ID belongs to a volume that is gone");
+        delete_pod(out, "its host ID belongs to a volume that is gone");
     }
 }
 
-pub(super) fn leftover(fleet: &Fleet, slot: &Slot, claim: &ClaimView) -> Blocked {
+pub(super) fn leftover(state: &ClusterState, slot: &Slot, claim: &ClaimView) -> Blocked {
     let object = Kind::Claim.named(&claim.meta.name);
-    let mark = fleet.annotate_command(&object, names::VOLUME_STATE, "new");
+    let mark = state.annotate_command(&object, names::VOLUME_STATE, "new");
     let message = format!("{object} is in the way of {}, and may hold data that we know nothing of", slot.name);
     let advice = format!("Delete it if its data is not needed. If it is empty and meant for this pod: {mark}");
     Blocked::new(Gate::NoLeftoverVolume, object, message, advice)

@@ -1,15 +1,15 @@
 //! What the course of a rollout lets the other concerns do, and what status says while it holds them back.
 
-use super::tally::{Tally, has_restarts};
-use super::{Course, steering, time};
+use super::tally::{RolloutCounts, has_restarts};
+use super::{Progress, steering, time};
 use crate::api::{Gate, Outcome, Phase, Steering, StepKind, names};
 use crate::plan::action::Kind;
 use crate::plan::draft::Blocked;
-use crate::plan::fleet::{Fleet, Group};
+use crate::plan::fleet::{ClusterState, Group};
 use crate::plan::gates::Verdict;
 
 #[derive(Default)]
-pub(in crate::plan) struct Permit {
+pub(in crate::plan) struct RolloutLimits {
     /// Nothing is restarted, and no template changed, except to correct a broken pod.
     pub hold: Option<Blocked>,
     /// The spec has failed, so it is no correction either, and approvals for it lapse.
@@ -21,11 +21,11 @@ pub(in crate::plan) struct Permit {
     groups: Option<u32>,
 }
 
-impl Permit {
+impl RolloutLimits {
     /// The next plan begins a rollout if there is anything to restart, and says what holds it.
-    pub fn between_rollouts(fleet: &Fleet) -> Self {
+    pub fn between_rollouts(state: &ClusterState) -> Self {
         // A freeze holds more, and says so itself.
-        let is_held = steering::is_paused(fleet) && !fleet.snapshot.cluster.spec.frozen;
+        let is_held = steering::is_paused(state) && !state.snapshot.cluster.spec.frozen;
         Self { hold: is_held.then(recording), ..Self::default() }
     }
 
@@ -42,13 +42,13 @@ impl Permit {
     }
 
     /// `so_far` counts the pods that this plan already updates.
-    pub fn may_update_pod(&self, fleet: &Fleet, so_far: u32) -> Verdict {
-        fleet.gate(self.pods.is_some_and(|left| left <= so_far).then(step_is_full))
+    pub fn may_update_pod(&self, state: &ClusterState, so_far: u32) -> Verdict {
+        state.gate(self.pods.is_some_and(|left| left <= so_far).then(step_is_full))
     }
 
-    pub fn may_start_group(&self, fleet: &Fleet) -> Verdict {
+    pub fn may_start_group(&self, state: &ClusterState) -> Verdict {
         self.may_restart()?;
-        fleet.gate((self.pods == Some(0) || self.groups == Some(0)).then(step_is_full))
+        state.gate((self.pods == Some(0) || self.groups == Some(0)).then(step_is_full))
     }
 }
 
@@ -62,8 +62,8 @@ fn step_is_full() -> Blocked {
 
 /// Whether a group is half-way to a template that the spec has left behind, and that no step or analysis now vouches
 /// for. Its pods wait for the next template.
-pub(in crate::plan) fn is_held_as_stale(fleet: &Fleet, group: &Group) -> bool {
-    let cluster = &fleet.snapshot.cluster;
+pub(in crate::plan) fn is_held_as_stale(state: &ClusterState, group: &Group) -> bool {
+    let cluster = &state.snapshot.cluster;
     let has_failure = || {
         let latest = cluster.status.iter().flat_map(|status| status.history.iter().rev());
         let mut unproven = latest.map(|entry| entry.outcome).take_while(|outcome| *outcome != Outcome::Completed);
@@ -74,57 +74,58 @@ pub(in crate::plan) fn is_held_as_stale(fleet: &Fleet, group: &Group) -> bool {
         && (!cluster.spec.rollout().steps.is_empty() || has_failure())
 }
 
-impl Course<'_> {
-    pub(super) fn permit(&mut self, tally: &Tally, has_moved: bool) -> Permit {
-        let (fleet, phase) = (self.fleet, self.state.phase);
-        let is_going_back = phase.is_rollback() && fleet.is_rolling_back;
+impl Progress<'_> {
+    pub(super) fn limits(&mut self, counts: &RolloutCounts, has_moved: bool) -> RolloutLimits {
+        let (state, phase) = (self.state, self.rollout.phase);
+        let is_going_back = phase.is_rollback() && state.is_rolling_back;
         if is_going_back {
-            self.draft.block(self.rolled_back());
+            self.out.block(self.rolled_back());
         }
         let failure = (phase.has_failed() && !is_going_back).then(|| self.failed(has_moved));
         let hold = failure.into_iter().chain(self.paused()).chain(self.waiting_step());
-        let hold = hold.into_iter().find_map(|blocked| fleet.gate(Some(blocked)).err());
-        self.draft.block_all(hold.clone());
+        let hold = hold.into_iter().find_map(|blocked| state.gate(Some(blocked)).err());
+        self.out.block_all(hold.clone());
 
         // Another process, or this one after a crash, must find the same step.
-        let is_leaving_rollback = fleet.is_rolling_back && !phase.is_rollback();
-        let is_unrecorded = (has_moved && self.state.steps > 0) || is_leaving_rollback || steering::is_requested(fleet);
+        let is_leaving_rollback = state.is_rolling_back && !phase.is_rollback();
+        let is_unrecorded =
+            (has_moved && self.rollout.steps > 0) || is_leaving_rollback || steering::is_requested(state);
         let step = self.step().filter(|_| !is_going_back);
         let left = |wanted: u32, done: u32| wanted.saturating_sub(done);
-        Permit {
+        RolloutLimits {
             is_known_bad: hold.as_ref().is_some_and(|it| it.is_stalled) && !self.is_restart(),
-            is_unbegun: self.state.steps > 0
-                && fleet.stored_rollout().is_none_or(|stored| stored.revision != self.state.revision),
+            is_unbegun: self.rollout.steps > 0
+                && state.stored_rollout().is_none_or(|stored| stored.revision != self.rollout.revision),
             hold: hold.or_else(|| is_unrecorded.then(recording)),
             pods: match step {
-                Some(StepKind::Pods(count)) => Some(left(count, tally.taken)),
-                Some(StepKind::Groups(count)) if tally.finished >= count => Some(0),
+                Some(StepKind::Pods(count)) => Some(left(count, counts.taken)),
+                Some(StepKind::Groups(count)) if counts.finished >= count => Some(0),
                 _ => None,
             },
-            groups: if let Some(StepKind::Groups(count)) = step { Some(left(count, tally.started)) } else { None },
+            groups: if let Some(StepKind::Groups(count)) = step { Some(left(count, counts.started)) } else { None },
         }
     }
 
     fn command(&self, request: Steering) -> String {
-        let cluster = Kind::Cluster.named(self.fleet.snapshot.cluster.name());
-        self.fleet.annotate_command(&cluster, names::ROLLOUT, request.name())
+        let cluster = Kind::Cluster.named(self.state.snapshot.cluster.name());
+        self.state.annotate_command(&cluster, names::ROLLOUT, request.name())
     }
 
     fn rolled_back(&self) -> Blocked {
-        let verb = if self.state.phase == Phase::RolledBack { "was rolled back" } else { "is being rolled back" };
-        let to = self.way_back().map(|entry| format!(" to revision {} ({})", entry.revision, entry.image));
-        let message = format!("the update {verb}{}, because {}", to.unwrap_or_default(), self.state.failure);
+        let verb = if self.rollout.phase == Phase::RolledBack { "was rolled back" } else { "is being rolled back" };
+        let to = self.rollback_target().map(|entry| format!(" to revision {} ({})", entry.revision, entry.image));
+        let message = format!("the update {verb}{}, because {}", to.unwrap_or_default(), self.rollout.failure);
         let advice = format!("Change the spec, or try it again: {}", self.command(Steering::Retry));
         Blocked::new(Gate::NotRolledBack, "status.rollout", message, advice)
     }
 
     fn failed(&self, has_moved: bool) -> Blocked {
-        let mut message = format!("the rollout has stopped, because {}", self.state.failure);
+        let mut message = format!("the rollout has stopped, because {}", self.rollout.failure);
         let mut advice = format!("Correct the spec and approve it, or try again: {}", self.command(Steering::Retry));
-        match self.way_back() {
-            Some(_) if self.state.phase.is_rollback() && has_moved => return self.rolled_back(),
-            Some(entry) if self.state.phase.is_rollback() => {
-                let stored = names::revision(self.fleet.snapshot.cluster.name(), &entry.revision);
+        match self.rollback_target() {
+            Some(_) if self.rollout.phase.is_rollback() && has_moved => return self.rolled_back(),
+            Some(entry) if self.rollout.phase.is_rollback() => {
+                let stored = names::revision(self.state.snapshot.cluster.name(), &entry.revision);
                 message += &format!("; it cannot be rolled back without a usable {}", Kind::Config.named(&stored));
             }
             Some(_) => advice += &format!(". To roll back: {}", self.command(Steering::Abort)),
@@ -134,18 +135,18 @@ impl Course<'_> {
     }
 
     fn paused(&self) -> Option<Blocked> {
-        let is_at_rest = self.state.phase == Phase::RolledBack
-            && !self.fleet.groups.iter().any(|group| has_restarts(self.fleet, group));
-        (steering::is_paused(self.fleet) && !is_at_rest).then(|| {
+        let is_at_rest = self.rollout.phase == Phase::RolledBack
+            && !self.state.groups.iter().any(|group| has_restarts(self.state, group));
+        (steering::is_paused(self.state) && !is_at_rest).then(|| {
             let advice = format!("Remove the annotation, or: {}", self.command(Steering::Promote));
             Blocked::new(Gate::NotPaused, "status.rollout", format!("{} holds the rollout", names::PAUSED), advice)
         })
     }
 
     fn waiting_step(&self) -> Option<Blocked> {
-        let (state, object) = (&self.state, "spec.rollout.steps");
-        let step = format!("step {} of {}", state.step + 1, state.steps);
-        match self.step().filter(|_| !state.phase.has_failed())? {
+        let (rollout, object) = (&self.rollout, "spec.rollout.steps");
+        let step = format!("step {} of {}", rollout.step + 1, rollout.steps);
+        match self.step().filter(|_| !rollout.phase.has_failed())? {
             StepKind::Pods(_) | StepKind::Groups(_) => None,
             StepKind::Pause(None) => {
                 let advice = format!("Go on: {}", self.command(Steering::Promote));
@@ -156,7 +157,7 @@ impl Course<'_> {
                 Some(Blocked::waiting(Gate::PauseElapsed, object, message))
             }
             StepKind::Analysis(analysis) => {
-                let (provider, passed, count) = (analysis.provider(), state.passed, analysis.count());
+                let (provider, passed, count) = (analysis.provider(), rollout.passed, analysis.count());
                 let message = format!("{step} is a {provider} analysis; {passed} of {count} measurements have passed");
                 Some(Blocked::waiting(Gate::AnalysisPassed, object, message))
             }

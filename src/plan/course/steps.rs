@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::tally::{Tally, is_reported};
-use super::{Course, seconds, steering, time};
+use super::tally::{RolloutCounts, is_reported};
+use super::{Progress, seconds, steering, time};
 use crate::api::{Analysis, Measurement, MeasurementResult, StepKind};
 use crate::render::digest;
 
@@ -25,24 +25,24 @@ pub struct Reading {
     pub message: String,
 }
 
-impl Course<'_> {
+impl Progress<'_> {
     pub(super) fn take_steps(&mut self) {
-        while let Some(step) = self.step().filter(|_| !self.state.phase.has_failed() && !self.fleet.is_rolling_back) {
-            if steering::is_paused(self.fleet) || !self.is_done(step) {
+        while let Some(step) = self.step().filter(|_| !self.rollout.phase.has_failed() && !self.state.is_rolling_back) {
+            if steering::is_paused(self.state) || !self.is_done(step) {
                 return;
             }
-            self.go_to_step(self.state.step + 1);
+            self.go_to_step(self.rollout.step + 1);
         }
     }
 
     fn is_done(&mut self, step: StepKind) -> bool {
-        let fleet = self.fleet;
+        let state = self.state;
         let is_settled =
-            || fleet.is_healthy() && fleet.groups.iter().all(|it| it.has_update_pending() || is_reported(it));
-        let tally = || Tally::of(fleet, &self.state);
+            || state.is_healthy() && state.groups.iter().all(|it| it.has_update_pending() || is_reported(it));
+        let counts = || RolloutCounts::of(state, &self.rollout);
         match step {
-            StepKind::Pods(count) => is_settled() && tally().up >= count.min(tally().pods),
-            StepKind::Groups(count) => is_settled() && tally().finished >= count.min(tally().groups),
+            StepKind::Pods(count) => is_settled() && counts().up >= count.min(counts().pods),
+            StepKind::Groups(count) => is_settled() && counts().finished >= count.min(counts().groups),
             StepKind::Pause(None) => false,
             StepKind::Pause(Some(length)) => self.has_come(self.pause_end(length)),
             StepKind::Analysis(analysis) => self.analyse(analysis),
@@ -50,62 +50,62 @@ impl Course<'_> {
     }
 
     pub(super) fn pause_end(&self, length: i64) -> i64 {
-        seconds(&self.state.step_since).unwrap_or(0).saturating_add(length)
+        seconds(&self.rollout.step_since).unwrap_or(0).saturating_add(length)
     }
 
     fn has_come(&mut self, moment: i64) -> bool {
         if self.now() < moment {
-            self.draft.wake_at(moment);
+            self.out.wake_at(moment);
         }
         self.now() >= moment
     }
 
     fn analyse(&mut self, analysis: &Analysis) -> bool {
-        let (state, snapshot) = (&self.state, self.fleet.snapshot);
-        if self.fleet.stored_rollout().is_none_or(|stored| stored.stage() != state.stage()) {
+        let (rollout, snapshot) = (&self.rollout, self.state.snapshot);
+        if self.state.stored_rollout().is_none_or(|stored| stored.stage() != rollout.stage()) {
             return false;
         }
-        let taken = state.passed.saturating_add(state.failed);
-        let steered = self.draft.record().steered;
+        let taken = rollout.passed.saturating_add(rollout.failed);
+        let steered = self.out.record().steered;
         let id = digest(json!([
             snapshot.cluster.uid(),
-            state.revision,
-            state.steps_digest,
-            state.step,
-            state.step_since,
+            rollout.revision,
+            rollout.steps_digest,
+            rollout.step,
+            rollout.step_since,
             steered,
             taken
         ]));
         if let Some(reading) = snapshot.reading.as_ref().filter(|reading| reading.id == id) {
             return self.record(analysis, reading);
         }
-        let last = self.draft.record().measurements.last().filter(|_| taken > 0).and_then(|it| seconds(&it.time));
+        let last = self.out.record().measurements.last().filter(|_| taken > 0).and_then(|it| seconds(&it.time));
         if last.is_none_or(|last| self.has_come(last.saturating_add(analysis.interval_seconds()))) {
-            self.draft.measure(Measure { id, analysis: analysis.clone() });
+            self.out.measure(Measure { id, analysis: analysis.clone() });
         }
         false
     }
 
     fn record(&mut self, analysis: &Analysis, reading: &Reading) -> bool {
-        let measurements = &mut self.draft.record_mut().measurements;
+        let measurements = &mut self.out.record_mut().measurements;
         measurements.drain(..(measurements.len() + 1).saturating_sub(MOST_MEASUREMENTS));
         measurements.push(Measurement {
-            step: self.state.step,
-            time: time(self.fleet.snapshot.now),
+            step: self.rollout.step,
+            time: time(self.state.snapshot.now),
             provider: analysis.provider().into(),
             result: reading.result,
             value: reading.value.clone(),
             message: reading.message.clone(),
         });
         match reading.result {
-            MeasurementResult::Passed => self.state.passed += 1,
-            MeasurementResult::Failed | MeasurementResult::Error => self.state.failed += 1,
+            MeasurementResult::Passed => self.rollout.passed += 1,
+            MeasurementResult::Failed | MeasurementResult::Error => self.rollout.failed += 1,
         }
-        if self.state.failed > analysis.failure_limit() {
-            let (provider, number) = (analysis.provider(), self.state.step + 1);
+        if self.rollout.failed > analysis.failure_limit() {
+            let (provider, number) = (analysis.provider(), self.rollout.step + 1);
             self.fail_by_policy(format!("the {provider} analysis of step {number} failed: {}", reading.message));
             return false;
         }
-        self.state.passed >= analysis.count()
+        self.rollout.passed >= analysis.count()
     }
 }
