@@ -1,10 +1,10 @@
 //! Deleting the resource. Its keys go from etcd; its claims stay, as a StatefulSet's do.
 
-use super::action::{Action, Cleanup, Kind};
-use super::draft::{self, Blocked, Halt, PlanBuilder, delete};
-use super::fleet::ClusterState;
-use super::{coordinators, copy, gates, identity};
+use super::output::{Action, Blocked, Cleanup, Halt, Kind, PlanBuilder, delete, frozen};
+use super::state::ClusterState;
+use super::{gates, identity, placement};
 use crate::api::{Gate, names};
+use crate::plan::state::{copy, dedicated};
 
 /// A pod on a dead machine never stops.
 const LONGEST_WAIT_FOR_PODS: i64 = 60;
@@ -14,7 +14,7 @@ fn has_finalizer(state: &ClusterState, name: &str) -> bool {
 }
 
 /// Before anything is written to etcd, or a deletion would leave that behind.
-pub(super) fn add_finalizer(state: &ClusterState, out: &mut PlanBuilder) -> Result<(), Halt> {
+pub fn add_finalizer(state: &ClusterState, out: &mut PlanBuilder) -> Result<(), Halt> {
     if has_finalizer(state, names::FINALIZER) {
         return Ok(());
     }
@@ -22,14 +22,14 @@ pub(super) fn add_finalizer(state: &ClusterState, out: &mut PlanBuilder) -> Resu
     Err(Halt::Finalizer)
 }
 
-pub(super) fn plan(state: &ClusterState, out: &mut PlanBuilder) {
+pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
     let cluster = &state.snapshot.cluster;
     if !has_finalizer(state, names::FINALIZER) {
         return;
     }
     if cluster.spec.frozen {
-        identity::plan(state, out);
-        return out.block(draft::frozen("delete it"));
+        identity::host_ids::plan(state, out);
+        return out.block(frozen("delete it"));
     }
     // Nodes that live on, as after `--cascade=orphan`, or that were never ours, still need the keys.
     let is_orphaning = has_finalizer(state, "orphan") || state.sets().any(|(_, set)| set.meta.owner.is_none());
@@ -44,13 +44,13 @@ pub(super) fn plan(state: &ClusterState, out: &mut PlanBuilder) {
         if !state.was_initialised && state.slots().all(|slot| slot.health.is_none()) {
             return out.act(Action::Finalize(Cleanup::KeepKeys));
         }
-        identity::plan(state, out);
+        identity::host_ids::plan(state, out);
         let advice = "Make etcd reachable, or set spec.keepEtcdDataOnDelete to delete the cluster without its keys.";
         return out
             .block_all(gates::topology_unknown(state).map(|blocked| Blocked { advice: advice.into(), ..blocked }));
     };
     // With the claims, this copy is all that it takes to bring the cluster back.
-    if copy::keep(state, out) {
+    if placement::backup::keep(state, out) {
         return;
     }
     // In a Kubernetes namespace that is being deleted no copy can be made, and the claims go too.
@@ -70,7 +70,7 @@ pub(super) fn plan(state: &ClusterState, out: &mut PlanBuilder) {
 fn stop_pods(state: &ClusterState, out: &mut PlanBuilder) -> bool {
     let (cluster, objects) = (&state.snapshot.cluster, &state.snapshot.objects);
     let sets = state.sets().map(|(_, set)| (Kind::Set, &set.meta));
-    let workloads = sets.chain(coordinators::deployment(state).map(|it| (Kind::Deployment, &it.meta)));
+    let workloads = sets.chain(dedicated::deployment(state).map(|it| (Kind::Deployment, &it.meta)));
     let left = workloads.filter(|(_, meta)| !meta.is_deleting);
     let deletions: Vec<_> =
         left.map(|(kind, meta)| delete(kind.target(meta), "the cluster is being deleted")).collect();

@@ -1,0 +1,7 @@
+//! Who may disturb what, and when.
+
+pub mod budget;
+pub mod holds;
+pub mod turn;
+
+pub use holds::Hold;

@@ -1,0 +1,58 @@
+//! The one place that chooses a group to disturb.
+//!
+//! The choice is first written to status, under the resource's version, and acted on only by a later plan that reads
+//! it back live. Of two processes that both believe they lead, one therefore waits out the other's turn.
+
+use super::budget;
+use crate::api::{Gate, Turn};
+use crate::plan::gates;
+use crate::plan::output::{Blocked, PlanBuilder, Proposal};
+use crate::plan::state::ClusterState;
+
+/// For how long after taking a turn its holder may start to act.
+pub const TURN_USABLE_SECONDS: i64 = 8;
+/// By when whatever it started has landed or been abandoned, with room for clocks that differ.
+pub const TURN_SECONDS: i64 = 25;
+
+/// Returns the turn that status is to have.
+pub fn pick(state: &ClusterState, out: &mut PlanBuilder) -> Option<Turn> {
+    let (now, me) = (state.snapshot.now, &*state.snapshot.operator);
+    let held = state.stored_turn().cloned();
+    let shared_until = held.as_ref().map_or(0, |turn| match turn.holder == me {
+        true => turn.shared_until,
+        false => turn.shared_until.max(turn.since.saturating_add(TURN_SECONDS)),
+    });
+    // Something that keeps being refused lets the others go first.
+    let refusals = &state.snapshot.refusals;
+    let is_refused =
+        |it: &Proposal| !refusals.is_empty() && it.actions.iter().all(|it| refusals.contains_key(&it.key()));
+    let Some(proposal) = out.collected().proposals.drain(..).min_by_key(|it| (is_refused(it), it.kind)) else {
+        return held.filter(|_| now < shared_until);
+    };
+    let group = &proposal.group;
+    let is_same_group = held.as_ref().is_some_and(|turn| turn.group == *group);
+    let contested = held.as_ref().filter(|_| !is_same_group && now < shared_until).map(|turn| {
+        let message =
+            format!("group {group} waits until another operator process is surely done with group {}", turn.group);
+        Blocked::waiting(Gate::TurnIsFree, "status.turn", message)
+    });
+    if let Err(blocked) = state.gate(contested) {
+        out.block(blocked);
+        return held;
+    }
+    let usable = held
+        .filter(|turn| is_same_group && turn.holder == me && (0..TURN_USABLE_SECONDS).contains(&(now - turn.since)));
+    let verdict = gates::coordinators_connected(state).and_then(|()| budget::budget_closed(state, group));
+    let verdict = verdict.and_then(|()| usable.iter().try_for_each(|turn| budget::claim_for_turn(state, turn, out)));
+    match verdict {
+        Ok(()) if usable.is_some() => out.collected().actions.extend(proposal.actions),
+        Ok(()) => {
+            out.block(Blocked::waiting(Gate::TurnIsFree, "status.turn", format!("it is the turn of group {group}")))
+        }
+        Err(blocked) => out.block(blocked),
+    }
+    usable.or_else(|| {
+        let shared_until = if now < shared_until { shared_until } else { 0 };
+        Some(Turn { group: group.clone(), holder: me.into(), since: now, shared_until })
+    })
+}

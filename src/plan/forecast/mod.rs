@@ -1,0 +1,172 @@
+//! Looking ahead: the planner, run again and again on a world in which everything that is tried works.
+
+mod extras;
+mod m3;
+mod world;
+
+use serde::Serialize;
+
+use super::{Action, Blocked, Kind, Plan, Snapshot, plan, retention_consent};
+use crate::api::{Gate, Steering, StepKind, duration, names};
+use world::World;
+
+/// Enough to roll several hundred pods one at a time.
+const MOST_PLANS: usize = 5000;
+
+#[derive(Clone, Debug)]
+pub struct Forecast {
+    pub steps: Vec<Step>,
+    /// What would still stand in the way at the end.
+    pub blockers: Vec<Blocked>,
+    pub notices: Vec<String>,
+    /// The look-ahead reached its bound, so more steps follow.
+    pub is_cut_short: bool,
+    /// The imagined world after the last step.
+    pub end: Snapshot,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Step {
+    pub effect: Effect,
+    pub description: String,
+    /// The pods that it restarts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pods: Vec<String>,
+    /// How many copies of shards it streams to another node.
+    pub shards: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Effect {
+    Create,
+    Change,
+    Delete,
+    Restart,
+    Move,
+    Approval,
+    Pause,
+    Analysis,
+}
+
+impl Step {
+    fn new(effect: Effect, description: impl Into<String>) -> Self {
+        Self { effect, description: description.into(), pods: Vec::new(), shards: 0 }
+    }
+}
+
+pub fn forecast(snapshot: Snapshot) -> Forecast {
+    let (mut world, mut steps) = (World::new(snapshot), Vec::new());
+    for _ in 0..MOST_PLANS {
+        world.settle();
+        let plan = plan(&world.snapshot);
+        let has_news = world.store_status(&plan.status);
+        let first = steps.len();
+        for action in &plan.actions {
+            let shards = world.apply(action, plan.basis.as_deref());
+            match (describe(action, shards), steps.get_mut(first..).and_then(<[Step]>::last_mut)) {
+                (Some(step), Some(last)) if step.effect == Effect::Restart && last.effect == Effect::Restart => {
+                    last.pods.extend(step.pods);
+                    let why = step.description.split_once(": ").filter(|(_, why)| why.contains("index"));
+                    let why = why.map(|(_, why)| format!(": {why}")).unwrap_or_default();
+                    last.description = format!("restart {} together{why}", last.pods.join(", "));
+                }
+                (step, _) => steps.extend(step),
+            }
+        }
+        if has_news || !plan.actions.is_empty() {
+            continue;
+        }
+        // Waiting for the same thing twice in a row means that passing it did not help.
+        match pass_wait(&mut world, &plan).filter(|step| steps.last() != Some(step)) {
+            Some(step) => steps.push(step),
+            None => {
+                let (blockers, notices) = (plan.blockers, plan.status.notices);
+                return Forecast { steps, blockers, notices, is_cut_short: false, end: world.snapshot };
+            }
+        }
+    }
+    Forecast { steps, blockers: Vec::new(), notices: Vec::new(), is_cut_short: true, end: world.snapshot }
+}
+
+/// Does what a person, the clock or a measurement would, where the plan waits for one.
+fn pass_wait(world: &mut World, plan: &Plan) -> Option<Step> {
+    let is_closed = |gates: &[Gate]| plan.blockers.iter().any(|blocked| gates.contains(&blocked.gate));
+    if is_closed(&[Gate::NotFrozen]) {
+        return None;
+    }
+    if let Some(blocked) = plan.blockers.iter().find(|blocked| blocked.gate == Gate::RetentionConsented) {
+        let mut namespaces = world.snapshot.desired.iter().flat_map(|desired| &desired.namespaces);
+        let wanted = namespaces.find(|it| blocked.object.strip_prefix("namespace ") == Some(&it.name))?;
+        let consent = retention_consent(&wanted.name, wanted.settings.as_ref().ok()?.retention_nanos());
+        let step = format!("wait for {}={consent}, since {}", names::SHORTEN_RETENTION, blocked.message);
+        world.annotate(names::SHORTEN_RETENTION, &consent);
+        return Some(Step::new(Effect::Delete, step));
+    }
+    if is_closed(&[Gate::UpdateApproved, Gate::ResizeApproved]) {
+        world.annotate(names::UPDATE, "enabled");
+        return Some(Step::new(Effect::Approval, "wait for approval, which `deploy` or `update` gives"));
+    }
+    let step = if is_closed(&[Gate::NotPaused]) {
+        Step::new(Effect::Pause, "wait for `promote`, since the cluster is paused")
+    } else if is_closed(&[Gate::Promoted, Gate::PauseElapsed, Gate::AnalysisPassed]) {
+        let index = plan.status.rollout.as_ref()?.step;
+        let (effect, what) = match world.snapshot.cluster.spec.rollout().steps.get(index as usize)?.kind() {
+            StepKind::Pause(None) => (Effect::Pause, "pause until `promote`".into()),
+            StepKind::Pause(Some(length)) => (Effect::Pause, format!("pause for {}", duration::format_seconds(length))),
+            StepKind::Analysis(it) => {
+                (Effect::Analysis, format!("run the {} analysis; measurements to pass: {}", it.provider(), it.count()))
+            }
+            StepKind::Pods(_) | StepKind::Groups(_) => return None,
+        };
+        Step::new(effect, format!("{what} (rollout step {})", index + 1))
+    } else {
+        return None;
+    };
+    world.annotate(names::ROLLOUT, Steering::Promote.name());
+    Some(step)
+}
+
+/// `None` for bookkeeping.
+fn describe(action: &Action, shards: u32) -> Option<Step> {
+    let effect = match action {
+        Action::Delete { target, why, .. } if target.kind == Kind::Pod => {
+            let step = Step::new(Effect::Restart, format!("restart {}: {why}", target.name));
+            return Some(Step { pods: vec![target.name.clone()], ..step });
+        }
+        Action::Mark { target, changes, .. } if changes.annotations.iter().any(|it| it.0 == names::RESTART_PROCESS) => {
+            return Some(Step { pods: vec![target.name.clone()], ..Step::new(Effect::Restart, action.to_string()) });
+        }
+        Action::AddInstances(_) | Action::RemoveInstances(_) | Action::WritePlacement { .. } => {
+            let moves = if shards == 1 { "1 shard moves".into() } else { format!("{shards} shards move") };
+            return Some(Step { shards, ..Step::new(Effect::Move, format!("{action}: {moves}")) });
+        }
+        Action::Delete { target, .. } if matches!(target.kind, Kind::Claim | Kind::Set | Kind::Deployment) => {
+            Effect::Delete
+        }
+        Action::DeleteNamespace(_) | Action::Finalize(_) => Effect::Delete,
+        Action::CreateSet { .. }
+        | Action::CreateService(_)
+        | Action::CreateNamespace { .. }
+        | Action::InitTopic { .. }
+        | Action::WriteCoordinators(None)
+        | Action::RestoreTopology { .. }
+        | Action::InitPlacement(_) => Effect::Create,
+        Action::WriteTemplate { group, changes, .. }
+            if changes.annotations.iter().any(|(key, _)| key == names::MOVE_TO_MACHINES) =>
+        {
+            let what = format!(
+                "move group {group} to other machines; a node whose volume cannot follow is refilled on a new one"
+            );
+            return Some(Step::new(Effect::Change, what));
+        }
+        Action::ExpandClaim { .. }
+        | Action::RestoreSet(_)
+        | Action::WriteCoordinators(_)
+        | Action::SetConsumers { .. }
+        | Action::SwitchColdWrites(_)
+        | Action::SetOption { .. } => Effect::Change,
+        Action::ScaleSet { .. } | Action::UpdateService { .. } | Action::UpdateNamespace { .. } => Effect::Change,
+        _ => return None,
+    };
+    Some(Step::new(effect, action.to_string()))
+}

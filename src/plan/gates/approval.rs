@@ -1,0 +1,28 @@
+//! Whether a person has approved a change.
+
+use crate::api::{Gate, names};
+use crate::plan::output::{Blocked, Kind, Verdict};
+use crate::plan::state::{ClusterState, Group};
+use crate::plan::view::SetView;
+
+pub fn approve_advice(state: &ClusterState) -> String {
+    let cluster = Kind::Cluster.named(state.snapshot.cluster.name());
+    format!("Approve it: {}", state.annotate_command(&cluster, names::UPDATE, "enabled"))
+}
+
+pub fn unapproved(state: &ClusterState, group: &Group) -> Blocked {
+    let why = group.set.and_then(|set| set.meta.annotation(names::RESTART_FOR)).unwrap_or("a changed spec");
+    let message = match group.has_other_class() {
+        true => format!("group {} needs new volumes for a changed storage class", group.name),
+        false => format!("group {} needs a restart for {why}", group.name),
+    };
+    Blocked::new(Gate::UpdateApproved, group.object(), message, approve_advice(state))
+}
+
+pub fn resize_approved(state: &ClusterState, group: &Group) -> Verdict {
+    let needs_approval = state.snapshot.cluster.spec.on_delete_update_strategy && state.placement.is_some();
+    state.gate((needs_approval && !group.set.is_some_and(SetView::is_updating)).then(|| {
+        let message = format!("with spec.onDeleteUpdateStrategy, group {} is resized only once approved", group.name);
+        Blocked::new(Gate::ResizeApproved, group.object(), message, approve_advice(state))
+    }))
+}

@@ -1,0 +1,21 @@
+//! The rules that several stages share. Nothing here adds to a plan.
+
+mod approval;
+mod data;
+mod health;
+mod indexes;
+mod placement;
+mod rules;
+mod spec;
+mod volumes;
+
+pub use approval::{approve_advice, resize_approved, unapproved};
+pub use data::data_can_be_refilled;
+pub use health::{
+    coordinator_trouble, coordinators_connected, group_healthy, no_shards_moving, other_groups_healthy, shards_moving,
+};
+pub use indexes::{index_restart, indexes_loaded, other_indexes_loaded};
+pub use placement::{mismatch, placement_is_ours, topology_unknown};
+pub use rules::{AFFINITY_ADVICE, ROLLUP_ADVICE, accepted_rules, inexact_rules};
+pub use spec::{invalid, legacy_operator_stopped, unusable_certificate};
+pub use volumes::{leftover, set_can_change};

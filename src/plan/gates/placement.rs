@@ -1,0 +1,80 @@
+//! Whether the placement can be read, and is this cluster's.
+
+use crate::api::{Gate, names};
+use crate::plan::output::{Blocked, Kind, Verdict};
+use crate::plan::state::{ClusterState, Distrust, restorable};
+
+pub fn topology_unknown(state: &ClusterState) -> Option<Blocked> {
+    let why = match &state.distrust {
+        Some(Distrust::Foreign) => return Some(foreign_keys(state)),
+        Some(Distrust::WentBack(evidence)) => return Some(went_back(state, evidence)),
+        None => state.snapshot.topology.as_ref().err()?,
+    };
+    let advice = "Check spec.etcdEndpoints, and that the operator can reach etcd or a coordinator.";
+    Some(Blocked::new(Gate::TopologyKnown, "etcd", format!("cannot read the placement: {why}"), advice))
+}
+
+/// The placement has not vanished, and describes the cluster in the spec.
+pub fn placement_is_ours(state: &ClusterState) -> Verdict {
+    let has_vanished = state.topology.is_some() && !state.knows_members();
+    state.gate(has_vanished.then(|| {
+        let advice = format!(
+            "Check spec.etcdEndpoints, or {}. A new placement may give nodes other shards, \
+             and they erase the ones they lose. To make one anyway: {}",
+            restorable::restore_advice(state),
+            state.consent_command()
+        );
+        Blocked::new(Gate::PlacementExists, "placement", "this cluster had a placement, and etcd has none", advice)
+    }))?;
+    state.gate(mismatch(state).map(|(object, message)| {
+        let advice = "Make the spec describe the cluster that exists, or give this cluster another name.";
+        Blocked::new(Gate::PlacementMatchesSpec, object, message, advice)
+    }))
+}
+
+pub fn mismatch(state: &ClusterState) -> Option<(&'static str, String)> {
+    let spec = &state.snapshot.cluster.spec;
+    if let Some(placement) = state.placement {
+        for (field, wanted, stored) in [
+            ("spec.replicationFactor", spec.replication_factor, placement.replica_factor),
+            ("spec.numberOfShards", spec.number_of_shards, placement.num_shards),
+        ] {
+            if i64::from(wanted) != i64::from(stored) {
+                return Some((field, format!("{field} is {wanted}, but the placement in etcd has {stored}")));
+            }
+        }
+        if let Some(other) = placement.instances.values().find(|instance| instance.zone != spec.zone()) {
+            return Some(("spec.zone", format!("spec.zone is {}, but the placement has {}", spec.zone(), other.zone)));
+        }
+    }
+    if let Some(stranger) = state.foreign_members.first() {
+        let (id, group) = (&stranger.id, &stranger.isolation_group);
+        return Some((
+            "placement",
+            format!("the placement has {id} in group {group}, which is no pod of this cluster"),
+        ));
+    }
+    let dropped = state.groups.iter().find(|group| group.wanted.is_none() && state.snapshot.desired.is_ok())?;
+    let message = format!("{} belongs to group {}, which spec.isolationGroups lacks", dropped.object(), dropped.name);
+    Some(("spec.isolationGroups", message))
+}
+
+fn foreign_keys(state: &ClusterState) -> Blocked {
+    let cluster = &state.snapshot.cluster;
+    let message = format!("the keys of {} in etcd belong to another cluster of this name", cluster.environment());
+    let advice = format!(
+        "Give this cluster another name or another etcd. If the other is gone for good, take its keys over: {}",
+        state.annotate_command(&Kind::Cluster.named(cluster.name()), names::TAKE_OVER_KEYS, "true")
+    );
+    Blocked::new(Gate::KeysAreOurs, "etcd", message, advice)
+}
+
+fn went_back(state: &ClusterState, evidence: &str) -> Blocked {
+    let advice = format!(
+        "No volume is touched meanwhile. Do not restart the nodes, and {}. To go on with what etcd has, \
+         and lose what has moved since: {}",
+        restorable::restore_advice(state),
+        state.consent_command()
+    );
+    Blocked::new(Gate::PlacementIsCurrent, "placement", format!("etcd has gone back in time: {evidence}"), advice)
+}

@@ -1,0 +1,4 @@
+//! Host IDs.
+
+pub mod adoption;
+pub mod host_ids;

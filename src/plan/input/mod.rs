@@ -1,0 +1,8 @@
+//! What a plan may depend on.
+
+mod measurement;
+mod snapshot;
+pub mod view;
+
+pub use measurement::{Measure, Reading};
+pub use snapshot::*;

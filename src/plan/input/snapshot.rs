@@ -1,0 +1,184 @@
+//! Everything that a plan may depend on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::measurement::Reading;
+use super::view::{BudgetView, ClaimView, ConfigView, DeploymentView, PodView, ServiceView, SetView};
+use crate::api::{Invalid, M3DBCluster};
+use crate::m3::namespace::Registry;
+use crate::m3::placement::Placement;
+use crate::m3::replace::BootstrapLevel;
+use crate::render::Desired;
+use crate::render::backup::Versions;
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// Unix seconds, from before anything else here was read.
+    pub now: i64,
+    /// This operator process, as distinct from any other that believes it leads.
+    pub operator: Arc<str>,
+    /// Whether it was read from the servers themselves, and not from caches.
+    pub is_live: bool,
+    pub cluster: Arc<M3DBCluster>,
+    pub desired: Arc<Result<Desired, Vec<Invalid>>>,
+    pub objects: Objects,
+    /// What etcd holds, or why we cannot tell.
+    pub topology: Result<Topology, String>,
+    pub probes: Probes,
+    /// By name; only those that a pod's identity or trouble calls for.
+    pub machines: BTreeMap<String, Machine>,
+    /// The zone of each machine that has one of its pods, and a zone.
+    pub zones: BTreeMap<String, String>,
+    /// The UIDs of claims whose volume no machine can mount that their pod may run on. Asked only during a move.
+    pub stranded: BTreeSet<String>,
+    /// Kubernetes' latest warning about an object, by its UID.
+    pub warnings: BTreeMap<String, String>,
+    /// Writes that keep failing, by `Action::key`.
+    pub refusals: BTreeMap<String, Refusal>,
+    /// A running pod of the Go operator that manages this cluster, as `namespace/name`.
+    pub legacy_operator: Option<String>,
+    /// The answer to the last `Plan::measure`.
+    pub reading: Option<Reading>,
+    /// By name; only those that a change of volumes calls for.
+    pub classes: BTreeMap<String, StorageClass>,
+    /// With `spec.etcd.tlsSecretName`: a digest of the certificates, or the rest of a sentence that names the Secret.
+    pub certificate: Option<Result<String, String>>,
+}
+
+impl Snapshot {
+    /// Of a resource that has nothing yet: no object, and no key in etcd.
+    pub fn empty(
+        cluster: Arc<M3DBCluster>,
+        desired: Arc<Result<Desired, Vec<Invalid>>>,
+        operator: Arc<str>,
+        now: i64,
+    ) -> Self {
+        Self {
+            now,
+            operator,
+            is_live: true,
+            cluster,
+            desired,
+            objects: Objects::default(),
+            topology: Ok(Topology::default()),
+            probes: Probes::default(),
+            machines: BTreeMap::new(),
+            zones: BTreeMap::new(),
+            stranded: BTreeSet::new(),
+            warnings: BTreeMap::new(),
+            refusals: BTreeMap::new(),
+            legacy_operator: None,
+            reading: None,
+            classes: BTreeMap::new(),
+            certificate: None,
+        }
+    }
+
+    pub fn certificate_digest(&self) -> Option<&str> {
+        self.certificate.as_ref()?.as_deref().ok()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StorageClass {
+    Absent,
+    Fixed,
+    Expandable,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Objects {
+    pub sets: Vec<Arc<SetView>>,
+    pub pods: Vec<Arc<PodView>>,
+    /// The pods of dedicated coordinators.
+    pub coordinators: Vec<Arc<PodView>>,
+    pub deployments: Vec<Arc<DeploymentView>>,
+    pub claims: Vec<Arc<ClaimView>>,
+    pub services: Vec<Arc<ServiceView>>,
+    pub configs: Vec<Arc<ConfigView>>,
+    /// All of the Kubernetes namespace's, since a user's own may cover our pods.
+    pub budgets: Vec<Arc<BudgetView>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Topology {
+    pub placement: Option<Arc<Placement>>,
+    /// Changes with every write of the placement.
+    pub version: i64,
+    pub registry: Arc<Registry>,
+    pub bootstrap_level: BootstrapLevel,
+    /// Why this came from a coordinator and not from etcd, if it did.
+    pub detour: Option<String>,
+    /// The registry with the fields that we do not know, if it came from etcd.
+    pub stored_registry: Option<Arc<[u8]>>,
+    /// By key: the topics and runtime options that the spec names, and etcd has.
+    pub settings: BTreeMap<String, Stored>,
+    pub owner: Owner,
+    /// A coordinator tells only that of the placement.
+    pub versions: Versions,
+    /// Whether etcd has reached its quota, and takes no write.
+    pub is_full: bool,
+    /// When this process saw etcd's revision fall, in Unix seconds.
+    pub rewound_at: Option<i64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Owner {
+    /// Empty if the keys have no owner, or only etcd itself could tell.
+    pub token: String,
+    /// Counts the writes of its key.
+    pub version: i64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stored {
+    /// Counts the key's writes from 1.
+    pub version: i64,
+    pub value: Vec<u8>,
+}
+
+/// What the database processes say of themselves. Kubernetes' readiness lags behind it.
+#[derive(Clone, Debug, Default)]
+pub struct Probes {
+    /// By pod UID. A pod that is not here did not answer.
+    pub nodes: BTreeMap<String, Health>,
+    /// By pod UID: since when a pod that runs has not answered, in Unix seconds.
+    pub silent_since: BTreeMap<String, i64>,
+    pub coordinators: Coordinators,
+    /// Namespaces, not ready yet, that some node has not heard of.
+    pub unknown_namespaces: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    Bootstrapped,
+    Bootstrapping,
+}
+
+/// Asked only while every member is healthy.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Coordinators {
+    #[default]
+    NotAsked,
+    /// Each reaches every replica.
+    Connected,
+    /// One cannot reach some replica yet, so it has none to spare.
+    Lagging(String),
+    /// One takes no requests at all.
+    Down(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Machine {
+    Present { provider_id: String, unready_since: Option<i64> },
+    Absent,
+    Unreadable(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Refusal {
+    pub message: String,
+    /// The server understood and said no, so trying again is unlikely to help.
+    pub is_final: bool,
+}

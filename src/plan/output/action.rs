@@ -1,0 +1,232 @@
+//! The writes that a plan can ask for. Each is safe to repeat, and names the version that it was planned against.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::target::{Kind, Target};
+use crate::api::StringMap;
+use crate::m3::namespace::{Options, Update};
+use crate::m3::placement::{Instance, Placement};
+use crate::m3::replace::BootstrapLevel;
+use crate::m3::topic::Consumer;
+use crate::render::backup::Backup;
+use crate::render::budget::Budget;
+use crate::render::config::ConfigData;
+use crate::render::metadata::MarkChanges;
+use crate::render::service::WantedService;
+use crate::render::stateful_set::FixedSettings;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    AddFinalizer,
+    /// Cleans up, and then lets the resource go.
+    Finalize(Cleanup),
+    Mark {
+        target: Target,
+        changes: MarkChanges,
+        purpose: Purpose,
+        what: &'static str,
+    },
+    /// Makes the cluster the owner of an object that has none.
+    Own(Target),
+    /// `at_once` does not wait for the pod's machine to confirm that it has stopped.
+    Delete {
+        target: Target,
+        why: &'static str,
+        at_once: bool,
+    },
+
+    CreateConfig {
+        name: String,
+        content: ConfigData,
+    },
+    UpdateConfig {
+        target: Target,
+        content: ConfigData,
+    },
+    CreateService(WantedService),
+    UpdateService {
+        target: Target,
+        selector: StringMap,
+        ports: Vec<Value>,
+        publish_unready: bool,
+        keeps_senders: bool,
+    },
+    /// Marks a pod unready, ahead of its kubelet.
+    LeaveService(Target),
+    CreateBudget(Budget),
+    UpdateBudget {
+        target: Target,
+        budget: Budget,
+        loosens: bool,
+    },
+
+    CreateSet {
+        name: String,
+        group: String,
+        replicas: u32,
+    },
+    ScaleSet {
+        target: Target,
+        from: u32,
+        to: u32,
+    },
+    MakeOnDelete(Target),
+    /// Gives a set the spec's template. `restarts`, if given, goes into it so that it differs from the last.
+    WriteTemplate {
+        target: Target,
+        group: String,
+        changes: MarkChanges,
+        restarts: Option<String>,
+    },
+
+    ExpandClaim {
+        target: Target,
+        size: String,
+    },
+    /// Stores the set as it is to be made again.
+    SaveSet {
+        target: Target,
+        fixed: FixedSettings,
+        size: String,
+    },
+    /// Deletes a set, and leaves its pods.
+    OrphanSet(Target),
+    /// Creates the set of this name from what was stored.
+    RestoreSet(String),
+
+    /// Creates their Deployment, or updates this one.
+    WriteCoordinators(Option<Target>),
+    CreateCoordinatorBudget,
+
+    /// Creates the copy, or updates this one.
+    SaveTopology {
+        target: Option<Target>,
+        backup: Backup,
+    },
+    /// Writes both keys and their owner, unless `Topology::version` or that of the namespaces has moved on.
+    RestoreTopology {
+        backup: Backup,
+        version: i64,
+        namespaces_version: i64,
+    },
+    /// `version` is that of the owner's key.
+    ClaimKeys {
+        version: i64,
+        token: String,
+        epoch: i64,
+    },
+    InitTopic {
+        name: String,
+        shards: u32,
+    },
+    SetConsumers {
+        name: String,
+        version: i64,
+        consumers: Vec<Consumer>,
+    },
+    /// `version` is 0 for a key that does not exist.
+    SetOption {
+        field: &'static str,
+        key: String,
+        version: i64,
+        value: Vec<u8>,
+    },
+
+    CreateNamespace {
+        name: String,
+        options: Box<Options>,
+    },
+    UpdateNamespace {
+        name: String,
+        update: Update,
+    },
+    /// On or off, by namespace.
+    SwitchColdWrites(BTreeMap<String, bool>),
+    ReadyNamespace(String),
+    DeleteNamespace(String),
+
+    InitPlacement(Vec<Instance>),
+    AddInstances(Vec<Instance>),
+    RemoveInstances(Vec<String>),
+    /// Our own compare-and-set against `Topology::version`.
+    WritePlacement {
+        version: i64,
+        placement: Placement,
+        what: String,
+    },
+    SetBootstrapLevel {
+        from: BootstrapLevel,
+        to: BootstrapLevel,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cleanup {
+    KeepKeys,
+    DeleteKeys,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Ties a host ID to a pod or a claim. It goes on in a frozen cluster.
+    Identity,
+    /// Moves an operation along.
+    Progress,
+    /// Records or restores something that decides nothing by itself.
+    Upkeep,
+}
+
+impl Action {
+    /// Whether it can take a replica out of service.
+    pub(crate) fn needs_turn(&self) -> bool {
+        matches!(self, Self::Delete { target, .. } if target.kind == Kind::Pod)
+            || matches!(self, Self::AddInstances(_) | Self::RemoveInstances(_) | Self::WritePlacement { .. })
+    }
+
+    /// Whether it could do harm if the plan came from stale caches.
+    pub fn needs_confirmation(&self) -> bool {
+        match self {
+            Self::Mark { purpose, .. } => *purpose != Purpose::Upkeep,
+            Self::UpdateBudget { loosens, .. } => *loosens,
+            Self::CreateBudget(budget) => *budget != Budget::Closed,
+            Self::AddFinalizer
+            | Self::Own(_)
+            | Self::CreateConfig { .. }
+            | Self::UpdateConfig { .. }
+            | Self::CreateService(_)
+            | Self::UpdateService { .. }
+            | Self::MakeOnDelete(_)
+            | Self::CreateCoordinatorBudget
+            | Self::SaveTopology { .. }
+            | Self::ReadyNamespace(_) => false,
+            _ => true,
+        }
+    }
+}
+
+/// Whether the cluster is ready with or without this action.
+pub fn is_upkeep(action: &Action) -> bool {
+    match action {
+        Action::Mark { purpose, .. } => *purpose != Purpose::Progress,
+        Action::Delete { target, .. } => matches!(target.kind, Kind::Config | Kind::Budget),
+        Action::AddFinalizer
+        | Action::Own(_)
+        | Action::MakeOnDelete(_)
+        | Action::CreateConfig { .. }
+        | Action::UpdateConfig { .. }
+        | Action::SaveTopology { .. }
+        | Action::ClaimKeys { .. }
+        | Action::SwitchColdWrites(_)
+        | Action::LeaveService(_)
+        | Action::CreateCoordinatorBudget
+        | Action::CreateBudget(_)
+        | Action::UpdateBudget { .. } => true,
+        _ => false,
+    }
+}
+
+pub fn delete(target: Target, why: &'static str) -> Action {
+    Action::Delete { target, why, at_once: false }
+}

@@ -1,0 +1,19 @@
+//! What a plan is made of.
+
+mod action;
+mod blocked;
+mod builder;
+mod outcomes;
+mod proposal;
+mod rollout_record;
+mod target;
+mod wording;
+
+pub use action::{Action, Cleanup, Purpose, delete, is_upkeep};
+pub use blocked::{Blocked, Verdict, frozen};
+pub use builder::{Collected, PlanBuilder};
+pub use outcomes::{Halt, NeedsConsent, RetentionChange};
+pub use proposal::{Disruption, Exemption, Proposal};
+pub use rollout_record::RolloutRecord;
+pub use target::{Kind, Target};
+pub use wording::pod_names;

@@ -1,0 +1,29 @@
+//! Work that disturbs a group: it waits for the group's turn, or says why it need not.
+
+use super::action::Action;
+
+/// Why a group is disturbed, in order of priority.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Disruption {
+    Repair,
+    Resize,
+    Update,
+}
+
+/// Actions that disturb one group, and that their own gates allow. At most one proposal is taken for each plan.
+pub struct Proposal {
+    pub kind: Disruption,
+    pub group: String,
+    pub actions: Vec<Action>,
+}
+
+/// Why a pod may be deleted, or the placement written, without waiting for the group's turn.
+pub enum Exemption {
+    /// It cannot start as it is, so it serves nothing now.
+    BrokenPod,
+    HoldsNoShards,
+    /// `accept-data-loss` covers it.
+    Consent,
+    /// A move cannot end otherwise, and no turn comes until it has.
+    StuckMove,
+}

@@ -1,0 +1,174 @@
+//! What an action is called in events, logs, metrics and previews.
+
+use std::fmt;
+
+use super::action::{Action, Cleanup};
+use super::target::Kind;
+use crate::m3::HostId;
+use crate::m3::placement::Instance;
+use crate::render::budget::Budget;
+
+impl Action {
+    /// The reason of its event, and its label in metrics.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::AddFinalizer => "AddFinalizer",
+            Self::Finalize(_) => "Finalize",
+            Self::Mark { .. } => "Mark",
+            Self::Own(_) => "Own",
+            Self::Delete { target, .. } => match target.kind {
+                Kind::Pod => "DeletePod",
+                Kind::Claim => "DeleteClaim",
+                Kind::Set => "DeleteStatefulSet",
+                _ => "Delete",
+            },
+            Self::CreateConfig { .. } => "CreateConfig",
+            Self::UpdateConfig { .. } => "UpdateConfig",
+            Self::CreateService(_) => "CreateService",
+            Self::UpdateService { .. } => "UpdateService",
+            Self::CreateBudget(_) => "CreateBudget",
+            Self::UpdateBudget { .. } => "UpdateBudget",
+            Self::CreateSet { .. } => "CreateStatefulSet",
+            Self::ScaleSet { .. } => "ScaleStatefulSet",
+            Self::MakeOnDelete(_) => "MakeOnDelete",
+            Self::WriteTemplate { .. } => "UpdateStatefulSet",
+            Self::ExpandClaim { .. } => "ExpandClaim",
+            Self::SaveSet { .. } => "SaveStatefulSet",
+            Self::OrphanSet(_) => "OrphanStatefulSet",
+            Self::RestoreSet(_) => "RestoreStatefulSet",
+            Self::WriteCoordinators(_) => "WriteCoordinators",
+            Self::CreateCoordinatorBudget => "CreateCoordinatorBudget",
+            Self::SaveTopology { .. } => "SaveTopology",
+            Self::RestoreTopology { .. } => "RestoreTopology",
+            Self::ClaimKeys { .. } => "ClaimKeys",
+            Self::SwitchColdWrites(_) => "SwitchColdWrites",
+            Self::LeaveService(_) => "LeaveService",
+            Self::InitTopic { .. } => "InitTopic",
+            Self::SetConsumers { .. } => "SetConsumers",
+            Self::SetOption { .. } => "SetOption",
+            Self::CreateNamespace { .. } => "CreateNamespace",
+            Self::UpdateNamespace { .. } => "UpdateNamespace",
+            Self::ReadyNamespace(_) => "ReadyNamespace",
+            Self::DeleteNamespace(_) => "DeleteNamespace",
+            Self::InitPlacement(_) => "InitPlacement",
+            Self::AddInstances(_) => "AddInstances",
+            Self::RemoveInstances(_) => "RemoveInstances",
+            Self::WritePlacement { .. } => "ReplaceInstances",
+            Self::SetBootstrapLevel { .. } => "SetBootstrapLevel",
+        }
+    }
+
+    /// What it writes to.
+    pub fn object(&self) -> String {
+        match self {
+            Self::AddFinalizer | Self::Finalize(_) => "metadata.finalizers".into(),
+            Self::Mark { target, .. }
+            | Self::Own(target)
+            | Self::LeaveService(target)
+            | Self::Delete { target, .. }
+            | Self::UpdateConfig { target, .. }
+            | Self::UpdateService { target, .. }
+            | Self::UpdateBudget { target, .. }
+            | Self::ScaleSet { target, .. }
+            | Self::MakeOnDelete(target)
+            | Self::ExpandClaim { target, .. }
+            | Self::SaveSet { target, .. }
+            | Self::OrphanSet(target)
+            | Self::WriteTemplate { target, .. } => target.to_string(),
+            Self::CreateConfig { name, .. } => Kind::Config.named(name),
+            Self::CreateService(service) => Kind::Service.named(&service.name),
+            Self::CreateBudget(_) => "pdb".into(),
+            Self::CreateSet { name, .. } | Self::RestoreSet(name) => Kind::Set.named(name),
+            Self::WriteCoordinators(_) | Self::CreateCoordinatorBudget => "spec.coordinator".into(),
+            Self::SaveTopology { .. } => "the copy of the placement".into(),
+            Self::RestoreTopology { .. } => "placement".into(),
+            Self::ClaimKeys { .. } => "etcd".into(),
+            Self::SwitchColdWrites(_) => "spec.namespaces".into(),
+            Self::InitTopic { name, .. } | Self::SetConsumers { name, .. } => format!("topic {name}"),
+            Self::SetOption { field, .. } => format!("spec.runtimeOptions.{field}"),
+            Self::CreateNamespace { name, .. }
+            | Self::UpdateNamespace { name, .. }
+            | Self::ReadyNamespace(name)
+            | Self::DeleteNamespace(name) => format!("namespace {name}"),
+            Self::InitPlacement(_) | Self::AddInstances(_) | Self::RemoveInstances(_) | Self::WritePlacement { .. } => {
+                "placement".into()
+            }
+            Self::SetBootstrapLevel { .. } => "bootstrap consistency level".into(),
+        }
+    }
+
+    /// The same for each attempt at one thing.
+    pub fn key(&self) -> String {
+        format!("{} {}", self.name(), self.object())
+    }
+}
+
+pub fn pod_names<'a>(ids: impl IntoIterator<Item = &'a String>) -> String {
+    ids.into_iter().map(|id| HostId::pod_name(id).unwrap_or(id)).collect::<Vec<_>>().join(", ")
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let object = self.object();
+        let nodes = |instances: &[Instance]| pod_names(instances.iter().map(|instance| &instance.id));
+        match self {
+            Self::AddFinalizer => write!(f, "add the finalizer"),
+            Self::Finalize(Cleanup::KeepKeys) => write!(f, "leave etcd as it is, and remove the finalizer"),
+            Self::Finalize(Cleanup::DeleteKeys) => {
+                write!(f, "delete the cluster's keys in etcd, and remove the finalizer")
+            }
+            Self::Mark { what, .. } => write!(f, "{object}: {what}"),
+            Self::Own(_) => write!(f, "take ownership of {object}"),
+            Self::Delete { why, .. } => write!(f, "delete {object}: {why}"),
+            Self::CreateConfig { .. } | Self::CreateService(_) | Self::CreateNamespace { .. } => {
+                write!(f, "create {object}")
+            }
+            Self::UpdateConfig { .. } | Self::UpdateService { .. } | Self::UpdateNamespace { .. } => {
+                write!(f, "bring {object} up to the spec")
+            }
+            Self::CreateBudget(budget) | Self::UpdateBudget { budget, .. } => match budget {
+                Budget::Open(_) => write!(f, "allow one eviction"),
+                Budget::Except(group) => write!(f, "allow evictions in group {group} alone"),
+                Budget::Closed => write!(f, "allow no eviction"),
+                Budget::Sealed => write!(f, "allow no eviction, even of a pod without a set"),
+            },
+            Self::CreateSet { group, replicas, .. } => {
+                write!(f, "create {object} for group {group}, of size {replicas}")
+            }
+            Self::ScaleSet { from, to, .. } => write!(f, "scale {object} from {from} to {to}"),
+            Self::MakeOnDelete(_) => write!(f, "set the update strategy of {object} to OnDelete"),
+            Self::WriteTemplate { .. } => write!(f, "bring the pod template of {object} up to the spec"),
+            Self::ExpandClaim { size, .. } => write!(f, "expand {object} to {size}"),
+            Self::SaveSet { .. } => write!(f, "save {object}, to make it again"),
+            Self::OrphanSet(_) => write!(f, "delete {object}, and leave its pods running"),
+            Self::RestoreSet(_) => write!(f, "make {object} again around its pods"),
+            Self::WriteCoordinators(None) => write!(f, "create the dedicated coordinators"),
+            Self::WriteCoordinators(Some(target)) => write!(f, "bring {target} up to the spec"),
+            Self::CreateCoordinatorBudget => write!(f, "create the coordinators' disruption budget"),
+            Self::SaveTopology { .. } => write!(f, "save a copy of the placement and the namespaces"),
+            Self::RestoreTopology { .. } => write!(f, "put the placement and the namespaces back into etcd"),
+            Self::ClaimKeys { .. } => write!(f, "mark the keys in etcd as this cluster's"),
+            Self::SwitchColdWrites(switches) => {
+                let each =
+                    switches.iter().map(|(name, is_on)| format!("{} in {name}", if *is_on { "on" } else { "off" }));
+                write!(f, "switch cold writes {}", each.collect::<Vec<_>>().join(", "))
+            }
+            Self::LeaveService(_) => {
+                write!(f, "mark {object} unready, so that it gets no writes while it cannot answer")
+            }
+            Self::InitTopic { shards, .. } => write!(f, "create {object} with {shards} shards"),
+            Self::SetConsumers { .. } => write!(f, "bring the consumer services of {object} up to the spec"),
+            Self::SetOption { .. } => write!(f, "write {object} to etcd"),
+            Self::ReadyNamespace(_) => write!(f, "mark {object} ready"),
+            Self::DeleteNamespace(_) => write!(f, "delete {object}"),
+            Self::InitPlacement(instances) => write!(f, "create the placement with {} nodes", instances.len()),
+            Self::AddInstances(instances) => write!(f, "add {} to the placement", nodes(instances)),
+            Self::RemoveInstances(ids) => write!(f, "remove {} from the placement", pod_names(ids)),
+            Self::WritePlacement { what, .. } => f.write_str(what),
+            Self::SetBootstrapLevel { to, .. } if to.restored().is_some() => {
+                write!(f, "let nodes bootstrap from one peer")
+            }
+            Self::SetBootstrapLevel { .. } => write!(f, "restore the {object}"),
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! The order of the stages, and nothing else.
+
+use super::database::{self, NamespaceWork};
+use super::disruption::{self, Hold};
+use super::input::{Measure, Snapshot};
+use super::output::{Action, Blocked, Collected, Halt, NeedsConsent, PlanBuilder};
+use super::rollout::progress::RolloutLimits;
+use super::rollout::{self, TemplateWork};
+use super::state::{ClusterState, losses};
+use super::workloads::{self, SetWork};
+use super::{deletion, gates, identity, placement, status, storage};
+use crate::api::{Gate, Status, Turn};
+use crate::render::Desired;
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub actions: Vec<Action>,
+    /// Most serious first.
+    pub blockers: Vec<Blocked>,
+    pub status: Status,
+    /// The snapshot came from caches, and this plan is too grave for that: read everything live and plan again.
+    pub needs_confirmation: bool,
+    /// It came from caches, and is harmless only if there is no placement: ask etcd, or else do as above.
+    pub assumes_no_placement: bool,
+    /// Something that no watch reports is awaited, such as a node's health or the passing of time.
+    pub needs_polling: bool,
+    /// When to plan again even if nothing has changed, in Unix seconds.
+    pub wake_at: Option<i64>,
+    pub measure: Option<Measure>,
+    /// In a rollback, the snapshot with the earlier spec. The actions render their objects from it.
+    pub basis: Option<Box<Snapshot>>,
+}
+
+/// What the stages that follow the spec hand to those that come after them.
+#[derive(Default)]
+struct Work {
+    hold: Option<Hold>,
+    sets: SetWork,
+    templates: TemplateWork,
+    namespaces: NamespaceWork,
+    consent: NeedsConsent,
+}
+
+/// The notes on pods and claims that this plan writes, and that later stages have to wait for.
+struct Notes {
+    is_recording_indexes: bool,
+    is_noting_erasures: bool,
+}
+
+pub fn plan(snapshot: &Snapshot) -> Plan {
+    plan_without(snapshot, None)
+}
+
+/// Plans as if one gate were always open. The simulation uses it to show that each gate is needed.
+pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
+    let basis = rollout::progress::rollback::basis(snapshot);
+    let state = ClusterState::new(snapshot, basis.as_deref(), gate);
+    let mut out = PlanBuilder::new(snapshot);
+    let (work, turn) = if let Err(blocked) = gates::legacy_operator_stopped(&state) {
+        out.block(blocked);
+        (Work::default(), state.stored_turn().cloned())
+    } else if snapshot.cluster.metadata.deletion_timestamp.is_some() {
+        deletion::plan(&state, &mut out);
+        (Work::default(), state.stored_turn().cloned())
+    } else {
+        live_cluster(&state, &mut out)
+    };
+    let plan = conclude(&state, out, work, turn);
+    Plan { basis, ..plan }
+}
+
+fn live_cluster(state: &ClusterState, out: &mut PlanBuilder) -> (Work, Option<Turn>) {
+    let notes = look_after_pods(state, out);
+    let work = match state.snapshot.desired.as_ref() {
+        Ok(desired) => converge(state, desired, &notes, out).unwrap_or_default(),
+        Err(problems) => {
+            out.block_all(problems.iter().map(|invalid| gates::invalid(Gate::SpecValid, invalid)));
+            Work::default()
+        }
+    };
+    placement::consent::withdraw_if_exceeded(state, losses::is_asked_for(&out.collected().blockers), out);
+    disruption::holds::apply(state, work.hold, work.sets.awaits_config || work.templates.awaits_config, out);
+    let turn = disruption::turn::pick(state, out);
+    disruption::budget::plan(state, turn.as_ref(), work.sets.is_recreating, out);
+    (work, turn)
+}
+
+/// Whatever is wrong with the spec, a restarted pod must get its ID back.
+fn look_after_pods(state: &ClusterState, out: &mut PlanBuilder) -> Notes {
+    identity::adoption::record_claims(state, out);
+    identity::host_ids::plan(state, out);
+    let is_recording_indexes = database::indexes::keep_records(state, out);
+    let is_noting_erasures = placement::rewind::watch_for_erasures(state, out);
+    workloads::silent_pods::plan(state, out);
+    status::trouble::health(state, out);
+    Notes { is_recording_indexes, is_noting_erasures }
+}
+
+fn converge(state: &ClusterState, desired: &Desired, notes: &Notes, out: &mut PlanBuilder) -> Result<Work, Halt> {
+    let cold_writes = prepare(state, desired, notes, out)?;
+    let limits = rollout::progress::advance(state, desired, out)
+        .or_held_by(gates::unusable_certificate(state).or(cold_writes))
+        .or_known_bad(gates::inexact_rules(state, desired).is_some());
+    let is_undoing = placement::cancel_move::plan(state, out);
+    if let Err(blocked) = gates::placement_is_ours(state) {
+        out.block(blocked.stalled_if(!is_undoing));
+        return Ok(corrections_only(state, desired, &limits, out));
+    }
+    let sets = infrastructure(state, desired, is_undoing, out);
+    let repairs = placement::repair::plan(state, out) | placement::lost_shards::plan(state, out);
+    placement::refills::forget_once_filled(state, out);
+    let cures = database::indexes::plan(state, out);
+    let namespaces = database::namespaces::plan(state, desired, out);
+    placement::init::plan(state, out);
+    placement::resize::plan(state, notes.is_recording_indexes, out);
+    let (templates, updates) = rollout::templates::plan(state, desired, &limits, namespaces.retention(state), out);
+    let consent = repairs | cures | updates | rollout::restarts::plan(state, &limits, out);
+    placement::consent::remove_if_spent(state, &consent, losses::is_asked_for(&out.collected().blockers), out);
+    let hold = namespaces.is_changing.then_some(Hold::NamespacesChanging);
+    Ok(Work { hold, sets, templates, namespaces, consent })
+}
+
+/// Returns what holds every restart until cold writes are switched.
+fn prepare(
+    state: &ClusterState,
+    desired: &Desired,
+    notes: &Notes,
+    out: &mut PlanBuilder,
+) -> Result<Option<Blocked>, Halt> {
+    database::rules::refuse_inexact_rules(state, desired, out)?;
+    if state.has_foreign_keys() {
+        return Err(Halt::ForeignKeys);
+    }
+    database::namespaces::refuse_if_none_can_work(state, desired, out)?;
+    deletion::add_finalizer(state, out)?;
+    placement::ownership::plan(state, out);
+    let cold_writes = database::cold_writes::plan(state, desired, out);
+    identity::adoption::adopt_sets(state, out)?;
+    workloads::services::plan(state, desired, out);
+    workloads::config_maps::plan(state, desired, out);
+    workloads::orphans::adopt(state, desired, out);
+    database::rules::spend_acceptance(state, out);
+    placement::backup::plan(state, out)?;
+    workloads::certificate::plan(state, out)?;
+    placement::restore::finish(state, out.collected().actions.is_empty(), out);
+    placement::restore::restore(state, notes.is_noting_erasures, out)?;
+    workloads::pod_defaults::plan(state, desired, out)?;
+    Ok(cold_writes)
+}
+
+fn infrastructure(state: &ClusterState, desired: &Desired, is_undoing: bool, out: &mut PlanBuilder) -> SetWork {
+    placement::backup::mend_placement(state, out);
+    database::retention::remember_restarts(state, out);
+    let sets = if is_undoing { SetWork::default() } else { workloads::node_sets::plan(state, desired, out) };
+    workloads::coordinators::plan(state, desired, out);
+    database::settings::plan(state, &desired.settings, out);
+    storage::unused_claims::plan(state, out);
+    storage::migrate::plan(state, out);
+    sets
+}
+
+/// A correction still gets through, such as one that points the nodes back at the right etcd.
+fn corrections_only(state: &ClusterState, desired: &Desired, limits: &RolloutLimits, out: &mut PlanBuilder) -> Work {
+    let (templates, updates) = rollout::templates::plan(state, desired, limits, Default::default(), out);
+    let consent = updates | rollout::restarts::plan(state, limits, out);
+    Work { hold: Some(Hold::ForeignPlacement), templates, consent, ..Work::default() }
+}
+
+fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Turn>) -> Plan {
+    let (Collected { actions, blockers, notices, measure, wake_at, needs_live_read, .. }, record) = out.finish();
+    let blockers = status::trouble::all_blockers(state, &actions, blockers);
+    let (first_ids, others): (Vec<_>, Vec<_>) =
+        actions.iter().filter(|it| it.needs_confirmation()).partition(|it| identity::host_ids::is_first_id(state, it));
+    let is_grave = needs_live_read || status::trouble::is_distrust_new(state) || !others.is_empty();
+    let is_cached = !state.snapshot.is_live;
+    Plan {
+        needs_confirmation: is_grave && is_cached,
+        assumes_no_placement: !first_ids.is_empty() && is_cached,
+        needs_polling: turn.is_some()
+            || blockers.iter().any(|blocked| blocked.gate.needs_polling())
+            || (state.placement.is_some() && !state.is_healthy()),
+        status: Status {
+            notices,
+            losses: losses::to_show(state, &blockers, &work.consent),
+            namespaces: work.namespaces.statuses,
+            turn,
+            ..status::conditions::status(state, &blockers, record)
+        },
+        actions,
+        blockers,
+        wake_at,
+        measure,
+        basis: None,
+    }
+}

@@ -1,0 +1,41 @@
+//! The first placement.
+
+use super::{backup, handover, resize};
+use crate::api::Gate;
+use crate::plan::output::{Action, Blocked, PlanBuilder};
+use crate::plan::state::{ClusterState, Group, keys};
+
+pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
+    let Some(topology) = state.topology.filter(|topology| topology.placement.is_none()) else { return };
+    // A placement without a namespace leaves every node unready, and its shards initializing for ever.
+    if topology.registry.namespaces.is_empty() {
+        let blocked = match state.snapshot.cluster.spec.namespaces.is_empty() {
+            true => Blocked::new(
+                Gate::NamespaceExists,
+                "spec.namespaces",
+                "M3 needs a namespace before it can start",
+                "Add one to spec.namespaces.",
+            ),
+            false => Blocked::waiting(Gate::NamespaceExists, "placement", "the placement waits for a first namespace"),
+        };
+        return out.block(blocked);
+    }
+    let slots = state.groups.iter().flat_map(|group| group.slots.iter().map(move |slot| (group, slot)));
+    let wanted = slots.filter(|(group, slot)| slot.ordinal < group.size());
+    // Until there is a placement, a set that differs from the spec is made again, and its pods go with it.
+    let will_stay = |group: &Group| {
+        state.was_initialised || group.set.zip(group.wanted).is_some_and(|(set, wanted)| set.fixed == wanted.fixed)
+    };
+    match wanted.map(|(group, slot)| resize::candidate(state, group, slot).filter(|_| will_stay(group))).collect() {
+        Some(instances) if clear_the_way(state, out) => out.act(Action::InitPlacement(instances)),
+        Some(_) => out.block(Blocked::waiting(Gate::ChangesApplied, "placement", "the placement is about to be made")),
+        None => out.block(Blocked::waiting(Gate::PodsRunning, "placement", "the placement waits for every pod to run")),
+    }
+}
+
+/// Returns whether the keys are ours, and nothing is left of an earlier placement that would make this one look older.
+fn clear_the_way(state: &ClusterState, out: &mut PlanBuilder) -> bool {
+    let is_claimed = keys::pending_claim(state).is_none_or(|it| state.snapshot.refusals.contains_key(&it.key()));
+    let surplus = state.groups.iter().flat_map(|group| group.slots.iter().filter(|slot| slot.ordinal >= group.size()));
+    is_claimed && !handover::note(surplus, out) && !backup::discard(state, out)
+}

@@ -1,0 +1,15 @@
+//! Every write to the placement, and to the copy of it.
+
+pub mod backup;
+pub mod cancel_move;
+pub mod consent;
+mod handover;
+pub mod init;
+pub mod lost_shards;
+pub mod ownership;
+pub mod refills;
+pub mod repair;
+pub mod resize;
+pub mod restore;
+pub mod rewind;
+mod stamp;

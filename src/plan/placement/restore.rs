@@ -1,0 +1,83 @@
+//! Putting the copy of the placement and the namespaces back into an etcd that has lost them, or has gone back.
+
+use super::rewind;
+use super::stamp::{self, STAMP_GOOD_FOR};
+use crate::api::{Gate, names};
+use crate::plan::input::Topology;
+use crate::plan::output::{Action, Blocked, Halt, PlanBuilder};
+use crate::plan::state::{ClusterState, Older, keys, restorable};
+use crate::render::backup::{Backup, Versions};
+
+fn is_asked(state: &ClusterState) -> bool {
+    state.snapshot.cluster.annotation(names::RESTORE) == Some("true")
+}
+
+fn lacks_placement(state: &ClusterState) -> bool {
+    state.placement.is_none() && state.was_initialised
+}
+
+/// Removes the request, and then the stamp. `is_idle` says that no write is pending, such as that of the copy.
+pub fn finish(state: &ClusterState, is_idle: bool, out: &mut PlanBuilder) {
+    let (stamp, now) = (state.snapshot.cluster.restored_at(), state.snapshot.now);
+    if state.snapshot.topology.is_err() || lacks_placement(state) {
+        return;
+    }
+    if is_asked(state) {
+        stamp::mark(state, out, names::RESTORE, None, "remove the request to restore, since no placement is missing");
+    } else if let Some(at) = stamp.filter(|at| (now + 1..=now + STAMP_GOOD_FOR).contains(at)) {
+        out.wake_at(at);
+        out.block(stamp::restarts_are_due());
+    } else if stamp.is_some_and(|at| at <= now)
+        && state.is_healthy()
+        && !restorable::has_pods_from_before_restore(state)
+        && is_idle
+    {
+        stamp::mark(state, out, names::RESTORED_AT, None, "note that every node has restarted since the restore");
+    }
+}
+
+/// A new resource over its earlier claims needs no asking. It waits for the notes of erasures, since afterwards nothing
+/// shows which nodes were at risk.
+pub fn restore(state: &ClusterState, is_noting_erasures: bool, out: &mut PlanBuilder) -> Result<(), Halt> {
+    let Some(topology) = state.snapshot.topology.as_ref().ok().filter(|_| lacks_placement(state)) else {
+        return Ok(());
+    };
+    if state.has_gone_back() && state.accepts_data_loss() {
+        rewind::accept(state, out);
+        return Err(under_way(out, "the older placement is being taken"));
+    }
+    let is_reborn = !state.is_recorded && state.snapshot.objects.pods.is_empty() && !state.accepts_data_loss();
+    if !is_asked(state) && (!is_reborn || state.has_gone_back()) {
+        return Ok(());
+    }
+    let direct = topology.detour.as_ref().map_or(Ok(()), |why| Err(format!("the operator cannot reach etcd: {why}")));
+    match direct.and_then(|()| restorable::check(state)) {
+        Err(why) if is_asked(state) => {
+            let advice = format!("Put that right, or remove the annotation {}.", names::RESTORE);
+            out.block(Blocked::new(Gate::CopyMatchesVolumes, "placement", format!("cannot restore: {why}"), advice));
+            return Ok(());
+        }
+        Err(_) => return Ok(()),
+        Ok(_) if is_noting_erasures => {}
+        Ok(backup) if is_reborn || stamp::is_fresh(state, out) => out.act(put_back(state, topology, backup)),
+        Ok(_) => {}
+    }
+    Err(under_way(out, "the placement is being restored"))
+}
+
+fn under_way(out: &mut PlanBuilder, what: &str) -> Halt {
+    out.block_in_place_of(Gate::PlacementIsCurrent, Blocked::waiting(Gate::ChangesApplied, "placement", what));
+    Halt::Restore
+}
+
+/// Namespaces that etcd has stay, unless they are older than the copy's.
+fn put_back(state: &ClusterState, topology: &Topology, copy: &Backup) -> Action {
+    let is_newer = !topology.registry.namespaces.is_empty() && !Older::than(copy, topology).namespaces;
+    let backup = Backup {
+        placement: copy.placement.clone(),
+        registry: topology.stored_registry.clone().filter(|_| is_newer).unwrap_or_else(|| copy.registry.clone()),
+        owner: state.snapshot.cluster.uid().into(),
+        versions: Versions { epoch: keys::next_epoch(state.snapshot), ..Versions::default() },
+    };
+    Action::RestoreTopology { backup, version: topology.version, namespaces_version: topology.versions.namespaces }
+}

@@ -1,0 +1,7 @@
+//! From a changed spec to restarted pods.
+
+pub mod progress;
+pub mod restarts;
+pub mod templates;
+
+pub use templates::TemplateWork;

@@ -1,0 +1,25 @@
+//! How status spells the times and the steps of a rollout.
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
+
+use crate::api::Rollout;
+use crate::render::{digest, drop_nulls};
+
+pub fn time(seconds: i64) -> String {
+    Timestamp::from_second(seconds).unwrap_or_default().to_string()
+}
+
+pub fn seconds(time: &str) -> Option<i64> {
+    time.parse::<Timestamp>().ok().map(Timestamp::as_second)
+}
+
+pub fn steps_digest(policy: &Rollout) -> String {
+    if policy.steps.is_empty() {
+        return String::new();
+    }
+    // Without what is unset, so that a field added later restarts no rollout.
+    let mut steps = json!(policy.steps);
+    drop_nulls(&mut steps);
+    digest(steps)
+}

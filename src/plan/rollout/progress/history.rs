@@ -1,0 +1,80 @@
+//! `status.history`, and the ConfigMap that holds the fields of each revision in it.
+
+use super::{counts, encoding};
+use crate::api::{HistoryEntry, Outcome, RolloutStatus, last_completed, names};
+use crate::plan::output::{Action, Kind, PlanBuilder, delete};
+use crate::plan::state::{ClusterState, Group};
+use crate::render::Desired;
+
+/// A revision is stored while the spec has it, since afterwards nothing else does.
+pub fn keep_revisions(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
+    let (cluster, configs) = (&state.snapshot.cluster, &state.snapshot.objects.configs);
+    prune(out, cluster.spec.rollout().history_limit());
+    let listed = cluster.status.iter().flat_map(|status| &status.history).map(|entry| entry.revision.as_str());
+    let mut has_current = false;
+    for config in configs.iter().filter(|config| config.revision.is_some()) {
+        let revision = config.meta.name.rsplit('-').next().unwrap_or_default();
+        has_current |= revision == desired.revision;
+        let is_wanted = revision == state.revision || listed.clone().any(|kept| kept == revision);
+        if !is_wanted && config.meta.owner.as_deref() == Some(cluster.uid()) && !config.meta.is_deleting {
+            out.act(delete(Kind::Config.target(&config.meta), "its revision is not in the history"));
+        }
+    }
+    if !has_current {
+        let name = names::revision(cluster.name(), &desired.revision);
+        out.act(Action::CreateConfig { name, content: desired.stored_revision.clone() });
+    }
+}
+
+/// The last that completed stays, however old.
+fn prune(out: &mut PlanBuilder, limit: usize) {
+    let history = &mut out.record_mut().history;
+    while history.len() > limit.max(2) {
+        let is_rollback_target = last_completed(history).is_some_and(|entry| entry.number == history[0].number);
+        history.remove(usize::from(is_rollback_target));
+    }
+}
+
+fn add(state: &ClusterState, out: &mut PlanBuilder, outcome: Outcome) {
+    let (spec, history) = (&state.snapshot.cluster.spec, &mut out.record_mut().history);
+    match history.last_mut() {
+        Some(last) if last.revision == state.revision && last.outcome == Outcome::Completed => {}
+        Some(last) if last.revision == state.revision => last.outcome = outcome,
+        last => {
+            let number = last.map_or(1, |last| last.number.saturating_add(1));
+            let (revision, time) = (state.revision.into(), encoding::time(state.snapshot.now));
+            history.push(HistoryEntry { number, revision, image: spec.image.clone(), time, outcome });
+            prune(out, spec.rollout().history_limit());
+        }
+    }
+}
+
+pub fn begin(state: &ClusterState, out: &mut PlanBuilder) {
+    supersede(out);
+    add(state, out, Outcome::InProgress);
+}
+
+pub fn supersede(out: &mut PlanBuilder) {
+    let unfinished = out.record_mut().history.last_mut().filter(|last| last.outcome == Outcome::InProgress);
+    unfinished.into_iter().for_each(|last| last.outcome = Outcome::Superseded);
+}
+
+/// A restart that fails is no evidence against a revision that has completed.
+pub fn set_outcome(out: &mut PlanBuilder, rollout: &RolloutStatus, outcome: Outcome) {
+    let entry = out.record_mut().history.last_mut().filter(|last| last.revision == rollout.revision);
+    entry.into_iter().filter(|entry| entry.outcome != Outcome::Completed).for_each(|entry| entry.outcome = outcome);
+}
+
+/// A cluster can come to a revision without a rollout: when it is new or adopted, or its spec is set back.
+pub fn note_if_settled(state: &ClusterState, out: &mut PlanBuilder) {
+    let last = out.record().history.last();
+    let is_noted = last.is_some_and(|last| last.revision == state.revision && last.outcome == Outcome::Completed);
+    let is_current =
+        |group: &Group| !group.has_other_revision() && counts::is_reported(group) && !group.has_outdated_pods();
+    if !is_noted && state.is_healthy() && state.groups.iter().all(is_current) {
+        if last.is_some() {
+            out.require_live_read();
+        }
+        add(state, out, Outcome::Completed);
+    }
+}

@@ -1,0 +1,15 @@
+//! How far a rollout has come, and how far it may go.
+
+mod advance;
+mod counts;
+mod encoding;
+mod history;
+mod limits;
+pub mod rollback;
+mod steering;
+mod steps;
+mod under_way;
+mod waits;
+
+pub use advance::advance;
+pub use limits::RolloutLimits;

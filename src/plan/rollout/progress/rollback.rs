@@ -1,0 +1,27 @@
+//! A rollback never edits the spec. It plans as if the spec had the pods of the last revision that completed, so it
+//! passes the same gates as any update.
+
+use std::sync::Arc;
+
+use super::encoding;
+use crate::api::{M3DBCluster, last_completed, names};
+use crate::plan::input::Snapshot;
+use crate::render;
+use crate::render::revision::Revision;
+
+/// That other snapshot, for as long as the spec is the one that failed.
+pub fn basis(snapshot: &Snapshot) -> Option<Box<Snapshot>> {
+    let cluster = &*snapshot.cluster;
+    let status = cluster.status.as_ref()?;
+    let failed = status.rollout.as_ref().filter(|rollout| rollout.phase.is_rollback())?;
+    let desired = snapshot.desired.as_ref().as_ref().ok()?;
+    if failed.revision != desired.revision || failed.steps_digest != encoding::steps_digest(cluster.spec.rollout()) {
+        return None;
+    }
+    let name = names::revision(cluster.name(), &last_completed(&status.history)?.revision);
+    let stored = snapshot.objects.configs.iter().find(|config| config.meta.name == name)?;
+    let revision = Revision::from_stored(stored.revision.as_ref()?)?;
+    let cluster = M3DBCluster { spec: revision.restore(&cluster.spec), ..cluster.clone() };
+    let desired = render::desired(&cluster, revision.own_config.as_ref()).ok()?;
+    Some(Box::new(Snapshot { cluster: cluster.into(), desired: Arc::new(Ok(desired)), ..snapshot.clone() }))
+}

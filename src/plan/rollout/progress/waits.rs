@@ -1,0 +1,99 @@
+//! What holds a rollout at its step, and what status says meanwhile.
+
+use super::counts::{self, RolloutCounts};
+use super::limits::{self, RolloutLimits};
+use super::under_way::Progress;
+use super::{encoding, steering};
+use crate::api::{Gate, Phase, Steering, StepKind, names};
+use crate::plan::output::{Blocked, Kind};
+
+impl Progress<'_> {
+    pub(super) fn limits(&mut self, counts: &RolloutCounts, has_moved: bool) -> RolloutLimits {
+        let (state, phase) = (self.state, self.rollout.phase);
+        let is_going_back = phase.is_rollback() && state.is_rolling_back;
+        if is_going_back {
+            self.out.block(self.rolled_back());
+        }
+        let failure = (phase.has_failed() && !is_going_back).then(|| self.failed(has_moved));
+        let hold = failure.into_iter().chain(self.paused()).chain(self.waiting_step());
+        let hold = hold.into_iter().find_map(|blocked| state.gate(Some(blocked)).err());
+        self.out.block_all(hold.clone());
+
+        // Another process, or this one after a crash, must find the same step.
+        let is_leaving_rollback = state.is_rolling_back && !phase.is_rollback();
+        let is_unrecorded =
+            (has_moved && self.rollout.steps > 0) || is_leaving_rollback || steering::is_requested(state);
+        let step = self.step().filter(|_| !is_going_back);
+        let left = |wanted: u32, done: u32| wanted.saturating_sub(done);
+        RolloutLimits {
+            is_known_bad: hold.as_ref().is_some_and(|it| it.is_stalled) && !self.is_restart(),
+            is_unbegun: self.rollout.steps > 0
+                && state.stored_rollout().is_none_or(|stored| stored.revision != self.rollout.revision),
+            hold: hold.or_else(|| is_unrecorded.then(limits::recording)),
+            pods: match step {
+                Some(StepKind::Pods(count)) => Some(left(count, counts.taken)),
+                Some(StepKind::Groups(count)) if counts.finished >= count => Some(0),
+                _ => None,
+            },
+            groups: if let Some(StepKind::Groups(count)) = step { Some(left(count, counts.started)) } else { None },
+        }
+    }
+
+    fn command(&self, request: Steering) -> String {
+        let cluster = Kind::Cluster.named(self.state.snapshot.cluster.name());
+        self.state.annotate_command(&cluster, names::ROLLOUT, request.name())
+    }
+
+    fn rolled_back(&self) -> Blocked {
+        let verb = if self.rollout.phase == Phase::RolledBack { "was rolled back" } else { "is being rolled back" };
+        let to = self.rollback_target().map(|entry| format!(" to revision {} ({})", entry.revision, entry.image));
+        let message = format!("the update {verb}{}, because {}", to.unwrap_or_default(), self.rollout.failure);
+        let advice = format!("Change the spec, or try it again: {}", self.command(Steering::Retry));
+        Blocked::new(Gate::NotRolledBack, "status.rollout", message, advice)
+    }
+
+    fn failed(&self, has_moved: bool) -> Blocked {
+        let mut message = format!("the rollout has stopped, because {}", self.rollout.failure);
+        let mut advice = format!("Correct the spec and approve it, or try again: {}", self.command(Steering::Retry));
+        match self.rollback_target() {
+            Some(_) if self.rollout.phase.is_rollback() && has_moved => return self.rolled_back(),
+            Some(entry) if self.rollout.phase.is_rollback() => {
+                let stored = names::revision(self.state.snapshot.cluster.name(), &entry.revision);
+                message += &format!("; it cannot be rolled back without a usable {}", Kind::Config.named(&stored));
+            }
+            Some(_) => advice += &format!(". To roll back: {}", self.command(Steering::Abort)),
+            None => {}
+        }
+        Blocked::new(Gate::RolloutNotFailed, "status.rollout", message, advice)
+    }
+
+    fn paused(&self) -> Option<Blocked> {
+        let is_at_rest = self.rollout.phase == Phase::RolledBack
+            && !self.state.groups.iter().any(|group| counts::has_restarts(self.state, group));
+        (steering::is_paused(self.state) && !is_at_rest).then(|| {
+            let advice = format!("Remove the annotation, or: {}", self.command(Steering::Promote));
+            Blocked::new(Gate::NotPaused, "status.rollout", format!("{} holds the rollout", names::PAUSED), advice)
+        })
+    }
+
+    fn waiting_step(&self) -> Option<Blocked> {
+        let (rollout, object) = (&self.rollout, "spec.rollout.steps");
+        let step = format!("step {} of {}", rollout.step + 1, rollout.steps);
+        match self.step().filter(|_| !rollout.phase.has_failed())? {
+            StepKind::Pods(_) | StepKind::Groups(_) => None,
+            StepKind::Pause(None) => {
+                let advice = format!("Go on: {}", self.command(Steering::Promote));
+                Some(Blocked::new(Gate::Promoted, object, format!("{step} waits to be promoted"), advice))
+            }
+            StepKind::Pause(Some(length)) => {
+                let message = format!("{step} pauses until {}", encoding::time(self.pause_end(length)));
+                Some(Blocked::waiting(Gate::PauseElapsed, object, message))
+            }
+            StepKind::Analysis(analysis) => {
+                let (provider, passed, count) = (analysis.provider(), rollout.passed, analysis.count());
+                let message = format!("{step} is a {provider} analysis; {passed} of {count} measurements have passed");
+                Some(Blocked::waiting(Gate::AnalysisPassed, object, message))
+            }
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Whether a set can take our newer pod defaults without any other change.
+
+use super::group::Group;
+use crate::plan::input::Snapshot;
+use crate::plan::output::{Action, Kind};
+use crate::plan::view::SetView;
+use crate::render::legacy;
+use crate::render::metadata::MarkChanges;
+
+pub fn refresh(group: &Group, set: &SetView, changes: MarkChanges) -> Action {
+    Action::WriteTemplate { target: Kind::Set.target(&set.meta), group: group.name.into(), changes, restarts: None }
+}
+
+/// Whether the set has older defaults, and writing its template would change nothing else.
+pub fn can_refresh(snapshot: &Snapshot, group: &Group) -> bool {
+    let Some((set, wanted)) = group.set.zip(group.wanted).filter(|(set, _)| !set.has_current_defaults()) else {
+        return false;
+    };
+    let follows_spec = match &set.legacy_template {
+        Some(template) => legacy::follows_spec(template, &snapshot.cluster, &wanted.spec, &group.set_name),
+        None => !group.has_update_pending() && !set.is_updating() && !set.was_edited_by_hand(),
+    };
+    let is_refused = || snapshot.refusals.contains_key(&refresh(group, set, MarkChanges::default()).key());
+    follows_spec && !set.meta.is_deleting && !snapshot.cluster.spec.frozen && !is_refused()
+}

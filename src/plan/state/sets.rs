@@ -1,0 +1,35 @@
+//! What a set needs before it can be created, or made again.
+
+use super::cluster::ClusterState;
+use super::group::Group;
+use super::slot::Slot;
+use crate::api::names;
+use crate::plan::view::{ClaimView, ConfigView, Held, VolumeState};
+use crate::render::Desired;
+use crate::render::saved_set::SavedSet;
+
+pub fn saved<'a>(state: &ClusterState<'a>, group: &Group) -> Option<(&'a ConfigView, Option<&'a SavedSet>)> {
+    state.snapshot.objects.configs.iter().find_map(|config| match &config.held {
+        Some(Held::Set(saved)) if config.meta.name.strip_prefix(names::SAVED_PREFIX) == Some(&group.set_name) => {
+            Some((config.as_ref(), saved.as_ref()))
+        }
+        _ => None,
+    })
+}
+
+/// Whether its set is gone, or going, only to be made again.
+pub fn is_between_sets(state: &ClusterState, group: &Group) -> bool {
+    let saved = saved(state, group).and_then(|(_, saved)| saved);
+    saved.is_some_and(|saved| group.set.is_none_or(|set| set.meta.is_deleting && set.meta.uid == saved.uid))
+}
+
+pub fn staying_claims<'a>(group: &'a Group) -> impl Iterator<Item = (&'a Slot<'a>, &'a ClaimView)> {
+    let claims = group.slots.iter().filter_map(|slot| Some((slot, slot.live_claim().filter(|it| it.is_bound)?)));
+    claims
+        .filter(|(slot, _)| !slot.is_misplaced && matches!(slot.state(), Some(VolumeState::New | VolumeState::Member)))
+}
+
+/// A template may only name a config that exists.
+pub fn has_config(state: &ClusterState, desired: &Desired) -> bool {
+    state.snapshot.objects.configs.iter().any(|config| config.meta.name == desired.config.copy)
+}

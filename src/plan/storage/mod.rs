@@ -1,0 +1,5 @@
+//! Claims, and what a set cannot change.
+
+pub mod migrate;
+pub mod recreate_set;
+pub mod unused_claims;

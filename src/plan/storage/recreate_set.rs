@@ -1,0 +1,124 @@
+//! Changes that Kubernetes does not let a set make: larger volumes, another storage class, parallel pods.
+//! The claims grow first. Then the new set is saved, the old one deleted without its pods, and the new one created.
+
+use crate::api::{Gate, Steering, names};
+use crate::plan::gates;
+use crate::plan::output::{Action, Blocked, Kind, PlanBuilder, Purpose, delete};
+use crate::plan::state::{ClusterState, Group, budget, sets};
+use crate::plan::view::{ConfigView, SetView};
+use crate::render::metadata::MarkChanges;
+use crate::render::saved_set::SavedSet;
+use crate::render::stateful_set::{FixedSettings, Volume, WantedGroup};
+
+fn remaking(group: &Group) -> Blocked {
+    let message = format!("{} is being made again around its pods", group.object());
+    Blocked::waiting(Gate::ChangesApplied, group.object(), message)
+}
+
+pub fn restore(group: &Group, out: &mut PlanBuilder) {
+    out.block(remaking(group));
+    if group.set.is_none() {
+        out.act(Action::RestoreSet(group.set_name.clone()));
+    }
+}
+
+/// Returns whether the set stays for now.
+pub fn plan(state: &ClusterState, group: &Group, set: &SetView, wanted: &WantedGroup, out: &mut PlanBuilder) -> bool {
+    let next = match gates::set_can_change(state, group, set, wanted) {
+        Ok(()) => Some(next_settings(set, wanted)),
+        Err(blocked) => {
+            out.block(if state.is_rolling_back { cannot_roll_back(state, group, blocked) } else { blocked });
+            None
+        }
+    };
+    let next = next.filter(|next| grow_claims(group, set, next, wanted, out) && *next != set.fixed);
+    let saved = sets::saved(state, group);
+    let is_current = |it: &SavedSet| next.is_some() && (&it.uid, it.version) == (&set.meta.uid, set.meta.version);
+    if let Some((config, saved)) = saved.filter(|(_, saved)| !saved.is_some_and(is_current)) {
+        discard_saved(set, config, saved, out);
+    }
+    let Some(fixed) = next else { return true };
+    let target = Kind::Set.target(&set.meta);
+    out.block(remaking(group));
+    match (saved, budget::is_sealed(state)) {
+        // The set's own size, unless it takes the spec's.
+        (None, _) => {
+            let is_resized =
+                fixed.volume.as_ref().map(|it| it.millibytes) == wanted.fixed.volume.as_ref().map(|it| it.millibytes);
+            let size = if is_resized { &wanted.volume_size } else { &set.volume_size };
+            out.act(Action::SaveSet { target, fixed, size: size.clone() });
+        }
+        (Some((_, Some(saved))), true) if (&saved.uid, saved.version) == (&set.meta.uid, set.meta.version) => {
+            out.act(Action::OrphanSet(target));
+        }
+        _ => {}
+    }
+    false
+}
+
+/// Another process may be about to delete the set, and would then have nothing to make it again from. The mark makes
+/// that deletion fail.
+fn discard_saved(set: &SetView, config: &ConfigView, saved: Option<&SavedSet>, out: &mut PlanBuilder) {
+    if saved.is_some_and(|it| it.uid == set.meta.uid && it.version >= set.meta.version) {
+        let changes = MarkChanges::default().annotate(names::KEPT_AT, Some(&set.meta.version.to_string()));
+        return out.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note that it stays for now");
+    }
+    out.act(delete(Kind::Config.target(&config.meta), "its set has moved on"));
+}
+
+/// In a rollback the refused value is an earlier revision's, which no edit of that field would set back.
+fn cannot_roll_back(state: &ClusterState, group: &Group, blocked: Blocked) -> Blocked {
+    if !group.has_other_class() {
+        return blocked;
+    }
+    let cluster = Kind::Cluster.named(state.snapshot.cluster.name());
+    let retry = state.annotate_command(&cluster, names::ROLLOUT, Steering::Retry.name());
+    let message = format!("group {} cannot be rolled back: {}", group.name, blocked.message);
+    Blocked::new(Gate::RolloutNotFailed, group.object(), message, format!("Change the spec, or try it again: {retry}"))
+}
+
+/// A new class waits for its approval, and a new size that comes with it does too.
+fn next_settings(set: &SetView, wanted: &WantedGroup) -> FixedSettings {
+    let approved = set.approved_class();
+    let volume = set.fixed.volume.as_ref().zip(wanted.fixed.volume.as_ref()).map(|(have, want)| {
+        match approved == want.storage_class.as_deref() {
+            true => want.clone(),
+            false => Volume { storage_class: approved.map(Into::into), ..have.clone() },
+        }
+    });
+    FixedSettings { parallel: wanted.fixed.parallel, volume }
+}
+
+/// Returns whether every claim has taken its new size. Until then the set keeps the old one, so it can be set back.
+fn grow_claims(
+    group: &Group,
+    set: &SetView,
+    next: &FixedSettings,
+    wanted: &WantedGroup,
+    out: &mut PlanBuilder,
+) -> bool {
+    let size = |fixed: &FixedSettings| fixed.volume.as_ref().and_then(|volume| volume.millibytes);
+    // A claim that somebody made smaller than the template is left alone until the template grows.
+    let has_grown = size(next) > size(&set.fixed) || set.meta.annotation(names::REMADE).is_some();
+    if !has_grown || size(next) != size(&wanted.fixed) {
+        return true;
+    }
+    let (mut are_taken, mut behind) = (true, Vec::new());
+    for (slot, claim) in sets::staying_claims(group) {
+        if claim.requested < size(next) {
+            out.act(Action::ExpandClaim { target: Kind::Claim.target(&claim.meta), size: wanted.volume_size.clone() });
+            are_taken = false;
+        } else if claim.capacity < size(next) && slot.pod.is_some() {
+            behind.push(claim);
+        }
+    }
+    if let Some(claim) = behind.first() {
+        let object = Kind::Claim.named(&claim.meta.name);
+        let why = claim.resizing.as_ref().map(|why| format!("; {object} has {why}")).unwrap_or_default();
+        let message =
+            format!("{} volumes in group {} have yet to reach {}{why}", behind.len(), group.name, wanted.volume_size);
+        let advice = "Wait. If the storage driver finishes only at a restart, set spec.rollout.restartAt.";
+        out.block(Blocked::new(Gate::VolumesExpanded, object, message, advice));
+    }
+    are_taken
+}

@@ -1,0 +1,22 @@
+//! Nodes read etcd's certificate only at start, so a rotated one is a pending update.
+
+use crate::api::names;
+use crate::plan::gates;
+use crate::plan::output::{Halt, Kind, PlanBuilder, Purpose};
+use crate::plan::state::ClusterState;
+use crate::render::metadata::MarkChanges;
+
+pub fn plan(state: &ClusterState, out: &mut PlanBuilder) -> Result<(), Halt> {
+    out.block_all(gates::unusable_certificate(state));
+    let Some(digest) = state.snapshot.certificate_digest() else { return Ok(()) };
+    let mut outcome = Ok(());
+    for (_, set) in state.sets().filter(|(_, set)| set.meta.annotation(names::CERTIFICATE) != Some(digest)) {
+        let mut changes = MarkChanges::default().annotate(names::CERTIFICATE, Some(digest));
+        if set.meta.annotation(names::CERTIFICATE).is_some() {
+            changes = changes.annotate(names::RESTART_FOR, Some("a rotated etcd certificate"));
+        }
+        out.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note the certificate for etcd");
+        outcome = Err(Halt::Certificate);
+    }
+    outcome
+}

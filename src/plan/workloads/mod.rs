@@ -1,0 +1,12 @@
+//! The Kubernetes objects that run M3.
+
+pub mod certificate;
+pub mod config_maps;
+pub mod coordinators;
+pub mod node_sets;
+pub mod orphans;
+pub mod pod_defaults;
+pub mod services;
+pub mod silent_pods;
+
+pub use node_sets::SetWork;

@@ -1,0 +1,63 @@
+//! The two Services.
+
+use std::borrow::Cow;
+
+use k8s_openapi::api::core::v1::ServicePort;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde_json::json;
+
+use crate::plan::output::{Action, Kind, PlanBuilder, Purpose};
+use crate::plan::state::{ClusterState, dedicated, downsampling};
+use crate::plan::view::ServiceView;
+use crate::render::Desired;
+use crate::render::service::{self, WantedService};
+
+pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
+    let objects = &state.snapshot.objects;
+    for wanted in &desired.services {
+        let meanwhile = dedicated::service_meanwhile(state, desired, wanted);
+        let mut wanted = meanwhile.map_or(Cow::Borrowed(wanted), Cow::Owned);
+        if let Some(keeps_senders) = downsampling::keeps_senders(state, desired).filter(|_| !wanted.headless) {
+            wanted.to_mut().keeps_senders = Some(keeps_senders);
+        }
+        match objects.services.iter().find(|service| service.meta.name == wanted.name) {
+            Some(service) => follow_spec(service, &wanted, out),
+            None => out.act(Action::CreateService(wanted.into_owned())),
+        }
+    }
+}
+
+/// Its type, and ports that others added, stay as they are.
+fn follow_spec(have: &ServiceView, wanted: &WantedService, out: &mut PlanBuilder) {
+    let target = || Kind::Service.target(&have.meta);
+    let is_port = |port: &ServicePort, name: &str, number: u16| {
+        let number = i32::from(number);
+        port.name.as_deref() == Some(name) && port.port == number && port.target_port == Some(IntOrString::Int(number))
+    };
+    let stays = |port: &&ServicePort| {
+        wanted.ports.iter().any(|(name, number)| is_port(port, name, *number))
+            || (!service::is_our_port(port.name.as_deref().unwrap_or_default())
+                && wanted.ports.iter().all(|(_, number)| i32::from(*number) != port.port))
+    };
+    let missing =
+        || wanted.ports.iter().filter(|(name, number)| !have.ports.iter().any(|it| is_port(it, name, *number)));
+    let publish_unready = wanted.headless || have.publishes_unready;
+    let has_right_ports = have.ports.iter().all(|port| stays(&port)) && missing().next().is_none();
+    let keeps_senders = wanted.keeps_senders.unwrap_or(have.keeps_senders);
+    let has_right_switches = (have.publishes_unready, have.keeps_senders) == (publish_unready, keeps_senders);
+    if !has_right_ports || have.selector != wanted.selector || !has_right_switches {
+        let kept = have.ports.iter().filter(stays).map(|port| json!(port));
+        let ports = kept.chain(missing().map(|(name, number)| service::port(name, *number))).collect();
+        return out.act(Action::UpdateService {
+            target: target(),
+            selector: wanted.selector.clone(),
+            ports,
+            publish_unready,
+            keeps_senders,
+        });
+    }
+    let changes = have.meta.marks.changes_towards(&wanted.marks);
+    if !changes.is_empty() {
+        out.mark(target(), changes, Purpose::Upkeep, "follow the spec's labels and annotations");
+    }
+}
