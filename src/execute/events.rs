@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::api::{Gate, M3DBCluster, Measurement, MeasurementResult, Severity, Status, condition, names};
 use crate::clients::kubernetes::{Kubernetes, Resource};
-use crate::plan::{Action, Blocked, Kind, Purpose};
+use crate::plan::{Action, Blocked};
 
 const LONGEST_MESSAGE: usize = 1000;
 
@@ -29,22 +29,7 @@ pub fn of_actions<'a>(actions: impl Iterator<Item = &'a Action>) -> Vec<Event> {
 }
 
 fn of_action(action: &Action) -> Option<Event> {
-    let is_routine = match action {
-        Action::Mark { purpose, .. } => *purpose != Purpose::Progress,
-        Action::Delete { target, .. } => target.kind == Kind::Config,
-        Action::AddFinalizer
-        | Action::CreateConfig { .. }
-        | Action::UpdateConfig { .. }
-        | Action::CreateService(_)
-        | Action::SaveTopology { .. }
-        | Action::SaveSet { .. }
-        | Action::ClaimKeys { .. }
-        | Action::CreateCoordinatorBudget
-        | Action::CreateBudget(_)
-        | Action::UpdateBudget { .. } => true,
-        _ => false,
-    };
-    (!is_routine).then(|| Event { is_warning: false, reason: action.name(), message: action.to_string() })
+    action.traits().has_event.then(|| Event { is_warning: false, reason: action.name(), message: action.to_string() })
 }
 
 /// For the gates that a person may have to open, once each; and for becoming ready.

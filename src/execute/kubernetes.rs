@@ -2,126 +2,30 @@
 
 use k8s_openapi::jiff::Timestamp;
 use kube::api::DynamicObject;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Executor;
 use crate::api::names;
 use crate::clients::kubernetes::Scope;
 use crate::clients::{Error, Result};
-use crate::plan::view::Held;
-use crate::plan::{Action, Cleanup, Kind, Target};
-use crate::render::metadata::{self, Changes, MarkChanges};
-use crate::render::saved_set::SavedSet;
+use crate::plan::{Kind, Target};
+use crate::render::Desired;
+use crate::render::metadata::MarkChanges;
 use crate::render::stateful_set::{self, Inherited, WantedGroup};
-use crate::render::{Desired, config, coordinator, service};
 
 impl Executor<'_> {
     pub(super) fn scope(&self, kind: Kind) -> Scope<'_> {
         self.clients.kubernetes.scope(kind, Some(self.seen.snapshot.cluster.namespace()))
     }
 
-    pub(super) async fn to_kubernetes(&self, action: &Action) -> Result<()> {
-        let cluster = &*self.seen.snapshot.cluster;
-        match action {
-            Action::AddFinalizer => self.set_finalizer(true).await,
-            Action::Finalize(cleanup) => {
-                if *cleanup == Cleanup::DeleteKeys {
-                    self.delete_keys().await?;
-                }
-                self.set_finalizer(false).await
-            }
-            Action::Mark { target, changes, .. } => {
-                let map = |changes: &Changes| {
-                    changes.iter().map(|(key, value)| (key.clone(), json!(value))).collect::<Map<_, _>>()
-                };
-                self.merge(
-                    target,
-                    json!({"metadata": {"labels": map(&changes.labels), "annotations": map(&changes.annotations)}}),
-                )
-                .await
-            }
-            Action::Own(target) => {
-                self.merge(target, json!({"metadata": {"ownerReferences": [metadata::owner(cluster)]}})).await
-            }
-            Action::Delete { target, at_once, .. } => {
-                let remains = self.scope(target.kind).delete(target, *at_once).await?;
-                remains.iter().for_each(|object| self.cache.learn(target.kind, object));
-                Ok(())
-            }
-            Action::CreateConfig { name, content } => {
-                self.create(Kind::Config, config::config_map(cluster, name, content)).await
-            }
-            Action::UpdateConfig { target, content } => {
-                self.edit(target, vec![put("/data", json!(content.data))]).await
-            }
-            Action::CreateService(wanted) => self.create(Kind::Service, service::service(cluster, wanted)).await,
-            Action::UpdateService { target, selector, ports, publish_unready, keeps_senders } => {
-                let parts = [
-                    ("selector", json!(selector)),
-                    ("ports", json!(ports)),
-                    ("publishNotReadyAddresses", json!(publish_unready)),
-                    ("sessionAffinity", json!(service::session_affinity(*keeps_senders))),
-                ];
-                self.edit(target, parts.map(|(field, value)| put(&format!("/spec/{field}"), value)).into()).await
-            }
-            Action::LeaveService(target) => self.mark_unready(target).await,
-            Action::CreateBudget(budget) => self.create(Kind::Budget, budget.object(cluster)).await,
-            Action::UpdateBudget { target, budget, .. } => {
-                self.edit(target, vec![put("/spec", budget.spec(cluster.name()))]).await
-            }
-            Action::CreateSet { name, group, replicas } => {
-                let (desired, group) = self.wanted(group)?;
-                self.create(Kind::Set, stateful_set::stateful_set(cluster, desired, group, name, *replicas)).await
-            }
-            Action::ScaleSet { target, to, .. } => self.merge(target, json!({"spec": {"replicas": to}})).await,
-            Action::MakeOnDelete(target) => {
-                self.edit(target, vec![put("/spec/updateStrategy", json!({"type": "OnDelete"}))]).await
-            }
-            Action::WriteTemplate { target, group, changes, restarts } => {
-                self.write_template(target, group, changes, restarts.as_deref()).await
-            }
-            Action::ExpandClaim { target, size } => {
-                self.merge(target, json!({"spec": {"resources": {"requests": {"storage": size}}}})).await
-            }
-            Action::SaveSet { target, fixed, size } => {
-                // Whichever version this reads, the set is deleted only at the same one.
-                let set = self.scope(Kind::Set).get(&target.name).await?.ok_or_else(|| gone(target))?;
-                let (name, content) =
-                    (format!("{}{}", names::SAVED_PREFIX, target.name), SavedSet::stored(&json!(set), fixed, size));
-                self.create(Kind::Config, config::config_map(cluster, &name, &content)).await
-            }
-            Action::OrphanSet(target) => {
-                let remains = self.scope(Kind::Set).orphan(target).await?;
-                remains.iter().for_each(|object| self.cache.learn(Kind::Set, object));
-                Ok(())
-            }
-            Action::RestoreSet(name) => {
-                let saved = self.seen.snapshot.objects.configs.iter().find_map(|config| match &config.held {
-                    Some(Held::Set(Some(saved))) if saved.object["metadata"]["name"] == *name => Some(saved),
-                    _ => None,
-                });
-                self.create(Kind::Set, saved.ok_or_else(|| gone(name))?.object.clone()).await
-            }
-            Action::WriteCoordinators(target) => self.write_coordinators(target.as_ref()).await,
-            Action::CreateCoordinatorBudget => self.create(Kind::Budget, coordinator::budget(cluster)).await,
-            Action::SaveTopology { target: None, backup } => {
-                self.create(Kind::Config, backup.config_map(cluster)).await
-            }
-            Action::SaveTopology { target: Some(target), backup } => {
-                self.edit(target, vec![put("/data", json!(backup.stored().data))]).await
-            }
-            _ => Err(Error::Failed(format!("{} is no write to Kubernetes", action.name()))),
-        }
-    }
-
-    fn wanted(&self, group: &str) -> Result<(&Desired, &WantedGroup)> {
+    pub(super) fn wanted(&self, group: &str) -> Result<(&Desired, &WantedGroup)> {
         let desired = self.seen.snapshot.desired.as_ref().as_ref().ok();
         let found = desired
             .and_then(|desired| Some((desired, desired.groups.iter().find(|wanted| wanted.spec.name == group)?)));
         found.ok_or_else(|| Error::Stale(format!("the spec has no group {group}")))
     }
 
-    async fn write_coordinators(&self, target: Option<&Target>) -> Result<()> {
+    pub(super) async fn write_coordinators(&self, target: Option<&Target>) -> Result<()> {
         let snapshot = &self.seen.snapshot;
         let wanted = snapshot.desired.iter().find_map(|desired| desired.coordinator.as_ref());
         let wanted = wanted.ok_or_else(|| gone("spec.coordinator"))?;
@@ -132,7 +36,7 @@ impl Executor<'_> {
         }
     }
 
-    async fn mark_unready(&self, target: &Target) -> Result<()> {
+    pub(super) async fn mark_unready(&self, target: &Target) -> Result<()> {
         let now = self.seen.snapshot.now;
         let condition = json!({
             "type": "Ready",
@@ -152,16 +56,16 @@ impl Executor<'_> {
         written.map(|object| self.cache.learn(kind, &object))
     }
 
-    async fn merge(&self, target: &Target, patch: Value) -> Result<()> {
+    pub(super) async fn merge(&self, target: &Target, patch: Value) -> Result<()> {
         self.keep(target.kind, self.scope(target.kind).merge(target, patch).await)
     }
 
-    async fn edit(&self, target: &Target, operations: Vec<Value>) -> Result<()> {
+    pub(super) async fn edit(&self, target: &Target, operations: Vec<Value>) -> Result<()> {
         self.keep(target.kind, self.scope(target.kind).edit(target, operations).await)
     }
 
     /// An object that exists although we did not see it has lost our labels, or never had them.
-    async fn create(&self, kind: Kind, object: Value) -> Result<()> {
+    pub(super) async fn create(&self, kind: Kind, object: Value) -> Result<()> {
         let (scope, wanted) = (self.scope(kind), object["metadata"].clone());
         let name = wanted["name"].as_str().unwrap_or_default();
         let conflict = match scope.create(object).await {
@@ -193,7 +97,7 @@ impl Executor<'_> {
         self.merge(&target, json!({"metadata": {"labels": wanted["labels"]}})).await
     }
 
-    async fn set_finalizer(&self, is_present: bool) -> Result<()> {
+    pub(super) async fn set_finalizer(&self, is_present: bool) -> Result<()> {
         let cluster = &self.seen.snapshot.cluster;
         let others =
             cluster.metadata.finalizers.iter().flatten().map(String::as_str).filter(|name| *name != names::FINALIZER);
@@ -201,7 +105,7 @@ impl Executor<'_> {
         self.merge(&Target::cluster(cluster), json!({"metadata": {"finalizers": finalizers}})).await
     }
 
-    async fn write_template(
+    pub(super) async fn write_template(
         &self,
         target: &Target,
         group: &str,
@@ -232,10 +136,10 @@ impl Executor<'_> {
     }
 }
 
-fn gone(what: impl std::fmt::Display) -> Error {
+pub(super) fn gone(what: impl std::fmt::Display) -> Error {
     Error::Stale(format!("{what} is gone"))
 }
 
-fn put(path: &str, value: Value) -> Value {
+pub(super) fn put(path: &str, value: Value) -> Value {
     json!({"op": "add", "path": path, "value": value})
 }

@@ -2,7 +2,7 @@
 
 pub mod events;
 mod kubernetes;
-mod m3;
+mod writes;
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use futures::StreamExt;
 use crate::api::Status;
 use crate::clients::{Clients, Error, Result};
 use crate::observe::{Cache, Observation};
-use crate::plan::{Action, Kind, TURN_USABLE_SECONDS, Target};
+use crate::plan::{Action, Backend, Kind, TURN_USABLE_SECONDS, Target};
 
 const AT_ONCE: usize = 8;
 /// After this a snapshot is too old to act on, and another process may take the turn.
@@ -23,31 +23,11 @@ pub struct Executor<'a> {
     pub seen: &'a Observation,
 }
 
-pub fn writes_to_m3(action: &Action) -> bool {
-    matches!(
-        action,
-        Action::CreateNamespace { .. }
-            | Action::UpdateNamespace { .. }
-            | Action::ReadyNamespace(_)
-            | Action::DeleteNamespace(_)
-            | Action::InitPlacement(_)
-            | Action::AddInstances(_)
-            | Action::RemoveInstances(_)
-            | Action::WritePlacement { .. }
-            | Action::SetBootstrapLevel { .. }
-            | Action::RestoreTopology { .. }
-            | Action::ClaimKeys { .. }
-            | Action::SwitchColdWrites(_)
-            | Action::InitTopic { .. }
-            | Action::SetConsumers { .. }
-            | Action::SetOption { .. }
-    )
-}
-
 impl Executor<'_> {
     /// Writes to M3 go one at a time, since each rewrites a whole key.
     pub async fn execute(&self, actions: Vec<Action>) -> Vec<(Action, Result<()>)> {
-        let (to_m3, to_kubernetes): (Vec<_>, Vec<_>) = actions.into_iter().partition(writes_to_m3);
+        let (to_m3, to_kubernetes): (Vec<_>, Vec<_>) =
+            actions.into_iter().partition(|action| action.traits().backend == Backend::M3);
         let attempt = |action: Action| async move {
             let outcome = self.one(&action).await;
             (action, outcome)
@@ -63,10 +43,8 @@ impl Executor<'_> {
     async fn one(&self, action: &Action) -> Result<()> {
         let expiry = self.seen.began + SHELF_LIFE;
         let too_old = || Err(Error::Stale("the plan has grown too old".into()));
-        let write =
-            async { if writes_to_m3(action) { self.to_m3(action).await } else { self.to_kubernetes(action).await } };
         match tokio::time::Instant::now() < expiry {
-            true => tokio::time::timeout_at(expiry, write).await.unwrap_or_else(|_| too_old()),
+            true => tokio::time::timeout_at(expiry, self.write(action)).await.unwrap_or_else(|_| too_old()),
             false => too_old(),
         }
     }

@@ -13,9 +13,9 @@ use super::metrics::Metrics;
 use super::pace::{self, Next, Pace};
 use crate::api::{Status, condition};
 use crate::clients::{Clients, Error, Result};
-use crate::execute::{Executor, events, writes_to_m3};
+use crate::execute::{Executor, events};
 use crate::observe::{Cache, ClusterKey, LOOK_EVERY, Observation, Observer};
-use crate::plan::{Action, Plan, plan};
+use crate::plan::{Action, Backend, Plan, plan};
 
 /// A plan that may be acted on.
 struct Decision {
@@ -126,7 +126,7 @@ impl Worker {
             Box::pin(executor.execute(self.attempts.due(&plan.actions, cluster.metadata.generation))).await;
         self.attempts.record(&mut outcomes);
         self.report(&seen, &outcomes);
-        let to_m3: Vec<_> = outcomes.iter().filter(|(action, _)| writes_to_m3(action)).collect();
+        let to_m3: Vec<_> = outcomes.iter().filter(|(action, _)| action.traits().backend == Backend::M3).collect();
         if !to_m3.is_empty() {
             self.observer.wrote_to_m3(to_m3.iter().all(|(_, outcome)| outcome.is_ok())).await;
         }

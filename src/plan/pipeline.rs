@@ -169,8 +169,10 @@ fn corrections_only(state: &ClusterState, desired: &Desired, limits: &RolloutLim
 fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Turn>) -> Plan {
     let (Collected { actions, blockers, notices, measure, wake_at, needs_live_read, .. }, record) = out.finish();
     let blockers = status::trouble::all_blockers(state, &actions, blockers);
-    let (first_ids, others): (Vec<_>, Vec<_>) =
-        actions.iter().filter(|it| it.needs_confirmation()).partition(|it| identity::host_ids::is_first_id(state, it));
+    let (first_ids, others): (Vec<_>, Vec<_>) = actions
+        .iter()
+        .filter(|it| it.traits().needs_confirmation)
+        .partition(|it| identity::host_ids::is_first_id(state, it));
     let is_grave = needs_live_read || status::trouble::is_distrust_new(state) || !others.is_empty();
     let is_cached = !state.snapshot.is_live;
     Plan {

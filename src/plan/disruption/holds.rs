@@ -1,7 +1,7 @@
 //! What holds back work that its own gates allow.
 
 use crate::api::Gate;
-use crate::plan::output::{Action, Blocked, Disruption, PlanBuilder, Purpose, frozen, is_upkeep};
+use crate::plan::output::{Action, Blocked, Disruption, PlanBuilder, Purpose, frozen};
 use crate::plan::state::ClusterState;
 
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ fn freeze(state: &ClusterState, awaits_config: bool, out: &mut PlanBuilder) {
             awaits_config || state.snapshot.objects.pods.iter().any(|pod| pod.config == *name)
         }
         Action::AddFinalizer => true,
-        _ => !is_upkeep(action),
+        _ => !action.traits().is_upkeep,
     };
     // A placement that is about to be made or taken waits for upkeep, such as the deletion of an earlier copy.
     let is_placement_next = work.blockers.iter().any(|it| it.gate == Gate::ChangesApplied && it.object == "placement");

@@ -1,51 +1,58 @@
 //! What M3 makes of the admin calls. It balances each group, so the counts are M3's, though not the shards' numbers.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::m3::namespace::{Aggregations, Staging};
+use crate::m3::keys;
+use crate::m3::namespace::{Aggregations, Options, Registry, Staging, Update};
 use crate::m3::placement::{Instance, Placement, Shard, ShardState};
-use crate::plan::{Action, Topology};
+use crate::m3::topic::Topic;
+use crate::plan::{Stored, Topology};
+use crate::render::backup::Backup;
 
-/// Returns how many shards begin to move.
-pub(super) fn apply(topology: &mut Topology, action: &Action, shards: u32) -> u32 {
-    let namespaces = &mut Arc::make_mut(&mut topology.registry).namespaces;
-    let current = || topology.placement.as_deref().cloned().unwrap_or_default();
-    let mut written = None;
-    match action {
-        Action::CreateNamespace { name, options } => drop(namespaces.insert(name.clone(), (**options).clone())),
-        Action::DeleteNamespace(name) => drop(namespaces.remove(name)),
-        Action::ReadyNamespace(name) => {
-            namespaces.get_mut(name).into_iter().for_each(|it| it.staging_state = Some(Staging::READY));
-        }
-        Action::UpdateNamespace { name, update } => {
-            let Some(options) = namespaces.get_mut(name) else { return 0 };
-            if let Some(nanos) = update.retention_period_nanos {
-                options.retention_options.get_or_insert_default().retention_period_nanos = nanos;
-            }
-            if let Some(aggregations) = update.aggregations.clone() {
-                options.aggregation_options = Some(Aggregations { aggregations });
-            }
-            if let Some(extended) = update.extended.clone() {
-                options.extended_options = Some(extended);
-            }
-        }
-        Action::SwitchColdWrites(switches) => {
-            for (name, options) in namespaces {
-                options.cold_writes_enabled = switches.get(name).copied().unwrap_or(options.cold_writes_enabled);
-            }
-        }
-        Action::SetBootstrapLevel { to, .. } => topology.bootstrap_level = to.clone(),
-        Action::InitPlacement(instances) => written = Some(initial(instances, shards)),
-        Action::AddInstances(instances) => written = Some(with_added(current(), instances)),
-        Action::RemoveInstances(ids) => written = Some(with_removed(current(), ids)),
-        Action::WritePlacement { placement, .. } => written = Some(placement.clone()),
-        _ => {}
+pub(super) fn namespaces(topology: &mut Topology) -> &mut BTreeMap<String, Options> {
+    &mut Arc::make_mut(&mut topology.registry).namespaces
+}
+
+pub(super) fn mark_ready(topology: &mut Topology, name: &str) {
+    namespaces(topology).get_mut(name).into_iter().for_each(|it| it.staging_state = Some(Staging::READY));
+}
+
+pub(super) fn update_namespace(topology: &mut Topology, name: &str, update: &Update) {
+    let Some(options) = namespaces(topology).get_mut(name) else { return };
+    if let Some(nanos) = update.retention_period_nanos {
+        options.retention_options.get_or_insert_default().retention_period_nanos = nanos;
     }
-    let Some(placement) = written else { return 0 };
-    let arriving = |it: &Placement| it.instances.values().map(|it| it.count(ShardState::Initializing)).sum::<u32>();
-    let moves = arriving(&placement);
-    (topology.placement, topology.version) = (Some(placement.into()), topology.version + 1);
-    moves
+    if let Some(aggregations) = update.aggregations.clone() {
+        options.aggregation_options = Some(Aggregations { aggregations });
+    }
+    if let Some(extended) = update.extended.clone() {
+        options.extended_options = Some(extended);
+    }
+}
+
+pub(super) fn switch_cold_writes(topology: &mut Topology, switches: &BTreeMap<String, bool>) {
+    for (name, options) in namespaces(topology) {
+        options.cold_writes_enabled = switches.get(name).copied().unwrap_or(options.cold_writes_enabled);
+    }
+}
+
+pub(super) fn restore(topology: &mut Topology, backup: &Backup) {
+    (topology.owner.token, topology.versions.epoch) = (backup.owner.clone(), backup.versions.epoch);
+    topology.placement = Some(backup.placement.clone());
+    topology.registry = Registry::from_bytes(&backup.registry).unwrap_or_default().into();
+}
+
+pub(super) fn put(topology: &mut Topology, key: String, value: Vec<u8>) {
+    topology.settings.insert(key, Stored { version: 1, value });
+}
+
+pub(super) fn edit_topic(topology: &mut Topology, env: &str, name: &str, edit: impl FnOnce(&mut Topic)) {
+    let key = keys::topic(env, name);
+    let stored = topology.settings.get(&key).and_then(|it| Topic::from_bytes(&it.value).ok());
+    let mut topic = stored.unwrap_or_else(|| Topic { name: name.into(), ..Topic::default() });
+    edit(&mut topic);
+    put(topology, key, topic.to_bytes());
 }
 
 /// Every node that runs receives its shards.
@@ -69,7 +76,7 @@ pub(super) fn finish_moves(topology: &mut Topology, runs: impl Fn(&str) -> bool)
     topology.version += 1;
 }
 
-fn initial(instances: &[Instance], num_shards: u32) -> Placement {
+pub(super) fn initial(instances: &[Instance], num_shards: u32) -> Placement {
     let mut placement = Placement { num_shards, is_sharded: true, ..Default::default() };
     let mut sorted = instances.to_vec();
     sorted.sort_by(|a, b| a.isolation_group.cmp(&b.isolation_group));
@@ -100,7 +107,7 @@ fn deal(shards: Vec<Shard>, mut takers: Vec<&mut Instance>) {
     }
 }
 
-fn with_added(mut placement: Placement, added: &[Instance]) -> Placement {
+pub(super) fn with_added(mut placement: Placement, added: &[Instance]) -> Placement {
     let mut added = added.to_vec();
     let is_donor = |it: &&mut Instance| added.iter().any(|new| new.isolation_group == it.isolation_group);
     let mut donors: Vec<_> = placement.instances.values_mut().filter(is_donor).collect();
@@ -116,7 +123,7 @@ fn with_added(mut placement: Placement, added: &[Instance]) -> Placement {
     placement
 }
 
-fn with_removed(mut placement: Placement, ids: &[String]) -> Placement {
+pub(super) fn with_removed(mut placement: Placement, ids: &[String]) -> Placement {
     for id in ids {
         let Some(donor) = placement.instances.get_mut(id) else { continue };
         let (freed, group) = (give_up(donor, usize::MAX), donor.isolation_group.clone());

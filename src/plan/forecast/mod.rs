@@ -1,8 +1,8 @@
 //! Looking ahead: the planner, run again and again on a world in which everything that is tried works.
 
-mod extras;
 mod m3;
 mod world;
+mod writes;
 
 use serde::Serialize;
 
@@ -166,7 +166,24 @@ fn describe(action: &Action, shards: u32) -> Option<Step> {
         | Action::SwitchColdWrites(_)
         | Action::SetOption { .. } => Effect::Change,
         Action::ScaleSet { .. } | Action::UpdateService { .. } | Action::UpdateNamespace { .. } => Effect::Change,
-        _ => return None,
+        Action::AddFinalizer
+        | Action::Mark { .. }
+        | Action::Own(_)
+        | Action::Delete { .. }
+        | Action::CreateConfig { .. }
+        | Action::UpdateConfig { .. }
+        | Action::LeaveService(_)
+        | Action::CreateBudget(_)
+        | Action::UpdateBudget { .. }
+        | Action::MakeOnDelete(_)
+        | Action::WriteTemplate { .. }
+        | Action::SaveSet { .. }
+        | Action::OrphanSet(_)
+        | Action::CreateCoordinatorBudget
+        | Action::SaveTopology { .. }
+        | Action::ClaimKeys { .. }
+        | Action::ReadyNamespace(_)
+        | Action::SetBootstrapLevel { .. } => return None,
     };
     Some(Step::new(effect, action.to_string()))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::target::{Kind, Target};
+use super::target::Target;
 use crate::api::StringMap;
 use crate::m3::namespace::{Options, Update};
 use crate::m3::placement::{Instance, Placement};
@@ -176,55 +176,6 @@ pub enum Purpose {
     Progress,
     /// Records or restores something that decides nothing by itself.
     Upkeep,
-}
-
-impl Action {
-    /// Whether it can take a replica out of service.
-    pub(crate) fn needs_turn(&self) -> bool {
-        matches!(self, Self::Delete { target, .. } if target.kind == Kind::Pod)
-            || matches!(self, Self::AddInstances(_) | Self::RemoveInstances(_) | Self::WritePlacement { .. })
-    }
-
-    /// Whether it could do harm if the plan came from stale caches.
-    pub fn needs_confirmation(&self) -> bool {
-        match self {
-            Self::Mark { purpose, .. } => *purpose != Purpose::Upkeep,
-            Self::UpdateBudget { loosens, .. } => *loosens,
-            Self::CreateBudget(budget) => *budget != Budget::Closed,
-            Self::AddFinalizer
-            | Self::Own(_)
-            | Self::CreateConfig { .. }
-            | Self::UpdateConfig { .. }
-            | Self::CreateService(_)
-            | Self::UpdateService { .. }
-            | Self::MakeOnDelete(_)
-            | Self::CreateCoordinatorBudget
-            | Self::SaveTopology { .. }
-            | Self::ReadyNamespace(_) => false,
-            _ => true,
-        }
-    }
-}
-
-/// Whether the cluster is ready with or without this action.
-pub fn is_upkeep(action: &Action) -> bool {
-    match action {
-        Action::Mark { purpose, .. } => *purpose != Purpose::Progress,
-        Action::Delete { target, .. } => matches!(target.kind, Kind::Config | Kind::Budget),
-        Action::AddFinalizer
-        | Action::Own(_)
-        | Action::MakeOnDelete(_)
-        | Action::CreateConfig { .. }
-        | Action::UpdateConfig { .. }
-        | Action::SaveTopology { .. }
-        | Action::ClaimKeys { .. }
-        | Action::SwitchColdWrites(_)
-        | Action::LeaveService(_)
-        | Action::CreateCoordinatorBudget
-        | Action::CreateBudget(_)
-        | Action::UpdateBudget { .. } => true,
-        _ => false,
-    }
 }
 
 pub fn delete(target: Target, why: &'static str) -> Action {

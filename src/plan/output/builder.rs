@@ -36,7 +36,7 @@ impl PlanBuilder {
     }
 
     pub fn act(&mut self, action: Action) {
-        debug_assert!(!action.needs_turn(), "it takes a turn or an exemption to {action}");
+        debug_assert!(!action.traits().needs_turn, "it takes a turn or an exemption to {action}");
         self.collected.actions.push(action);
     }
 

@@ -7,13 +7,15 @@ mod outcomes;
 mod proposal;
 mod rollout_record;
 mod target;
+mod traits;
 mod wording;
 
-pub use action::{Action, Cleanup, Purpose, delete, is_upkeep};
+pub use action::{Action, Cleanup, Purpose, delete};
 pub use blocked::{Blocked, Verdict, frozen};
 pub use builder::{Collected, PlanBuilder};
 pub use outcomes::{Halt, NeedsConsent, RetentionChange};
 pub use proposal::{Disruption, Exemption, Proposal};
 pub use rollout_record::RolloutRecord;
 pub use target::{Kind, Target};
+pub use traits::Backend;
 pub use wording::pod_names;

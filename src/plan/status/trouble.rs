@@ -5,7 +5,7 @@ use crate::api::{Gate, names};
 use crate::m3::placement::ShardState;
 use crate::plan::gates;
 use crate::plan::input::Coordinators;
-use crate::plan::output::{Action, Blocked, Kind, PlanBuilder, is_upkeep};
+use crate::plan::output::{Action, Blocked, Kind, PlanBuilder};
 use crate::plan::state::{BROKEN_FOR, ClusterState, Group, MACHINE_UNREADY_FOR, Slot, machines, updates};
 use crate::plan::view::{FaultKind, PodView, VolumeCheck};
 
@@ -158,7 +158,7 @@ fn machine_gone(state: &ClusterState, slot: &Slot, pod: &PodView) -> Option<Bloc
 /// Most serious first, and with every action accounted for: as refused, or as under way.
 pub fn all_blockers(state: &ClusterState, actions: &[Action], mut blockers: Vec<Blocked>) -> Vec<Blocked> {
     blockers.extend(actions.iter().filter_map(|action| refusal(state, action)));
-    if let Some(action) = actions.iter().find(|action| !is_upkeep(action)) {
+    if let Some(action) = actions.iter().find(|action| !action.traits().is_upkeep) {
         let object = action.object();
         if !blockers.iter().any(|known| known.gate == Gate::ChangesApplied && known.object == object) {
             blockers.push(Blocked::waiting(Gate::ChangesApplied, object, format!("next: {action}")));

@@ -1,0 +1,87 @@
+//! How each action is treated. Nothing here has a default, so that a new action must be placed.
+
+use super::action::{Action, Purpose};
+use super::target::Kind;
+use crate::render::budget::Budget;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    Kubernetes,
+    /// Through a coordinator, or straight to etcd.
+    M3,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Traits {
+    pub backend: Backend,
+    /// It could do harm if the plan came from stale caches.
+    pub needs_confirmation: bool,
+    /// It can take a replica out of service.
+    pub needs_turn: bool,
+    /// The cluster is ready with or without it.
+    pub is_upkeep: bool,
+    pub has_event: bool,
+}
+
+const CHANGE: Traits = Traits {
+    backend: Backend::Kubernetes,
+    needs_confirmation: true,
+    needs_turn: false,
+    is_upkeep: false,
+    has_event: true,
+};
+const CHANGE_IN_M3: Traits = Traits { backend: Backend::M3, ..CHANGE };
+const ROUTINE: Traits = Traits { needs_confirmation: false, is_upkeep: true, has_event: false, ..CHANGE };
+
+impl Action {
+    pub fn traits(&self) -> Traits {
+        match self {
+            Self::Mark { purpose: Purpose::Progress, .. }
+            | Self::Finalize(_)
+            | Self::CreateSet { .. }
+            | Self::ScaleSet { .. }
+            | Self::WriteTemplate { .. }
+            | Self::ExpandClaim { .. }
+            | Self::OrphanSet(_)
+            | Self::RestoreSet(_)
+            | Self::WriteCoordinators(_) => CHANGE,
+            Self::Delete { target, .. } => Traits {
+                needs_turn: target.kind == Kind::Pod,
+                is_upkeep: matches!(target.kind, Kind::Config | Kind::Budget),
+                has_event: target.kind != Kind::Config,
+                ..CHANGE
+            },
+            Self::SaveSet { .. } => Traits { has_event: false, ..CHANGE },
+            Self::LeaveService(_) => Traits { is_upkeep: true, ..CHANGE },
+            Self::UpdateService { .. } => Traits { needs_confirmation: false, ..CHANGE },
+
+            Self::Mark { purpose: Purpose::Upkeep, .. }
+            | Self::AddFinalizer
+            | Self::CreateConfig { .. }
+            | Self::UpdateConfig { .. }
+            | Self::SaveTopology { .. }
+            | Self::CreateCoordinatorBudget => ROUTINE,
+            Self::Mark { purpose: Purpose::Identity, .. } => Traits { needs_confirmation: true, ..ROUTINE },
+            Self::CreateBudget(budget) => Traits { needs_confirmation: *budget != Budget::Closed, ..ROUTINE },
+            Self::UpdateBudget { loosens, .. } => Traits { needs_confirmation: *loosens, ..ROUTINE },
+            Self::Own(_) | Self::MakeOnDelete(_) => Traits { has_event: true, ..ROUTINE },
+            Self::CreateService(_) => Traits { is_upkeep: false, ..ROUTINE },
+
+            Self::RestoreTopology { .. }
+            | Self::InitTopic { .. }
+            | Self::SetConsumers { .. }
+            | Self::SetOption { .. }
+            | Self::CreateNamespace { .. }
+            | Self::UpdateNamespace { .. }
+            | Self::DeleteNamespace(_)
+            | Self::InitPlacement(_)
+            | Self::SetBootstrapLevel { .. } => CHANGE_IN_M3,
+            Self::AddInstances(_) | Self::RemoveInstances(_) | Self::WritePlacement { .. } => {
+                Traits { needs_turn: true, ..CHANGE_IN_M3 }
+            }
+            Self::ReadyNamespace(_) => Traits { needs_confirmation: false, ..CHANGE_IN_M3 },
+            Self::SwitchColdWrites(_) => Traits { is_upkeep: true, ..CHANGE_IN_M3 },
+            Self::ClaimKeys { .. } => Traits { is_upkeep: true, has_event: false, ..CHANGE_IN_M3 },
+        }
+    }
+}
