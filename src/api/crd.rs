@@ -50,7 +50,7 @@ pub fn crd() -> Value {
         schema.immutables();
         schema.namespaces();
         schema.rollout();
-        schema.extras();
+        schema.settings();
     }
     crd
 }
@@ -222,7 +222,7 @@ impl Schema<'_> {
         self.set(path, json!({"additionalProperties": null, "x-kubernetes-preserve-unknown-fields": true}));
     }
 
-    fn extras(&mut self) {
+    fn settings(&mut self) {
         for path in ["spec.configOverrides", "spec.coordinator.configOverrides", "spec.podTemplate"] {
             self.free_form(path);
         }

@@ -1,27 +1,35 @@
 //! The `M3DBCluster` resource: its types, defaults, rules, status and well-known names.
 
+pub mod analysis;
+mod coordinator;
 pub mod crd;
 pub mod duration;
 pub mod endpoint;
-mod extras;
+mod etcd;
 mod gate;
 pub mod json_schema;
-pub mod judge;
 pub mod names;
 mod namespace;
 pub mod quantity;
 pub mod reference;
+mod repair;
 mod rollout;
 mod rollout_status;
+mod runtime_options;
 mod spec;
 mod status;
+mod topic;
 mod validate;
 
-pub use extras::*;
+pub use coordinator::*;
+pub use etcd::*;
 pub use gate::{Gate, Severity};
 pub use namespace::*;
+pub use repair::*;
 pub use rollout::*;
 pub use rollout_status::*;
+pub use runtime_options::*;
 pub use spec::*;
 pub use status::*;
+pub use topic::*;
 pub use validate::{Invalid, limits, validate};

@@ -149,7 +149,7 @@ pub enum StepKind<'a> {
     Analysis(&'a Analysis),
 }
 
-static DEFAULT: Rollout = Rollout {
+pub(super) static DEFAULT_ROLLOUT: Rollout = Rollout {
     trigger: None,
     max_unavailable: None,
     progress_deadline: None,
@@ -170,12 +170,6 @@ fn count(number: i32) -> u32 {
 
 pub(super) fn percentage(text: &str) -> Option<u32> {
     text.strip_suffix('%')?.parse().ok().filter(|percent| (1..=100).contains(percent))
-}
-
-impl super::Spec {
-    pub fn rollout(&self) -> &Rollout {
-        self.rollout.as_deref().unwrap_or(&DEFAULT)
-    }
 }
 
 impl Rollout {

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::rollout::DEFAULT_ROLLOUT;
 use super::{Coordinator, Etcd, Namespace, Repair, Rollout, RuntimeOptions, Status, Topic, names};
 
 pub type StringMap = BTreeMap<String, String>;
@@ -233,6 +234,18 @@ impl IdentitySources {
 }
 
 impl Spec {
+    pub fn rollout(&self) -> &Rollout {
+        self.rollout.as_deref().unwrap_or(&DEFAULT_ROLLOUT)
+    }
+
+    pub fn enabled_repair(&self) -> Option<&Repair> {
+        self.repair.as_deref().filter(|repair| repair.enabled)
+    }
+
+    pub fn etcd_secret(&self) -> Option<&str> {
+        self.etcd.as_ref().map(|etcd| etcd.tls_secret_name.as_str()).filter(|name| !name.is_empty())
+    }
+
     pub fn zone(&self) -> &str {
         if self.zone.is_empty() { names::DEFAULT_ZONE } else { &self.zone }
     }

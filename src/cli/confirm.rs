@@ -2,7 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 
-use super::{Result, fail};
+use super::failure::{Result, fail};
 
 pub(super) fn by_name(kind: &str, name: &str) -> Result {
     if !std::io::stdin().is_terminal() {

@@ -10,16 +10,11 @@ use kube::api::DynamicObject;
 use serde_json::Value;
 
 use super::arguments::{Files, Place};
-use super::{Failure, Result, fail};
+use super::failure::{Failure, Result, fail};
 use crate::api::M3DBCluster;
 use crate::observe::parse;
-use crate::render::config::ConfigData;
-use lines::Lines;
-
-const MOST_BYTES: usize = 8 << 20;
-const MOST_DEPTH: usize = 64;
-/// With every alias written out.
-const MOST_VALUES: usize = 500_000;
+use crate::render::config_map::ConfigData;
+use lines::{Lines, MOST_BYTES};
 
 /// One Kubernetes object.
 pub(super) struct Document {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-use super::Result;
+use super::failure::Result;
 use crate::api::Blocker;
 
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);

@@ -11,14 +11,14 @@ use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use serde_json::json;
 
 use super::arguments::{Place, object_name};
+use super::failure::{Failure, Result, fail};
 use super::verdict::Sight;
-use super::{Failure, Result, fail};
 use crate::api::{M3DBCluster, names};
 use crate::clients::kubernetes::{Kubernetes, Resource, Scope};
 use crate::clients::{self, http::Http};
 use crate::observe::{once, parse};
 use crate::plan::{Kind, Target, Topology};
-use crate::render::config::ConfigData;
+use crate::render::config_map::ConfigData;
 
 const SLOWEST_REPLY: Duration = Duration::from_secs(30);
 

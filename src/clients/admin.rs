@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::error::{Error, Result};
 use super::http::{Address, Http, Reply, Request};
-use super::{Error, Result};
 use crate::m3::namespace::{Options, Registry, Update};
 use crate::m3::placement::{Instance, Placement};
 use crate::m3::topic::Consumer;

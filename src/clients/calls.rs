@@ -8,7 +8,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use super::{Error, Result};
+use super::error::{Error, Result};
 
 pub(super) const KUBERNETES: &str = "kubernetes";
 pub(super) const ETCD: &str = "etcd";

@@ -2,7 +2,7 @@
 
 use url::{Host, Url};
 
-use super::{Error, Result};
+use super::error::{Error, Result};
 
 pub(super) async fn resolve_from(namespace: &str, url: &Url) -> Result<Url> {
     let Some(Host::Domain(host)) = url.host() else { return Ok(url.clone()) };

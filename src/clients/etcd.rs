@@ -11,7 +11,8 @@ use etcd_client::{
 use futures::future::select_ok;
 use parking_lot::Mutex;
 
-use super::{Error, Result, calls, dns, within};
+use super::error::{Error, Result, within};
+use super::{calls, dns};
 use crate::api::endpoint::server_url;
 use crate::m3::namespace::Registry;
 use crate::m3::placement::Placement;

@@ -7,7 +7,8 @@ use reqwest::Method;
 use serde_json::Value;
 use url::Url;
 
-use super::{Error, Result, calls, dns, within};
+use super::error::{Error, Result, within};
+use super::{calls, dns};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Address {

@@ -17,8 +17,9 @@ use kube::api::{
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
+use super::calls;
+use super::error::{Error, Result, within};
 use super::watched::Watched;
-use super::{Error, Result, calls, within};
 use crate::api::{M3DBCluster, names};
 use crate::plan::{Kind, Target};
 

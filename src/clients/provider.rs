@@ -7,10 +7,11 @@ use reqwest::Method;
 use serde::Deserialize;
 use url::{Position, Url, form_urlencoded};
 
+use super::Clients;
+use super::error::{Error, Result};
 use super::http::{Address, Reply, Request};
 use super::kubernetes::Resource;
-use super::{Clients, Error, Result};
-use crate::api::judge::{self, Judgement};
+use crate::api::analysis::{self, Judgement};
 use crate::api::{Analysis, Header, JobTemplate, M3DBCluster, PrometheusQuery, SecretKey, WebRequest, endpoint};
 use crate::render::job;
 
@@ -52,14 +53,14 @@ impl Provider<'_> {
         let parameters = form_urlencoded::Serializer::for_suffix(given, 0).append_pair("query", &query.query).finish();
         let path = format!("{prefix}/api/v1/query?{parameters}");
         let reply = self.send(address.as_ref().unwrap_or(&self.coordinator), &path, &query.headers, None).await?;
-        Ok(judge::prometheus(self.analysis, reply.status, &reply.body))
+        Ok(analysis::prometheus(self.analysis, reply.status, &reply.body))
     }
 
     async fn request(&self, request: &WebRequest) -> Result<Judgement> {
         let (address, url) = self.server(&request.url)?;
         let path = &url[Position::BeforePath..Position::AfterQuery];
         let reply = self.send(&address, path, &request.headers, request.body.as_deref()).await?;
-        Ok(judge::web(self.analysis, request, reply.status, &reply.body))
+        Ok(analysis::web(self.analysis, request, reply.status, &reply.body))
     }
 
     async fn send(&self, to: &Address, path: &str, headers: &[Header], body: Option<&str>) -> Result<Reply> {

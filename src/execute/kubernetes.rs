@@ -10,8 +10,9 @@ use crate::clients::kubernetes::Scope;
 use crate::clients::{Error, Result};
 use crate::plan::{Kind, Target};
 use crate::render::Desired;
+use crate::render::group::WantedGroup;
 use crate::render::metadata::MarkChanges;
-use crate::render::stateful_set::{self, Inherited, WantedGroup};
+use crate::render::stateful_set::{self, Inherited};
 
 impl Executor<'_> {
     pub(super) fn scope(&self, kind: Kind) -> Scope<'_> {

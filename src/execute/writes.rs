@@ -14,7 +14,7 @@ use crate::plan::view::Held;
 use crate::plan::{Action, Cleanup, Kind};
 use crate::render::metadata::{self, Changes};
 use crate::render::saved_set::SavedSet;
-use crate::render::{config, coordinator, service, stateful_set};
+use crate::render::{config_map, coordinator, service, stateful_set};
 
 impl Executor<'_> {
     pub(super) async fn write(&self, action: &Action) -> Result<()> {
@@ -46,7 +46,7 @@ impl Executor<'_> {
                 Ok(())
             }
             Action::CreateConfig { name, content } => {
-                self.create(Kind::Config, config::config_map(cluster, name, content)).await
+                self.create(Kind::Config, config_map::config_map(cluster, name, content)).await
             }
             Action::UpdateConfig { target, content } => {
                 self.edit(target, vec![put("/data", json!(content.data))]).await
@@ -85,7 +85,7 @@ impl Executor<'_> {
                 let set = self.scope(Kind::Set).get(&target.name).await?.ok_or_else(|| gone(target))?;
                 let (name, content) =
                     (format!("{}{}", names::SAVED_PREFIX, target.name), SavedSet::stored(&json!(set), fixed, size));
-                self.create(Kind::Config, config::config_map(cluster, &name, &content)).await
+                self.create(Kind::Config, config_map::config_map(cluster, &name, &content)).await
             }
             Action::OrphanSet(target) => {
                 let remains = self.scope(Kind::Set).orphan(target).await?;

@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 use super::Task;
 use super::probes::{coordinator_service, external_coordinator};
 use crate::api::M3DBCluster;
-use crate::api::judge::Judgement;
+use crate::api::analysis::Judgement;
 use crate::clients::Clients;
 use crate::clients::provider::Provider;
 use crate::plan::{Measure, Reading};

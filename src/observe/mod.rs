@@ -9,6 +9,7 @@ pub mod once;
 pub mod parse;
 mod probes;
 mod stranded;
+mod task;
 mod topology;
 mod trouble;
 mod watch;
@@ -18,31 +19,5 @@ pub use cache::{Cache, ClusterKey};
 pub use classes::classes;
 pub use observer::{Observation, Observer};
 pub use probes::LOOK_EVERY;
+pub use task::{Task, pauses};
 pub use watch::watch_everything;
-
-use backon::{BackoffBuilder, ExponentialBuilder};
-use std::time::Duration;
-
-/// Pauses that double from `first` up to `longest`, and never run out.
-pub fn pauses(first: Duration, longest: Duration) -> impl Iterator<Item = Duration> + Send + Sync {
-    ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).without_max_times().build()
-}
-
-/// A task that ends with its owner.
-pub struct Task(tokio::task::JoinHandle<()>);
-
-impl Task {
-    pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Self {
-        Self(tokio::spawn(work))
-    }
-
-    pub fn is_finished(&self) -> bool {
-        self.0.is_finished()
-    }
-}
-
-impl Drop for Task {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
-}

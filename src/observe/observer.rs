@@ -24,7 +24,7 @@ use crate::clients::kubernetes::Resource;
 use crate::clients::{Clients, Error, Result};
 use crate::plan::view::PodView;
 use crate::plan::{Kind, Measure, Objects, Refusal, Snapshot, Topology};
-use crate::render::config::ConfigData;
+use crate::render::config_map::ConfigData;
 use crate::render::{self, Desired};
 
 /// A snapshot, and the ways to M3 that worked while it was taken.

@@ -16,7 +16,7 @@ use crate::clients::{Error, Result};
 use crate::plan::view::PodView;
 use crate::plan::{Kind, Objects, Snapshot, Topology, readable_copy};
 use crate::render::backup::Versions;
-use crate::render::{self, config::ConfigData};
+use crate::render::{self, config_map::ConfigData};
 
 const COORDINATORS_TRIED: usize = 3;
 

@@ -1,110 +1,37 @@
 //! Kubernetes objects into the planner's views. Nothing here fails: what is missing or odd reads as empty.
 
+mod fields;
 mod pod;
 
 use std::sync::Arc;
 
 use k8s_openapi::ByteString;
-use k8s_openapi::jiff::Timestamp;
 use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use fields::{
+    any_key, defaults, has_volume_check, items, meta, mounted_config, our_key, read, restarts_on_request, text,
+};
+pub(super) use fields::{condition, seconds, version};
 pub use pod::pod;
 
-use crate::api::{Invalid, M3DBCluster, Spec, StringMap, names, quantity};
+use crate::api::{Invalid, M3DBCluster, Spec, names, quantity};
 use crate::clients::etcd::Credentials;
-use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, Held, Meta, ServiceView, SetView};
+use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, Held, ServiceView, SetView};
 use crate::render::backup::Backup;
 use crate::render::budget::Budget;
-use crate::render::config::ConfigData;
+use crate::render::config_map::ConfigData;
+use crate::render::group::{FixedSettings, Volume, node_affinity};
 use crate::render::metadata::Marks;
-use crate::render::pod::RESTART_REQUEST;
 use crate::render::saved_set::SavedSet;
-use crate::render::stateful_set::{FixedSettings, Volume, node_affinity};
 use crate::render::{digest, drop_nulls};
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// A resource, without whichever fields of its spec cannot be read. The rest still says how to delete it.
 #[derive(Clone, Debug)]
 pub struct ClusterView {
     pub cluster: Arc<M3DBCluster>,
     pub unreadable: Vec<Invalid>,
-}
-
-fn read<'a, T: Deserialize<'a> + Default>(json: &'a Value) -> T {
-    T::deserialize(json).unwrap_or_default()
-}
-
-fn text(json: &Value) -> Option<String> {
-    json.as_str().filter(|text| !text.is_empty()).map(String::from)
-}
-
-fn items(json: &Value) -> impl Iterator<Item = &Value> {
-    json.as_array().into_iter().flatten()
-}
-
-pub(super) fn seconds(json: &Value) -> Option<i64> {
-    Some(json.as_str()?.parse::<Timestamp>().ok()?.as_second())
-}
-
-pub(super) fn condition<'a>(object: &'a DynamicObject, name: &str) -> &'a Value {
-    items(&object.data["status"]["conditions"]).find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
-}
-
-pub(super) fn version(object: &DynamicObject) -> u64 {
-    object.metadata.resource_version.as_ref().and_then(|version| version.parse().ok()).unwrap_or(0)
-}
-
-fn meta(object: &DynamicObject, keep: fn(&str) -> bool) -> Meta {
-    let meta = &object.metadata;
-    let kept = |map: &Option<StringMap>| {
-        map.iter().flatten().filter(|(key, _)| keep(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
-    };
-    Meta {
-        name: meta.name.clone().unwrap_or_default(),
-        uid: meta.uid.clone().unwrap_or_default(),
-        version: version(object),
-        created: meta.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second()),
-        is_deleting: meta.deletion_timestamp.is_some(),
-        owner: meta
-            .owner_references
-            .iter()
-            .flatten()
-            .find(|owner| owner.controller == Some(true))
-            .map(|owner| owner.uid.clone()),
-        marks: Marks { labels: kept(&meta.labels), annotations: kept(&meta.annotations) },
-    }
-}
-
-fn any_key(key: &str) -> bool {
-    key != LAST_APPLIED
-}
-
-fn our_key(key: &str) -> bool {
-    key.starts_with(names::KEY_PREFIX)
-}
-
-fn mounted_config(pod_spec: &Value) -> String {
-    let volume = items(&pod_spec["volumes"]).find(|volume| volume["name"] == names::CONFIG_VOLUME);
-    volume.and_then(|volume| text(&volume["configMap"]["name"])).unwrap_or_default()
-}
-
-fn has_volume_check(pod_spec: &Value) -> bool {
-    items(&pod_spec["initContainers"]).any(|container| container["name"] == names::VOLUME_CHECK)
-}
-
-fn defaults(pod_spec: &Value) -> u32 {
-    let check = items(&pod_spec["initContainers"]).find(|container| container["name"] == names::VOLUME_CHECK);
-    let variable = check.and_then(|check| items(&check["env"]).find(|it| it["name"] == names::DEFAULTS_VARIABLE));
-    variable.and_then(|variable| variable["value"].as_str()?.parse().ok()).unwrap_or(0)
-}
-
-/// A `podTemplate` may have replaced the command that sees to it.
-fn restarts_on_request(pod_spec: &Value) -> bool {
-    let words = items(&pod_spec["containers"]).flat_map(|container| items(&container["command"]));
-    words.filter_map(Value::as_str).any(|word| word.contains(RESTART_REQUEST))
 }
 
 pub fn cluster(object: &DynamicObject) -> ClusterView {

@@ -18,6 +18,7 @@ use crate::api::Status;
 use crate::clients::{Result, calls};
 use crate::observe::ClusterKey;
 use clusters::ClusterGauges;
+use clusters::escaped;
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -42,11 +43,6 @@ impl Drop for Leading<'_> {
         self.0.leader.set(0);
         self.0.clusters.clear();
     }
-}
-
-/// The encoder does not escape label values.
-fn escaped(value: &str) -> String {
-    value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
 }
 
 impl Metrics {

@@ -20,10 +20,10 @@ use crate::clients::kubernetes::Kubernetes;
 use crate::clients::{self, Clients};
 use crate::observe::Task;
 use admission::Admission;
-use controller::Controller;
 use flags::Flags;
 use lease::Lease;
 use metrics::Metrics;
+use worker::Shared;
 
 type Failure = Box<dyn std::error::Error>;
 
@@ -40,7 +40,7 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
 
     // With a client of its own, so that a busy fleet cannot delay a renewal.
     let lease = Lease::new(Kubernetes::new(client.clone()), &flags)?;
-    let controller = Controller {
+    let shared = Shared {
         clients: Clients {
             http: Http::new(flags.proxy.then(|| client.clone()))?,
             kubernetes: Kubernetes::new(client),
@@ -58,14 +58,14 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
     );
     let work = async {
         if !flags.leader_elect {
-            return controller.run(&flags).await;
+            return controller::run(&shared, &flags).await;
         }
         loop {
             let held = lease.acquire().await;
             tokio::select! {
                 biased;
                 () = lease.keep(held) => tracing::warn!("lost the lease, and stopped writing"),
-                () = controller.run(&flags) => {}
+                () = controller::run(&shared, &flags) => {}
             }
         }
     };

@@ -8,7 +8,6 @@ use tokio::time::Instant;
 
 use super::admission::{Admission, Pass};
 use super::attempts::Attempts;
-use super::controller::Controller;
 use super::metrics::Metrics;
 use super::pace::{self, Next, Pace};
 use crate::api::{Status, condition};
@@ -23,6 +22,14 @@ struct Decision {
     plan: Plan,
     is_status_due: bool,
     _pass: Option<Pass>,
+}
+
+/// What all the workers have in common.
+pub(super) struct Shared {
+    pub clients: Clients,
+    pub admission: Admission,
+    pub metrics: Arc<Metrics>,
+    pub identity: Arc<str>,
 }
 
 pub(super) struct Worker {
@@ -40,21 +47,21 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub fn new(controller: &Controller, cache: Arc<Cache>, key: ClusterKey, wake: Arc<Notify>) -> Self {
-        let clients = controller.clients.clone();
+    pub fn new(shared: &Shared, cache: Arc<Cache>, key: ClusterKey, wake: Arc<Notify>) -> Self {
+        let clients = shared.clients.clone();
         let observer =
-            Observer::new(clients.clone(), cache.clone(), key.clone(), controller.identity.clone(), wake.clone());
+            Observer::new(clients.clone(), cache.clone(), key.clone(), shared.identity.clone(), wake.clone());
         let cluster = format!("{}/{}", key.namespace, key.name);
         Self {
             clients,
             cache,
-            metrics: controller.metrics.clone(),
+            metrics: shared.metrics.clone(),
             key,
             cluster,
             wake,
             observer,
             attempts: Attempts::default(),
-            admission: controller.admission.clone(),
+            admission: shared.admission.clone(),
             pace: Pace::new(),
         }
     }

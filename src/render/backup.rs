@@ -10,7 +10,7 @@ use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::config::ConfigData;
+use super::config_map::ConfigData;
 use super::metadata::cluster_labels;
 use crate::api::endpoint::node_endpoint;
 use crate::api::{M3DBCluster, StringMap, names};

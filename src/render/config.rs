@@ -1,11 +1,11 @@
 //! The nodes' config: generated, or a user's own.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::metadata::{Marks, cluster_labels, object_meta};
-use super::{compact, digest, overrides, own_config};
-use crate::api::{Invalid, M3DBCluster, Spec, StringMap, duration, names, quantity};
+use super::config_map::ConfigData;
+use super::json::compact;
+use super::{overrides, own_config};
+use crate::api::{Invalid, M3DBCluster, Spec, duration, names, quantity};
 
 /// What `configOverrides` cannot change.
 const FIXED: [&str; 11] = [
@@ -22,16 +22,6 @@ const FIXED: [&str; 11] = [
     "/coordinator/listenAddress",
 ];
 
-/// A ConfigMap's content, with binary values in base64.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct ConfigData {
-    #[serde(skip_serializing_if = "StringMap::is_empty")]
-    pub data: StringMap,
-    #[serde(skip_serializing_if = "StringMap::is_empty")]
-    pub binary_data: StringMap,
-}
-
 #[derive(Clone, Debug)]
 pub struct Config {
     pub content: ConfigData,
@@ -42,12 +32,6 @@ pub struct Config {
     pub etcd_endpoints: Vec<String>,
     /// Where they keep their files, if a config of the user's own says so.
     pub data_directory: Option<String>,
-}
-
-impl ConfigData {
-    pub fn digest(&self) -> String {
-        digest(json!(self))
-    }
 }
 
 pub(super) fn config(cluster: &M3DBCluster, own: Option<&ConfigData>) -> Result<Config, Invalid> {
@@ -146,16 +130,4 @@ db:{repair}
             endpoints: {endpoints}{tls}
 "
     )
-}
-
-pub fn config_map(cluster: &M3DBCluster, name: &str, content: &ConfigData) -> Value {
-    let marks = Marks { labels: cluster_labels(cluster.name()), ..Default::default() };
-    compact(json!({
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": object_meta(cluster, name, &marks),
-        "immutable": name != names::config_map(cluster.name()),
-        "data": content.data,
-        "binaryData": content.binary_data,
-    }))
 }

@@ -2,9 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::config::{Config, ConfigData, etcd_service};
+use super::config::{Config, etcd_service};
+use super::config_map::ConfigData;
+use super::json::{compact, digest};
 use super::metadata::{component_labels, labelled_marks, object_meta};
-use super::{compact, digest, overrides, pod, service};
+use super::{overrides, pod, service};
 use crate::api::{Coordinator, Invalid, M3DBCluster, names};
 
 const SERVICE: &str = "/clusters/0/client/config/service";

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::config::Config;
 use super::coordinator::WantedCoordinator;
-use super::{digest, own_config};
+use super::json::digest;
+use super::own_config;
 use crate::api::{M3DBCluster, names};
 
 #[derive(Clone, Debug)]

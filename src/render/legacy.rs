@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{is_empty, pod};
+use super::json::is_empty;
+use super::pod;
 use crate::api::{IsolationGroup, M3DBCluster, StringMap, names, quantity};
 
 /// Fields that the API server fills in.

@@ -150,7 +150,7 @@ pub fn owner(cluster: &M3DBCluster) -> Value {
 }
 
 pub(super) fn object_meta(cluster: &M3DBCluster, name: &str, marks: &Marks) -> Value {
-    super::compact(json!({
+    super::json::compact(json!({
         "name": name,
         "namespace": cluster.namespace(),
         "labels": marks.labels,

@@ -3,9 +3,13 @@
 pub mod backup;
 pub mod budget;
 pub mod config;
+pub mod config_map;
 pub mod coordinator;
+mod desired;
 pub mod downsampling;
+pub mod group;
 pub mod job;
+mod json;
 pub mod legacy;
 pub mod metadata;
 pub mod namespace;
@@ -18,31 +22,12 @@ pub mod service;
 pub mod settings;
 pub mod stateful_set;
 
-use serde_json::Value;
-
 use crate::api::{Invalid, M3DBCluster, validate};
-use config::{Config, ConfigData};
-use metadata::Marks;
-use namespace::WantedNamespace;
-use service::WantedService;
-use stateful_set::WantedGroup;
-
-/// All that follows from one valid spec. It is computed once for each generation, not for each plan.
-#[derive(Clone, Debug)]
-pub struct Desired {
-    /// The revision of all the groups together, and what to keep of it.
-    pub revision: String,
-    pub stored_revision: ConfigData,
-    pub config: Config,
-    pub services: [WantedService; 2],
-    pub groups: Vec<WantedGroup>,
-    /// What every set carries besides its selector's labels.
-    pub set_marks: Marks,
-    pub namespaces: Vec<WantedNamespace>,
-    pub coordinator: Option<coordinator::WantedCoordinator>,
-    pub downsampling: Option<downsampling::LocalDownsampling>,
-    pub settings: settings::Settings,
-}
+use config_map::ConfigData;
+pub use desired::Desired;
+use group::WantedGroup;
+pub use json::digest;
+pub(crate) use json::drop_nulls;
 
 /// `own_config` is the content of `spec.configMapName`, if that ConfigMap exists.
 pub fn desired(cluster: &M3DBCluster, own_config: Option<&ConfigData>) -> Result<Desired, Vec<Invalid>> {
@@ -67,44 +52,4 @@ pub fn desired(cluster: &M3DBCluster, own_config: Option<&ConfigData>) -> Result
         settings: settings::settings(cluster),
         config,
     })
-}
-
-/// A short name for some JSON. Stored objects hold these, so the method must never change.
-pub fn digest(mut value: Value) -> String {
-    value.sort_all_objects();
-    let hash = ring::digest::digest(&ring::digest::SHA256, value.to_string().as_bytes());
-    hash.as_ref().iter().take(5).map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// Except in the free-form fields, where a null means something.
-pub(crate) fn drop_nulls(json: &mut Value) {
-    match json {
-        Value::Object(fields) => {
-            fields.retain(|_, value| !value.is_null());
-            fields
-                .iter_mut()
-                .filter(|(name, _)| !["extendedOptions", "configOverrides", "podTemplate"].contains(&name.as_str()))
-                .for_each(|(_, value)| drop_nulls(value));
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
-}
-
-fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Null | Value::Bool(false) => true,
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty(),
-        Value::Bool(true) | Value::Number(_) => false,
-    }
-}
-
-/// An object without its unset fields.
-fn compact(mut object: Value) -> Value {
-    if let Some(fields) = object.as_object_mut() {
-        fields.retain(|_, value| !is_empty(value));
-    }
-    object
 }

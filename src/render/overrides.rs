@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use serde_json::{Map, Value, json};
 
-use super::is_empty;
+use super::json::is_empty;
 use crate::api::{Invalid, names};
 
 /// How `podTemplate` names the database container, whose real name is that of its set.

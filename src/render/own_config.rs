@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::config::ConfigData;
+use super::config_map::ConfigData;
 use crate::api::{M3DBCluster, endpoint, names};
 
 /// Stands for a variable whose value only the pod knows.

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::json::compact;
 use super::metadata::component_labels;
-use super::{compact, service};
+use super::service;
 use crate::api::{IsolationGroup, M3DBCluster, Spec, names};
 
 /// Counts the changes that we have made to the pod since 0.15. They are in no revision, so they restart nothing.

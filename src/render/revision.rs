@@ -3,9 +3,9 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::config::ConfigData;
-use super::digest;
-use super::stateful_set::WantedGroup;
+use super::config_map::ConfigData;
+use super::group::WantedGroup;
+use super::json::digest;
 use crate::api::{IsolationGroup, Spec};
 
 const SPEC_KEY: &str = "spec.json";

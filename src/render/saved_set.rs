@@ -3,8 +3,8 @@
 
 use serde_json::{Value, json};
 
-use super::config::ConfigData;
-use super::stateful_set::FixedSettings;
+use super::config_map::ConfigData;
+use super::group::FixedSettings;
 use crate::api::names;
 
 const KEY: &str = "statefulset.json";

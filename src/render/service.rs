@@ -78,7 +78,7 @@ pub fn service(cluster: &M3DBCluster, wanted: &WantedService) -> Value {
         "apiVersion": "v1",
         "kind": "Service",
         "metadata": object_meta(cluster, &wanted.name, &wanted.marks),
-        "spec": super::compact(json!({
+        "spec": super::json::compact(json!({
             "selector": wanted.selector,
             "ports": wanted.ports.iter().map(|(name, number)| port(name, *number)).collect::<Vec<_>>(),
             "clusterIP": wanted.headless.then_some("None"),

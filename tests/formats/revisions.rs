@@ -1,7 +1,7 @@
 //! A spec keeps the revisions that 0.15 gave it. With any other, upgrading the operator would restart its pods.
 
 use m3db_operator::api::M3DBCluster;
-use m3db_operator::render::config::ConfigData;
+use m3db_operator::render::config_map::ConfigData;
 use m3db_operator::render::desired;
 use serde_json::{Value, json};
 

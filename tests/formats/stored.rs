@@ -12,7 +12,7 @@ use m3db_operator::plan::forecast::{Effect, forecast};
 use m3db_operator::plan::view::VolumeState;
 use m3db_operator::plan::{Objects, Snapshot, Topology};
 use m3db_operator::render::backup::Backup;
-use m3db_operator::render::config::ConfigData;
+use m3db_operator::render::config_map::ConfigData;
 use m3db_operator::render::desired;
 use m3db_operator::render::revision::Revision;
 use m3db_operator::render::saved_set::SavedSet;

@@ -5,7 +5,7 @@ use m3db_operator::m3::placement::Placement;
 use m3db_operator::m3::runtime::Setting;
 use m3db_operator::m3::topic::Topic;
 use m3db_operator::render::backup::Backup;
-use m3db_operator::render::config::ConfigData;
+use m3db_operator::render::config_map::ConfigData;
 use m3db_operator::render::stateful_set::stateful_set;
 use m3db_operator::render::{Desired, desired};
 use serde_json::{Value, json};

@@ -1,8 +1,8 @@
 //! The rules of `spec.rollout`, the judgement of a reply, and stored revisions.
 
 use m3db_operator::api::MeasurementResult::{Error, Failed, Passed};
-use m3db_operator::api::{Analysis, M3DBCluster, Spec, judge, validate};
-use m3db_operator::render::config::ConfigData;
+use m3db_operator::api::{Analysis, M3DBCluster, Spec, analysis, validate};
+use m3db_operator::render::config_map::ConfigData;
 use m3db_operator::render::revision::Revision;
 use m3db_operator::render::{desired, job};
 use serde_json::{Value, json};
@@ -79,10 +79,10 @@ fn a_query_passes_only_if_it_has_samples_and_all_are_within_bounds() {
         (reply("string", json!([1, "0"])), Error),
         (json!("<html>"), Error),
     ] {
-        assert_eq!(judge::prometheus(&bounds, 200, &body.to_string()).result, expected, "{body}");
+        assert_eq!(analysis::prometheus(&bounds, 200, &body.to_string()).result, expected, "{body}");
     }
-    assert_eq!(judge::prometheus(&bounds, 503, &vector(&["0"]).to_string()).result, Error);
-    assert_eq!(judge::prometheus(&analysis(json!({"min": 0})), 200, &vector(&["+Inf"]).to_string()).result, Error);
+    assert_eq!(analysis::prometheus(&bounds, 503, &vector(&["0"]).to_string()).result, Error);
+    assert_eq!(analysis::prometheus(&analysis(json!({"min": 0})), 200, &vector(&["+Inf"]).to_string()).result, Error);
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn a_web_reply_is_judged_by_its_status_and_then_by_its_values() {
         (json!({"web": {"jsonPath": "$.token", "equals": "x"}}), 200, Error),
     ] {
         let analysis = analysis(fields.clone());
-        let judgement = judge::web(&analysis, analysis.web.as_ref().unwrap(), status, body);
+        let judgement = analysis::web(&analysis, analysis.web.as_ref().unwrap(), status, body);
         assert_eq!(judgement.result, expected, "{fields}");
         assert!(!format!("{judgement:?}").contains("hush"));
     }

@@ -2,7 +2,7 @@
 
 use m3db_operator::api::validate;
 use m3db_operator::observe::parse;
-use m3db_operator::render::config::ConfigData;
+use m3db_operator::render::config_map::ConfigData;
 use m3db_operator::render::desired;
 use serde_json::{Value, json};
 

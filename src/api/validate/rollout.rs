@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::{Findings, is_subdomain, limits};
+use super::findings::{Findings, is_subdomain, limits};
 use crate::api::rollout::percentage;
 use crate::api::{Analysis, Header, Rollout, Step, WebRequest, duration, endpoint};
 

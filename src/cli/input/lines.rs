@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_saphyr::granit_parser::{Event, Parser};
 
-use super::{MOST_BYTES, MOST_DEPTH, MOST_VALUES};
-
+pub(super) const MOST_BYTES: usize = 8 << 20;
+pub(super) const MOST_DEPTH: usize = 64;
+/// With every alias written out.
+pub(super) const MOST_VALUES: usize = 500_000;
 /// Deeper or longer paths get the line of their parent.
 const LONGEST_PATH: usize = 256;
 

@@ -3,7 +3,7 @@
 use kube::api::DynamicObject;
 use serde_json::Value;
 
-use super::{condition, has_volume_check, items, meta, mounted_config, our_key, seconds, text};
+use super::fields::{self, condition, has_volume_check, items, meta, mounted_config, our_key, seconds, text};
 use crate::api::names;
 use crate::plan::view::{Fault, FaultKind, PodView, VolumeCheck};
 
@@ -20,7 +20,7 @@ pub fn pod(object: &DynamicObject) -> PodView {
     };
     let (database, checker) = (named("containerStatuses", set), named("initContainerStatuses", names::VOLUME_CHECK));
     let verdict = refusal(checker).or_else(|| refusal(database));
-    let restarts: i32 = super::read(&database["restartCount"]);
+    let restarts: i32 = fields::read(&database["restartCount"]);
     let check = match () {
         () if !has_volume_check(spec) => VolumeCheck::Absent,
         () if verdict.is_some_and(|text| text.contains(names::VOLUME_LOST)) => VolumeCheck::Failed,
@@ -54,8 +54,8 @@ pub fn pod(object: &DynamicObject) -> PodView {
         since: changed.unwrap_or(meta.created),
         check,
         is_checking: checker["state"]["running"].is_object(),
-        defaults: super::defaults(spec),
-        restarts_on_request: super::restarts_on_request(spec),
+        defaults: fields::defaults(spec),
+        restarts_on_request: fields::restarts_on_request(spec),
         fault,
         meta,
     }

@@ -8,7 +8,6 @@ use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::gauge::ConstGauge;
 
-use super::escaped;
 use crate::api::{Phase, Status, condition};
 use crate::observe::ClusterKey;
 
@@ -118,4 +117,9 @@ impl Collector for ClusterGauges {
         }
         Ok(())
     }
+}
+
+/// The encoder does not escape label values.
+pub(super) fn escaped(value: &str) -> String {
+    value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
 }

@@ -4,9 +4,9 @@
 use crate::api::{Gate, names};
 use crate::m3::namespace::Registry;
 use crate::plan::gates;
+use crate::plan::input::view::Meta;
 use crate::plan::output::{Blocked, Kind, PlanBuilder, Purpose, Verdict};
 use crate::plan::state::{ClusterState, Slot, erasure};
-use crate::plan::view::Meta;
 use crate::render::metadata::MarkChanges;
 
 /// Seconds.

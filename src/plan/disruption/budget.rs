@@ -2,9 +2,9 @@
 
 use crate::api::{Gate, Turn, names};
 use crate::plan::gates;
+use crate::plan::input::view::BudgetView;
 use crate::plan::output::{Action, Blocked, Kind, PlanBuilder, Purpose, Verdict, delete};
 use crate::plan::state::{ClusterState, Group, budget};
-use crate::plan::view::BudgetView;
 use crate::render::budget::Budget;
 use crate::render::metadata::MarkChanges;
 

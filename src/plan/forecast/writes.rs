@@ -10,7 +10,7 @@ use crate::api::{StringMap, last_completed, names, quantity};
 use crate::m3::placement::{Placement, ShardState};
 use crate::plan::view::{BudgetView, ConfigView, DeploymentView, Held, Meta, ServiceView, SetView};
 use crate::plan::{Action, Kind, Snapshot, Target, Topology};
-use crate::render::config::ConfigData;
+use crate::render::config_map::ConfigData;
 use crate::render::metadata::{MarkChanges, cluster_labels, set_labels};
 use crate::render::saved_set::SavedSet;
 use crate::render::{pod, service, stateful_set};

@@ -1,9 +1,9 @@
 //! Whether a person has approved a change.
 
 use crate::api::{Gate, names};
+use crate::plan::input::view::SetView;
 use crate::plan::output::{Blocked, Kind, Verdict};
 use crate::plan::state::{ClusterState, Group};
-use crate::plan::view::SetView;
 
 pub fn approve_advice(state: &ClusterState) -> String {
     let cluster = Kind::Cluster.named(state.snapshot.cluster.name());

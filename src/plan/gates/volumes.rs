@@ -2,10 +2,10 @@
 
 use crate::api::{Gate, names};
 use crate::plan::input::StorageClass;
+use crate::plan::input::view::{ClaimView, SetView};
 use crate::plan::output::{Blocked, Kind, Verdict};
 use crate::plan::state::{ClusterState, Group, Slot, sets};
-use crate::plan::view::{ClaimView, SetView};
-use crate::render::stateful_set::WantedGroup;
+use crate::render::group::WantedGroup;
 
 const SIZE: &str = "spec.dataDirVolumeClaimTemplate.spec.resources.requests.storage";
 

@@ -3,9 +3,9 @@
 use super::host_ids;
 use crate::api::{Gate, names};
 use crate::m3::HostId;
+use crate::plan::input::view::VolumeState;
 use crate::plan::output::{Blocked, Halt, Kind, PlanBuilder, Purpose};
 use crate::plan::state::{ClusterState, Group, Slot, defaults};
-use crate::plan::view::VolumeState;
 use crate::render::legacy;
 use crate::render::metadata::{MarkChanges, pod_marks};
 

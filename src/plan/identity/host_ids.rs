@@ -3,9 +3,9 @@
 use crate::api::{Gate, names};
 use crate::m3::HostId;
 use crate::plan::input::Machine;
+use crate::plan::input::view::{ClaimView, FaultKind, PodView, VolumeCheck, VolumeState};
 use crate::plan::output::{Action, Blocked, Kind, PlanBuilder, Purpose};
 use crate::plan::state::{ClusterState, Group, Slot, budget, erasure, index};
-use crate::plan::view::{ClaimView, FaultKind, PodView, VolumeCheck, VolumeState};
 use crate::render::metadata::{MarkChanges, Marks, set_labels};
 
 /// Seconds, at first.

@@ -7,11 +7,11 @@ use serde_json::Value;
 use crate::api::{StringMap, names};
 use crate::render::backup::Backup;
 use crate::render::budget::Budget;
-use crate::render::config::ConfigData;
+use crate::render::config_map::ConfigData;
+use crate::render::group::FixedSettings;
 use crate::render::metadata::Marks;
 use crate::render::pod;
 use crate::render::saved_set::SavedSet;
-use crate::render::stateful_set::FixedSettings;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Meta {

@@ -12,10 +12,10 @@ use crate::m3::replace::BootstrapLevel;
 use crate::m3::topic::Consumer;
 use crate::render::backup::Backup;
 use crate::render::budget::Budget;
-use crate::render::config::ConfigData;
+use crate::render::config_map::ConfigData;
+use crate::render::group::FixedSettings;
 use crate::render::metadata::MarkChanges;
 use crate::render::service::WantedService;
-use crate::render::stateful_set::FixedSettings;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::api::M3DBCluster;
-use crate::plan::view::Meta;
+use crate::plan::input::view::Meta;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {

@@ -3,9 +3,9 @@
 use super::handover;
 use crate::m3::HostId;
 use crate::m3::placement::{Instance, Placement, Shard, ShardState};
+use crate::plan::input::view::VolumeState;
 use crate::plan::output::{Action, Exemption, PlanBuilder, pod_names};
 use crate::plan::state::{ClusterState, Group, Slot};
-use crate::plan::view::VolumeState;
 
 /// Returns whether it calls one off.
 pub fn plan(state: &ClusterState, out: &mut PlanBuilder) -> bool {

@@ -2,9 +2,9 @@
 
 use crate::api::names;
 use crate::m3::placement::ShardState;
+use crate::plan::input::view::VolumeState;
 use crate::plan::output::{Kind, PlanBuilder, Purpose};
 use crate::plan::state::{ClusterState, Slot, departures};
-use crate::plan::view::VolumeState;
 use crate::render::metadata::MarkChanges;
 
 /// Returns whether any of them has yet to say that it is leaving.

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use crate::api::{Gate, names};
 use crate::m3::placement::ShardState;
 use crate::plan::input::Health;
+use crate::plan::input::view::VolumeState;
 use crate::plan::output::{Blocked, Exemption, Kind, NeedsConsent, PlanBuilder, Purpose, delete};
 use crate::plan::state::{ClusterState, Slot};
-use crate::plan::view::VolumeState;
 use crate::render::metadata::MarkChanges;
 
 fn arriving<'a>(slot: &Slot<'a>) -> impl Iterator<Item = u32> + use<'a> {

@@ -10,11 +10,11 @@ use crate::m3::replace::{self, Refill};
 use crate::plan::gates;
 use crate::plan::identity::{adoption, host_ids};
 use crate::plan::input::Topology;
+use crate::plan::input::view::{ClaimView, VolumeState};
 use crate::plan::output::{
     Action, Blocked, Disruption, Exemption, Kind, NeedsConsent, PlanBuilder, Purpose, Verdict, delete,
 };
 use crate::plan::state::{ClusterState, Group, Slot, machines};
-use crate::plan::view::{ClaimView, VolumeState};
 use crate::render::metadata::MarkChanges;
 
 struct Damage<'a> {

@@ -5,9 +5,9 @@ use crate::api::endpoint::node_endpoint;
 use crate::api::{Gate, names};
 use crate::m3::placement::{Instance, ShardState};
 use crate::plan::gates;
+use crate::plan::input::view::{SetView, VolumeState};
 use crate::plan::output::{Action, Blocked, Disruption, Kind, PlanBuilder, Purpose, Verdict};
 use crate::plan::state::{ClusterState, Group, Slot, restorable, updates};
-use crate::plan::view::{SetView, VolumeState};
 use crate::render::metadata::MarkChanges;
 
 const WEIGHT: u32 = 100;

@@ -2,9 +2,9 @@
 
 use super::{backup, stamp};
 use crate::api::names;
+use crate::plan::input::view::VolumeState;
 use crate::plan::output::{Kind, PlanBuilder, Purpose};
 use crate::plan::state::{ClusterState, Slot, copy, older_etcd};
-use crate::plan::view::VolumeState;
 use crate::render::metadata::MarkChanges;
 
 /// With consent, the claims and the copy are made to agree with etcd.

@@ -4,10 +4,10 @@ use super::progress::RolloutLimits;
 use crate::api::{Gate, names};
 use crate::plan::gates;
 use crate::plan::input::Health;
+use crate::plan::input::view::{PodView, SetView};
 use crate::plan::output::{Action, Blocked, Disruption, Exemption, Kind, NeedsConsent, PlanBuilder, Purpose, delete};
 use crate::plan::state::{ClusterState, Group, Slot, updates};
 use crate::plan::storage::migrate;
-use crate::plan::view::{PodView, SetView};
 use crate::render::metadata::MarkChanges;
 
 pub fn plan(state: &ClusterState, limits: &RolloutLimits, out: &mut PlanBuilder) -> NeedsConsent {

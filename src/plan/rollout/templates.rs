@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use super::progress::RolloutLimits;
 use crate::api::{Gate, names};
 use crate::plan::gates;
+use crate::plan::input::view::SetView;
 use crate::plan::output::{
     Action, Blocked, Disruption, Kind, NeedsConsent, PlanBuilder, Purpose, RetentionChange, Target, Verdict,
 };
-use crate::plan::state::{ClusterState, Group, Request, sets, updates};
+use crate::plan::state::{ClusterState, Group, Request, defaults, sets, updates};
 use crate::plan::storage::migrate;
-use crate::plan::view::SetView;
-use crate::plan::workloads::pod_defaults;
 use crate::render::Desired;
 use crate::render::metadata::MarkChanges;
 
@@ -67,7 +66,7 @@ pub fn plan(
                 work.awaits_config |= request.is_some() || set.was_edited_by_hand()
             }
             Ok(_) if !is_pending && set.was_edited_by_hand() => {
-                out.act(write(pod_defaults::when_undoing_an_edit(group, set), None))
+                out.act(write(defaults::when_undoing_an_edit(group, set), None))
             }
             Ok(None) => {}
             Ok(Some(_)) if is_pending && retention.is_next && !group.has_other_revision() => {}

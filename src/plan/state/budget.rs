@@ -6,8 +6,8 @@ use super::cluster::ClusterState;
 use super::group::Group;
 use super::slot::Slot;
 use crate::api::names;
+use crate::plan::input::view::BudgetView;
 use crate::plan::output::{Action, Kind};
-use crate::plan::view::BudgetView;
 use crate::render::budget::Budget;
 
 fn is_ours(state: &ClusterState, budget: &BudgetView) -> bool {

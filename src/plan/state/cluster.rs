@@ -6,9 +6,9 @@ use super::group::Group;
 use super::slot::Slot;
 use crate::api::{Gate, RolloutStatus, Turn, names};
 use crate::m3::placement::{Instance, Placement, ShardState};
+use crate::plan::input::view::SetView;
 use crate::plan::input::{Snapshot, Topology};
 use crate::plan::output::{Blocked, Kind, Verdict};
-use crate::plan::view::SetView;
 
 pub struct ClusterState<'a> {
     pub snapshot: &'a Snapshot,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::cluster::ClusterState;
 use crate::m3::placement::Placement;
+use crate::plan::input::view::{ConfigView, Held};
 use crate::plan::input::{Objects, Topology};
-use crate::plan::view::{ConfigView, Held};
 use crate::render::backup::{Backup, Versions};
 
 pub fn config(objects: &Objects) -> Option<(&ConfigView, &Result<Backup, String>)> {

@@ -2,7 +2,7 @@
 
 use super::cluster::ClusterState;
 use crate::api::names;
-use crate::plan::view::{BudgetView, DeploymentView};
+use crate::plan::input::view::{BudgetView, DeploymentView};
 use crate::render::Desired;
 use crate::render::metadata::component_labels;
 use crate::render::service::WantedService;

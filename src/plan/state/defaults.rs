@@ -1,9 +1,13 @@
 //! Whether a set can take our newer pod defaults without any other change.
 
+use std::collections::BTreeSet;
+
 use super::group::Group;
+use super::slot::Slot;
+use crate::api::names;
 use crate::plan::input::Snapshot;
+use crate::plan::input::view::SetView;
 use crate::plan::output::{Action, Kind};
-use crate::plan::view::SetView;
 use crate::render::legacy;
 use crate::render::metadata::MarkChanges;
 
@@ -22,4 +26,18 @@ pub fn can_refresh(snapshot: &Snapshot, group: &Group) -> bool {
     };
     let is_refused = || snapshot.refusals.contains_key(&refresh(group, set, MarkChanges::default()).key());
     follows_spec && !set.meta.is_deleting && !snapshot.cluster.spec.frozen && !is_refused()
+}
+
+pub fn keeping<'a>(revisions: impl Iterator<Item = &'a str>) -> MarkChanges {
+    let revisions = Vec::from_iter(BTreeSet::from_iter(revisions)).join(",");
+    MarkChanges::default().annotate(names::KEPT_REVISION, Some(&revisions))
+}
+
+/// Undoing an edit by hand writes the newer defaults too, which is no reason to restart the pods from before it.
+pub fn when_undoing_an_edit(group: &Group, set: &SetView) -> MarkChanges {
+    let revisions = group.slots.iter().filter_map(Slot::live_pod).map(|pod| pod.revision.as_str());
+    match set.has_current_defaults() || set.is_updating() {
+        true => MarkChanges::default(),
+        false => keeping(revisions.filter(|revision| Some(*revision) != set.update_revision.as_deref())),
+    }
 }

@@ -4,8 +4,8 @@
 use super::copy;
 use crate::api::names;
 use crate::m3::placement::{Placement, ShardState};
+use crate::plan::input::view::ClaimView;
 use crate::plan::input::{Snapshot, Topology};
-use crate::plan::view::ClaimView;
 use crate::render::backup::Versions;
 
 pub fn is_noted(claim: &ClaimView) -> bool {

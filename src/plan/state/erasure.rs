@@ -3,7 +3,7 @@
 use super::cluster::ClusterState;
 use super::slot::Slot;
 use crate::api::names;
-use crate::plan::view::{PodView, VolumeCheck};
+use crate::plan::input::view::{PodView, VolumeCheck};
 use crate::render::metadata::MarkChanges;
 
 pub fn listed<'a>(slot: &Slot<'a>) -> impl Iterator<Item = &'a str> + use<'a> {

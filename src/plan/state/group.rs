@@ -3,9 +3,9 @@
 use super::slot::Slot;
 use crate::api::names;
 use crate::m3::placement::Instance;
+use crate::plan::input::view::SetView;
 use crate::plan::output::Kind;
-use crate::plan::view::SetView;
-use crate::render::stateful_set::WantedGroup;
+use crate::render::group::WantedGroup;
 
 pub struct Group<'a> {
     pub name: &'a str,

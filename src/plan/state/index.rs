@@ -10,8 +10,8 @@ use crate::api::names;
 use crate::m3::ShardSet;
 use crate::m3::namespace::{Options, Registry};
 use crate::m3::placement::{Instance, Shard, ShardState};
+use crate::plan::input::view::PodView;
 use crate::plan::output::{Action, Kind, Purpose, delete};
-use crate::plan::view::PodView;
 use crate::render::metadata::MarkChanges;
 
 /// For clocks that differ.

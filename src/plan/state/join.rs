@@ -11,7 +11,7 @@ use crate::api::{Gate, condition, names};
 use crate::m3::HostId;
 use crate::m3::placement::Placement;
 use crate::plan::input::Snapshot;
-use crate::plan::view::{SetView, VolumeState};
+use crate::plan::input::view::{SetView, VolumeState};
 use crate::render::backup::Backup;
 
 impl Distrust {

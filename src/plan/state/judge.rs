@@ -6,8 +6,8 @@ use super::slot::Slot;
 use crate::api::names;
 use crate::m3::HostId;
 use crate::m3::placement::{Instance, ShardState};
+use crate::plan::input::view::{PodView, VolumeCheck, VolumeState};
 use crate::plan::input::{Machine, Snapshot};
-use crate::plan::view::{PodView, VolumeCheck, VolumeState};
 
 impl<'a> Slot<'a> {
     /// Of two that want the seat, one that holds shards gets it. Returns the other.

@@ -3,9 +3,9 @@
 use super::cluster::ClusterState;
 use super::copy;
 use crate::api::names;
+use crate::plan::input::view::VolumeState;
 use crate::plan::input::{Snapshot, Topology};
 use crate::plan::output::Action;
-use crate::plan::view::VolumeState;
 
 /// An owner goes on to write a namespace at once, so after this long one that has no other key is gone.
 const EMPTY_CLAIM_LASTS: i64 = 60;

@@ -5,9 +5,9 @@ use super::copy::{self, Older};
 use super::departures;
 use crate::m3::namespace::Registry;
 use crate::m3::placement::{Placement, ShardState};
+use crate::plan::input::view::{ClaimView, VolumeState};
 use crate::plan::input::{Snapshot, Topology};
 use crate::plan::output::Kind;
-use crate::plan::view::{ClaimView, VolumeState};
 
 /// What shows that it has gone back, if anything does.
 pub fn evidence(snapshot: &Snapshot, topology: &Topology) -> Option<String> {

@@ -5,8 +5,8 @@ use super::group::Group;
 use super::slot::Slot;
 use super::{copy, departures};
 use crate::api::names;
+use crate::plan::input::view::VolumeState;
 use crate::plan::output::Kind;
-use crate::plan::view::VolumeState;
 use crate::render::backup::Backup;
 
 pub fn check<'a>(state: &ClusterState<'a>) -> Result<&'a Backup, String> {

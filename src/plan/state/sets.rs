@@ -4,7 +4,7 @@ use super::cluster::ClusterState;
 use super::group::Group;
 use super::slot::Slot;
 use crate::api::names;
-use crate::plan::view::{ClaimView, ConfigView, Held, VolumeState};
+use crate::plan::input::view::{ClaimView, ConfigView, Held, VolumeState};
 use crate::render::Desired;
 use crate::render::saved_set::SavedSet;
 

@@ -3,8 +3,8 @@
 use crate::api::names;
 use crate::m3::placement::{Instance, Shard};
 use crate::plan::input::Health;
+use crate::plan::input::view::{ClaimView, Meta, PodView, VolumeCheck, VolumeState};
 use crate::plan::output::Kind;
-use crate::plan::view::{ClaimView, Meta, PodView, VolumeCheck, VolumeState};
 
 const CRASHES_IN_A_LOOP: i32 = 3;
 

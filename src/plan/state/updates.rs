@@ -5,8 +5,8 @@ use super::group::Group;
 use super::lost_refills;
 use super::slot::Slot;
 use crate::api::{Gate, Outcome, names};
+use crate::plan::input::view::{FaultKind, SetView};
 use crate::plan::output::{Blocked, Kind};
-use crate::plan::view::{FaultKind, SetView};
 
 /// Whether a group is half-way to a template that the spec has left behind, and that no step or analysis now vouches
 /// for. Its pods wait for the next template.

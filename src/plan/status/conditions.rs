@@ -7,10 +7,10 @@ use crate::api::{Blocker, Condition, GroupStatus, Severity, Status, condition, n
 use crate::m3::placement::ShardState;
 use crate::plan::gates;
 use crate::plan::input::Health;
+use crate::plan::input::view::ClaimView;
 use crate::plan::output::{Blocked, RolloutRecord};
 use crate::plan::state::{ClusterState, Group, Slot, downsampling, index};
-use crate::plan::view::ClaimView;
-use crate::render::stateful_set::WantedGroup;
+use crate::render::group::WantedGroup;
 
 const MOST_BLOCKERS: usize = 20;
 

@@ -5,9 +5,9 @@ use crate::api::{Gate, names};
 use crate::m3::placement::ShardState;
 use crate::plan::gates;
 use crate::plan::input::Coordinators;
+use crate::plan::input::view::{FaultKind, PodView, VolumeCheck};
 use crate::plan::output::{Action, Blocked, Kind, PlanBuilder};
 use crate::plan::state::{BROKEN_FOR, ClusterState, Group, MACHINE_UNREADY_FOR, Slot, machines, updates};
-use crate::plan::view::{FaultKind, PodView, VolumeCheck};
 
 pub fn health(state: &ClusterState, out: &mut PlanBuilder) {
     for group in &state.groups {

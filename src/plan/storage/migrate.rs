@@ -2,9 +2,9 @@
 //! repair that follows has its own gates.
 
 use crate::api::names;
+use crate::plan::input::view::{FaultKind, PodView, SetView, VolumeState};
 use crate::plan::output::{Action, Kind, PlanBuilder, Purpose, delete};
 use crate::plan::state::{ClusterState, Group, Slot};
-use crate::plan::view::{FaultKind, PodView, SetView, VolumeState};
 use crate::render::metadata::MarkChanges;
 
 /// What a set records when it takes an update, besides the template.

@@ -3,12 +3,12 @@
 
 use crate::api::{Gate, Steering, names};
 use crate::plan::gates;
+use crate::plan::input::view::{ConfigView, SetView};
 use crate::plan::output::{Action, Blocked, Kind, PlanBuilder, Purpose, delete};
 use crate::plan::state::{ClusterState, Group, budget, sets};
-use crate::plan::view::{ConfigView, SetView};
+use crate::render::group::{FixedSettings, Volume, WantedGroup};
 use crate::render::metadata::MarkChanges;
 use crate::render::saved_set::SavedSet;
-use crate::render::stateful_set::{FixedSettings, Volume, WantedGroup};
 
 fn remaking(group: &Group) -> Blocked {
     let message = format!("{} is being made again around its pods", group.object());

@@ -3,10 +3,10 @@
 use crate::api::{Gate, RetiredVolumes, names};
 use crate::plan::gates;
 use crate::plan::identity::adoption;
+use crate::plan::input::view::{FaultKind, SetView, VolumeCheck, VolumeState};
 use crate::plan::output::{Action, Blocked, Exemption, Kind, PlanBuilder, Purpose, delete};
 use crate::plan::placement::repair;
 use crate::plan::state::{ClusterState, Group, Slot, departures, restorable};
-use crate::plan::view::{FaultKind, SetView, VolumeCheck, VolumeState};
 use crate::render::metadata::MarkChanges;
 
 pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {

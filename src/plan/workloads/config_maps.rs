@@ -4,7 +4,7 @@ use crate::api::names;
 use crate::plan::output::{Action, Kind, PlanBuilder, delete};
 use crate::plan::state::ClusterState;
 use crate::render::Desired;
-use crate::render::config::ConfigData;
+use crate::render::config_map::ConfigData;
 
 pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
     let (cluster, objects, wanted) = (&state.snapshot.cluster, &state.snapshot.objects, &desired.config);

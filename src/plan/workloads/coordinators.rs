@@ -2,9 +2,9 @@
 
 use crate::api::{Gate, names};
 use crate::plan::gates;
+use crate::plan::input::view::{DeploymentView, FaultKind};
 use crate::plan::output::{Action, Blocked, Kind, PlanBuilder, delete};
 use crate::plan::state::{BROKEN_FOR, ClusterState, dedicated};
-use crate::plan::view::{DeploymentView, FaultKind};
 use crate::render::Desired;
 use crate::render::coordinator::WantedCoordinator;
 

@@ -3,10 +3,10 @@
 use crate::api::{Gate, names};
 use crate::plan::gates;
 use crate::plan::identity::adoption;
+use crate::plan::input::view::{SetView, VolumeState};
 use crate::plan::output::{Action, Blocked, Exemption, Kind, PlanBuilder, Purpose, delete};
 use crate::plan::state::{ClusterState, Group, Slot, sets};
 use crate::plan::storage::recreate_set;
-use crate::plan::view::{SetView, VolumeState};
 use crate::render::Desired;
 use crate::render::metadata::set_labels;
 

@@ -1,8 +1,8 @@
 //! Objects of ours that have lost their owner, as after `--cascade=orphan`.
 
+use crate::plan::input::view::Meta;
 use crate::plan::output::{Action, Kind, PlanBuilder};
 use crate::plan::state::ClusterState;
-use crate::plan::view::Meta;
 use crate::render::Desired;
 
 pub fn adopt(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {

@@ -1,28 +1,12 @@
 //! Our own changes to the pod. They reach a set only when it is about to make a pod anyway, and the pods that it has
 //! stay current, so that upgrading the operator restarts nothing.
 
-use std::collections::BTreeSet;
-
 use crate::api::names;
+use crate::plan::input::view::SetView;
 use crate::plan::output::{Exemption, Halt, Kind, PlanBuilder, Purpose, delete};
 use crate::plan::state::{ClusterState, Group, Slot, defaults, index, sets};
-use crate::plan::view::SetView;
 use crate::render::metadata::MarkChanges;
 use crate::render::{Desired, pod};
-
-fn keeping<'a>(revisions: impl Iterator<Item = &'a str>) -> MarkChanges {
-    let revisions = Vec::from_iter(BTreeSet::from_iter(revisions)).join(",");
-    MarkChanges::default().annotate(names::KEPT_REVISION, Some(&revisions))
-}
-
-/// Undoing an edit by hand writes the newer defaults too, which is no reason to restart the pods from before it.
-pub fn when_undoing_an_edit(group: &Group, set: &SetView) -> MarkChanges {
-    let revisions = group.slots.iter().filter_map(Slot::live_pod).map(|pod| pod.revision.as_str());
-    match set.has_current_defaults() || set.is_updating() {
-        true => MarkChanges::default(),
-        false => keeping(revisions.filter(|revision| Some(*revision) != set.update_revision.as_deref())),
-    }
-}
 
 fn is_about_to_make_a_pod(state: &ClusterState, group: &Group) -> bool {
     let is_due = |slot: &Slot| slot.is_overdue || slot.needs_newer_check || slot.needs_repair() || slot.unindexed > 0;
@@ -47,7 +31,7 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> R
             && defaults::can_refresh(state.snapshot, group)
             && sets::has_config(state, desired)
         {
-            out.act(defaults::refresh(group, set, keeping([revision].into_iter())));
+            out.act(defaults::refresh(group, set, defaults::keeping([revision].into_iter())));
             outcome = Err(Halt::NewerDefaults);
         }
     }

@@ -6,9 +6,9 @@ use k8s_openapi::api::core::v1::ServicePort;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::json;
 
+use crate::plan::input::view::ServiceView;
 use crate::plan::output::{Action, Kind, PlanBuilder, Purpose};
 use crate::plan::state::{ClusterState, dedicated, downsampling};
-use crate::plan::view::ServiceView;
 use crate::render::Desired;
 use crate::render::service::{self, WantedService};
 

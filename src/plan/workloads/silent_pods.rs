@@ -1,9 +1,9 @@
 //! Kubernetes takes most of a minute to notice a dead machine, and sends its pod a share of the writes meanwhile.
 
 use crate::api::names;
+use crate::plan::input::view::PodView;
 use crate::plan::output::{Action, Kind, PlanBuilder};
 use crate::plan::state::{ClusterState, Group, Slot};
-use crate::plan::view::PodView;
 
 /// Seconds. A single answer can get lost.
 const SILENT_FOR: i64 = 3;

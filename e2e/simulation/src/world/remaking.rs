@@ -7,8 +7,8 @@ use m3db_operator::m3::namespace::Registry;
 use m3db_operator::plan::view::{ConfigView, Held};
 use m3db_operator::plan::{Kind, Target};
 use m3db_operator::render::backup::Backup;
+use m3db_operator::render::group::FixedSettings;
 use m3db_operator::render::saved_set::SavedSet;
-use m3db_operator::render::stateful_set::FixedSettings;
 
 use super::writes::require;
 use super::{Failure, Seat, Source, World};

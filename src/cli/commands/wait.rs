@@ -5,12 +5,12 @@ use std::time::Duration;
 use kube::api::DynamicObject;
 use tokio::time::{Instant, sleep};
 
-use super::arguments::Patience;
-use super::output::{self, Tone, age, printable, say};
-use super::session::{Session, event_time};
-use super::verdict::{Sight, Verdict};
-use super::{Failure, Result, fail};
 use crate::api::{duration, names};
+use crate::cli::arguments::Patience;
+use crate::cli::failure::{Failure, Result, fail};
+use crate::cli::output::{self, Tone, age, printable, say};
+use crate::cli::session::{Session, event_time};
+use crate::cli::verdict::{Sight, Verdict};
 use crate::observe::parse;
 use crate::plan::Kind;
 use crate::{clients, render};

@@ -3,10 +3,10 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::output::{self, Format, Tone, count, plain};
-use super::session::Session;
-use super::{Failure, Result, fail};
 use crate::api::names;
+use crate::cli::failure::{Failure, Result, fail};
+use crate::cli::output::{self, Format, Tone, count, plain};
+use crate::cli::session::Session;
 use crate::m3::HostId;
 use crate::m3::placement::{Instance, Placement, ShardState};
 

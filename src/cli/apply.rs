@@ -1,44 +1,16 @@
-//! `deploy`: apply server-side, approve, and follow to a verdict.
+//! Applying a document server-side, as kubectl would.
 
 use kube::api::{Api, DynamicObject, GroupVersionKind, Patch, PatchParams};
 use kube::discovery::{Scope, pinned_kind};
 
-use super::arguments::{Files, Patience, Place, object_name};
-use super::input::{self, Document};
-use super::output::{printable, say};
+use super::arguments::object_name;
+use super::failure::{Failure, Result, fail};
+use super::input::Document;
+use super::output::printable;
 use super::session::Session;
-use super::wait::{self, Follower};
-use super::{Failure, Result, fail, lint, plan};
 
 /// That of `kubectl apply --server-side`, so that either removes what the other's file no longer has.
-const FIELD_MANAGER: &str = "kubectl";
-
-pub(super) async fn run(session: &Session, place: &Place, files: &Files, dry_run: bool, patience: &Patience) -> Result {
-    let mut documents = input::read(files, place, &session.namespace)?;
-    lint::require_valid(&documents)?;
-    // What others need comes first, and a cluster after its ConfigMap.
-    documents.sort_by_key(|it| (!matches!(it.kind(), "Namespace" | "CustomResourceDefinition"), it.is_cluster()));
-    for document in documents.iter().filter(|document| !(dry_run && document.is_cluster())) {
-        rehearse(session, document, &documents)
-            .await
-            .map_err(|failure| blame(document, failure, "; nothing was applied"))?;
-        if dry_run {
-            say(&format!("{} would be applied", title(document)))?;
-        }
-    }
-    if dry_run {
-        return plan::show(session, &documents, None).await;
-    }
-    let mut followers = Vec::new();
-    for document in &documents {
-        let applied = apply(session, document, false).await.map_err(|failure| blame(document, failure, ""))?;
-        say(&format!("{} applied", title(document)))?;
-        if document.is_cluster() {
-            followers.push(Follower::new(session.within(&document.namespace), &applied).approving());
-        }
-    }
-    wait::follow(followers, patience).await
-}
+pub(super) const FIELD_MANAGER: &str = "kubectl";
 
 /// What the API server would store. An object cannot be tried while its namespace or CRD is yet to be applied.
 pub(super) async fn rehearse(session: &Session, document: &Document, documents: &[Document]) -> Result<DynamicObject> {
@@ -87,10 +59,10 @@ pub(super) async fn apply(session: &Session, document: &Document, dry_run: bool)
     Ok(api.patch(name, &params, &Patch::Apply(&object)).await?)
 }
 
-fn title(document: &Document) -> String {
+pub(super) fn title(document: &Document) -> String {
     printable(&format!("{}/{}", document.kind().to_lowercase(), document.name()))
 }
 
-fn blame(document: &Document, failure: Failure, sequel: &str) -> Failure {
+pub(super) fn blame(document: &Document, failure: Failure, sequel: &str) -> Failure {
     Failure::new(format!("{}:{}: {}: {}{sequel}", document.file, document.line(""), title(document), failure.message))
 }

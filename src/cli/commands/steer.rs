@@ -8,12 +8,12 @@ use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::output::say;
-use super::session::Session;
-use super::verdict::Sight;
 use super::wait::{POLL, lags_behind_config};
-use super::{Result, fail};
 use crate::api::{Gate, Phase, Steering, StepKind, condition, last_completed, names};
+use crate::cli::failure::{Result, fail};
+use crate::cli::output::say;
+use crate::cli::session::Session;
+use crate::cli::verdict::Sight;
 use crate::plan::Kind;
 
 const OPERATOR_LAG: Duration = Duration::from_secs(30);

@@ -3,13 +3,15 @@
 use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
 use serde_json::{Value, json};
 
-use super::output::{self, note, say};
-use super::session::Session;
-use super::{Failure, Result, confirm, diff, fail, steer};
+use super::steer;
 use crate::api::{HistoryEntry, M3DBCluster, Outcome, Spec, Status, last_completed, names};
+use crate::cli::failure::{Failure, Result, fail};
+use crate::cli::output::{self, note, say};
+use crate::cli::session::Session;
+use crate::cli::{confirm, diff};
 use crate::observe::parse;
 use crate::plan::Kind;
-use crate::render::config::ConfigData;
+use crate::render::config_map::ConfigData;
 use crate::render::drop_nulls;
 use crate::render::revision::Revision;
 

@@ -7,10 +7,11 @@ use std::time::Duration;
 use clap::{CommandFactory, FromArgMatches};
 use kube::api::ListParams;
 
-use super::arguments::{Arguments, Place};
-use super::session::Session;
-use super::{Result, output};
 use crate::api::names;
+use crate::cli::arguments::{Arguments, Place};
+use crate::cli::failure::Result;
+use crate::cli::output;
+use crate::cli::session::Session;
 use crate::plan::Kind;
 
 const PROGRAM: &str = "kubectl-m3db";
@@ -26,7 +27,7 @@ pub(super) fn script(shell: clap_complete::Shell) -> Result {
 }
 
 /// The words typed so far, if we were called through the link that kubectl looks for, or with `__complete`.
-pub(super) fn request(words: &[OsString]) -> Option<&[OsString]> {
+pub(in crate::cli) fn request(words: &[OsString]) -> Option<&[OsString]> {
     match words {
         [program, rest @ ..] if Path::new(program).file_stem().is_some_and(|it| it == "kubectl_complete-m3db") => {
             Some(rest)
@@ -36,7 +37,7 @@ pub(super) fn request(words: &[OsString]) -> Option<&[OsString]> {
     }
 }
 
-pub(super) async fn answer(typed: &[OsString]) -> Result {
+pub(in crate::cli) async fn answer(typed: &[OsString]) -> Result {
     let nothing = OsString::new();
     let (partial, before) = typed.split_last().unwrap_or((&nothing, &[]));
     if before.last().is_some_and(|flag| ["-f", "--filename", "--kubeconfig", "--to"].iter().any(|it| flag == it)) {

@@ -6,14 +6,14 @@ use kube::api::ListParams;
 use serde::Serialize;
 use serde_json::json;
 
-use super::output::{self, Cell, Format, Tone, age, bar, count, plain, printable};
 use super::placement::{Member, members};
-use super::session::Session;
-use super::verdict::Sight;
-use super::{Result, fail};
 use crate::api::{
     Gate, MeasurementResult, Phase, RolloutStatus, Severity, Status, StepKind, condition, duration, names,
 };
+use crate::cli::failure::{Result, fail};
+use crate::cli::output::{self, Cell, Format, Tone, age, bar, count, plain, printable};
+use crate::cli::session::Session;
+use crate::cli::verdict::Sight;
 use crate::m3::HostId;
 use crate::observe::parse;
 use crate::plan::Kind;

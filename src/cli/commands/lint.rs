@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::json;
 
-use super::arguments::{Files, Place, object_name};
-use super::input::{self, Document, schema};
-use super::output::{self, Format, Tone, count};
-use super::{Result, fail};
 use crate::api::{Invalid, M3DBCluster, validate};
+use crate::cli::arguments::{Files, Place, object_name};
+use crate::cli::failure::{Result, fail};
+use crate::cli::input::{self, Document, schema};
+use crate::cli::output::{self, Format, Tone, count};
 use crate::observe::parse;
 use crate::render;
 

@@ -3,13 +3,15 @@
 
 use serde_json::json;
 
-use super::arguments::{Files, Patience, Place};
-use super::input;
-use super::output::say;
-use super::session::Session;
+use super::lint;
 use super::wait::{self, Follower};
-use super::{Failure, Result, deploy, fail, lint};
 use crate::api::names;
+use crate::cli::apply;
+use crate::cli::arguments::{Files, Patience, Place};
+use crate::cli::failure::{Failure, Result, fail};
+use crate::cli::input;
+use crate::cli::output::say;
+use crate::cli::session::Session;
 use crate::observe::parse;
 use crate::plan::Kind;
 use crate::render::backup::Backup;
@@ -69,7 +71,7 @@ pub(super) async fn run(
         return fail(format!("create these claims in namespace {} first:{}", session.namespace, missing.concat()));
     }
     for document in &documents {
-        deploy::rehearse(session, document, &documents).await?;
+        apply::rehearse(session, document, &documents).await?;
     }
 
     for (node, claim) in claims {
@@ -86,7 +88,7 @@ pub(super) async fn run(
     documents.sort_by_key(input::Document::is_cluster);
     let mut followers = Vec::new();
     for document in &documents {
-        let applied = deploy::apply(session, document, false).await?;
+        let applied = apply::apply(session, document, false).await?;
         followers.extend(document.is_cluster().then(|| Follower::new(session.clone(), &applied)));
     }
     say(&format!("m3dbcluster/{name} applied"))?;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::session::Session;
-use super::{Failure, Result, fail, steer};
+use super::steer;
 use crate::api::{Gate, M3DBCluster, names};
+use crate::cli::failure::{Failure, Result, fail};
+use crate::cli::session::Session;
 use crate::observe::{once, parse};
 use crate::plan::usable_copy;
 

@@ -2,10 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use super::{Findings, is_label_value, is_subdomain, limits};
+use super::findings::{Findings, LABEL_RULE, is_label_value, is_subdomain, limits};
 use crate::api::{RuntimeOptions, Spec, Topic, duration};
 
 pub(super) fn check(found: &mut Findings, spec: &Spec) {
+    check_etcd(found, spec);
+    let has_both = spec.own_config_map().is_some() && !spec.config_overrides.is_empty();
+    found.require(!has_both, "spec.configOverrides", "cannot go with configMapName; edit that ConfigMap instead");
+    check_coordinator(found, spec);
+    check_repair(found, spec);
+    let most = limits::TOPICS;
+    found.require(spec.topics.len() <= most, "spec.topics", format_args!("has more than {most} entries"));
+    found.unique("spec.topics", &[], spec.topics.iter().map(|topic| &topic.name));
+    for (index, topic) in spec.topics.iter().enumerate() {
+        check_topic(found, &format!("spec.topics[{index}]"), topic);
+    }
+    spec.runtime_options.iter().for_each(|options| check_options(found, options));
+}
+
+fn check_etcd(found: &mut Findings, spec: &Spec) {
     if let Some(name) = spec.etcd_secret() {
         found.require(is_subdomain(name), "spec.etcd.tlsSecretName", format_args!("is {name:?}, which is no name"));
         for (index, url) in spec.etcd_endpoints.iter().enumerate() {
@@ -17,8 +32,9 @@ pub(super) fn check(found: &mut Findings, spec: &Spec) {
             );
         }
     }
-    let has_both = spec.own_config_map().is_some() && !spec.config_overrides.is_empty();
-    found.require(!has_both, "spec.configOverrides", "cannot go with configMapName; edit that ConfigMap instead");
+}
+
+fn check_coordinator(found: &mut Findings, spec: &Spec) {
     if let Some(coordinator) = &spec.coordinator {
         let at = "spec.coordinator";
         found.require(!spec.has_external_coordinator(), at, "cannot go with externalCoordinator; keep one of them");
@@ -31,29 +47,25 @@ pub(super) fn check(found: &mut Findings, spec: &Spec) {
         found.within(at, "replicas", coordinator.replicas, 1, limits::NODES_PER_GROUP);
         found.resources("spec.coordinator.resources", coordinator.resources.as_ref());
     }
+}
+
+fn check_repair(found: &mut Findings, spec: &Spec) {
     if let Some(repair) = &spec.repair {
         let problem = "cannot go with configMapName; set db.repair in that ConfigMap instead";
         found.require(!repair.enabled || spec.own_config_map().is_none(), "spec.repair", problem);
         found.duration("spec.repair", "throttle", &repair.throttle);
         found.duration("spec.repair", "checkInterval", &repair.check_interval);
     }
-    let most = limits::TOPICS;
-    found.require(spec.topics.len() <= most, "spec.topics", format_args!("has more than {most} entries"));
-    found.unique("spec.topics", &[], spec.topics.iter().map(|topic| &topic.name));
-    for (index, topic) in spec.topics.iter().enumerate() {
-        check_topic(found, &format!("spec.topics[{index}]"), topic);
-    }
-    spec.runtime_options.iter().for_each(|options| check_options(found, options));
 }
 
 fn check_topic(found: &mut Findings, at: &str, topic: &Topic) {
     let is_name = |name: &str| !name.is_empty() && is_label_value(name);
-    found.require(is_name(&topic.name), format_args!("{at}.name"), super::LABEL_RULE);
+    found.require(is_name(&topic.name), format_args!("{at}.name"), LABEL_RULE);
     found.within(at, "numberOfShards", Some(topic.number_of_shards), 1, limits::SHARDS);
     let mut seen = BTreeSet::new();
     for (index, consumer) in topic.consumer_services.iter().enumerate() {
         let at = &format!("{at}.consumerServices[{index}]");
-        found.require(is_name(&consumer.name), format_args!("{at}.name"), super::LABEL_RULE);
+        found.require(is_name(&consumer.name), format_args!("{at}.name"), LABEL_RULE);
         found.require(seen.insert((&consumer.name, &consumer.environment, &consumer.zone)), at, "is listed twice");
         found.duration(at, "messageTTL", &consumer.message_ttl);
     }

@@ -3,10 +3,11 @@
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use super::output::{count, note};
-use super::session::Session;
-use super::{Result, confirm, fail, output};
 use crate::api::names;
+use crate::cli::failure::{Result, fail};
+use crate::cli::output::{count, note};
+use crate::cli::session::Session;
+use crate::cli::{confirm, output};
 use crate::observe::parse;
 use crate::plan::Kind;
 

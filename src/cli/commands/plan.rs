@@ -6,13 +6,15 @@ use kube::api::DynamicObject;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::arguments::{Files, Place};
-use super::diff::{self, Change};
-use super::input::{self, Document};
-use super::output::{self, Format, Tone, count, printable};
-use super::session::Session;
-use super::{Result, deploy, fail, lint};
+use super::lint;
 use crate::api::{Blocker, Gate, M3DBCluster};
+use crate::cli::apply;
+use crate::cli::arguments::{Files, Place};
+use crate::cli::diff::{self, Change};
+use crate::cli::failure::{Result, fail};
+use crate::cli::input::{self, Document};
+use crate::cli::output::{self, Format, Tone, count, printable};
+use crate::cli::session::Session;
 use crate::m3::topic::Topic;
 use crate::observe::{once, parse};
 use crate::plan::forecast::{Effect, Step, forecast};
@@ -60,7 +62,7 @@ async fn preview(session: &Session, document: &Document, documents: &[Document])
     let live = session.scope(Kind::Cluster).get(document.name()).await?;
     let (name, namespace) = (document.name().to_owned(), session.namespace.clone());
     let mut preview = Preview { name, namespace, is_new: live.is_none(), ..Default::default() };
-    let applied = match deploy::rehearse(session, document, documents).await {
+    let applied = match apply::rehearse(session, document, documents).await {
         Ok(applied) => applied,
         Err(failure) => {
             preview.refusals.push(Blocker {

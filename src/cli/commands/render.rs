@@ -2,12 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::arguments::{Files, Place};
-use super::output::{self, Format};
-use super::{Failure, Result, fail, input, lint};
+use super::lint;
 use crate::api::{M3DBCluster, names};
+use crate::cli::arguments::{Files, Place};
+use crate::cli::failure::{Failure, Result, fail};
+use crate::cli::input;
+use crate::cli::output::{self, Format};
 use crate::render::budget::Budget;
-use crate::render::config::config_map;
+use crate::render::config_map::config_map;
 use crate::render::{Desired, coordinator, desired, drop_nulls, service, stateful_set};
 
 pub(super) fn run(place: &Place, files: &Files, format: Option<Format>) -> Result {

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::Result;
-use super::output::{self, Format, Tone, plain};
-use super::session::Session;
 use crate::api::{HistoryEntry, Outcome};
+use crate::cli::failure::Result;
+use crate::cli::output::{self, Format, Tone, plain};
+use crate::cli::session::Session;
 
 pub(super) async fn run(session: &Session, name: &str, format: Option<Format>) -> Result {
     let status = session.cluster(name).await?.status.clone().unwrap_or_default();

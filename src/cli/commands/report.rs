@@ -8,12 +8,12 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 use serde_json::{Value, json};
 
-use super::output::{Format, count, say};
-use super::redact::Redactor;
-use super::session::Session;
-use super::verdict::Sight;
-use super::{Failure, Result};
 use crate::api::names;
+use crate::cli::failure::{Failure, Result};
+use crate::cli::output::{Format, count, say};
+use crate::cli::redact::Redactor;
+use crate::cli::session::Session;
+use crate::cli::verdict::Sight;
 use crate::observe::parse;
 use crate::plan::Kind;
 

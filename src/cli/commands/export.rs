@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::output::{self, Format};
-use super::session::Session;
-use super::{Failure, Result, fail};
 use crate::api::names;
+use crate::cli::failure::{Failure, Result, fail};
+use crate::cli::output::{self, Format};
+use crate::cli::session::Session;
 use crate::m3::placement::ShardState;
 use crate::observe::parse;
 use crate::plan::Kind;
 use crate::render::backup::{Backup, Versions};
-use crate::render::config::ConfigData;
+use crate::render::config_map::ConfigData;
 
 pub(super) async fn run(session: &Session, name: &str) -> Result {
     let (object, copy) = (session.object(name).await?, names::backup(name));
