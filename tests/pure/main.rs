@@ -5,6 +5,7 @@ mod day_two;
 mod docs;
 mod flags;
 mod keys;
+mod layers;
 mod namespaces;
 mod parsers;
 mod pods;
