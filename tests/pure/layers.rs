@@ -48,6 +48,7 @@ fn flatten(tree: &UseTree, mut path: Name, into: &mut Vec<Name>) {
 impl Visit<'_> for Module {
     fn visit_item(&mut self, item: &Item) {
         match item {
+            Item::Mod(it) if it.ident == "tests" => return,
             Item::Use(it) if matches!(it.vis, Visibility::Inherited) => {
                 flatten(&it.tree, Vec::new(), &mut self.imports)
             }
