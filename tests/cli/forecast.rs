@@ -1,9 +1,11 @@
 //! The look-ahead, from a cluster that does not exist yet and from one that it has brought up itself.
 
-use m3db_operator::api::{Gate, M3DBCluster};
+use m3db_operator::api::{Gate, M3DBCluster, names};
 use m3db_operator::plan::Snapshot;
 use m3db_operator::plan::forecast::{Effect, Forecast, forecast};
+use m3db_operator::plan::view::{ConfigView, Held};
 use m3db_operator::render::desired;
+use m3db_operator::render::saved_set::SavedSet;
 use serde_json::{Value, json};
 
 pub fn with_spec(snapshot: &Snapshot, patch: Value) -> Snapshot {
@@ -103,4 +105,26 @@ fn a_shorter_retention_says_first_what_would_go() {
     let steps = to_the_end(with_spec(&with_retention("30d"), retention("3d"))).steps;
     assert_eq!(steps[0].effect, Effect::Delete);
     assert!(["shorten-retention=metrics=3d", "oldest 27d"].iter().all(|it| steps[0].description.contains(it)));
+}
+
+#[test]
+fn a_name_that_is_added_again_is_created_after_the_restarts_and_a_wait() {
+    let [first, second] = ["metrics", "other"].map(|name| json!({"name": name, "preset": "10s:2d"}));
+    let both = json!({"namespaces": [first, second], "deleteNamespaces": null});
+    let before = to_the_end(with_spec(&nothing_yet(), both.clone())).end;
+    let deleted = to_the_end(with_spec(&before, json!({"namespaces": [first], "deleteNamespaces": ["other"]}))).end;
+    let effects: Vec<_> = to_the_end(with_spec(&deleted, both)).steps.iter().map(|step| step.effect).collect();
+    assert!(effects.ends_with(&[Effect::Restart, Effect::Pause, Effect::Create]), "{effects:?}");
+}
+
+#[test]
+fn a_set_that_is_really_being_made_again_does_not_run_the_look_ahead_to_its_bound() {
+    let mut between = running();
+    let mut saved = ConfigView {
+        held: Some(Held::Set(Some(SavedSet { uid: "gone".into(), version: 1, object: Value::Null }))),
+        ..Default::default()
+    };
+    saved.meta.name = format!("{}{}", names::SAVED_PREFIX, between.objects.sets.remove(0).meta.name);
+    between.objects.configs.push(saved.into());
+    assert!(!forecast(between).is_cut_short);
 }

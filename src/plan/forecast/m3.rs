@@ -1,4 +1,4 @@
-//! What M3 makes of the admin calls. It balances each group, so the counts are M3's, though not the shards' numbers.
+//! What M3 and etcd make of a write. M3 balances each group, so the counts are M3's, though not the shards' numbers.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -106,6 +106,11 @@ fn pass_wait(world: &mut World, plan: &Plan) -> Option<Step> {
         world.annotate(names::UPDATE, "enabled");
         return Some(Step::new(Effect::Approval, "wait for approval, which `deploy` or `update` gives"));
     }
+    let held_name = plan.blockers.first().filter(|blocked| blocked.gate == Gate::NamespacesReady);
+    if let Some((blocked, moment)) = held_name.zip(plan.wake_at) {
+        world.snapshot.now = moment;
+        return Some(Step::new(Effect::Pause, format!("wait, since {}", blocked.message)));
+    }
     let step = if is_closed(&[Gate::NotPaused]) {
         Step::new(Effect::Pause, "wait for `promote`, since the cluster is paused")
     } else if is_closed(&[Gate::Promoted, Gate::PauseElapsed, Gate::AnalysisPassed]) {
