@@ -1,4 +1,4 @@
-//! The order of the stages, and nothing else.
+//! The order of the stages, and the plan that they add up to.
 
 use super::database::{self, NamespaceWork};
 use super::disruption::{self, Hold};

@@ -187,3 +187,28 @@ fn an_import_does_not_claim_the_unowned_keys_of_its_original() {
     claim.meta.marks.annotations.insert(names::COPY_OF.into(), claim.identity().unwrap().into());
     assert_eq!(first_gate(&import), Some(Gate::KeysAreOurs));
 }
+
+#[test]
+fn a_pod_that_has_never_run_does_not_have_the_nodes_restarted_again_after_a_restore() {
+    let mut restored = running(json!({}));
+    let mut waiting = (*restored.objects.pods[0]).clone();
+    (waiting.meta.name, waiting.meta.uid) = ("metrics-rep0-1".into(), "waiting".into());
+    (waiting.meta.marks.annotations, waiting.machine, waiting.is_running, waiting.is_ready) = Default::default();
+    let at = restored.now + 1;
+    restored.objects.pods.iter_mut().for_each(|pod| Arc::make_mut(pod).meta.created = at);
+    (restored.now, etcd(&mut restored).rewound_at) = (at + 60, Some(at));
+    let mut restored = annotated(restored, names::RESTORED_AT, &at.to_string());
+    let removes_stamp = |it: &Snapshot| actions(it).iter().any(|it| it.contains("every node has restarted"));
+    assert!(removes_stamp(&restored));
+    restored.objects.pods.push(waiting.into());
+    assert!(!removes_stamp(&restored));
+}
+
+#[test]
+fn a_cluster_goes_with_a_kubernetes_namespace_that_takes_no_copy() {
+    let mut going = deleted(running(json!({})));
+    going.objects.configs.clear();
+    let refusal = Refusal { message: "the namespace is being terminated".into(), is_final: true };
+    going.refusals.insert(plan(&going).actions[0].key(), refusal);
+    assert!(actions(&going).iter().any(|it| it.contains("delete the cluster's keys")), "{:?}", actions(&going));
+}

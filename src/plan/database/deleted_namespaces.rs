@@ -9,10 +9,6 @@ use crate::plan::output::{Blocked, Kind, PlanBuilder, Purpose, Verdict};
 use crate::plan::state::{ClusterState, Slot, erasure};
 use crate::render::metadata::MarkChanges;
 
-/// Seconds.
-const LEAST_WAIT: i64 = 60;
-const LONGEST_WAIT: i64 = 600;
-
 fn set_lines<'a>(
     holder: (Kind, &Meta),
     key: &str,
@@ -47,9 +43,14 @@ pub fn forget_what_is_erased(state: &ClusterState, registry: &Registry, out: &mu
     let to_delete = &state.snapshot.cluster.spec.delete_namespaces;
     let mut left = std::collections::BTreeSet::new();
     for (slot, holder) in state.slots().filter_map(|slot| Some((slot, slot.data_holder()?))) {
+        // Should the pod go first, its successor would find those logs, and only this list would say so.
+        let logs_until = erasure::commit_logs_last_until(state, slot);
+        if let Some(at) = logs_until.filter(|at| *at > state.snapshot.now && erasure::listed(slot).next().is_some()) {
+            out.wake_at(at);
+        }
         let stays = |name: &&str| match registry.namespaces.contains_key(*name) {
             true => to_delete.iter().any(|it| it == name),
-            false => !erasure::has_erased(slot, name),
+            false => !erasure::has_erased(slot, name) || logs_until.is_some(),
         };
         if !erasure::listed(slot).all(|name| stays(&name)) {
             set_lines(holder, names::DELETED_NAMESPACES, erasure::listed(slot).filter(stays), out);
@@ -92,20 +93,14 @@ pub fn name_is_free(state: &ClusterState, name: &str, out: &mut PlanBuilder) -> 
     state.gate(Some(blocked))
 }
 
-/// A new namespace is filled from the commit logs that a node found at its start, which can have samples of the old
-/// one. The node is ready after its first snapshot, and deletes those logs one round of flushing later.
+/// A new namespace is filled from the commit logs that a node found at its start, which can have samples of the old one.
 fn commit_logs_are_gone(state: &ClusterState, name: &str, out: &mut PlanBuilder) -> Verdict {
-    let erasers = state.slots().filter(|slot| slot.member.is_some() && erasure::has_erased(slot, name));
-    for (slot, pod) in erasers.filter_map(|slot| Some((slot, slot.live_pod()?))) {
-        let start_took = pod.since.saturating_sub(pod.meta.created);
-        let gone_at = pod.since.saturating_add(start_took.saturating_mul(2).clamp(LEAST_WAIT, LONGEST_WAIT));
-        if state.snapshot.now < gone_at {
-            out.wake_at(gone_at);
-        } else if pod.is_ready || slot.health.is_none() {
-            continue;
-        }
-        let message = format!("the name {name} is held until {} has dropped its earlier commit logs", slot.name);
-        return Err(Blocked::waiting(Gate::NamespacesReady, format!("namespace {name}"), message));
+    let mut erasers = state.slots().filter(|slot| erasure::has_erased(slot, name));
+    let holder = erasers.find_map(|slot| Some((slot, erasure::commit_logs_last_until(state, slot)?)));
+    let Some((slot, gone_at)) = holder else { return Ok(()) };
+    if state.snapshot.now < gone_at {
+        out.wake_at(gone_at);
     }
-    Ok(())
+    let message = format!("the name {name} is held until {} has dropped its earlier commit logs", slot.name);
+    Err(Blocked::waiting(Gate::NamespacesReady, format!("namespace {name}"), message))
 }

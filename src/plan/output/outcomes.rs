@@ -38,6 +38,6 @@ impl BitOr for NeedsConsent {
 #[derive(Clone, Copy, Default)]
 pub struct RetentionChange {
     pub is_waiting: bool,
-    /// Every set has its mark, and a restart before the change would take a mark away.
+    /// A namespace is about to change, and a restart before that would take a set's mark for it away.
     pub is_next: bool,
 }

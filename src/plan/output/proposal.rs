@@ -19,7 +19,7 @@ pub struct Proposal {
 
 /// Why a pod may be deleted, or the placement written, without waiting for the group's turn.
 pub enum Exemption {
-    /// It cannot start as it is, so it serves nothing now.
+    /// It is broken or has never been ready, so it serves nothing now.
     BrokenPod,
     HoldsNoShards,
     /// `accept-data-loss` covers it.

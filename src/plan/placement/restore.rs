@@ -5,7 +5,7 @@ use super::stamp::{self, STAMP_GOOD_FOR};
 use crate::api::{Gate, names};
 use crate::plan::input::Topology;
 use crate::plan::output::{Action, Blocked, Halt, PlanBuilder};
-use crate::plan::state::{ClusterState, Older, keys, restorable};
+use crate::plan::state::{ClusterState, Older, keys, older_etcd, restorable};
 use crate::render::backup::{Backup, Versions};
 
 fn is_asked(state: &ClusterState) -> bool {
@@ -27,13 +27,15 @@ pub fn finish(state: &ClusterState, is_idle: bool, out: &mut PlanBuilder) {
     } else if let Some(at) = stamp.filter(|at| (now + 1..=now + STAMP_GOOD_FOR).contains(at)) {
         out.wake_at(at);
         out.block(stamp::restarts_are_due());
-    } else if stamp.is_some_and(|at| at <= now)
-        && state.is_healthy()
-        && !restorable::has_pods_from_before_restore(state)
-        && is_idle
-    {
+    } else if stamp.is_some_and(|at| at <= now) && is_idle && have_all_restarted(state) {
         stamp::mark(state, out, names::RESTORED_AT, None, "note that every node has restarted since the restore");
     }
+}
+
+fn have_all_restarted(state: &ClusterState) -> bool {
+    state.is_healthy()
+        && !restorable::has_pods_from_before_restore(state)
+        && older_etcd::seen_under_a_pod(state).is_none()
 }
 
 /// A new resource over its earlier claims needs no asking. It waits for the notes of erasures, since afterwards nothing

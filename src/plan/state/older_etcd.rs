@@ -39,13 +39,15 @@ pub fn contradicts(snapshot: &Snapshot, topology: &Topology, placement: &Placeme
 /// Whether running nodes may be ignoring etcd, which counts its revisions from an earlier point again, and nothing
 /// says so yet.
 pub fn awaits_stamp(state: &ClusterState) -> bool {
-    let (snapshot, Some(topology)) = (state.snapshot, state.topology) else { return false };
-    let stamp = snapshot.cluster.restored_at();
-    let has_earlier_pod =
-        |at: i64| snapshot.objects.pods.iter().any(|pod| pod.meta.created < at && !pod.meta.is_deleting);
-    state.placement.is_some()
-        && ((stamp.is_none() && is_behind_copy(state))
-            || topology.rewound_at.is_some_and(|at| stamp < Some(at) && has_earlier_pod(at)))
+    let stamp = state.snapshot.cluster.restored_at();
+    state.placement.is_some() && ((stamp.is_none() && is_behind_copy(state)) || stamp < seen_under_a_pod(state))
+}
+
+/// When this process saw etcd go back, for as long as a pod from before that is left. Until then the stamp has to stay,
+/// or it would be written again, and every node restarted again.
+pub fn seen_under_a_pod(state: &ClusterState) -> Option<i64> {
+    let mut pods = state.snapshot.objects.pods.iter().filter(|pod| !pod.meta.is_deleting);
+    state.topology?.rewound_at.filter(|at| pods.any(|pod| pod.meta.created < *at))
 }
 
 /// Whether etcd went back and lost nothing of ours, and the stamp or the copy has yet to follow. No node would hear of a

@@ -112,3 +112,20 @@ fn the_name_of_a_deleted_namespace_is_held_until_every_node_has_restarted() {
     assert!(story.0.now() >= restarted + 60, "the last node may still have its commit logs");
     assert_eq!(story.settles_as("Ready").told().matches("delete pod").count(), 3, "{}", story.told());
 }
+
+#[test]
+fn the_hold_on_a_deleted_name_outlasts_the_pod_that_erased_it() {
+    let mut story = Story::running(Manifest::new(3, 1));
+    for state in [SecondNamespace::Listed, SecondNamespace::ToDelete] {
+        story.edit(Edit::SecondNamespace(state)).settles_as("Ready");
+    }
+    for pod in ["a0", "b0"] {
+        story.fault(Fault::DeletePod(seat(pod))).settles_as("Ready");
+    }
+    story.fault(Fault::DeletePod(seat("c0"))).until_it_did("give it its host ID").world_goes_on();
+    story.expect(|simulation| simulation.run_operator(0));
+    let restarted = story.0.now();
+    story.fault(Fault::DeletePod(seat("c0"))).edit(Edit::SecondNamespace(SecondNamespace::Listed));
+    story.until_about_to(0, "create namespace");
+    assert!(story.0.now() >= restarted + 60, "{}", story.told());
+}
