@@ -57,7 +57,7 @@ build_released() {
     # --examples builds nothing, but gives the dependencies the features that the tests' build gave them.
     # Without a profile of its own, Cargo would take this crate and today's for one and the same.
     CARGO_BUILD_BUILD_DIR=$target cargo build --locked --manifest-path "$folder/Cargo.toml" --target-dir "$folder/target" \
-        --workspace --exclude simulation --bin m3db-operator --examples --config profile.dev.package.m3db-operator.strip=true
+        --workspace --bin m3db-operator --examples --config profile.dev.package.m3db-operator.strip=true
 }
 
 # aside LOG COMMAND...: runs a command in the background, on whatever processor time the lab leaves; sets ASIDE.

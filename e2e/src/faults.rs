@@ -107,12 +107,18 @@ impl Cluster {
         let start = blocks.start_of(now());
         blocks.wait_closed(start).await;
         // M3 writes a block's index after its data.
-        let list = match on_real_m3() {
-            true => format!("ls /var/lib/m3db/index/data/default/fileset-{start}000000000-*-checkpoint.db"),
-            false => format!("ls /var/lib/m3db/data/default/*/{start}000"),
+        let pattern = match on_real_m3() {
+            true => format!("index/data/default/fileset-{start}000000000-*-checkpoint.db"),
+            false => format!("data/default/*/{start}000"),
         };
+        self.wait_file(&pattern).await
+    }
+
+    /// Waits until every node's data directory has a file that matches this shell pattern.
+    pub async fn wait_file(&self, pattern: &str) -> Result<()> {
+        let list = format!("ls /var/lib/m3db/{pattern}");
         for pod in self.each_pod(Pod::name).await? {
-            eventually("a flush", async || self.lab().kubectl(&["exec", &pod, "--", "sh", "-c", &list]).await).await?;
+            eventually(pattern, async || self.lab().kubectl(&["exec", &pod, "--", "sh", "-c", &list]).await).await?;
         }
         Ok(())
     }

@@ -86,11 +86,9 @@ fn a_config_map_in_the_input_serves_the_cluster() {
 }
 
 #[test]
+#[ignore = "needs ../shared/manifests beside the checkout"]
 fn published_manifests_are_judged_as_the_operator_judges_them() {
-    const FOLDER: &str = "../shared/manifests";
-    let Ok(sources) = std::fs::read_dir(FOLDER) else {
-        return println!("skipped: there is no {FOLDER} beside the checkout");
-    };
+    let sources = std::fs::read_dir("../shared/manifests").unwrap();
     let mut tried = 0;
     for source in sources.map(|source| source.unwrap().path()) {
         let notes = std::fs::read_to_string(source.join("SOURCES.md")).unwrap();

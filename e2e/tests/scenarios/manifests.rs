@@ -44,11 +44,9 @@ async fn try_out(lab: &Lab, file: &Path, note: &str, index: usize) -> Result<()>
 }
 
 #[test]
-#[ignore = "needs the lab"]
+#[ignore = "needs the lab, and ../shared/manifests beside the checkout"]
 fn each_is_accepted_or_refused_by_the_fields_name() {
-    let Ok(sources) = std::fs::read_dir(repository().join(FOLDER)) else {
-        return println!("skipped: there is no {FOLDER} beside the checkout");
-    };
+    let sources = std::fs::read_dir(repository().join(FOLDER)).expect(FOLDER);
     scenario(async |lab| {
         forbid_pods(lab).await?;
         let (mut tried, mut faults) = (0, Vec::new());

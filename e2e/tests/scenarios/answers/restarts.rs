@@ -29,10 +29,7 @@ async fn indexed_on(cluster: &Cluster, series: Series) -> Result<usize> {
 
 /// M3 lists a series for as long as it has one of its blocks in memory, which each read prolongs.
 async fn forget_late_series(cluster: &Cluster) -> Result<()> {
-    for name in [A0, B0, C0] {
-        let list = ["exec", name, "--", "sh", "-c", "ls /var/lib/m3db/data/default/*/*-1-checkpoint.db"];
-        eventually("its block to be written again", async || cluster.lab().kubectl(&list).await).await?;
-    }
+    cluster.wait_file("data/default/*/*-1-checkpoint.db").await?;
     cluster.wait_snapshot(A0).await?;
     let counted = cluster.database()?.node_metric(cluster.pod(A0).await?.ip(), COLD_WRITES).await?;
     ensure!(counted == 1.0, "the alert's metric counts {counted} late samples");

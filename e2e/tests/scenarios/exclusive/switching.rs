@@ -50,13 +50,8 @@ fn a_helm_upgrade_keeps_the_crd_and_its_clusters() {
 }
 
 /// A checkout of the Go operator. `scripts/test` publishes its binary as the image that its chart and bundle name.
-fn go_operator_repository() -> Option<String> {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let repository = variable("GO_OPERATOR").and(variable("GO_OPERATOR_REPO"));
-    if repository.is_none() {
-        println!("skipped: this needs GO_OPERATOR, the Go operator's binary, and GO_OPERATOR_REPO, its checkout");
-    }
-    repository
+fn go_operator_repository() -> String {
+    std::env::var("GO_OPERATOR_REPO").expect("GO_OPERATOR_REPO")
 }
 
 /// Has the Go operator build a cluster, and then makes the switch under the writer.
@@ -78,9 +73,9 @@ async fn switch_under_load(lab: &Lab, switch: impl AsyncFnOnce(&Cluster) -> Resu
 }
 
 #[test]
-#[ignore = "needs the lab"]
+#[ignore = "needs the lab, GO_OPERATOR and GO_OPERATOR_REPO"]
 fn from_the_go_operators_chart() {
-    let Some(repository) = go_operator_repository() else { return };
+    let repository = go_operator_repository();
     scenario(async |lab| {
         install_old_chart(lab, &format!("{repository}/helm/m3db-operator")).await?;
         switch_under_load(lab, async |_| upgrade_to_ours(lab).await).await
@@ -88,9 +83,9 @@ fn from_the_go_operators_chart() {
 }
 
 #[test]
-#[ignore = "needs the lab"]
+#[ignore = "needs the lab, GO_OPERATOR and GO_OPERATOR_REPO"]
 fn from_the_go_operators_bundle() {
-    let Some(repository) = go_operator_repository() else { return };
+    let repository = go_operator_repository();
     scenario(async |lab| {
         remove_ours(lab).await?;
         let default = lab.in_namespace("default");
