@@ -5,6 +5,7 @@ mod files;
 mod forecast;
 mod habits;
 mod redaction;
+mod rendered;
 mod verdicts;
 
 use std::io::Write;
