@@ -1,6 +1,6 @@
 //! A Kubernetes operator for M3DB: observe the world, plan without side effects, execute the plan.
 //!
-//! Each module imports only from those listed before it. The first four do no I/O and read no clock.
+//! Each module imports only from those listed before it. The first five do no I/O and read no clock.
 
 pub mod api;
 
@@ -9,6 +9,8 @@ pub mod m3;
 pub mod render;
 
 pub mod plan;
+
+pub mod control;
 
 pub mod clients;
 

@@ -2,18 +2,7 @@
 
 use std::time::Duration;
 
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Error {
-    /// The world moved on since we read it. The next plan knows better.
-    #[error("{0}")]
-    Stale(String),
-    /// The server understood, and said no.
-    #[error("{0}")]
-    Refused(String),
-    /// There was no answer, or none that settles anything: a write may have happened.
-    #[error("{0}")]
-    Failed(String),
-}
+pub use crate::control::Failure as Error;
 
 pub type Result<T> = std::result::Result<T, Error>;
 

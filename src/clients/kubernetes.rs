@@ -1,6 +1,7 @@
 //! The Kubernetes API, as JSON. One untyped path for every kind keeps fields that we do not know, and the binary small.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
@@ -80,18 +81,28 @@ impl Resource {
 pub struct Kubernetes {
     client: kube::Client,
     permits: Arc<Semaphore>,
+    requests: Arc<AtomicU32>,
 }
 
 /// One resource in one namespace, or in all.
 pub struct Scope<'a> {
     pub api: Api<DynamicObject>,
     resource: Resource,
-    permits: &'a Semaphore,
+    kubernetes: &'a Kubernetes,
 }
 
 impl Kubernetes {
     pub fn new(client: kube::Client) -> Self {
-        Self { client, permits: Arc::new(Semaphore::new(MOST_REQUESTS_AT_ONCE)) }
+        Self { client, permits: Arc::new(Semaphore::new(MOST_REQUESTS_AT_ONCE)), requests: Arc::default() }
+    }
+
+    pub fn with_own_count(&self) -> Self {
+        Self { requests: Arc::default(), ..self.clone() }
+    }
+
+    /// How many it has made since it was last asked.
+    pub fn take_requests(&self) -> u32 {
+        self.requests.swap(0, Ordering::Relaxed)
     }
 
     pub fn own_namespace(&self) -> &str {
@@ -100,13 +111,14 @@ impl Kubernetes {
 
     pub fn scope(&self, resource: impl Into<Resource>, namespace: Option<&str>) -> Scope<'_> {
         let resource = resource.into();
-        Scope { api: resource.api(self.client.clone(), namespace), resource, permits: &self.permits }
+        Scope { api: resource.api(self.client.clone(), namespace), resource, kubernetes: self }
     }
 }
 
 impl Scope<'_> {
     async fn call<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
-        let _permit = self.permits.acquire().await;
+        let _permit = self.kubernetes.permits.acquire().await;
+        self.kubernetes.requests.fetch_add(1, Ordering::Relaxed);
         let call = within(DEADLINE, "the API server", async {
             request.await.map_err(|error| match error {
                 kube::Error::Api(status) => match status.code {

@@ -1,16 +1,17 @@
-//! When a worker looks again, and when it writes status.
+//! When the loop looks again, and when it writes status.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
-use tokio::time::Instant;
-
 use crate::api::{Status, condition};
 use crate::m3::placement::ShardState;
 use crate::plan::view::PodView;
-use crate::plan::{Coordinators, Health, Snapshot};
+use crate::plan::{Coordinators, Health, Plan, STANDS_STILL_SECONDS, Snapshot};
 
+/// From then on, each request to Kubernetes that gets nowhere is followed by a rest.
+pub(super) const STANDS_STILL_AFTER: Duration = Duration::from_secs(STANDS_STILL_SECONDS.unsigned_abs());
+/// Looking and trying again each rest this long, so that together they stay under one request a minute.
+pub(super) const REST_PER_REQUEST: Duration = Duration::from_secs(130);
 /// The shortest wait, and the fraction of the time without news that it grows to: a moment matters ever less.
 const CLOSE_POLL: (Duration, u32) = (Duration::from_millis(50), 100);
 const POLL: (Duration, u32) = (Duration::from_secs(1), 20);
@@ -23,6 +24,7 @@ const MOST_ROUNDS_WITHOUT_REST: u32 = 30;
 const DETAILS_WAIT: Duration = Duration::from_secs(1);
 const DETAILS_WAIT_WHILE_BUSY: Duration = Duration::from_secs(30);
 
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Next {
     AtOnce,
     PollClosely,
@@ -31,19 +33,26 @@ pub(super) enum Next {
     WhenWoken,
 }
 
-pub(super) struct Pace {
-    last_news: Instant,
-    rounds_without_rest: u32,
-    /// Since when the stored status has differed from the planned one.
-    status_behind_since: Option<Instant>,
-    /// When the last plan wanted to be made again, in Unix seconds.
-    pub wake_at: Option<i64>,
+impl Next {
+    /// After a round that wrote nothing.
+    pub fn after(snapshot: &Snapshot, plan: &Plan) -> Self {
+        let lacks_watch =
+            snapshot.topology.as_ref().map_or(!snapshot.objects.pods.is_empty(), |it| it.detour.is_some());
+        match () {
+            () if !plan.actions.is_empty() || (plan.needs_polling && awaits_an_answer(snapshot)) => Self::PollClosely,
+            () if plan.needs_polling => Self::Poll,
+            () if lacks_watch => Self::PollSlowly,
+            () => Self::WhenWoken,
+        }
+    }
 }
 
-/// A day at most, since the clock may be set meanwhile.
-fn time_until(unix_seconds: i64) -> Duration {
-    let millis = unix_seconds.saturating_mul(1000).saturating_sub(Timestamp::now().as_millisecond());
-    Duration::from_millis(millis.clamp(10, 86_400_000).unsigned_abs())
+#[derive(Clone, Default)]
+pub(super) struct Pace {
+    pub last_news: Duration,
+    rounds_without_rest: u32,
+    /// Since when the stored status has differed from the planned one.
+    pub status_behind_since: Option<Duration>,
 }
 
 /// Whether someone relies on this change, so that it is written even beside other writes.
@@ -55,7 +64,7 @@ pub(super) fn is_urgent(before: &Status, after: &Status) -> bool {
 }
 
 /// Whether the next gate may open on a node's or a coordinator's word alone, with no watch to tell of it.
-pub(super) fn awaits_an_answer(snapshot: &Snapshot) -> bool {
+fn awaits_an_answer(snapshot: &Snapshot) -> bool {
     let (probes, placement) = (&snapshot.probes, snapshot.topology.iter().find_map(|it| it.placement.as_ref()));
     let is_settled = placement.is_some_and(|it| it.instances.values().all(|it| it.all(ShardState::Available)));
     let is_awaited = |pod: &Arc<PodView>| match probes.nodes.get(&pod.meta.uid) {
@@ -75,45 +84,63 @@ fn is_notable(before: &Status, after: &Status) -> bool {
 }
 
 impl Pace {
-    pub fn new() -> Self {
-        Self { last_news: Instant::now(), rounds_without_rest: 0, status_behind_since: None, wake_at: None }
-    }
-
-    pub fn hear_news(&mut self) {
-        self.last_news = Instant::now();
-    }
-
-    pub fn is_status_due(&mut self, before: &Status, after: &Status, is_busy: bool) -> bool {
+    pub fn is_status_due(&mut self, before: &Status, after: &Status, is_busy: bool, now: Duration) -> bool {
         if before == after {
-            self.status_is_current();
+            self.status_behind_since = None;
             return false;
         }
-        let waited = self.status_behind_since.get_or_insert_with(Instant::now).elapsed();
+        let waited = now - *self.status_behind_since.get_or_insert(now);
         is_notable(before, after) || waited >= if is_busy { DETAILS_WAIT_WHILE_BUSY } else { DETAILS_WAIT }
     }
 
-    pub fn status_is_current(&mut self) {
-        self.status_behind_since = None;
+    pub fn until_status_is_due(&self, now: Duration) -> Option<Duration> {
+        self.status_behind_since.map(|since| (since + DETAILS_WAIT).checked_sub(now).unwrap_or(DETAILS_WAIT))
     }
 
-    /// How long to wait for news after a round that took `took`; `None` is for ever.
-    pub fn pause(&mut self, next: Next, took: Duration) -> Option<Duration> {
-        self.rounds_without_rest = if matches!(next, Next::AtOnce) { self.rounds_without_rest + 1 } else { 0 };
-        let silence = self.last_news.elapsed();
+    /// How long to wait for news after a round that took `took` and made `requests`; `None` is for ever.
+    pub fn pause(&mut self, next: Next, took: Duration, requests: u32, now: Duration) -> Option<Duration> {
+        self.rounds_without_rest = if next == Next::AtOnce { self.rounds_without_rest + 1 } else { 0 };
+        let silence = now - self.last_news;
+        let rest = if silence >= STANDS_STILL_AFTER { REST_PER_REQUEST * requests } else { Duration::ZERO };
         let poll = |(shortest, fraction): (Duration, u32)| (silence / fraction).max(took).clamp(shortest, LONGEST_POLL);
-        let pause = match next {
-            Next::AtOnce if self.rounds_without_rest < MOST_ROUNDS_WITHOUT_REST => {
-                self.hear_news();
-                Some(Duration::ZERO)
-            }
+        match next {
+            Next::AtOnce if self.rounds_without_rest < MOST_ROUNDS_WITHOUT_REST => Some(Duration::ZERO),
             Next::AtOnce => Some(LONGEST_POLL),
-            Next::PollClosely => Some(poll(CLOSE_POLL)),
-            Next::Poll => Some(poll(POLL)),
-            Next::PollSlowly => Some(POLL_THROUGH_COORDINATOR),
+            Next::PollClosely => Some(poll(CLOSE_POLL).max(rest)),
+            Next::Poll => Some(poll(POLL).max(rest)),
+            Next::PollSlowly => Some(POLL_THROUGH_COORDINATOR.max(rest)),
             Next::WhenWoken => None,
-        };
-        let status =
-            self.status_behind_since.map(|since| DETAILS_WAIT.checked_sub(since.elapsed()).unwrap_or(DETAILS_WAIT));
-        pause.into_iter().chain(status).chain(self.wake_at.take().map(time_until)).min()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const START: Duration = Duration::ZERO;
+
+    #[test]
+    fn a_loop_that_never_comes_to_rest_is_made_to_pause() {
+        let mut pace = Pace::default();
+        let mut pauses = (0..=MOST_ROUNDS_WITHOUT_REST).map(|_| pace.pause(Next::AtOnce, START, 1, START));
+        assert_eq!((pauses.next(), pauses.last()), (Some(Some(Duration::ZERO)), Some(Some(LONGEST_POLL))));
+    }
+
+    #[test]
+    fn only_a_look_that_costs_requests_becomes_rare() {
+        let pause = |requests, now| Pace::default().pause(Next::Poll, START, requests, now);
+        assert_eq!(pause(5, STANDS_STILL_AFTER / 2), Some(LONGEST_POLL));
+        assert_eq!(pause(0, STANDS_STILL_AFTER), Some(LONGEST_POLL));
+        assert!(pause(5, STANDS_STILL_AFTER) > Some(Duration::from_secs(5 * 60)));
+    }
+
+    #[test]
+    fn a_change_of_wording_waits_and_a_change_of_state_does_not() {
+        let (mut pace, before) = (Pace::default(), Status::default());
+        let reworded = Status { message: "other words".into(), ..Status::default() };
+        assert!(!pace.is_status_due(&before, &reworded, true, START));
+        assert!(pace.until_status_is_due(START).is_some(), "the words would never be written");
+        assert!(pace.is_status_due(&before, &Status { state: "red".into(), ..Status::default() }, true, START));
     }
 }

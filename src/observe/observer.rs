@@ -23,7 +23,7 @@ use crate::clients::http::Address;
 use crate::clients::kubernetes::Resource;
 use crate::clients::{Clients, Error, Result};
 use crate::plan::view::PodView;
-use crate::plan::{Kind, Measure, Objects, Refusal, Snapshot, Topology};
+use crate::plan::{Kind, Measure, Objects, Snapshot, Topology};
 use crate::render::config_map::ConfigData;
 use crate::render::{self, Desired};
 
@@ -76,7 +76,7 @@ impl Observer {
     }
 
     /// `None` once the resource is gone.
-    pub async fn observe(&mut self, is_live: bool, refusals: BTreeMap<String, Refusal>) -> Result<Option<Observation>> {
+    pub async fn observe(&mut self, is_live: bool) -> Result<Option<Observation>> {
         let (began, now) = (Instant::now(), Timestamp::now().as_second());
         let (view, objects) = match is_live {
             true => self.read_live().await?,
@@ -113,7 +113,7 @@ impl Observer {
             objects,
             topology,
             probes,
-            refusals,
+            refusals: BTreeMap::new(),
         };
         Ok(Some(Observation { snapshot, began, etcd, admin }))
     }

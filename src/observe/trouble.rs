@@ -8,11 +8,12 @@ use kube::api::ListParams;
 use super::parse;
 use crate::api::{M3DBCluster, names};
 use crate::clients::kubernetes::{Kubernetes, Resource};
-use crate::plan::{Machine, Objects};
+use crate::plan::{Machine, Objects, STANDS_STILL_SECONDS};
 
 /// Most trouble is a pod on its way up, and is over before this.
 const PATIENCE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const PAUSE_PER_READ: Duration = Duration::from_secs(130);
 
 #[derive(Default)]
 pub(super) struct Trouble {
@@ -56,8 +57,13 @@ impl Trouble {
         self.machines = machines;
 
         if is_due {
-            self.next_look =
-                Some(now + self.since.map_or(PATIENCE, |since| (now - since).clamp(PATIENCE, LONGEST_PAUSE)));
+            let lasted = self.since.map_or(PATIENCE, |since| now - since);
+            // A pod that crashes again and again wakes the loop, though nothing new is to be learnt.
+            let pause = match lasted.as_secs() > STANDS_STILL_SECONDS.unsigned_abs() + LONGEST_PAUSE.as_secs() {
+                true => PAUSE_PER_READ * (self.machines.len() as u32 + 1),
+                false => lasted.clamp(PATIENCE, LONGEST_PAUSE),
+            };
+            self.next_look = Some(now + pause);
             // A broken pod's own status says why.
             let is_explained =
                 |uid: &String| objects.pods.iter().any(|pod| pod.fault.is_some() && pod.meta.uid == *uid);

@@ -1,13 +1,11 @@
 //! The process: flags, logs, the lease, metrics, and a worker for each cluster.
 
 mod admission;
-mod attempts;
 mod controller;
 pub mod flags;
 mod lease;
 mod logs;
 mod metrics;
-mod pace;
 mod worker;
 
 use std::sync::Arc;

@@ -7,11 +7,10 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::admission::{Admission, Pass};
-use super::attempts::Attempts;
 use super::metrics::Metrics;
-use super::pace::{self, Next, Pace};
 use crate::api::{Status, condition};
 use crate::clients::{Clients, Error, Result};
+use crate::control::{Loop, Round};
 use crate::execute::{Executor, events};
 use crate::observe::{Cache, ClusterKey, LOOK_EVERY, Observation, Observer};
 use crate::plan::{Action, Backend, Plan, plan};
@@ -20,7 +19,7 @@ use crate::plan::{Action, Backend, Plan, plan};
 struct Decision {
     seen: Observation,
     plan: Plan,
-    is_status_due: bool,
+    round: Round,
     _pass: Option<Pass>,
 }
 
@@ -41,14 +40,14 @@ pub(super) struct Worker {
     cluster: String,
     wake: Arc<Notify>,
     observer: Observer,
-    attempts: Attempts,
     admission: Admission,
-    pace: Pace,
+    control: Loop,
+    started: Instant,
 }
 
 impl Worker {
     pub fn new(shared: &Shared, cache: Arc<Cache>, key: ClusterKey, wake: Arc<Notify>) -> Self {
-        let clients = shared.clients.clone();
+        let clients = Clients { kubernetes: shared.clients.kubernetes.with_own_count(), ..shared.clients.clone() };
         let observer =
             Observer::new(clients.clone(), cache.clone(), key.clone(), shared.identity.clone(), wake.clone());
         let cluster = format!("{}/{}", key.namespace, key.name);
@@ -60,9 +59,9 @@ impl Worker {
             cluster,
             wake,
             observer,
-            attempts: Attempts::default(),
             admission: shared.admission.clone(),
-            pace: Pace::new(),
+            control: Loop::default(),
+            started: Instant::now(),
         }
     }
 
@@ -72,18 +71,19 @@ impl Worker {
             // Boxed, as its larger parts are, so that a worker that sleeps or queues holds little of a round's state.
             let outcome = Box::pin(self.round()).await;
             self.metrics.reconciled(began.elapsed(), outcome.is_ok());
-            let next = outcome.unwrap_or_else(|error| {
-                self.log_failure("reconcile", &error);
-                Next::PollClosely
-            });
-            let pause = self.pace.pause(next, began.elapsed());
+            self.control.spend(self.clients.kubernetes.take_requests());
+            let pause = match outcome.inspect_err(|error| self.log_failure("reconcile", error)) {
+                Ok(None) => None,
+                outcome => self.control.end(outcome.ok().flatten().as_ref(), began.elapsed(), self.started.elapsed()),
+            };
             if pause != Some(Duration::ZERO) {
                 let wake = self.wake.clone();
                 tokio::select! {
-                    () = wake.notified() => self.pace.hear_news(),
-                    () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => {}
-                    () = Self::until_a_node_falls_silent(&mut self.observer) => self.pace.hear_news(),
+                    () = wake.notified() => {}
+                    () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => continue,
+                    () = Self::until_a_node_falls_silent(&mut self.observer) => {}
                 }
+                self.control.hear_news(self.started.elapsed());
             }
         }
     }
@@ -100,14 +100,15 @@ impl Worker {
     /// A plan is made again after a wait for admission, and from live reads if it is too grave to take from caches.
     async fn decide(&mut self) -> Result<Option<Decision>> {
         let (mut is_live, mut pass) = (false, None);
-        while let Some(mut seen) = Box::pin(self.observer.observe(is_live, self.attempts.refusals())).await? {
+        while let Some(mut seen) = Box::pin(self.observer.observe(is_live)).await? {
+            let now = self.started.elapsed();
+            self.control.inform(&mut seen.snapshot, now);
             let mut plan = self.metrics.planning(|| plan(&seen.snapshot));
-            let (before, is_busy) = (seen.snapshot.cluster.status.as_ref(), self.admission.is_full());
-            let is_status_due = before.is_none_or(|before| self.pace.is_status_due(before, &plan.status, is_busy));
-            if pass.is_none() && (is_status_due || plan.needs_confirmation || !plan.actions.is_empty()) {
+            let round = self.control.begin(&seen.snapshot, &plan, self.admission.is_full(), now);
+            if pass.is_none() && (round.has_work() || plan.needs_confirmation) {
                 pass = self.admission.try_enter();
                 if pass.is_none() {
-                    drop((seen, plan));
+                    drop((seen, plan, round));
                     pass = self.admission.enter().await;
                     continue;
                 }
@@ -115,56 +116,40 @@ impl Worker {
             is_live = plan.needs_confirmation || (plan.assumes_no_placement && !self.observer.lacks_placement().await);
             if !is_live {
                 plan.basis.take().into_iter().for_each(|basis| seen.snapshot = *basis);
-                return Ok(Some(Decision { seen, plan, is_status_due, _pass: pass }));
+                return Ok(Some(Decision { seen, plan, round, _pass: pass }));
             }
         }
         Ok(None)
     }
 
-    async fn round(&mut self) -> Result<Next> {
-        let Some(Decision { seen, plan, is_status_due, _pass }) = self.decide().await? else {
-            self.pace.status_is_current();
-            return Ok(Next::WhenWoken);
-        };
+    /// `None` once the resource is gone.
+    async fn round(&mut self) -> Result<Option<Round>> {
+        let Some(Decision { seen, plan, mut round, _pass }) = self.decide().await? else { return Ok(None) };
         let cluster = &seen.snapshot.cluster;
-        self.pace.wake_at = plan.wake_at;
         let executor = Executor { clients: &self.clients, cache: &self.cache, seen: &seen };
-        let mut outcomes =
-            Box::pin(executor.execute(self.attempts.due(&plan.actions, cluster.metadata.generation))).await;
-        self.attempts.record(&mut outcomes);
+        let mut outcomes = Box::pin(executor.execute(std::mem::take(&mut round.actions))).await;
+        self.control.spend(self.clients.kubernetes.take_requests());
+        self.control.record(&mut round, &mut outcomes, self.started.elapsed());
         self.report(&seen, &outcomes);
         let to_m3: Vec<_> = outcomes.iter().filter(|(action, _)| action.traits().backend == Backend::M3).collect();
         if !to_m3.is_empty() {
             self.observer.wrote_to_m3(to_m3.iter().all(|(_, outcome)| outcome.is_ok())).await;
         }
-
-        // After a write the status is out of date already, and can wait for the next round unless someone relies on it.
-        let has_written = outcomes.iter().any(|(_, outcome)| outcome.is_ok());
-        let (before, after) = (cluster.status.clone().unwrap_or_default(), &plan.status);
-        let moves_on = after.moves_on_from(&before);
-        if is_status_due && (!has_written || pace::is_urgent(&before, after)) {
-            match Box::pin(executor.write_status(after)).await {
-                Err(Error::Stale(_)) if has_written => {}
+        if round.writes_status() {
+            match Box::pin(executor.write_status(&plan.status)).await {
+                Err(Error::Stale(_)) if round.has_written => {}
                 outcome => {
                     outcome?;
-                    self.pace.status_is_current();
-                    self.announce(&seen, &before, &plan);
+                    self.control.status_is_stored();
+                    self.announce(&seen, &cluster.status.clone().unwrap_or_default(), &plan);
                 }
             }
         }
-        // Only now, so that a result is kept until status has it.
-        if !moves_on {
+        if !round.moves_on {
             self.observer.measure(cluster, plan.measure.as_ref());
         }
-        self.metrics.observe(&self.key, after);
-        Ok(match () {
-            () if has_written || moves_on => Next::AtOnce,
-            () if !plan.actions.is_empty() => Next::PollClosely,
-            () if plan.needs_polling && pace::awaits_an_answer(&seen.snapshot) => Next::PollClosely,
-            () if plan.needs_polling => Next::Poll,
-            () if seen.etcd.is_none() && seen.admin.is_some() => Next::PollSlowly,
-            () => Next::WhenWoken,
-        })
+        self.metrics.observe(&self.key, &plan.status);
+        Ok(Some(round))
     }
 
     fn report(&self, seen: &Observation, outcomes: &[(Action, Result<()>)]) {

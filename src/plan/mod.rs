@@ -25,4 +25,4 @@ pub use input::*;
 pub use output::{Action, Backend, Blocked, Cleanup, Kind, Purpose, Target};
 pub use pipeline::{Plan, plan, plan_without};
 pub use state::copy::readable_copy;
-pub use state::usable_copy;
+pub use state::{STANDS_STILL_SECONDS, usable_copy};

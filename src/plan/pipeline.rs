@@ -167,8 +167,9 @@ fn corrections_only(state: &ClusterState, desired: &Desired, limits: &RolloutLim
 }
 
 fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Turn>) -> Plan {
-    let (Collected { actions, blockers, notices, measure, wake_at, needs_live_read, .. }, record) = out.finish();
+    let (Collected { mut actions, blockers, notices, measure, wake_at, needs_live_read, .. }, record) = out.finish();
     let blockers = status::trouble::all_blockers(state, &actions, blockers);
+    actions.retain(|action| !state.is_backing_off(action));
     let (first_ids, others): (Vec<_>, Vec<_>) = actions
         .iter()
         .filter(|it| it.traits().needs_confirmation)

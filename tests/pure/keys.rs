@@ -71,7 +71,7 @@ fn the_keys_stay_while_no_current_copy_can_be_made() {
     assert_eq!(plan(&cluster).actions, [Action::Finalize(Cleanup::DeleteKeys)]);
     let mut refused = without_copy(cluster);
     let key = plan(&refused).actions[0].key();
-    refused.refusals.insert(key, Refusal { message: "exceeded quota".into(), is_final: true });
+    refused.refusals.insert(key, Refusal { message: "exceeded quota".into(), is_final: true, is_due: true });
     assert!(plan(&refused).actions.contains(&Action::Finalize(Cleanup::KeepKeys)));
 }
 
@@ -208,7 +208,7 @@ fn a_pod_that_has_never_run_does_not_have_the_nodes_restarted_again_after_a_rest
 fn a_cluster_goes_with_a_kubernetes_namespace_that_takes_no_copy() {
     let mut going = deleted(running(json!({})));
     going.objects.configs.clear();
-    let refusal = Refusal { message: "the namespace is being terminated".into(), is_final: true };
+    let refusal = Refusal { message: "the namespace is being terminated".into(), is_final: true, is_due: true };
     going.refusals.insert(plan(&going).actions[0].key(), refusal);
     assert!(actions(&going).iter().any(|it| it.contains("delete the cluster's keys")), "{:?}", actions(&going));
 }

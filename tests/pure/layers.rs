@@ -7,7 +7,8 @@ use syn::visit::{self, Visit};
 use syn::{Item, UseTree, Visibility};
 
 /// Each imports only from those before it.
-const MODULES: [&str; 9] = ["api", "m3", "render", "plan", "clients", "observe", "execute", "operator", "cli"];
+const MODULES: [&str; 10] =
+    ["api", "m3", "render", "plan", "control", "clients", "observe", "execute", "operator", "cli"];
 /// Likewise, within the planner.
 const FOUNDATIONS: [&str; 4] = ["input", "output", "state", "gates"];
 /// Each imports from the foundations, and from the concerns beside its name.

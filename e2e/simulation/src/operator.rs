@@ -1,12 +1,14 @@
-//! One operator process: the controller's loop, cut into steps between which anything can happen.
+//! One operator process: the operator's own loop, cut into steps between which anything can happen.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fastrand::Rng;
-use m3db_operator::api::{Gate, Status, condition};
+use m3db_operator::api::{Gate, Status};
+use m3db_operator::control::{self, Loop, Round};
 use m3db_operator::plan::view::Meta;
-use m3db_operator::plan::{self, Action, Health, Kind, Plan, Refusal, Snapshot, TURN_USABLE_SECONDS, Target};
+use m3db_operator::plan::{self, Action, Backend, Health, Kind, Plan, Refusal, Snapshot, TURN_USABLE_SECONDS, Target};
 
 use crate::checker::Violation;
 use crate::simulation::Stage;
@@ -14,8 +16,8 @@ use crate::world::{Failure, Source, World};
 
 /// No action starts later than this after its snapshot's time.
 const DEADLINE: i64 = TURN_USABLE_SECONDS + 4;
-const ATTEMPTS_BEFORE_REFUSAL: u32 = 3;
-const FAILURES_REMEMBERED_FOR: i64 = 60;
+/// To Kubernetes, for one live read.
+const REQUESTS_PER_READ: u32 = 5;
 
 /// What the loop does about stale reads.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,9 +101,9 @@ struct Pass {
     snapshot: Snapshot,
     /// The step at which its reading began.
     began: u64,
-    actions: Vec<Action>,
+    round: Round,
     status: Status,
-    has_succeeded: bool,
+    outcomes: Vec<(Action, Result<(), control::Failure>)>,
 }
 
 #[derive(Clone)]
@@ -111,10 +113,18 @@ pub struct Operator {
     /// For each source, the last change that its cache has.
     seen: [Option<u64>; Source::ALL.len()],
     phase: Phase,
-    /// By `Action::key`: how often it has failed, and when it last did.
-    failures: BTreeMap<String, (u32, i64)>,
+    control: Loop,
+    started: i64,
     is_woken: bool,
-    pub is_polling: bool,
+    /// When it looks again unless it is woken.
+    next_look: Option<i64>,
+    /// All that it has asked of Kubernetes, and how much of that before its last round.
+    pub requests: u32,
+    requests_before: u32,
+}
+
+fn whole_seconds(pause: Duration) -> i64 {
+    pause.as_secs_f64().ceil() as i64
 }
 
 impl Operator {
@@ -124,9 +134,12 @@ impl Operator {
             cache: world.blank_snapshot(name.into()),
             seen: Default::default(),
             phase: Phase::Idle,
-            failures: BTreeMap::new(),
+            control: Loop::default(),
+            started: world.now,
             is_woken: true,
-            is_polling: false,
+            next_look: None,
+            requests: 0,
+            requests_before: 0,
         };
         operator.catch_up(world);
         operator
@@ -136,14 +149,46 @@ impl Operator {
         self.without != Without::Defence(defence)
     }
 
+    fn clock(&self, world: &World) -> Duration {
+        Duration::from_secs((world.now - self.started).unsigned_abs())
+    }
+
+    fn spend(&mut self, requests: u32) {
+        self.requests += requests;
+        self.control.spend(requests);
+    }
+
+    pub fn is_polling(&self) -> bool {
+        self.next_look.is_some()
+    }
+
+    pub fn refusals(&self) -> &BTreeMap<String, Refusal> {
+        &self.cache.refusals
+    }
+
+    /// Seconds until a write that it has put off is due.
+    pub fn next_write(&self, world: &World) -> Option<i64> {
+        self.control.next_write(self.clock(world)).map(|pause| whole_seconds(pause).max(1))
+    }
+
+    /// Seconds until it looks again, if its last look cost a request.
+    pub fn next_costly_look(&self, world: &World) -> Option<i64> {
+        self.next_look.filter(|_| self.requests > self.requests_before).map(|at| (at - world.now).max(1))
+    }
+
     pub fn lags(&self, world: &World, source: Source) -> bool {
         self.seen[source as usize] != Some(world.last_change(source))
     }
 
-    /// A watch delivers all that it has.
-    pub fn deliver(&mut self, world: &World, source: Source) {
+    fn learn(&mut self, world: &World, source: Source) {
         world.read(source, &mut self.cache);
         self.seen[source as usize] = Some(world.last_change(source));
+    }
+
+    /// A watch delivers all that it has.
+    pub fn deliver(&mut self, world: &World, source: Source) {
+        self.learn(world, source);
+        self.control.hear_news(self.clock(world));
         self.is_woken = true;
     }
 
@@ -157,7 +202,7 @@ impl Operator {
 
     /// Even at rest it looks at the nodes.
     pub fn time_passes(&mut self, world: &World) {
-        self.is_woken |= self.is_polling || world.has_unnoticed_machine();
+        self.is_woken |= self.next_look.is_some_and(|at| at <= world.now) || world.has_unnoticed_machine();
     }
 
     pub fn is_in_a_pass(&self) -> bool {
@@ -165,7 +210,7 @@ impl Operator {
     }
 
     pub fn next_action(&self) -> Option<&Action> {
-        if let Phase::Writing(pass) = &self.phase { pass.actions.first() } else { None }
+        if let Phase::Writing(pass) = &self.phase { pass.round.actions.first() } else { None }
     }
 
     pub fn name(&self) -> &str {
@@ -186,16 +231,18 @@ impl Operator {
                     self.read(&stage.world, read, &mut snapshot);
                 }
                 if reads.is_empty() {
-                    let plan = self.without.plan(&snapshot);
+                    let plan = self.plan(&stage.world, &mut snapshot);
                     self.begin_writing(&stage.world, *snapshot, began, plan);
                 } else {
                     self.phase = Phase::Reading { snapshot, began, reads };
                 }
             }
-            Phase::Writing(pass) if pass.actions.is_empty() => self.write_status(stage, *pass, network),
+            Phase::Writing(pass) if pass.round.actions.is_empty() => self.end_pass(stage, *pass, network),
             Phase::Writing(mut pass) => {
-                let action = pass.actions.remove(rng.map_or(0, |rng| rng.usize(..pass.actions.len())));
-                pass.has_succeeded |= self.act(stage, &action, &pass, network)?;
+                let actions = &mut pass.round.actions;
+                let action = actions.remove(rng.map_or(0, |rng| rng.usize(..actions.len())));
+                let outcome = self.act(stage, &action, &pass, network)?;
+                pass.outcomes.push((action, outcome));
                 self.phase = Phase::Writing(pass);
             }
         }
@@ -232,15 +279,19 @@ impl Operator {
         }
     }
 
+    fn plan(&mut self, world: &World, snapshot: &mut Snapshot) -> Plan {
+        self.control.inform(snapshot, self.clock(world));
+        self.cache.refusals.clone_from(&snapshot.refusals);
+        self.without.plan(snapshot)
+    }
+
     fn plan_from_caches(&mut self, stage: &Stage, rng: Option<&mut Rng>) {
         let world = &stage.world;
-        self.is_woken = false;
-        self.failures.retain(|_, (_, last)| world.now < *last + FAILURES_REMEMBERED_FOR);
-        self.cache.refusals.retain(|key, _| self.failures.contains_key(key));
+        (self.is_woken, self.requests_before) = (false, self.requests);
         let mut snapshot = Snapshot { now: world.now, ..self.cache.clone() };
         self.read(world, Read::Nodes, &mut snapshot);
         self.read(world, Read::Coordinators, &mut snapshot);
-        let plan = self.without.plan(&snapshot);
+        let plan = self.plan(world, &mut snapshot);
         let is_mistaken = plan.assumes_no_placement && (world.etcd.is_down || world.etcd.placement.is_some());
         if !(plan.needs_confirmation || is_mistaken) || !self.has(Defence::Confirmation) {
             return self.begin_writing(world, snapshot, stage.step, plan);
@@ -259,24 +310,37 @@ impl Operator {
         reads.insert(lists.len() - 1, Read::List(Source::Configs));
         reads.reverse();
         snapshot.is_live = true;
+        self.spend(REQUESTS_PER_READ);
         self.phase = Phase::Reading { snapshot: snapshot.into(), began: stage.step, reads };
     }
 
     fn begin_writing(&mut self, world: &World, snapshot: Snapshot, began: u64, plan: Plan) {
-        self.is_polling = plan.needs_polling || plan.wake_at.is_some();
+        let round = self.control.begin(&snapshot, &plan, false, self.clock(world));
         if let Some(measure) = plan.measure {
             self.cache.reading = Some(world.measure(measure, &snapshot));
             self.is_woken = true;
         }
-        let snapshot = plan.basis.map_or(snapshot, |basis| *basis);
-        if !plan.actions.is_empty() || snapshot.cluster.status.as_ref() != Some(&plan.status) {
-            let pass = Pass { snapshot, began, actions: plan.actions, status: plan.status, has_succeeded: false };
-            self.phase = Phase::Writing(pass.into());
+        if !round.has_work() {
+            return self.sleep(world, Some(&round));
         }
+        let snapshot = plan.basis.map_or(snapshot, |basis| *basis);
+        self.phase = Phase::Writing(Pass { snapshot, began, round, status: plan.status, outcomes: Vec::new() }.into());
     }
 
-    /// Returns whether it is known to have succeeded.
-    fn act(&mut self, stage: &mut Stage, action: &Action, pass: &Pass, network: Network) -> Result<bool, Violation> {
+    fn sleep(&mut self, world: &World, round: Option<&Round>) {
+        let pause = self.control.end(round, Duration::ZERO, self.clock(world));
+        self.is_woken |= pause == Some(Duration::ZERO);
+        self.next_look = pause.map(|pause| world.now + whole_seconds(pause));
+    }
+
+    fn act(
+        &mut self,
+        stage: &mut Stage,
+        action: &Action,
+        pass: &Pass,
+        network: Network,
+    ) -> Result<Result<(), control::Failure>, Violation> {
+        self.spend((action.traits().backend == Backend::Kubernetes).into());
         let is_late = stage.world.now > pass.snapshot.now + DEADLINE && self.has(Defence::Deadline);
         let mut outcome = if is_late || stage.world.is_gone || !self.preconditions_hold(&stage.world, action, pass) {
             Err(Failure::Conflict)
@@ -288,29 +352,15 @@ impl Operator {
         if network == Network::LosesReply {
             outcome = Err(Failure::Unavailable);
         }
-        let Err(failure) = outcome else {
+        if outcome.is_ok() {
             self.remember(&stage.world, action);
-            if !self.failures.is_empty() {
-                self.failures.remove(&action.key());
-            }
-            self.is_woken = true;
-            return Ok(true);
-        };
-        self.is_polling = true;
-        if failure == Failure::Conflict {
-            stage.conflicts += 1;
-            return Ok(false);
         }
-        let (attempts, last) = self.failures.entry(action.key()).or_default();
-        (*attempts, *last) = (*attempts + 1, stage.world.now);
-        let refusal = match failure {
-            Failure::Refused(message) => Some(Refusal { message, is_final: true }),
-            _ => {
-                (*attempts >= ATTEMPTS_BEFORE_REFUSAL).then(|| Refusal { message: "no answer".into(), is_final: false })
-            }
-        };
-        self.cache.refusals.extend(refusal.map(|refusal| (action.key(), refusal)));
-        Ok(false)
+        stage.conflicts += u64::from(outcome == Err(Failure::Conflict));
+        Ok(outcome.map_err(|failure| match failure {
+            Failure::Conflict => control::Failure::Stale(String::new()),
+            Failure::Unavailable => control::Failure::Failed("no answer".into()),
+            Failure::Refused(message) => control::Failure::Refused(message),
+        }))
     }
 
     fn preconditions_hold(&self, world: &World, action: &Action, pass: &Pass) -> bool {
@@ -355,24 +405,29 @@ impl Operator {
         }
     }
 
-    fn write_status(&mut self, stage: &mut Stage, pass: Pass, network: Network) {
-        let Pass { snapshot, status, has_succeeded, .. } = pass;
-        let before = snapshot.cluster.status.as_ref();
-        let is_urgent = before.is_none_or(|before| status.moves_on_from(before))
-            || (before.is_some_and(|it| it.is_true(condition::READY)) && !status.is_true(condition::READY));
-        if before == Some(&status) || (has_succeeded && !is_urgent) {
-            return;
-        }
-        let is_current = snapshot.cluster.metadata.resource_version == stage.world.cluster.metadata.resource_version;
+    fn end_pass(&mut self, stage: &mut Stage, pass: Pass, network: Network) {
+        let Pass { snapshot, mut round, status, mut outcomes, .. } = pass;
+        self.control.record(&mut round, &mut outcomes, self.clock(&stage.world));
+        let has_failed = round.writes_status() && !self.write_status(stage, &snapshot, status, network);
+        self.sleep(&stage.world, Some(&round).filter(|round| round.has_written || !has_failed));
+    }
+
+    /// Returns whether it is known to have succeeded.
+    fn write_status(&mut self, stage: &mut Stage, from: &Snapshot, status: Status, network: Network) -> bool {
+        self.spend(1);
+        let is_current = from.cluster.metadata.resource_version == stage.world.cluster.metadata.resource_version;
         let lands = (is_current || !self.has(Defence::StatusVersion)) && network != Network::LosesRequest;
         if lands {
-            stage.write_status(status, &snapshot.operator);
+            stage.write_status(status, &from.operator);
         }
-        if lands && network == Network::Delivers && self.has(Defence::OwnWrites) {
-            self.deliver(&stage.world, Source::Cluster);
-        } else {
-            self.is_polling = true;
+        let is_known = lands && network == Network::Delivers;
+        if is_known {
+            self.control.status_is_stored();
         }
+        if is_known && self.has(Defence::OwnWrites) {
+            self.learn(&stage.world, Source::Cluster);
+        }
+        is_known
     }
 }
 

@@ -12,8 +12,10 @@ use crate::manifest::{Manifest, Release};
 use crate::operator::{Network, Operator, Without};
 use crate::world::{Admission, Event, Failure, Platform, Seat, Source, World};
 
-/// How long each wait is when nothing else happens: past a poll, a turn, and every timeout in the planner.
-const WAITS: [i64; 4] = [1, 30, 400, 1900];
+/// When the operator is let look again, in seconds since the last change: past a poll, a turn, and every timeout.
+const LOOKS: [i64; 4] = [1, 31, STILL_FROM, 2331];
+/// From then on, it must make under one request a minute.
+const STILL_FROM: i64 = 431;
 const MOST_STEPS_TO_REST: u64 = 20_000;
 
 /// The world under the checker's eye. Every change goes through here.
@@ -64,7 +66,6 @@ impl Stage {
 
     fn conclude(&mut self, is_deliberate: bool) -> Verdict {
         self.step += 1;
-        self.progress += 1;
         let verdict = self.checker.after_step(&self.world, self.step, is_deliberate);
         self.step += 1;
         verdict
@@ -75,6 +76,7 @@ impl Stage {
             self.tell(format_args!("      ({event})"));
         }
         self.world.happen(event);
+        self.progress += u64::from(event != Event::SyncBudget);
         self.conclude(false)
     }
 
@@ -91,6 +93,8 @@ impl Stage {
                 action,
                 Action::Delete { .. } | Action::ScaleSet { .. } | Action::AddInstances(_) | Action::RemoveInstances(_)
             );
+            // Each try of a write that is refused takes a turn, and closes the budget for it.
+            self.progress += u64::from(!action.object().starts_with("pdb"));
             self.conclude(is_disruptive || restarts_process(action))?;
         }
         Ok(outcome)
@@ -123,6 +127,7 @@ impl Stage {
         if self.world.is_gone {
             return Ok(());
         }
+        self.progress += 1;
         let Incident::Evict(seat) = incident else {
             self.tell(incident);
             self.checker.before_incident(&self.world, incident, self.step);
@@ -206,7 +211,7 @@ impl Simulation {
     }
 
     pub fn is_polling(&self, operator: usize) -> bool {
-        self.operators[operator].is_polling
+        self.operators[operator].is_polling()
     }
 
     pub fn conflicts(&self) -> u64 {
@@ -301,10 +306,11 @@ impl Simulation {
     /// Runs one operator, with the world, until `stop` holds for the next action that it is about to take.
     /// The other operators stand still. Returns whether it came to that, and not to rest.
     pub fn run_until(&mut self, index: usize, pace: Pace, stop: impl Fn(&Action) -> bool) -> Result<bool, Violation> {
-        let (mut events, mut waits, mut progress) = (Vec::new(), WAITS.iter(), self.stage.progress);
+        let (mut events, mut progress, mut changed_at) = (Vec::new(), self.stage.progress, self.now());
+        let mut requests_before = None;
         for _ in 0..MOST_STEPS_TO_REST {
             if progress != self.stage.progress {
-                (waits, progress) = (WAITS.iter(), self.stage.progress);
+                (progress, changed_at, requests_before) = (self.stage.progress, self.now(), None);
             }
             if self.operators[index].next_action().is_some_and(&stop) {
                 return Ok(true);
@@ -324,13 +330,28 @@ impl Simulation {
                 self.operators[index].step(&mut self.stage, None, Network::Delivers)?;
             } else if let Some(event) = events.first() {
                 self.stage.happen(*event)?;
-            } else if let Some(seconds) = waits.next() {
-                self.wait(*seconds);
             } else {
-                return Ok(false);
+                let (still_for, requests) = (self.now() - changed_at, self.operators[index].requests);
+                let since_still =
+                    (still_for >= STILL_FROM).then(|| requests - *requests_before.get_or_insert(requests));
+                let Some(seconds) = self.next_wait(index, still_for) else {
+                    return rest::is_quiet(since_still.unwrap_or(0), still_for - STILL_FROM).map(|()| false);
+                };
+                self.wait(seconds);
             }
         }
         Rule::ComesToRest.broken("the operator never stops writing").map(|()| false)
+    }
+
+    /// A look that costs no request changes nothing either, so most of those are skipped.
+    fn next_wait(&self, index: usize, still_for: i64) -> Option<i64> {
+        let (operator, world) = (&self.operators[index], &self.stage.world);
+        let write = operator.next_write(world);
+        let Some(look) = LOOKS.into_iter().find(|look| *look > still_for) else {
+            return write.filter(|seconds| *seconds == 1 && still_for < 2 * LOOKS[3]);
+        };
+        let costly = operator.next_costly_look(world).filter(|_| still_for >= STILL_FROM);
+        [Some(look - still_for), write, costly].into_iter().flatten().min()
     }
 
     /// The operator takes the actions that are left of its current plan.
@@ -354,7 +375,7 @@ impl Simulation {
         if self.stage.story.is_some() {
             self.stage.tell(format!("=> {}", self.outcome()));
         }
-        rest::check(&self.stage.checker, &self.stage.world, self.without)
+        rest::check(&self.stage.checker, &self.stage.world, &self.operators[0])
     }
 
     fn outcome(&self) -> String {

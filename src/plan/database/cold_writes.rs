@@ -21,7 +21,7 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
         .collect();
     let action = (!switches.is_empty()).then_some(Action::SwitchColdWrites(switches))?;
     let hold = Blocked::waiting(Gate::ChangesApplied, action.object(), format!("before any restart: {action}"));
-    let is_refused = state.snapshot.refusals.contains_key(&action.key());
+    let is_refused = state.is_refused(&action);
     out.act(action);
     (!is_refused).then_some(hold)
 }

@@ -169,7 +169,7 @@ fn change(state: &ClusterState, action: Action, work: &mut NamespaceWork, out: &
     if state.topology.is_some_and(|topology| !topology.registry.namespaces.is_empty()) {
         is_quiet(state)?;
     }
-    let refusal = state.snapshot.refusals.get(&action.key());
+    let refusal = state.refusal(&action);
     // One that M3 keeps refusing must not hold up anything else.
     work.is_changing |= refusal.is_none();
     let message = refusal.map_or_else(|| format!("about to {action}"), |refusal| refusal.message.clone());
@@ -205,7 +205,7 @@ fn mark_ready(state: &ClusterState, name: &str, work: &mut NamespaceWork, out: &
     let object = action.object();
     // Data can arrive from then on, and an outage of etcd must not make the cluster look new.
     if state.is_healthy() && state.is_recorded && !state.snapshot.probes.unknown_namespaces.contains(name) {
-        work.is_changing |= !state.snapshot.refusals.contains_key(&action.key());
+        work.is_changing |= !state.is_refused(&action);
         out.act(action);
     }
     Err(Blocked::waiting(Gate::NamespacesReady, &object, format!("{object} waits for every node to serve it")))

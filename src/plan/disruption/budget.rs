@@ -83,7 +83,7 @@ pub fn budget_closed(state: &ClusterState, group: &str) -> Verdict {
         (Some(theirs), _) => evicting(theirs),
         // One that cannot be created must not stop a repair; the refusal shows in status.
         (None, None) => {
-            let is_refused = state.snapshot.refusals.contains_key(&Action::CreateBudget(Budget::Closed).key());
+            let is_refused = state.is_refused(&Action::CreateBudget(Budget::Closed));
             (state.was_initialised && !is_refused).then(closing)
         }
         (None, Some(budget)) => match &budget.shape {

@@ -22,11 +22,12 @@ pub fn pick(state: &ClusterState, out: &mut PlanBuilder) -> Option<Turn> {
         true => turn.shared_until,
         false => turn.shared_until.max(turn.since.saturating_add(TURN_SECONDS)),
     });
+    let mut proposals = std::mem::take(&mut out.collected().proposals);
+    out.block_all(proposals.iter().flat_map(|it| &it.actions).filter_map(|it| gates::write_refused(state, it)));
+    proposals.retain(|it| !it.actions.iter().all(|action| state.is_backing_off(action)));
     // Something that keeps being refused lets the others go first.
-    let refusals = &state.snapshot.refusals;
-    let is_refused =
-        |it: &Proposal| !refusals.is_empty() && it.actions.iter().all(|it| refusals.contains_key(&it.key()));
-    let Some(proposal) = out.collected().proposals.drain(..).min_by_key(|it| (is_refused(it), it.kind)) else {
+    let is_refused = |it: &Proposal| it.actions.iter().all(|action| state.is_refused(action));
+    let Some(proposal) = proposals.into_iter().min_by_key(|it| (is_refused(it), it.kind)) else {
         return held.filter(|_| now < shared_until);
     };
     let group = &proposal.group;

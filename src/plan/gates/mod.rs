@@ -8,6 +8,7 @@ mod placement;
 mod rules;
 mod spec;
 mod volumes;
+mod writes;
 
 pub use approval::{approve_advice, resize_approved, unapproved};
 pub use data::data_can_be_refilled;
@@ -19,3 +20,4 @@ pub use placement::{mismatch, placement_is_ours, topology_unknown};
 pub use rules::{AFFINITY_ADVICE, ROLLUP_ADVICE, accepted_rules, inexact_rules};
 pub use spec::{invalid, legacy_operator_stopped, unusable_certificate};
 pub use volumes::{leftover, set_can_change};
+pub use writes::write_refused;

@@ -179,6 +179,8 @@ pub enum Machine {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Refusal {
     pub message: String,
-    /// The server understood and said no, so trying again is unlikely to help.
+    /// The server said no, or has failed for minutes, so trying again is unlikely to help.
     pub is_final: bool,
+    /// False while it backs off. The plan then leaves it out, and takes no turn for it.
+    pub is_due: bool,
 }

@@ -99,7 +99,11 @@ impl Action {
 
     /// The same for each attempt at one thing.
     pub fn key(&self) -> String {
-        format!("{} {}", self.name(), self.object())
+        match self {
+            // One group's refusal must not hold up another's move.
+            Self::AddInstances(_) | Self::RemoveInstances(_) | Self::WritePlacement { .. } => self.to_string(),
+            other => format!("{} {}", other.name(), other.object()),
+        }
     }
 }
 

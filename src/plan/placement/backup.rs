@@ -30,7 +30,7 @@ pub fn keep(state: &ClusterState, out: &mut PlanBuilder) -> bool {
     let have = copy::readable_copy(&state.snapshot.objects);
     let Some(backup) = copy::wanted(state, topology).filter(|wanted| have != Some(wanted)) else { return false };
     let action = save(state, backup);
-    let is_refused = state.snapshot.refusals.contains_key(&action.key());
+    let is_refused = state.is_refused(&action);
     out.act(action);
     !is_refused
 }

@@ -35,7 +35,7 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
 
 /// Returns whether the keys are ours, and nothing is left of an earlier placement that would make this one look older.
 fn clear_the_way(state: &ClusterState, out: &mut PlanBuilder) -> bool {
-    let is_claimed = keys::pending_claim(state).is_none_or(|it| state.snapshot.refusals.contains_key(&it.key()));
+    let is_claimed = keys::pending_claim(state).is_none_or(|it| state.is_refused(&it));
     let surplus = state.groups.iter().flat_map(|group| group.slots.iter().filter(|slot| slot.ordinal >= group.size()));
     is_claimed && !handover::note(surplus, out) && !backup::discard(state, out)
 }

@@ -47,7 +47,7 @@ pub fn expects_every_pod(state: &ClusterState) -> bool {
     let target = Kind::Budget.target(&budget.meta);
     let is_refused = || {
         let update = Action::UpdateBudget { target, budget: Budget::Closed, loosens: false };
-        state.snapshot.refusals.contains_key(&update.key())
+        state.is_refused(&update)
     };
     !matches!(budget.shape, Some(Budget::Open(pods)) if pods < expected_pods(state)) || is_refused()
 }

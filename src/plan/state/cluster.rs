@@ -7,8 +7,8 @@ use super::slot::Slot;
 use crate::api::{Gate, RolloutStatus, Turn, names};
 use crate::m3::placement::{Instance, Placement, ShardState};
 use crate::plan::input::view::SetView;
-use crate::plan::input::{Snapshot, Topology};
-use crate::plan::output::{Blocked, Kind, Verdict};
+use crate::plan::input::{Refusal, Snapshot, Topology};
+use crate::plan::output::{Action, Blocked, Kind, Verdict};
 
 pub struct ClusterState<'a> {
     pub snapshot: &'a Snapshot,
@@ -76,6 +76,18 @@ impl<'a> ClusterState<'a> {
 
     pub fn replicas(&self) -> usize {
         self.placement.map_or(self.groups.len(), |placement| placement.replica_factor as usize)
+    }
+
+    pub fn refusal(&self, action: &Action) -> Option<&'a Refusal> {
+        Some(&self.snapshot.refusals).filter(|all| !all.is_empty())?.get(&action.key())
+    }
+
+    pub fn is_refused(&self, action: &Action) -> bool {
+        self.refusal(action).is_some()
+    }
+
+    pub fn is_backing_off(&self, action: &Action) -> bool {
+        self.refusal(action).is_some_and(|refusal| !refusal.is_due)
     }
 
     pub fn stored_rollout(&self) -> Option<&'a RolloutStatus> {

@@ -7,6 +7,8 @@ use crate::plan::input::Machine;
 
 /// Autoscalers, registries and an etcd that starts beside us all need a little time.
 pub const BROKEN_FOR: i64 = 120;
+/// What has not changed for this long is not expected to end by itself.
+pub const STANDS_STILL_SECONDS: i64 = 300;
 /// Longer than a reboot.
 pub const MACHINE_UNREADY_FOR: i64 = 300;
 

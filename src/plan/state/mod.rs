@@ -27,6 +27,6 @@ pub use copy::Older;
 pub use group::Group;
 pub use join::usable_copy;
 pub use lost_refills::MOST_IN_A_ROW;
-pub use machines::{BROKEN_FOR, MACHINE_UNREADY_FOR};
+pub use machines::{BROKEN_FOR, MACHINE_UNREADY_FOR, STANDS_STILL_SECONDS};
 pub use slot::Slot;
 pub use updates::Request;

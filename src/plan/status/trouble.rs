@@ -157,7 +157,11 @@ fn machine_gone(state: &ClusterState, slot: &Slot, pod: &PodView) -> Option<Bloc
 
 /// Most serious first, and with every action accounted for: as refused, or as under way.
 pub fn all_blockers(state: &ClusterState, actions: &[Action], mut blockers: Vec<Blocked>) -> Vec<Blocked> {
-    blockers.extend(actions.iter().filter_map(|action| refusal(state, action)));
+    for refused in actions.iter().filter_map(|action| gates::write_refused(state, action)) {
+        if !blockers.contains(&refused) {
+            blockers.push(refused);
+        }
+    }
     if let Some(action) = actions.iter().find(|action| !action.traits().is_upkeep) {
         let object = action.object();
         if !blockers.iter().any(|known| known.gate == Gate::ChangesApplied && known.object == object) {
@@ -169,16 +173,6 @@ pub fn all_blockers(state: &ClusterState, actions: &[Action], mut blockers: Vec<
     // Whatever else is awaited may itself be waiting for the thaw.
     blockers.sort_by_key(|blocked| (!blocked.is_stalled, blocked.gate != Gate::NotFrozen, blocked.gate));
     blockers
-}
-
-fn refusal(state: &ClusterState, action: &Action) -> Option<Blocked> {
-    let refusal = Some(&state.snapshot.refusals).filter(|all| !all.is_empty())?.get(&action.key())?;
-    let advice = match refusal.is_final {
-        true => "Remove the cause; the operator keeps trying.",
-        false => "Wait; the operator keeps trying.",
-    };
-    let message = format!("cannot {action}: {}", refusal.message);
-    Some(Blocked::new(Gate::WriteAccepted, action.object(), message, advice).stalled_if(refusal.is_final))
 }
 
 /// A topology that lags behind the copy or the claims looks just like one that has gone back.

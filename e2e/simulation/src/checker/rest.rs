@@ -1,21 +1,27 @@
 //! What must hold once nothing happens any more.
 
-use m3db_operator::api::{Gate, Phase, condition, names};
-use m3db_operator::plan::{Action, Health};
+use m3db_operator::api::{Phase, condition, names};
+use m3db_operator::plan::Health;
 use m3db_operator::render::budget::Budget;
 
 use super::{Checker, Rule, Verdict};
 use crate::manifest::{DAY_NANOS, SECOND_NAMESPACE, SecondNamespace};
-use crate::operator::Without;
+use crate::operator::Operator;
 use crate::world::{Source, World};
 
 const RULE: Rule = Rule::ComesToRest;
 
-pub fn check(checker: &Checker, world: &World, without: Without) -> Verdict {
+pub fn is_quiet(requests: u32, seconds: i64) -> Verdict {
+    RULE.require(i64::from(requests) * 60 < seconds, || {
+        format!("the cluster stands still, and costs {requests} requests in {seconds} s")
+    })
+}
+
+pub fn check(checker: &Checker, world: &World, operator: &Operator) -> Verdict {
     if world.is_gone {
         return Ok(());
     }
-    planning_again_changes_nothing(world, without)?;
+    planning_again_changes_nothing(world, operator)?;
     super::answers::hold_at_rest(world)?;
     if !world.is_legacy_operator_running && !world.manifest.frozen {
         no_write_goes_to_a_dead_machine(world)?;
@@ -54,23 +60,20 @@ fn no_write_goes_to_a_dead_machine(world: &World) -> Verdict {
     Ok(())
 }
 
-/// Another process, an hour later, from live reads.
-fn planning_again_changes_nothing(world: &World, without: Without) -> Verdict {
+/// Another process that has met the same refusals, an hour later, from live reads.
+fn planning_again_changes_nothing(world: &World, operator: &Operator) -> Verdict {
     let mut snapshot = world.blank_snapshot("another".into());
     Source::ALL.into_iter().for_each(|source| world.read(source, &mut snapshot));
     world.probe_nodes(&mut snapshot);
     world.probe_coordinators(&mut snapshot);
     (snapshot.is_live, snapshot.now) = (true, world.now + 3600);
-    let plan = without.plan(&snapshot);
-    let blockers = world.cluster.status.iter().flat_map(|status| &status.blockers);
-    let refusals = blockers.filter(|it| it.gate == Gate::WriteAccepted.name());
-    let is_refused = |action: &Action| refusals.clone().any(|it| it.object == action.object());
-    if let Some(action) = plan.actions.iter().find(|action| !is_refused(action)) {
+    snapshot.refusals.clone_from(operator.refusals());
+    let plan = operator.without.plan(&snapshot);
+    if let Some(action) = plan.actions.first() {
         return RULE.broken(format!("at rest, the operator still wants to {action}"));
     }
-    // This process has yet to be refused. Under the Go operator, a block that closes puts a receiver in doubt.
-    let may_differ = !plan.actions.is_empty() || world.is_legacy_operator_running;
-    RULE.require(may_differ || world.cluster.status.as_ref() == Some(&plan.status), || {
+    // Under the Go operator, a block that closes puts a receiver in doubt.
+    RULE.require(world.is_legacy_operator_running || world.cluster.status.as_ref() == Some(&plan.status), || {
         format!("at rest, the status would change, to one with the blockers {:?}", plan.status.blockers)
     })
 }
