@@ -35,6 +35,8 @@ keys! {
     TAKE_OVER_KEYS = "take-over-keys";
     /// On a cluster: any new value has each node rebuild its index. On a pod: the value that it started with.
     REINDEX = "reindex";
+    /// On a cluster: the ID of a node that was added by hand, and has yet to get a shard. Its move is called off.
+    CANCEL_MOVE = "cancel-move";
     /// On a cluster: `true` accepts its present downsampling rules, exact or not, as an import must.
     ACCEPT_RULES = "accept-rules";
 
@@ -48,6 +50,8 @@ keys! {
     MOVE_TO_MACHINES = "move-to-machines";
     /// On a set: it was made again for other settings, so its claims are to have its size.
     REMADE = "remade";
+    /// On a set: what we asked of its claim template besides the size, the class and the access modes, as JSON.
+    CLAIM_DETAILS = "claim-details";
     /// On a set: the version at which it was saved, and then not made again after all.
     KEPT_AT = "kept-at";
     /// On a set: a digest of the etcd certificate that was last seen.

@@ -25,3 +25,11 @@ pub fn millis(text: &str) -> Option<u128> {
 pub fn same(a: &str, b: &str) -> bool {
     a == b || millis(a).is_some_and(|value| Some(value) == millis(b))
 }
+
+/// In the largest binary unit that is exact.
+pub fn format(millis: u128) -> String {
+    let bytes = millis / 1000;
+    let mut units = ["Ti", "Gi", "Mi", "Ki"].into_iter().zip([40, 30, 20, 10]);
+    let exact = units.find(|(_, bits)| bytes.trailing_zeros() >= *bits);
+    exact.map_or_else(|| bytes.to_string(), |(unit, bits)| format!("{}{unit}", bytes >> bits))
+}

@@ -19,6 +19,7 @@ use crate::clients::{self, http::Http};
 use crate::observe::{once, parse};
 use crate::plan::{Kind, Target, Topology};
 use crate::render::config_map::ConfigData;
+use crate::render::revision::Revision;
 
 const SLOWEST_REPLY: Duration = Duration::from_secs(30);
 
@@ -137,6 +138,14 @@ impl Session {
             return Ok(None);
         };
         Ok(self.scope(Kind::Config).get(name).await?.as_ref().map(parse::config_data))
+    }
+
+    pub async fn revision(&self, cluster: &str, revision: &str) -> Result<Revision> {
+        let name = names::revision(cluster, revision);
+        let stored = self.scope(Kind::Config).get(&name).await?;
+        let revision = stored.and_then(|it| Revision::from_stored(&parse::config_data(&it)));
+        let unusable = || Failure::new(format!("configmap/{name}, which held that revision, is gone or damaged"));
+        revision.filter(|it| !it.spec.image.is_empty()).ok_or_else(unusable)
     }
 
     /// Only if the cluster is still as it was read. Returns whether it was.

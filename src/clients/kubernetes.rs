@@ -165,8 +165,17 @@ impl Scope<'_> {
     }
 
     pub async fn create(&self, object: Value) -> Result<DynamicObject> {
+        self.post(object, Self::post_params()).await
+    }
+
+    /// A dry run.
+    pub async fn try_creating(&self, object: Value) -> Result<DynamicObject> {
+        self.post(object, PostParams { dry_run: true, ..Self::post_params() }).await
+    }
+
+    async fn post(&self, object: Value, params: PostParams) -> Result<DynamicObject> {
         let object = serde_json::from_value(object).map_err(|error| Error::failed("cannot form the object", &error))?;
-        self.call(self.api.create(&Self::post_params(), &object)).await
+        self.call(self.api.create(&params, &object)).await
     }
 
     pub async fn replace(&self, name: &str, object: &DynamicObject) -> Result<DynamicObject> {

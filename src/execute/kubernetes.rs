@@ -28,7 +28,7 @@ impl Executor<'_> {
 
     pub(super) async fn write_coordinators(&self, target: Option<&Target>) -> Result<()> {
         let snapshot = &self.seen.snapshot;
-        let wanted = snapshot.desired.iter().find_map(|desired| desired.coordinator.as_ref());
+        let wanted = snapshot.desired.iter().find_map(|desired| desired.coordinators());
         let wanted = wanted.ok_or_else(|| gone("spec.coordinator"))?;
         let mut object = wanted.deployment(&snapshot.cluster, snapshot.certificate_digest());
         match target {

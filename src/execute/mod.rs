@@ -10,7 +10,7 @@ use futures::StreamExt;
 
 use crate::api::Status;
 use crate::clients::{Clients, Error, Result};
-use crate::observe::{Cache, Observation};
+use crate::observe::{Cache, Observation, parse};
 use crate::plan::{Action, Backend, Kind, TURN_USABLE_SECONDS, Target};
 
 const AT_ONCE: usize = 8;
@@ -51,12 +51,8 @@ impl Executor<'_> {
 
     pub async fn write_status(&self, status: &Status) -> Result<()> {
         let cluster = &self.seen.snapshot.cluster;
-        let mut patch = serde_json::json!({"status": {"rollout": null, "turn": null}});
-        if let (Some(fields), serde_json::Value::Object(new)) =
-            (patch["status"].as_object_mut(), serde_json::json!(status))
-        {
-            fields.extend(new);
-        }
+        let before = cluster.status.clone().unwrap_or_default();
+        let patch = parse::status_patch(self.seen.stored_status.as_deref(), &before, status);
         let written = self.scope(Kind::Cluster).merge_status(&Target::cluster(cluster), patch).await?;
         self.cache.learn(Kind::Cluster, &written);
         Ok(())

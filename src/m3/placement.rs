@@ -117,6 +117,11 @@ impl Placement {
 }
 
 impl Instance {
+    /// Whether each of its shards is still with a donor, so that calling its move off loses nothing.
+    pub fn is_only_receiving(&self) -> bool {
+        self.shards.iter().all(|shard| !shard.source_id.is_empty())
+    }
+
     fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
         let mut instance = Self::default();
         each_field(bytes, |field| {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ResourceExt;
+use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -33,6 +34,7 @@ pub struct Observation {
     pub began: Instant,
     pub etcd: Option<Etcd>,
     pub admin: Option<Admin>,
+    pub stored_status: Option<Arc<Value>>,
 }
 
 /// What a rendering came from, and the rendering.
@@ -86,7 +88,7 @@ impl Observer {
         let scope = self.clients.kubernetes.scope(Kind::Config, Some(&self.key.namespace));
         let own_config = self.own_config.read(scope, view.cluster.spec.own_config_map(), is_live, &self.wake).await?;
         let desired = self.desired(&view, own_config);
-        let cluster = view.cluster;
+        let ClusterView { cluster, stored_status, .. } = view;
 
         let valid = desired.as_ref().as_ref().ok();
         let secret = self.credentials(&cluster, is_live).await?;
@@ -105,6 +107,7 @@ impl Observer {
             stranded: super::stranded::claims(&self.clients.kubernetes, &self.key.namespace, &objects).await,
             warnings: self.trouble.warnings.clone(),
             legacy_operator: self.cache.legacy_operator(&self.key.namespace),
+            is_namespace_ending: cluster.metadata.deletion_timestamp.is_some() && self.is_namespace_ending().await,
             reading: self.analyst.reading(),
             classes,
             certificate: secret.map(|secret| secret.map(|credentials| credentials.digest.clone())),
@@ -115,7 +118,7 @@ impl Observer {
             probes,
             refusals: BTreeMap::new(),
         };
-        Ok(Some(Observation { snapshot, began, etcd, admin }))
+        Ok(Some(Observation { snapshot, began, etcd, admin, stored_status }))
     }
 
     /// Starts the measurement that a plan asks for, and drops any other. A later snapshot has its result.
@@ -186,6 +189,13 @@ impl Observer {
         Ok((cluster.as_ref().map(parse::cluster), objects))
     }
 
+    /// We may not read namespaces, but one that is being deleted says so when asked to take an object.
+    async fn is_namespace_ending(&self) -> bool {
+        let probe = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "m3db-"}});
+        let outcome = self.clients.kubernetes.scope(Kind::Config, Some(&self.key.namespace)).try_creating(probe).await;
+        matches!(outcome, Err(Error::Refused(why)) if why.contains("being terminated"))
+    }
+
     async fn credentials(&mut self, cluster: &M3DBCluster, is_live: bool) -> Result<Option<parse::Secret>> {
         let (scope, name) =
             (self.clients.kubernetes.scope(Resource::Secret, Some(&self.key.namespace)), cluster.spec.etcd_secret());
@@ -225,7 +235,7 @@ impl Observer {
         let access = Access {
             endpoints: desired.map_or(&cluster.spec.etcd_endpoints, |desired| &desired.config.etcd_endpoints).clone(),
             credentials: secret.and_then(|secret| secret.clone().ok()),
-            setting_keys: desired.map(|desired| desired.settings.keys.clone()).unwrap_or_default(),
+            setting_keys: desired.and_then(|it| Some(it.settings.as_ref().ok()?.keys.clone())).unwrap_or_default(),
         };
         let is_known = desired.is_some() && secret.is_none_or(|secret| secret.is_ok());
         let watch = self.topology.take().filter(|watch| !is_known || access == watch.access);

@@ -2,6 +2,7 @@
 
 mod fields;
 mod pod;
+mod status;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use fields::{
 };
 pub(super) use fields::{condition, seconds, version};
 pub use pod::pod;
+pub use status::status_patch;
 
 use crate::api::{Invalid, M3DBCluster, Spec, names, quantity};
 use crate::clients::etcd::Credentials;
@@ -22,9 +24,10 @@ use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, Held,
 use crate::render::backup::Backup;
 use crate::render::budget::Budget;
 use crate::render::config_map::ConfigData;
-use crate::render::group::{FixedSettings, Volume, node_affinity};
+use crate::render::group::{FixedSettings, node_affinity};
 use crate::render::metadata::Marks;
 use crate::render::saved_set::SavedSet;
+use crate::render::volume::Volume;
 use crate::render::{digest, drop_nulls};
 
 /// A resource, without whichever fields of its spec cannot be read. The rest still says how to delete it.
@@ -32,6 +35,8 @@ use crate::render::{digest, drop_nulls};
 pub struct ClusterView {
     pub cluster: Arc<M3DBCluster>,
     pub unreadable: Vec<Invalid>,
+    /// Only if it has something that its reading lacks.
+    pub stored_status: Option<Arc<Value>>,
 }
 
 pub fn cluster(object: &DynamicObject) -> ClusterView {
@@ -52,10 +57,9 @@ pub fn cluster(object: &DynamicObject) -> ClusterView {
     let mut metadata = object.metadata.clone();
     metadata.managed_fields = None;
     metadata.annotations.iter_mut().for_each(|annotations| annotations.retain(|key, _| our_key(key)));
-    ClusterView {
-        cluster: M3DBCluster { metadata, spec, status: Some(read(&object.data["status"])) }.into(),
-        unreadable,
-    }
+    let (stored, status) = (&object.data["status"], status::read(&object.data["status"]));
+    let stored_status = (json!(status) != *stored).then(|| stored.clone().into());
+    ClusterView { cluster: M3DBCluster { metadata, spec, status: Some(status) }.into(), unreadable, stored_status }
 }
 
 pub fn set(object: &DynamicObject) -> SetView {
@@ -80,7 +84,7 @@ pub fn set(object: &DynamicObject) -> SetView {
         config: mounted_config(&template["spec"]),
         fixed: FixedSettings {
             parallel: spec["podManagementPolicy"] == "Parallel",
-            volume: claim.map(|claim| Volume::of(&read(&claim["spec"]))),
+            volume: claim.map(|claim| Volume::of(claim, meta.annotation(names::CLAIM_DETAILS))),
         },
         volume_size: claim.and_then(|it| text(&it["spec"]["resources"]["requests"]["storage"])).unwrap_or_default(),
         node_affinity: node_affinity(template),
@@ -115,6 +119,7 @@ pub fn deployment(object: &DynamicObject) -> DeploymentView {
         available: read(&status["availableReplicas"]),
         revision: read(&spec["template"]["metadata"]["annotations"][names::REVISION]),
         image: read(&spec["template"]["spec"]["containers"][0]["image"]),
+        config: mounted_config(&spec["template"]["spec"]),
         is_rolled_out: status["observedGeneration"].as_i64() == object.metadata.generation
             && counts == [&spec["replicas"]; 3],
     }

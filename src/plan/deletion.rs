@@ -8,6 +8,18 @@ use crate::plan::state::{copy, dedicated};
 
 /// A pod on a dead machine never stops.
 const LONGEST_WAIT_FOR_PODS: i64 = 60;
+/// An etcd in a Kubernetes namespace that is being deleted does not come back.
+const LONGEST_WAIT_FOR_ETCD: i64 = 20;
+
+fn has_waited(state: &ClusterState, seconds: i64) -> bool {
+    state
+        .snapshot
+        .cluster
+        .metadata
+        .deletion_timestamp
+        .iter()
+        .all(|time| state.snapshot.now >= time.0.as_second() + seconds)
+}
 
 fn has_finalizer(state: &ClusterState, name: &str) -> bool {
     state.snapshot.cluster.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == name)
@@ -19,11 +31,11 @@ pub fn add_finalizer(state: &ClusterState, out: &mut PlanBuilder) -> Result<(), 
         return Ok(());
     }
     out.act(Action::AddFinalizer);
-    Err(Halt::Finalizer)
+    if state.was_initialised && state.is_refused(&Action::AddFinalizer) { Ok(()) } else { Err(Halt::Finalizer) }
 }
 
 pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
-    let cluster = &state.snapshot.cluster;
+    let (cluster, is_namespace_ending) = (&state.snapshot.cluster, state.snapshot.is_namespace_ending);
     if !has_finalizer(state, names::FINALIZER) {
         return;
     }
@@ -41,7 +53,8 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
         return out.act(Action::Finalize(Cleanup::KeepKeys));
     }
     let Some(topology) = state.topology else {
-        if !state.was_initialised && state.slots().all(|slot| slot.health.is_none()) {
+        let never_ran = !state.was_initialised && state.slots().all(|slot| slot.health.is_none());
+        if never_ran || (is_namespace_ending && has_waited(state, LONGEST_WAIT_FOR_ETCD)) {
             return out.act(Action::Finalize(Cleanup::KeepKeys));
         }
         identity::host_ids::plan(state, out);
@@ -49,13 +62,12 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
         return out
             .block_all(gates::topology_unknown(state).map(|blocked| Blocked { advice: advice.into(), ..blocked }));
     };
-    // With the claims, this copy is all that it takes to bring the cluster back.
-    if placement::backup::keep(state, out) {
-        return;
+    // With the claims, this copy is all that it takes to bring the cluster back. A namespace takes both with it.
+    if !is_namespace_ending && placement::backup::keep(state, out) {
+        let message = "the cluster is being deleted; the copy of its placement is brought up to date first";
+        return out.block(Blocked::waiting(Gate::ChangesApplied, "the copy of the placement", message));
     }
-    // In a Kubernetes namespace that is being deleted no copy can be made, and the claims go too.
-    let takes_no_copy = state.snapshot.refusals.values().any(|refusal| refusal.message.contains("being terminated"));
-    if !copy::is_current(state, topology) && !takes_no_copy {
+    if !is_namespace_ending && !copy::is_current(state, topology) {
         return out.act(Action::Finalize(Cleanup::KeepKeys));
     }
     // A starting coordinator writes a key of its own, so the pods go first, unless we work through them.
@@ -68,15 +80,14 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
 
 /// Returns whether some have yet to stop.
 fn stop_pods(state: &ClusterState, out: &mut PlanBuilder) -> bool {
-    let (cluster, objects) = (&state.snapshot.cluster, &state.snapshot.objects);
+    let objects = &state.snapshot.objects;
     let sets = state.sets().map(|(_, set)| (Kind::Set, &set.meta));
     let workloads = sets.chain(dedicated::deployment(state).map(|it| (Kind::Deployment, &it.meta)));
     let left = workloads.filter(|(_, meta)| !meta.is_deleting);
     let deletions: Vec<_> =
         left.map(|(kind, meta)| delete(kind.target(meta), "the cluster is being deleted")).collect();
-    let since = cluster.metadata.deletion_timestamp.as_ref().map_or(0, |time| time.0.as_second());
     let may_run = objects.pods.iter().chain(&objects.coordinators).any(|pod| pod.is_running || !pod.meta.is_deleting);
-    let is_pending = !deletions.is_empty() || (may_run && state.snapshot.now < since + LONGEST_WAIT_FOR_PODS);
+    let is_pending = !deletions.is_empty() || (may_run && !has_waited(state, LONGEST_WAIT_FOR_PODS));
     out.act_all(deletions);
     is_pending
 }

@@ -27,7 +27,7 @@ pub struct Plan {
     /// When to plan again even if nothing has changed, in Unix seconds.
     pub wake_at: Option<i64>,
     pub measure: Option<Measure>,
-    /// In a rollback, the snapshot with the earlier spec. The actions render their objects from it.
+    /// In a rollback or under an invalid spec, the snapshot with the earlier one. The actions render their objects from it.
     pub basis: Option<Box<Snapshot>>,
 }
 
@@ -55,6 +55,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
 pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
     let basis = rollout::progress::rollback::basis(snapshot);
     let state = ClusterState::new(snapshot, basis.as_deref(), gate);
+    let last_valid = rollout::progress::rollback::last_valid(snapshot);
     let mut out = PlanBuilder::new(snapshot);
     let (work, turn) = if let Err(blocked) = gates::legacy_operator_stopped(&state) {
         out.block(blocked);
@@ -63,20 +64,20 @@ pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
         deletion::plan(&state, &mut out);
         (Work::default(), state.stored_turn().cloned())
     } else {
-        live_cluster(&state, &mut out)
+        live_cluster(&state, last_valid.iter().find_map(|it| it.desired.as_ref().as_ref().ok()), &mut out)
     };
     let plan = conclude(&state, out, work, turn);
-    Plan { basis, ..plan }
+    Plan { basis: basis.or(last_valid), ..plan }
 }
 
-fn live_cluster(state: &ClusterState, out: &mut PlanBuilder) -> (Work, Option<Turn>) {
+fn live_cluster(state: &ClusterState, last_valid: Option<&Desired>, out: &mut PlanBuilder) -> (Work, Option<Turn>) {
     let notes = look_after_pods(state, out);
-    let work = match state.snapshot.desired.as_ref() {
+    let desired = state.snapshot.desired.as_ref().as_ref();
+    let mistakes = desired.err().into_iter().flatten().chain(desired.into_iter().flat_map(Desired::mistakes));
+    out.block_all(mistakes.map(|invalid| gates::invalid(Gate::SpecValid, invalid)));
+    let work = match desired {
         Ok(desired) => converge(state, desired, &notes, out).unwrap_or_default(),
-        Err(problems) => {
-            out.block_all(problems.iter().map(|invalid| gates::invalid(Gate::SpecValid, invalid)));
-            Work::default()
-        }
+        Err(_) => repairs_only(state, last_valid, out).unwrap_or_default(),
     };
     placement::consent::withdraw_if_exceeded(state, losses::is_asked_for(&out.collected().blockers), out);
     disruption::holds::apply(state, work.hold, work.sets.awaits_config || work.templates.awaits_config, out);
@@ -107,17 +108,43 @@ fn converge(state: &ClusterState, desired: &Desired, notes: &Notes, out: &mut Pl
         return Ok(corrections_only(state, desired, &limits, out));
     }
     let sets = infrastructure(state, desired, is_undoing, out);
-    let repairs = placement::repair::plan(state, out) | placement::lost_shards::plan(state, out);
-    placement::refills::forget_once_filled(state, out);
-    let cures = database::indexes::plan(state, out);
+    let repairs = repair(state, out);
     let namespaces = database::namespaces::plan(state, desired, out);
     placement::init::plan(state, out);
     placement::resize::plan(state, notes.is_recording_indexes, out);
     let (templates, updates) = rollout::templates::plan(state, desired, &limits, namespaces.retention(state), out);
-    let consent = repairs | cures | updates | rollout::restarts::plan(state, &limits, out);
+    let consent = repairs | updates | rollout::restarts::plan(state, &limits, out);
     placement::consent::remove_if_spent(state, &consent, losses::is_asked_for(&out.collected().blockers), out);
     let hold = namespaces.is_changing.then_some(Hold::NamespacesChanging);
     Ok(Work { hold, sets, templates, namespaces, consent })
+}
+
+fn repair(state: &ClusterState, out: &mut PlanBuilder) -> NeedsConsent {
+    let consent = placement::repair::plan(state, out) | placement::lost_shards::plan(state, out);
+    placement::refills::forget_once_filled(state, out);
+    consent | database::indexes::plan(state, out)
+}
+
+/// A mistake in the spec must not cost a replica. What has to be made again is made as it last ran.
+fn repairs_only(state: &ClusterState, last_valid: Option<&Desired>, out: &mut PlanBuilder) -> Result<Work, Halt> {
+    if state.placement.is_none() || state.sets().any(|(_, set)| !set.is_adopted()) {
+        return Err(Halt::Adoption);
+    }
+    let sets = last_valid.map_or_else(SetWork::default, |desired| {
+        workloads::services::create_missing(state, desired, out);
+        workloads::config_maps::create_missing(state, desired, out);
+        workloads::node_sets::bring_back(state, desired, out)
+    });
+    placement::backup::plan(state, out)?;
+    let is_undoing = placement::cancel_move::plan(state, out);
+    if let Err(blocked) = gates::placement_is_ours(state) {
+        out.block(blocked.stalled_if(!is_undoing));
+        return Ok(Work { sets, ..Work::default() });
+    }
+    storage::unused_claims::plan(state, out);
+    let consent = repair(state, out);
+    placement::consent::remove_if_spent(state, &consent, losses::is_asked_for(&out.collected().blockers), out);
+    Ok(Work { sets, consent, ..Work::default() })
 }
 
 /// Returns what holds every restart until cold writes are switched.
@@ -127,21 +154,23 @@ fn prepare(
     notes: &Notes,
     out: &mut PlanBuilder,
 ) -> Result<Option<Blocked>, Halt> {
+    // A frozen cluster takes none of the writes that these wait for, and its status would stay blind.
+    let unless_frozen = |outcome: Result<(), Halt>| if state.snapshot.cluster.spec.frozen { Ok(()) } else { outcome };
     database::rules::refuse_inexact_rules(state, desired, out)?;
     if state.has_foreign_keys() {
         return Err(Halt::ForeignKeys);
     }
     database::namespaces::refuse_if_none_can_work(state, desired, out)?;
-    deletion::add_finalizer(state, out)?;
+    unless_frozen(deletion::add_finalizer(state, out))?;
     placement::ownership::plan(state, out);
     let cold_writes = database::cold_writes::plan(state, desired, out);
-    identity::adoption::adopt_sets(state, out)?;
+    unless_frozen(identity::adoption::adopt_sets(state, out))?;
     workloads::services::plan(state, desired, out);
     workloads::config_maps::plan(state, desired, out);
     workloads::orphans::adopt(state, desired, out);
     database::rules::spend_acceptance(state, out);
-    placement::backup::plan(state, out)?;
-    workloads::certificate::plan(state, out)?;
+    unless_frozen(placement::backup::plan(state, out))?;
+    unless_frozen(workloads::certificate::plan(state, out))?;
     placement::restore::finish(state, out.collected().actions.is_empty(), out);
     placement::restore::restore(state, notes.is_noting_erasures, out)?;
     workloads::pod_defaults::plan(state, desired, out)?;
@@ -153,22 +182,25 @@ fn infrastructure(state: &ClusterState, desired: &Desired, is_undoing: bool, out
     database::retention::remember_restarts(state, out);
     let sets = if is_undoing { SetWork::default() } else { workloads::node_sets::plan(state, desired, out) };
     workloads::coordinators::plan(state, desired, out);
-    database::settings::plan(state, &desired.settings, out);
+    desired.settings.iter().for_each(|settings| database::settings::plan(state, settings, out));
     storage::unused_claims::plan(state, out);
     storage::migrate::plan(state, out);
     sets
 }
 
-/// A correction still gets through, such as one that points the nodes back at the right etcd.
+/// A correction still gets through, such as one that points the nodes back at the right etcd, and members keep their pods.
 fn corrections_only(state: &ClusterState, desired: &Desired, limits: &RolloutLimits, out: &mut PlanBuilder) -> Work {
     let (templates, updates) = rollout::templates::plan(state, desired, limits, Default::default(), out);
     let consent = updates | rollout::restarts::plan(state, limits, out);
-    Work { hold: Some(Hold::ForeignPlacement), templates, consent, ..Work::default() }
+    let sets = workloads::node_sets::bring_back(state, desired, out);
+    Work { hold: Some(Hold::ForeignPlacement), sets, templates, consent, ..Work::default() }
 }
 
 fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Turn>) -> Plan {
-    let (Collected { mut actions, blockers, notices, measure, wake_at, needs_live_read, .. }, record) = out.finish();
+    let (Collected { mut actions, blockers, mut notices, measure, wake_at, needs_live_read, .. }, record) =
+        out.finish();
     let blockers = status::trouble::all_blockers(state, &actions, blockers);
+    notices.extend(status::trouble::unguarded_drains(state, &actions));
     actions.retain(|action| !state.is_backing_off(action));
     let (first_ids, others): (Vec<_>, Vec<_>) = actions
         .iter()
@@ -185,7 +217,7 @@ fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Tur
         status: Status {
             notices,
             losses: losses::to_show(state, &blockers, &work.consent),
-            namespaces: work.namespaces.statuses,
+            namespaces: work.namespaces.statuses(state),
             turn,
             ..status::conditions::status(state, &blockers, record)
         },

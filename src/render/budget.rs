@@ -38,7 +38,10 @@ impl Budget {
             spec["selector"]["matchExpressions"][0]["values"][0].as_str().map(|group| Self::Except(group.into()));
         let open = spec["minAvailable"].as_u64().and_then(|least| u32::try_from(least).ok()?.checked_add(1));
         let mut shapes = [Self::Closed, Self::Sealed].into_iter().chain(spared).chain(open.map(Self::Open));
-        shapes.find(|budget| budget.spec(cluster) == *spec)
+        // Admission may add fields of its own.
+        let is_same =
+            |ours: Value| ["selector", "minAvailable", "maxUnavailable"].iter().all(|it| ours[it] == spec[it]);
+        shapes.find(|budget| is_same(budget.spec(cluster)))
     }
 
     pub fn object(&self, cluster: &M3DBCluster) -> Value {

@@ -7,8 +7,10 @@ use super::metadata::Marks;
 use super::namespace::WantedNamespace;
 use super::service::WantedService;
 use super::{coordinator, downsampling, settings};
+use crate::api::Invalid;
 
-/// All that follows from one valid spec. It is computed once for each generation, not for each plan.
+/// All that follows from a spec whose nodes can be rendered. It is computed once for each generation, not for each
+/// plan. Each other part is a result of its own, so that a mistake in it blocks nothing else.
 #[derive(Clone, Debug)]
 pub struct Desired {
     /// The revision of all the groups together, and what to keep of it.
@@ -20,7 +22,18 @@ pub struct Desired {
     /// What every set carries besides its selector's labels.
     pub set_marks: Marks,
     pub namespaces: Vec<WantedNamespace>,
-    pub coordinator: Option<coordinator::WantedCoordinator>,
+    pub coordinator: Result<Option<coordinator::WantedCoordinator>, Vec<Invalid>>,
     pub downsampling: Option<downsampling::LocalDownsampling>,
-    pub settings: settings::Settings,
+    pub settings: Result<settings::Settings, Vec<Invalid>>,
+}
+
+impl Desired {
+    pub fn coordinators(&self) -> Option<&coordinator::WantedCoordinator> {
+        self.coordinator.as_ref().ok()?.as_ref()
+    }
+
+    /// Those of the coordinators, the topics and the runtime options.
+    pub fn mistakes(&self) -> impl Iterator<Item = &Invalid> {
+        self.coordinator.as_ref().err().into_iter().chain(self.settings.as_ref().err()).flatten()
+    }
 }

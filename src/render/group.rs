@@ -1,10 +1,10 @@
 //! What the spec asks of one group, and the revision that tells whether a template follows it.
 
-use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
 use serde_json::{Value, json};
 
 use super::config::Config;
 use super::json::{compact, digest};
+use super::volume::{self, Volume};
 use super::{overrides, pod};
 use crate::api::{IsolationGroup, Spec, quantity};
 
@@ -26,21 +26,9 @@ pub struct FixedSettings {
     pub volume: Option<Volume>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Volume {
-    pub millibytes: Option<u128>,
-    pub storage_class: Option<String>,
-    pub access_modes: Vec<String>,
-}
-
-impl Volume {
-    pub fn of(claim: &PersistentVolumeClaimSpec) -> Self {
-        let size = claim.resources.as_ref().and_then(|resources| resources.requests.as_ref()?.get("storage"));
-        Self {
-            millibytes: size.and_then(|size| quantity::millis(&size.0)),
-            storage_class: claim.storage_class_name.clone(),
-            access_modes: claim.access_modes.clone().unwrap_or_default(),
-        }
+impl FixedSettings {
+    pub fn millibytes(&self) -> Option<u128> {
+        self.volume.as_ref()?.millibytes
     }
 }
 
@@ -48,7 +36,7 @@ impl WantedGroup {
     pub(super) fn new(spec: &Spec, group: &IsolationGroup, config: &Config) -> Self {
         let fixed = FixedSettings {
             parallel: spec.parallel_pod_management.unwrap_or(true),
-            volume: claim_spec(spec, group).as_ref().map(Volume::of),
+            volume: volume::claim_template(spec, group).map(|template| Volume::of(&template, None)),
         };
         let size = spec.data_dir_volume_claim_template.as_ref().and_then(|claim| claim.size());
         let template = overrides::pod(json!({"spec": {"affinity": pod::affinity(group)}}), &spec.pod_template, "");
@@ -112,13 +100,4 @@ fn revision(spec: &Spec, group: &IsolationGroup, config: &Config) -> String {
         "sidecarVolumes": spec.sidecar_volumes,
         "tolerations": spec.tolerations_of(group),
     })))
-}
-
-pub(super) fn claim_spec(spec: &Spec, group: &IsolationGroup) -> Option<PersistentVolumeClaimSpec> {
-    let mut claim = spec.data_dir_volume_claim_template.as_ref()?.spec.clone();
-    if !group.storage_class_name.is_empty() {
-        claim.storage_class_name = Some(group.storage_class_name.clone());
-    }
-    claim.access_modes = claim.access_modes.filter(|modes| !modes.is_empty()).or(Some(vec!["ReadWriteOnce".into()]));
-    Some(claim)
 }

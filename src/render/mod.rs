@@ -21,6 +21,7 @@ pub mod saved_set;
 pub mod service;
 pub mod settings;
 pub mod stateful_set;
+pub mod volume;
 
 use crate::api::{Invalid, M3DBCluster, validate};
 use config_map::ConfigData;
@@ -32,14 +33,22 @@ pub(crate) use json::drop_nulls;
 /// `own_config` is the content of `spec.configMapName`, if that ConfigMap exists.
 pub fn desired(cluster: &M3DBCluster, own_config: Option<&ConfigData>) -> Result<Desired, Vec<Invalid>> {
     let spec = &cluster.spec;
-    let invalid = validate(cluster.name(), spec);
+    let mut invalid = validate(cluster.name(), spec);
+    let mut part = |fields: &[&str]| {
+        let own: Vec<_> = invalid.extract_if(.., |it| fields.iter().any(|field| it.field.starts_with(field))).collect();
+        if own.is_empty() { Ok(()) } else { Err(own) }
+    };
+    let (coordinator, settings) = (part(&["spec.coordinator"]), part(&["spec.topics", "spec.runtimeOptions"]));
     if !invalid.is_empty() {
-        return Err(invalid);
+        return Err([coordinator, settings]
+            .into_iter()
+            .filter_map(Result::err)
+            .fold(invalid, |all, it| [all, it].concat()));
     }
     let config = config::config(cluster, own_config).map_err(|invalid| vec![invalid])?;
     stateful_set::check_pod_template(cluster, &config).map_err(|invalid| vec![invalid])?;
     let groups: Vec<_> = spec.isolation_groups.iter().map(|group| WantedGroup::new(spec, group, &config)).collect();
-    let coordinator = coordinator::coordinator(cluster, &config).map_err(|invalid| vec![invalid])?;
+    let coordinator = coordinator.and_then(|()| coordinator::coordinator(cluster, &config).map_err(|it| vec![it]));
     Ok(Desired {
         revision: revision::name(&groups),
         stored_revision: revision::Revision::of(spec, own_config).stored(),
@@ -47,9 +56,9 @@ pub fn desired(cluster: &M3DBCluster, own_config: Option<&ConfigData>) -> Result
         groups,
         set_marks: metadata::annotated_marks(cluster, crate::api::names::COMPONENT_NODE),
         namespaces: namespace::namespaces(spec),
-        downsampling: downsampling::local(cluster, &config, coordinator.as_ref()),
+        downsampling: coordinator.as_ref().ok().and_then(|it| downsampling::local(cluster, &config, it.as_ref())),
         coordinator,
-        settings: settings::settings(cluster),
+        settings: settings.map(|()| settings::settings(cluster)),
         config,
     })
 }

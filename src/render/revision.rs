@@ -42,6 +42,19 @@ impl Revision {
         with_pods_of(self.spec.clone(), current.clone())
     }
 
+    /// Likewise, without the parts that no node's pod depends on, since a mistake may be in any of them.
+    pub fn nodes_alone(&self, current: &Spec) -> Spec {
+        let of_one = |group: &IsolationGroup| IsolationGroup { num_instances: 1, ..group.clone() };
+        Spec {
+            isolation_groups: self.spec.isolation_groups.iter().map(of_one).collect(),
+            namespaces: Vec::new(),
+            delete_namespaces: Vec::new(),
+            coordinator: None,
+            rollout: None,
+            ..self.restore(current)
+        }
+    }
+
     /// The content of its ConfigMap.
     pub fn stored(&self) -> ConfigData {
         let mut spec = without_defaults(&self.spec);

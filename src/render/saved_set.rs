@@ -25,15 +25,18 @@ impl SavedSet {
         let mut set =
             json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": metadata, "spec": set["spec"]});
         let policy = if fixed.parallel { "Parallel" } else { "OrderedReady" };
-        let changes =
-            json!({"metadata": {"annotations": {names::REMADE: "true"}}, "spec": {"podManagementPolicy": policy}});
+        let details = fixed.volume.as_ref().map(|volume| &volume.details);
+        let changes = json!({"metadata": {"annotations": {names::REMADE: "true", names::CLAIM_DETAILS: details}}, "spec": {"podManagementPolicy": policy}});
         json_patch::merge(&mut set, &changes);
         let claims = set.pointer_mut("/spec/volumeClaimTemplates").and_then(Value::as_array_mut).into_iter().flatten();
         for (claim, volume) in claims.filter(|it| it["metadata"]["name"] == names::DATA_VOLUME).zip(&fixed.volume) {
-            let spec = json!({"storageClassName": volume.storage_class, "resources": {"requests": {"storage": size}}});
-            json_patch::merge(claim, &json!({"spec": spec}));
+            *claim = volume.template(claim, size);
         }
         ConfigData { data: [(KEY.into(), set.to_string())].into(), ..Default::default() }
+    }
+
+    pub fn is_of(&self, uid: &str, version: u64) -> bool {
+        self.uid == uid && self.version == version
     }
 
     pub fn from_stored(stored: &ConfigData) -> Option<Self> {

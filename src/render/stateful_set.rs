@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::config::Config;
-use super::group::{WantedGroup, claim_spec};
+use super::group::WantedGroup;
 use super::json::compact;
 use super::metadata::{MarkChanges, Marks, object_meta, pod_marks, set_labels};
-use super::{Desired, overrides, pod};
+use super::{Desired, overrides, pod, volume};
 use crate::api::{Invalid, M3DBCluster, StringMap, names};
 
 /// Annotations may take 256 KiB in all.
@@ -57,13 +57,8 @@ pub fn stateful_set(cluster: &M3DBCluster, desired: &Desired, group: &WantedGrou
     let mut marks = desired.set_marks.clone();
     marks.labels.extend(selector.clone());
     marks.apply(&template_record(cluster, desired, group));
-    let claim = cluster.spec.data_dir_volume_claim_template.as_ref().map(|template| {
-        let mut annotations = template.metadata.annotations.clone();
-        annotations.insert(names::VOLUME_STATE.into(), "new".into());
-        let metadata =
-            json!({"name": names::DATA_VOLUME, "labels": template.metadata.labels, "annotations": annotations});
-        [json!({"metadata": compact(metadata), "spec": claim_spec(&cluster.spec, &group.spec)})]
-    });
+    let claim = volume::claim_template(&cluster.spec, &group.spec).map(|template| [template]);
+    marks.annotations.extend(group.fixed.volume.iter().map(|it| (names::CLAIM_DETAILS.into(), it.details.clone())));
     let nothing = Inherited { selector: &selector, template_marks: &Marks::default(), template_keys: None };
     json!({
         "apiVersion": "apps/v1",

@@ -18,7 +18,7 @@ fn nodes_and_coordinators_keep_their_revisions() {
         let revisions = json!({
             "cluster": desired.revision,
             "groups": desired.groups.iter().map(|group| group.revision.as_str()).collect::<Value>(),
-            "coordinators": desired.coordinator.map(|it| it.revision(None)),
+            "coordinators": desired.coordinators().map(|it| it.revision(None)),
         });
         (cluster.name().to_owned(), revisions)
     });

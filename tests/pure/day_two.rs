@@ -99,7 +99,7 @@ fn what_would_break_a_guarantee_or_means_nothing_is_refused_by_its_field() {
         (json!({"topics": [{"name": "a/b", "numberOfShards": 1}]}), "topics[0].name"),
         (json!({"runtimeOptions": {"bootstrapConsistencyLevel": "none"}}), "runtimeOptions.bootstrapConsistencyLevel"),
     ] {
-        let found = desired(&cluster(spec.clone()), None).err().unwrap_or_default();
+        let found = desired(&cluster(spec.clone()), None).map_or_else(|all| all, |it| it.mistakes().cloned().collect());
         assert_eq!(found.iter().map(|it| it.field.clone()).collect::<Vec<_>>(), [format!("spec.{field}")], "{spec}");
     }
 }

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::settled::*;
 
-fn deleted(mut snapshot: Snapshot) -> Snapshot {
+pub fn deleted(mut snapshot: Snapshot) -> Snapshot {
     let metadata = &mut Arc::make_mut(&mut snapshot.cluster).metadata;
     (metadata.deletion_timestamp, metadata.finalizers) =
         (Some(Time(Default::default())), Some(vec![names::FINALIZER.into()]));
@@ -208,7 +208,6 @@ fn a_pod_that_has_never_run_does_not_have_the_nodes_restarted_again_after_a_rest
 fn a_cluster_goes_with_a_kubernetes_namespace_that_takes_no_copy() {
     let mut going = deleted(running(json!({})));
     going.objects.configs.clear();
-    let refusal = Refusal { message: "the namespace is being terminated".into(), is_final: true, is_due: true };
-    going.refusals.insert(plan(&going).actions[0].key(), refusal);
+    going.is_namespace_ending = true;
     assert!(actions(&going).iter().any(|it| it.contains("delete the cluster's keys")), "{:?}", actions(&going));
 }

@@ -3,10 +3,12 @@
 mod answers;
 mod day_two;
 mod docs;
+mod fields;
 mod flags;
 mod keys;
 mod layers;
 mod namespaces;
+mod obstacles;
 mod parsers;
 mod pods;
 mod render;

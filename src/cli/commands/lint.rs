@@ -93,7 +93,9 @@ fn by_the_rules(document: &Document, documents: &[Document]) -> Result<Vec<Inval
         found = validate(cluster.name(), &cluster.spec);
     }
     if let Some(config) = input::own_config(documents, &cluster)?.filter(|_| found.is_empty()) {
-        found.extend(render::desired(&cluster, Some(&config)).err().unwrap_or_default());
+        found.extend(
+            render::desired(&cluster, Some(&config)).map_or_else(|all| all, |it| it.mistakes().cloned().collect()),
+        );
     }
     let namespaces = render::namespace::namespaces(&cluster.spec).into_iter();
     found.extend(namespaces.filter_map(|namespace| namespace.settings.err()));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::lint;
 use crate::api::{M3DBCluster, names};
 use crate::cli::arguments::{Files, Place};
-use crate::cli::failure::{Failure, Result, fail};
+use crate::cli::failure::{Result, fail};
 use crate::cli::input;
 use crate::cli::output::{self, Format};
 use crate::render::budget::Budget;
@@ -24,8 +24,11 @@ pub(super) fn run(place: &Place, files: &Files, format: Option<Format>) -> Resul
         if let (Some(name), None) = (cluster.spec.own_config_map(), &config) {
             return fail(format!("the pods of {} depend on configmap/{name}; add it with another -f", cluster.name()));
         }
-        let desired = desired(&cluster, config.as_ref())
-            .map_err(|problems| Failure::new(problems.iter().map(|it| format!("{it}\n")).collect::<String>()))?;
+        let desired = desired(&cluster, config.as_ref());
+        let problems = desired.as_ref().map_or_else(Vec::clone, |it| it.mistakes().cloned().collect());
+        let Some(desired) = desired.ok().filter(|_| problems.is_empty()) else {
+            return fail(problems.iter().map(|it| format!("{it}\n")).collect::<String>());
+        };
         all.extend(objects(&cluster, &desired));
     }
     if format == Some(Format::Json) {
@@ -48,7 +51,7 @@ fn objects(cluster: &M3DBCluster, desired: &Desired) -> Vec<Value> {
         objects.push(stateful_set::stateful_set(cluster, desired, group, &set, group.spec.size()));
     }
     objects.push(Budget::Open(desired.groups.iter().map(|group| group.spec.size()).sum()).object(cluster));
-    if let Some(wanted) = &desired.coordinator {
+    if let Some(wanted) = desired.coordinators() {
         objects.push(config_map(cluster, &wanted.config_name, &wanted.config));
         objects.extend([wanted.deployment(cluster, None), coordinator::budget(cluster)]);
     }

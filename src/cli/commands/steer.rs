@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::wait::{POLL, lags_behind_config};
 use crate::api::{Gate, Phase, Steering, StepKind, condition, last_completed, names};
-use crate::cli::failure::{Result, fail};
+use crate::cli::failure::{Failure, Result, fail};
 use crate::cli::output::say;
 use crate::cli::session::Session;
 use crate::cli::verdict::Sight;
@@ -39,7 +39,11 @@ pub(super) async fn settled(session: &Session, name: &str) -> Result<Sight> {
 }
 
 pub(super) fn require_valid(sight: &Sight) -> Result {
-    sight.blocker(Gate::SpecValid).map_or(Ok(()), |blocker| fail(format!("the spec is not valid: {}", blocker.message)))
+    // A mistake in a part that the nodes do not depend on leaves the spec its revision.
+    sight
+        .blocker(Gate::SpecValid)
+        .filter(|_| sight.status().revision.is_empty())
+        .map_or(Ok(()), |blocker| fail(format!("the spec is not valid: {}", blocker.message)))
 }
 
 /// Returns whether an update waited. Otherwise none is given, since it would approve the next edit.
@@ -128,6 +132,11 @@ pub(super) async fn request(session: &Session, name: &str, request: Steering) ->
             continue;
         }
         let effect = effect(session, &sight, request)?;
+        if let Some(entry) = last_completed(&sight.status().history).filter(|_| request == Steering::Abort) {
+            let hint = format!("to hold the rollout, run: {}", session.command("pause", name));
+            let refuse = |it: Failure| Failure::new(format!("cannot roll back: {}; {hint}", it.message));
+            session.revision(name, &entry.revision).await.map_err(refuse)?;
+        }
         if session.annotate(&sight.cluster, names::ROLLOUT, request.name()).await? {
             return say_done(session, name, &effect).await;
         }

@@ -4,8 +4,8 @@ use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
 use serde_json::{Value, json};
 
 use super::steer;
-use crate::api::{HistoryEntry, M3DBCluster, Outcome, Spec, Status, last_completed, names};
-use crate::cli::failure::{Failure, Result, fail};
+use crate::api::{HistoryEntry, M3DBCluster, Outcome, Spec, Status, last_completed};
+use crate::cli::failure::{Failure, Result};
 use crate::cli::output::{self, note, say};
 use crate::cli::session::Session;
 use crate::cli::{confirm, diff};
@@ -13,7 +13,6 @@ use crate::observe::parse;
 use crate::plan::Kind;
 use crate::render::config_map::ConfigData;
 use crate::render::drop_nulls;
-use crate::render::revision::Revision;
 
 pub(super) async fn run(session: &Session, name: &str, wanted: Option<&str>, dry_run: bool, is_sure: bool) -> Result {
     let sight = steer::settled(session, name).await?;
@@ -25,11 +24,7 @@ pub(super) async fn run(session: &Session, name: &str, wanted: Option<&str>, dry
     if entry.revision == sight.status().revision {
         return say(&format!("m3dbcluster/{name}: the spec is at revision {} already", entry.revision));
     }
-    let stored = names::revision(name, &entry.revision);
-    let revision = session.scope(Kind::Config).get(&stored).await?;
-    let Some(revision) = revision.and_then(|it| Revision::from_stored(&parse::config_data(&it))) else {
-        return fail(format!("configmap/{stored}, which held that revision, is gone or damaged"));
-    };
+    let revision = session.revision(name, &entry.revision).await?;
     let restored = revision.restore(&cluster.spec);
     let config = match restored.own_config_map().zip(revision.own_config.as_ref()) {
         Some((name, content)) => ConfigEdit::needed(session, name, content).await?,

@@ -13,10 +13,21 @@ use crate::render::namespace::Settings;
 pub struct NamespaceWork {
     pub is_changing: bool,
     awaits_retention: bool,
-    pub statuses: Vec<NamespaceStatus>,
+    statuses: Vec<NamespaceStatus>,
 }
 
 impl NamespaceWork {
+    /// Where this stage did not run, they are shown as M3 has them.
+    pub fn statuses(self, state: &ClusterState) -> Vec<NamespaceStatus> {
+        let stored = state.topology.iter().flat_map(|topology| &topology.registry.namespaces);
+        let status = |(name, it): (&String, &Options)| NamespaceStatus {
+            name: name.clone(),
+            ready: it.is_ready(),
+            ..Default::default()
+        };
+        if self.statuses.is_empty() { stored.map(status).collect() } else { self.statuses }
+    }
+
     pub fn retention(&self, state: &ClusterState) -> RetentionChange {
         let is_marked = self.awaits_retention && state.sets().all(|(_, set)| set.needs_restart());
         RetentionChange { is_waiting: self.awaits_retention, is_next: self.is_changing || is_marked }

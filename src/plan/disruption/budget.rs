@@ -12,7 +12,7 @@ pub fn plan(state: &ClusterState, turn: Option<&Turn>, is_recreating_sets: bool,
     let cluster = &state.snapshot.cluster;
     let have = budget::ours(state);
     // An existing budget follows the cluster's health even so: left as it is, it could block every drain.
-    let may_change = !cluster.spec.frozen && state.snapshot.desired.is_ok();
+    let may_change = !cluster.spec.frozen;
     if let Some(theirs) = budget::users_own(state) {
         let name = &theirs.meta.name;
         out.notice(format!(
@@ -81,11 +81,8 @@ pub fn budget_closed(state: &ClusterState, group: &str) -> Verdict {
     };
     state.gate(match (budget::users_own(state), budget::ours(state)) {
         (Some(theirs), _) => evicting(theirs),
-        // One that cannot be created must not stop a repair; the refusal shows in status.
-        (None, None) => {
-            let is_refused = state.is_refused(&Action::CreateBudget(Budget::Closed));
-            (state.was_initialised && !is_refused).then(closing)
-        }
+        (None, ours) if budget::is_refused(state, &Budget::Closed) => ours.and_then(evicting),
+        (None, None) => state.was_initialised.then(closing),
         (None, Some(budget)) => match &budget.shape {
             Some(Budget::Closed) => evicting(budget),
             Some(Budget::Except(spared)) if spared == group => evicting(budget),

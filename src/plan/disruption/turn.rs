@@ -17,7 +17,12 @@ pub const TURN_SECONDS: i64 = 25;
 /// Returns the turn that status is to have.
 pub fn pick(state: &ClusterState, out: &mut PlanBuilder) -> Option<Turn> {
     let (now, me) = (state.snapshot.now, &*state.snapshot.operator);
-    let held = state.stored_turn().cloned();
+    // One that is dated in the future would hold every other group until then, so it counts as taken just now.
+    let held =
+        state.stored_turn().cloned().map(|turn| match turn.since.max(turn.shared_until) > now + 2 * TURN_SECONDS {
+            true => Turn { since: turn.since.min(now), shared_until: now + TURN_SECONDS, ..turn },
+            false => turn,
+        });
     let shared_until = held.as_ref().map_or(0, |turn| match turn.holder == me {
         true => turn.shared_until,
         false => turn.shared_until.max(turn.since.saturating_add(TURN_SECONDS)),

@@ -11,7 +11,7 @@ use crate::m3::placement::{Placement, ShardState};
 use crate::plan::view::{BudgetView, ConfigView, DeploymentView, Held, Meta, ServiceView, SetView};
 use crate::plan::{Action, Kind, Snapshot, Target, Topology};
 use crate::render::config_map::ConfigData;
-use crate::render::metadata::{MarkChanges, cluster_labels, set_labels};
+use crate::render::metadata::{MarkChanges, cluster_labels, component_labels, set_labels};
 use crate::render::saved_set::SavedSet;
 use crate::render::{pod, service, stateful_set};
 
@@ -107,20 +107,27 @@ impl World {
                 self.snapshot.objects.sets.push(set);
             }
             Action::WriteCoordinators(_) => {
-                let wanted = self.snapshot.desired.iter().find_map(|desired| desired.coordinator.clone());
+                let wanted = self.snapshot.desired.iter().find_map(|desired| desired.coordinators().cloned());
                 let Some((wanted, spec)) = wanted.zip(cluster.spec.coordinator.as_ref()) else { return 0 };
                 let view = DeploymentView {
-                    meta: self.new_meta(&names::coordinator_service(cluster.name()), Default::default()),
+                    meta: self.new_meta(
+                        &names::coordinator_service(cluster.name()),
+                        component_labels(cluster.name(), names::COMPONENT_COORDINATOR),
+                    ),
                     replicas: wanted.replicas,
                     available: wanted.replicas,
                     revision: wanted.revision(self.snapshot.certificate_digest()),
                     image: spec.image.clone(),
+                    config: wanted.config_name.clone(),
                     is_rolled_out: true,
                 };
                 self.snapshot.objects.deployments = vec![view.into()];
             }
             Action::CreateCoordinatorBudget => {
-                let meta = self.new_meta(&names::coordinator_service(cluster.name()), Default::default());
+                let meta = self.new_meta(
+                    &names::coordinator_service(cluster.name()),
+                    component_labels(cluster.name(), names::COMPONENT_COORDINATOR),
+                );
                 self.snapshot.objects.budgets.push(BudgetView { meta, ..Default::default() }.into());
             }
             Action::SaveTopology { backup, .. } => {

@@ -27,7 +27,14 @@ pub fn placement_is_ours(state: &ClusterState) -> Verdict {
         Blocked::new(Gate::PlacementExists, "placement", "this cluster had a placement, and etcd has none", advice)
     }))?;
     state.gate(mismatch(state).map(|(object, message)| {
-        let advice = "Make the spec describe the cluster that exists, or give this cluster another name.";
+        let cluster = Kind::Cluster.named(state.snapshot.cluster.name());
+        let advice = match state.foreign_members.first().filter(|_| object == "placement") {
+            Some(it) if it.is_only_receiving() => {
+                format!("Call its move off: {}", state.annotate_command(&cluster, names::CANCEL_MOVE, &it.id))
+            }
+            Some(_) => "Remove it through M3's admin API, which hands its shards back to its group.".into(),
+            None => "Make the spec describe the cluster that exists, or give this cluster another name.".into(),
+        };
         Blocked::new(Gate::PlacementMatchesSpec, object, message, advice)
     }))
 }

@@ -1,6 +1,6 @@
 //! Whether the volumes can become what the spec asks for.
 
-use crate::api::{Gate, names};
+use crate::api::{Gate, names, quantity};
 use crate::plan::input::StorageClass;
 use crate::plan::input::view::{ClaimView, SetView};
 use crate::plan::output::{Blocked, Kind, Verdict};
@@ -28,7 +28,7 @@ pub fn set_can_change(state: &ClusterState, group: &Group, set: &SetView, wanted
     }
     let (have, want) = match (&set.fixed.volume, &wanted.fixed.volume) {
         (None, None) => return Ok(()),
-        (Some(have), Some(want)) if have.access_modes == want.access_modes => (have, want),
+        (Some(have), Some(want)) if have.is_used_like(want) => (have, want),
         _ => {
             return refuse(
                 "spec.dataDirVolumeClaimTemplate",
@@ -36,11 +36,10 @@ pub fn set_can_change(state: &ClusterState, group: &Group, set: &SetView, wanted
             );
         }
     };
-    if want.millibytes < have.millibytes {
-        return refuse(
-            SIZE,
-            &format!("is below the {} that {} has, and a volume cannot shrink", set.volume_size, group.object()),
-        );
+    let mut capacities = sets::staying_claims(group).map(|(_, claim)| (claim.capacity, &claim.meta.name));
+    if let Some((Some(capacity), name)) = capacities.find(|it| want.millibytes < have.millibytes.min(it.0)) {
+        let (claim, size) = (Kind::Claim.named(name), quantity::format(capacity));
+        return refuse(SIZE, &format!("is below the {size} that {claim} has, and a volume cannot shrink"));
     }
     let class = |name: &str| state.snapshot.classes.get(name);
     let unfit = |name: &str, message: String, advice: &str| {

@@ -38,6 +38,8 @@ pub struct Snapshot {
     pub refusals: BTreeMap<String, Refusal>,
     /// A running pod of the Go operator that manages this cluster, as `namespace/name`.
     pub legacy_operator: Option<String>,
+    /// Whether its Kubernetes namespace is being deleted. Asked only while the resource is.
+    pub is_namespace_ending: bool,
     /// The answer to the last `Plan::measure`.
     pub reading: Option<Reading>,
     /// By name; only those that a change of volumes calls for.
@@ -69,6 +71,7 @@ impl Snapshot {
             warnings: BTreeMap::new(),
             refusals: BTreeMap::new(),
             legacy_operator: None,
+            is_namespace_ending: false,
             reading: None,
             classes: BTreeMap::new(),
             certificate: None,

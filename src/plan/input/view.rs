@@ -281,6 +281,8 @@ pub struct DeploymentView {
     /// Ours, from its pod template.
     pub revision: String,
     pub image: String,
+    /// The ConfigMap that its template mounts.
+    pub config: String,
     pub is_rolled_out: bool,
 }
 

@@ -20,6 +20,8 @@ pub struct Traits {
     pub needs_turn: bool,
     /// The cluster is ready with or without it.
     pub is_upkeep: bool,
+    /// If it is refused, drains are unguarded and nothing else is wrong.
+    pub guards_drains: bool,
     pub has_event: bool,
 }
 
@@ -28,10 +30,12 @@ const CHANGE: Traits = Traits {
     needs_confirmation: true,
     needs_turn: false,
     is_upkeep: false,
+    guards_drains: false,
     has_event: true,
 };
 const CHANGE_IN_M3: Traits = Traits { backend: Backend::M3, ..CHANGE };
 const ROUTINE: Traits = Traits { needs_confirmation: false, is_upkeep: true, has_event: false, ..CHANGE };
+const BUDGET: Traits = Traits { guards_drains: true, ..ROUTINE };
 
 impl Action {
     pub fn traits(&self) -> Traits {
@@ -59,11 +63,11 @@ impl Action {
             | Self::AddFinalizer
             | Self::CreateConfig { .. }
             | Self::UpdateConfig { .. }
-            | Self::SaveTopology { .. }
-            | Self::CreateCoordinatorBudget => ROUTINE,
+            | Self::SaveTopology { .. } => ROUTINE,
+            Self::CreateCoordinatorBudget => BUDGET,
             Self::Mark { purpose: Purpose::Identity, .. } => Traits { needs_confirmation: true, ..ROUTINE },
-            Self::CreateBudget(budget) => Traits { needs_confirmation: *budget != Budget::Closed, ..ROUTINE },
-            Self::UpdateBudget { loosens, .. } => Traits { needs_confirmation: *loosens, ..ROUTINE },
+            Self::CreateBudget(budget) => Traits { needs_confirmation: *budget != Budget::Closed, ..BUDGET },
+            Self::UpdateBudget { loosens, .. } => Traits { needs_confirmation: *loosens, ..BUDGET },
             Self::Own(_) | Self::MakeOnDelete(_) => Traits { has_event: true, ..ROUTINE },
             Self::CreateService(_) => Traits { is_upkeep: false, ..ROUTINE },
 

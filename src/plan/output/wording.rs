@@ -102,9 +102,15 @@ impl Action {
         match self {
             // One group's refusal must not hold up another's move.
             Self::AddInstances(_) | Self::RemoveInstances(_) | Self::WritePlacement { .. } => self.to_string(),
+            // A policy may refuse only a budget that allows no eviction.
+            Self::CreateBudget(budget) | Self::UpdateBudget { budget, .. } => budget_key(budget).into(),
             other => format!("{} {}", other.name(), other.object()),
         }
     }
+}
+
+pub fn budget_key(budget: &Budget) -> &'static str {
+    if matches!(budget, Budget::Open(_)) { "open budget" } else { "closed budget" }
 }
 
 pub fn pod_names<'a>(ids: impl IntoIterator<Item = &'a String>) -> String {

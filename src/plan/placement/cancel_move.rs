@@ -1,17 +1,21 @@
 //! Calling off a move that can never finish. Its shards stay with their donors, which have kept them.
 
 use super::handover;
+use crate::api::names;
 use crate::m3::HostId;
 use crate::m3::placement::{Instance, Placement, Shard, ShardState};
 use crate::plan::input::view::VolumeState;
-use crate::plan::output::{Action, Exemption, PlanBuilder, pod_names};
+use crate::plan::output::{Action, Exemption, PlanBuilder, Purpose, Target, pod_names};
 use crate::plan::state::{ClusterState, Group, Slot};
+use crate::render::metadata::MarkChanges;
 
 /// Returns whether it calls one off.
 pub fn plan(state: &ClusterState, out: &mut PlanBuilder) -> bool {
     let Some((topology, placement)) = state.topology.zip(state.placement) else { return false };
     let mut ordered = state.sets().filter(|(_, set)| !set.fixed.parallel);
-    let (placement, what) = if let Some(receiver) = added_too_late(state) {
+    let (placement, what) = if let Some(receiver) = asked_for(state, out) {
+        (without_moves(placement, |to, _| to.id == receiver.id), format!("call off the move to {}", receiver.id))
+    } else if let Some(receiver) = added_too_late(state) {
         let what = format!("call off the move to an earlier life of {}", pod_names([&receiver.id]));
         (without_moves(placement, |to, _| to.id == receiver.id), what)
     } else if let Some((slot, donor)) = ordered.find_map(|(group, _)| awaited_donor(state, placement, group)) {
@@ -28,6 +32,18 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) -> bool {
     true
 }
 
+/// The request is removed once no such node is left.
+fn asked_for<'a>(state: &ClusterState<'a>, out: &mut PlanBuilder) -> Option<&'a Instance> {
+    let cluster = &state.snapshot.cluster;
+    let id = cluster.annotation(names::CANCEL_MOVE)?;
+    let receiver = state.foreign_members.iter().copied().find(|it| it.id == id && it.is_only_receiving());
+    if receiver.is_none() {
+        let changes = MarkChanges::default().annotate(names::CANCEL_MOVE, None);
+        out.mark(Target::cluster(cluster), changes, Purpose::Progress, "remove the request to call off a move");
+    }
+    receiver
+}
+
 /// M3's add names no version, so a slow one can bring back an ID that has since been replaced or retired.
 fn added_too_late<'a>(state: &ClusterState<'a>) -> Option<&'a Instance> {
     let is_replaced = |it: &&Instance| {
@@ -37,7 +53,7 @@ fn added_too_late<'a>(state: &ClusterState<'a>) -> Option<&'a Instance> {
     let retired = state.slots().filter(|slot| !slot.is_lost && slot.state() == Some(VolumeState::Retired));
     let mut late =
         state.foreign_members.iter().copied().filter(is_replaced).chain(retired.flat_map(|slot| slot.member));
-    late.find(|instance| instance.shards.iter().all(|shard| !shard.source_id.is_empty()))
+    late.find(|instance| instance.is_only_receiving())
 }
 
 /// Without `parallelPodManagement`, Kubernetes makes no pod while one before it is unready, and a receiver is unready

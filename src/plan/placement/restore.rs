@@ -27,7 +27,9 @@ pub fn finish(state: &ClusterState, is_idle: bool, out: &mut PlanBuilder) {
     } else if let Some(at) = stamp.filter(|at| (now + 1..=now + STAMP_GOOD_FOR).contains(at)) {
         out.wake_at(at);
         out.block(stamp::restarts_are_due());
-    } else if stamp.is_some_and(|at| at <= now) && is_idle && have_all_restarted(state) {
+    } else if stamp > Some(now) {
+        stamp::write(state, out);
+    } else if stamp.is_some() && is_idle && have_all_restarted(state) {
         stamp::mark(state, out, names::RESTORED_AT, None, "note that every node has restarted since the restore");
     }
 }

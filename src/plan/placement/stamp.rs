@@ -14,7 +14,7 @@ pub fn mark(state: &ClusterState, out: &mut PlanBuilder, key: &str, value: Optio
 }
 
 /// Has every pod restarted that exists by now.
-fn write(state: &ClusterState, out: &mut PlanBuilder) {
+pub fn write(state: &ClusterState, out: &mut PlanBuilder) {
     let time = (state.snapshot.now + 1).to_string();
     mark(state, out, names::RESTORED_AT, Some(&time), "note that its nodes need a restart after the restore");
 }

@@ -7,7 +7,7 @@ use super::group::Group;
 use super::slot::Slot;
 use crate::api::names;
 use crate::plan::input::view::BudgetView;
-use crate::plan::output::{Action, Kind};
+use crate::plan::output::budget_key;
 use crate::render::budget::Budget;
 
 fn is_ours(state: &ClusterState, budget: &BudgetView) -> bool {
@@ -44,15 +44,18 @@ pub fn expected_pods(state: &ClusterState) -> u32 {
 /// False while an open budget is about to count more pods.
 pub fn expects_every_pod(state: &ClusterState) -> bool {
     let Some(budget) = ours(state).filter(|_| users_own(state).is_none()) else { return true };
-    let target = Kind::Budget.target(&budget.meta);
-    let is_refused = || {
-        let update = Action::UpdateBudget { target, budget: Budget::Closed, loosens: false };
-        state.is_refused(&update)
-    };
-    !matches!(budget.shape, Some(Budget::Open(pods)) if pods < expected_pods(state)) || is_refused()
+    let expected = expected_pods(state);
+    !matches!(budget.shape, Some(Budget::Open(pods)) if pods < expected)
+        || is_refused(state, &Budget::Open(expected))
+        || is_refused(state, &Budget::Closed)
 }
 
 /// Whether a set may go without the budget losing count of its pods.
 pub fn is_sealed(state: &ClusterState) -> bool {
-    ours(state).is_none_or(|budget| budget.shape == Some(Budget::Sealed))
+    ours(state).is_none_or(|budget| budget.shape == Some(Budget::Sealed)) || is_refused(state, &Budget::Sealed)
+}
+
+/// A quota or a policy that keeps drains unguarded must not stop our own work too.
+pub fn is_refused(state: &ClusterState, budget: &Budget) -> bool {
+    state.snapshot.refusals.get(budget_key(budget)).is_some_and(|refusal| refusal.is_final)
 }

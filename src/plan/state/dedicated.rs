@@ -2,23 +2,28 @@
 
 use super::cluster::ClusterState;
 use crate::api::names;
-use crate::plan::input::view::{BudgetView, DeploymentView};
+use crate::plan::input::view::{BudgetView, DeploymentView, Meta};
 use crate::render::Desired;
 use crate::render::metadata::component_labels;
 use crate::render::service::WantedService;
 
-pub fn deployment<'a>(state: &ClusterState<'a>) -> Option<&'a DeploymentView> {
+/// Without an owner, only what has our marks is ours: a user's own coordinators may well have this name.
+fn is_ours(state: &ClusterState, meta: &Meta) -> bool {
     let cluster = &state.snapshot.cluster;
-    let deployments = state.snapshot.objects.deployments.iter().map(AsRef::as_ref);
-    deployments.into_iter().find(|it| it.meta.owner.as_deref() == Some(cluster.uid()))
+    let is_marked =
+        || meta.is_coordinator() && meta.marks.labels.get(names::CLUSTER).is_some_and(|it| it == cluster.name());
+    meta.owner
+        .as_deref()
+        .map_or_else(|| is_marked() && cluster.spec.coordinator.is_some(), |owner| owner == cluster.uid())
+        && meta.name.strip_prefix(&names::coordinator_service("")) == Some(cluster.name())
+}
+
+pub fn deployment<'a>(state: &ClusterState<'a>) -> Option<&'a DeploymentView> {
+    state.snapshot.objects.deployments.iter().map(AsRef::as_ref).find(|it| is_ours(state, &it.meta))
 }
 
 pub fn budget<'a>(state: &ClusterState<'a>) -> Option<&'a BudgetView> {
-    let cluster = &state.snapshot.cluster;
-    let mut budgets = state.snapshot.objects.budgets.iter().map(AsRef::as_ref);
-    budgets.find(|it| {
-        it.meta.owner.as_deref() == Some(cluster.uid()) && it.meta.name == names::coordinator_service(cluster.name())
-    })
+    state.snapshot.objects.budgets.iter().map(AsRef::as_ref).find(|it| is_ours(state, &it.meta))
 }
 
 pub fn take_traffic(state: &ClusterState) -> bool {
@@ -34,9 +39,11 @@ pub fn take_traffic(state: &ClusterState) -> bool {
 
 /// The coordinator Service as it should be just now, where that is not yet as the spec has it.
 pub fn service_meanwhile(state: &ClusterState, desired: &Desired, wanted: &WantedService) -> Option<WantedService> {
-    let needed = desired.coordinator.as_ref().filter(|_| !wanted.headless)?.replicas;
-    let are_up =
-        deployment(state).is_some_and(|it| !it.meta.is_deleting && (take_traffic(state) || it.available >= needed));
+    let is_up =
+        |have: &DeploymentView, needed| !have.meta.is_deleting && (take_traffic(state) || have.available >= needed);
+    let needed = desired.coordinator.as_ref().map_or(Some(u32::MAX), |it| Some(it.as_ref()?.replicas));
+    let needed = needed.filter(|_| !wanted.headless)?;
+    let are_up = deployment(state).is_some_and(|have| is_up(have, needed));
     let nodes = || component_labels(state.snapshot.cluster.name(), names::COMPONENT_NODE);
     (!are_up).then(|| WantedService { selector: nodes(), ..wanted.clone() })
 }

@@ -12,14 +12,15 @@ pub struct Group<'a> {
     pub set_name: String,
     pub set: Option<&'a SetView>,
     pub wanted: Option<&'a WantedGroup>,
+    pub(super) size: u32,
     /// By ordinal.
     pub slots: Vec<Slot<'a>>,
 }
 
 impl<'a> Group<'a> {
-    /// Nodes in the spec.
+    /// Nodes in the spec or, while that is invalid, in the last one that was not.
     pub fn size(&self) -> u32 {
-        self.wanted.map_or(0, |wanted| wanted.spec.size())
+        self.size
     }
 
     pub fn replicas(&self) -> u32 {

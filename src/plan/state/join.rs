@@ -7,7 +7,7 @@ use super::cluster::{ClusterState, Distrust};
 use super::group::Group;
 use super::slot::Slot;
 use super::{index, keys, losses, older_etcd, restorable};
-use crate::api::{Gate, condition, names};
+use crate::api::{Gate, condition, limits, names};
 use crate::m3::HostId;
 use crate::m3::placement::Placement;
 use crate::plan::input::Snapshot;
@@ -26,6 +26,11 @@ impl Distrust {
     }
 }
 
+fn last_size(snapshot: &Snapshot, group: &str) -> Option<u32> {
+    let shown = snapshot.cluster.status.as_ref()?.groups.iter().find(|it| it.name == group)?;
+    Some(shown.desired).filter(|size| (1..=limits::NODES_PER_GROUP.unsigned_abs()).contains(size))
+}
+
 /// Pairs groups with sets by label. A set that is missing gets the name that its members or claims remember.
 fn groups<'a>(snapshot: &'a Snapshot, placement: Option<&'a Placement>) -> Vec<Group<'a>> {
     let (cluster, objects) = (snapshot.cluster.name(), &snapshot.objects);
@@ -42,11 +47,18 @@ fn groups<'a>(snapshot: &'a Snapshot, placement: Option<&'a Placement>) -> Vec<G
     let add = |groups: &mut Vec<Group<'a>>, name: &'a str, set_name: &str| {
         let is_taken = groups.iter().any(|group| group.name == name || group.set_name == set_name);
         if !is_taken && names::set_index(cluster, set_name).is_some() {
+            let set = objects.sets.iter().find(|set| set.meta.name == set_name).map(AsRef::as_ref);
+            let wanted = wanted.iter().find(|group| group.spec.name == name);
+            let size = match snapshot.desired.is_ok() {
+                true => wanted.map(|wanted| wanted.spec.size()),
+                false => last_size(snapshot, name).or(set.map(|set| set.replicas)),
+            };
             groups.push(Group {
                 name,
                 set_name: set_name.into(),
-                set: objects.sets.iter().find(|set| set.meta.name == set_name).map(AsRef::as_ref),
-                wanted: wanted.iter().find(|group| group.spec.name == name),
+                set,
+                wanted,
+                size: size.unwrap_or(0),
                 slots: Vec::new(),
             });
         }

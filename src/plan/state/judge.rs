@@ -46,8 +46,13 @@ impl<'a> Slot<'a> {
         self.is_outdated = pod.zip(revision).is_some_and(|(pod, it)| is_behind(pod, it) || self.is_misplaced);
         self.needs_newer_check = self.has_doubtful_check()
             && !snapshot.cluster.spec.frozen
-            && group.wanted.is_some()
-            && (group.set.is_some_and(|set| set.has_current_defaults()) || defaults::can_refresh(snapshot, group));
+            && match group.wanted {
+                Some(_) => {
+                    group.set.is_some_and(|set| set.has_current_defaults()) || defaults::can_refresh(snapshot, group)
+                }
+                // Its word that the data is lost waits for a valid spec, which brings the better check.
+                None => snapshot.desired.is_err() && self.pod.is_some_and(|pod| pod.check == VolumeCheck::Failed),
+            };
         if self.member.is_none() {
             // A node that is handing all its shards over is a member for as long as it has its data.
             let own = self.departing.iter().position(|instance| self.has_data_of(&instance.id));

@@ -157,7 +157,9 @@ fn machine_gone(state: &ClusterState, slot: &Slot, pod: &PodView) -> Option<Bloc
 
 /// Most serious first, and with every action accounted for: as refused, or as under way.
 pub fn all_blockers(state: &ClusterState, actions: &[Action], mut blockers: Vec<Blocked>) -> Vec<Blocked> {
-    for refused in actions.iter().filter_map(|action| gates::write_refused(state, action)) {
+    for refused in
+        actions.iter().filter(|it| !it.traits().guards_drains).filter_map(|action| gates::write_refused(state, action))
+    {
         if !blockers.contains(&refused) {
             blockers.push(refused);
         }
@@ -173,6 +175,11 @@ pub fn all_blockers(state: &ClusterState, actions: &[Action], mut blockers: Vec<
     // Whatever else is awaited may itself be waiting for the thaw.
     blockers.sort_by_key(|blocked| (!blocked.is_stalled, blocked.gate != Gate::NotFrozen, blocked.gate));
     blockers
+}
+
+pub fn unguarded_drains(state: &ClusterState, actions: &[Action]) -> Option<String> {
+    let refusal = actions.iter().filter(|it| it.traits().guards_drains).find_map(|action| state.refusal(action))?;
+    Some(format!("Drains are unguarded, since a PodDisruptionBudget cannot be written: {}", refusal.message))
 }
 
 /// A topology that lags behind the copy or the claims looks just like one that has gone back.

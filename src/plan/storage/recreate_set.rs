@@ -4,11 +4,12 @@
 use crate::api::{Gate, Steering, names};
 use crate::plan::gates;
 use crate::plan::input::view::{ConfigView, SetView};
-use crate::plan::output::{Action, Blocked, Kind, PlanBuilder, Purpose, delete};
+use crate::plan::output::{Action, Blocked, Kind, PlanBuilder, Purpose, delete, frozen};
 use crate::plan::state::{ClusterState, Group, budget, sets};
-use crate::render::group::{FixedSettings, Volume, WantedGroup};
+use crate::render::group::{FixedSettings, WantedGroup};
 use crate::render::metadata::MarkChanges;
 use crate::render::saved_set::SavedSet;
+use crate::render::volume::Volume;
 
 fn remaking(group: &Group) -> Blocked {
     let message = format!("{} is being made again around its pods", group.object());
@@ -33,25 +34,32 @@ pub fn plan(state: &ClusterState, group: &Group, set: &SetView, wanted: &WantedG
     };
     let next = next.filter(|next| grow_claims(group, set, next, wanted, out) && *next != set.fixed);
     let saved = sets::saved(state, group);
-    let is_current = |it: &SavedSet| next.is_some() && (&it.uid, it.version) == (&set.meta.uid, set.meta.version);
+    let is_current = |it: &SavedSet| next.is_some() && it.is_of(&set.meta.uid, set.meta.version);
     if let Some((config, saved)) = saved.filter(|(_, saved)| !saved.is_some_and(is_current)) {
         discard_saved(set, config, saved, out);
     }
     let Some(fixed) = next else { return true };
     let target = Kind::Set.target(&set.meta);
-    out.block(remaking(group));
-    match (saved, budget::is_sealed(state)) {
-        // The set's own size, unless it takes the spec's.
-        (None, _) => {
-            let is_resized =
-                fixed.volume.as_ref().map(|it| it.millibytes) == wanted.fixed.volume.as_ref().map(|it| it.millibytes);
+    let step = match saved {
+        None => {
+            // The set's own size, unless it takes the spec's.
+            let is_resized = fixed.millibytes() == wanted.fixed.millibytes();
             let size = if is_resized { &wanted.volume_size } else { &set.volume_size };
-            out.act(Action::SaveSet { target, fixed, size: size.clone() });
+            Action::SaveSet { target, fixed, size: size.clone() }
         }
-        (Some((_, Some(saved))), true) if (&saved.uid, saved.version) == (&set.meta.uid, set.meta.version) => {
-            out.act(Action::OrphanSet(target));
-        }
-        _ => {}
+        Some(_) => Action::OrphanSet(target),
+    };
+    // The budget admits no eviction while a set is about to go, so that must not be said of one that is held.
+    let backing_off = gates::write_refused(state, &step).filter(|_| state.is_backing_off(&step));
+    if let Some(blocked) = state.snapshot.cluster.spec.frozen.then(|| frozen(&step.to_string())).or(backing_off) {
+        out.block(blocked);
+        return true;
+    }
+    out.block(remaking(group));
+    if saved.is_none_or(|(_, saved)| {
+        budget::is_sealed(state) && saved.is_some_and(|it| it.is_of(&set.meta.uid, set.meta.version))
+    }) {
+        out.act(step);
     }
     false
 }
@@ -97,7 +105,7 @@ fn grow_claims(
     wanted: &WantedGroup,
     out: &mut PlanBuilder,
 ) -> bool {
-    let size = |fixed: &FixedSettings| fixed.volume.as_ref().and_then(|volume| volume.millibytes);
+    let size = FixedSettings::millibytes;
     // A claim that somebody made smaller than the template is left alone until the template grows.
     let has_grown = size(next) > size(&set.fixed) || set.meta.annotation(names::REMADE).is_some();
     if !has_grown || size(next) != size(&wanted.fixed) {
@@ -105,7 +113,8 @@ fn grow_claims(
     }
     let (mut are_taken, mut behind) = (true, Vec::new());
     for (slot, claim) in sets::staying_claims(group) {
-        if claim.requested < size(next) {
+        // A request that the driver cannot meet is lowered, as far as Kubernetes allows that.
+        if claim.requested < size(next) || (claim.requested > size(next) && claim.capacity < size(next)) {
             out.act(Action::ExpandClaim { target: Kind::Claim.target(&claim.meta), size: wanted.volume_size.clone() });
             are_taken = false;
         } else if claim.capacity < size(next) && slot.pod.is_some() {
@@ -117,7 +126,8 @@ fn grow_claims(
         let why = claim.resizing.as_ref().map(|why| format!("; {object} has {why}")).unwrap_or_default();
         let message =
             format!("{} volumes in group {} have yet to reach {}{why}", behind.len(), group.name, wanted.volume_size);
-        let advice = "Wait. If the storage driver finishes only at a restart, set spec.rollout.restartAt.";
+        let advice = "If the storage driver finishes only at a restart, set spec.rollout.restartAt. \
+                      If it cannot give this size, set the size back.";
         out.block(Blocked::new(Gate::VolumesExpanded, object, message, advice));
     }
     are_taken

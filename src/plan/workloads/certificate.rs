@@ -2,7 +2,7 @@
 
 use crate::api::names;
 use crate::plan::gates;
-use crate::plan::output::{Halt, Kind, PlanBuilder, Purpose};
+use crate::plan::output::{Action, Halt, Kind, PlanBuilder, Purpose};
 use crate::plan::state::ClusterState;
 use crate::render::metadata::MarkChanges;
 
@@ -15,8 +15,12 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) -> Result<(), Halt> {
         if set.meta.annotation(names::CERTIFICATE).is_some() {
             changes = changes.annotate(names::RESTART_FOR, Some("a rotated etcd certificate"));
         }
-        out.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "note the certificate for etcd");
-        outcome = Err(Halt::Certificate);
+        let (target, what) = (Kind::Set.target(&set.meta), "note the certificate for etcd");
+        let note = Action::Mark { target, changes, purpose: Purpose::Progress, what };
+        if !state.is_refused(&note) {
+            outcome = Err(Halt::Certificate);
+        }
+        out.act(note);
     }
     outcome
 }

@@ -1,18 +1,35 @@
 //! The ConfigMaps with M3's config.
 
 use crate::api::names;
+use crate::plan::input::view::ConfigView;
 use crate::plan::output::{Action, Kind, PlanBuilder, delete};
 use crate::plan::state::ClusterState;
 use crate::render::Desired;
 use crate::render::config_map::ConfigData;
 
-pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
-    let (cluster, objects, wanted) = (&state.snapshot.cluster, &state.snapshot.objects, &desired.config);
-    let find = |name: &str| objects.configs.iter().find(|config| config.meta.name == name);
-    let is_mounted = |name: &str| {
-        objects.sets.iter().any(|set| set.config == name)
-            || objects.pods.iter().chain(&objects.coordinators).any(|pod| pod.config == name)
-    };
+fn find<'a>(state: &ClusterState<'a>, name: &str) -> Option<&'a ConfigView> {
+    state.snapshot.objects.configs.iter().map(AsRef::as_ref).find(|config| config.meta.name == name)
+}
+
+fn is_mounted(state: &ClusterState, name: &str) -> bool {
+    let objects = &state.snapshot.objects;
+    objects.sets.iter().any(|set| set.config == name)
+        || objects.deployments.iter().any(|deployment| deployment.config == name)
+        || objects.pods.iter().chain(&objects.coordinators).any(|pod| pod.config == name)
+}
+
+/// Whether the spec or a pod needs it, whoever owns it.
+pub fn is_in_use(state: &ClusterState, desired: &Desired, name: &str) -> bool {
+    let cluster = &state.snapshot.cluster;
+    name == desired.config.copy
+        || name == cluster.spec.own_config_map().unwrap_or(&names::config_map(cluster.name()))
+        || desired.coordinators().is_some_and(|wanted| wanted.config_name == name)
+        || is_mounted(state, name)
+}
+
+/// Those without which no pod could start.
+pub fn create_missing(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
+    let (objects, wanted, find) = (&state.snapshot.objects, &desired.config, |name: &str| find(state, name));
     let mut created = Vec::new();
     let mut create = |name: &str, content: &ConfigData| {
         let action = Action::CreateConfig { name: name.into(), content: content.clone() };
@@ -31,25 +48,24 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
             create(&set.config, &content);
         }
     }
+}
 
+pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
+    let (cluster, wanted) = (&state.snapshot.cluster, &desired.config);
+    create_missing(state, desired, out);
     // Pods from the Go operator mount this one itself, so it keeps its content for as long as any does.
-    let shown = names::config_map(cluster.name());
-    let own = cluster.spec.own_config_map();
-    match find(&shown) {
-        None if own.is_none() => create(&shown, &wanted.content),
-        Some(config) if own.is_none() && config.digest != wanted.digest && !is_mounted(&shown) => {
-            out.act(Action::UpdateConfig {
-                target: Kind::Config.target(&config.meta),
-                content: wanted.content.clone(),
-            });
+    let (shown, content) = (names::config_map(cluster.name()), || wanted.content.clone());
+    match find(state, &shown) {
+        _ if cluster.spec.own_config_map().is_some() => {}
+        None => out.act(Action::CreateConfig { name: shown.clone(), content: content() }),
+        Some(config) if config.digest != wanted.digest && !is_mounted(state, &shown) => {
+            out.act(Action::UpdateConfig { target: Kind::Config.target(&config.meta), content: content() });
         }
-        _ => {}
+        Some(_) => {}
     }
-    for config in objects.configs.iter().filter(|config| config.meta.owner.as_deref() == Some(cluster.uid())) {
-        let name = config.meta.name.as_str();
-        let is_coordinators = desired.coordinator.as_ref().is_some_and(|it| it.config_name == name);
-        let is_wanted = is_coordinators || name == wanted.copy || name == own.unwrap_or(&shown) || is_mounted(name);
-        if name.starts_with(&shown) && !is_wanted && !config.meta.is_deleting {
+    let ours = state.snapshot.objects.configs.iter().filter(|it| it.meta.owner.as_deref() == Some(cluster.uid()));
+    for config in ours.filter(|it| it.meta.name.starts_with(&shown) && !it.meta.is_deleting) {
+        if !is_in_use(state, desired, &config.meta.name) {
             out.act(delete(Kind::Config.target(&config.meta), "nothing mounts it"));
         }
     }

@@ -10,7 +10,8 @@ use crate::render::coordinator::WantedCoordinator;
 
 pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
     let (have, budget) = (dedicated::deployment(state), dedicated::budget(state));
-    let Some(wanted) = &desired.coordinator else {
+    let Ok(wanted) = &desired.coordinator else { return };
+    let Some(wanted) = wanted else {
         let why = "the spec has no coordinator";
         let unused = have.filter(|it| !it.meta.is_deleting && !dedicated::take_traffic(state));
         out.act_all(unused.map(|it| delete(Kind::Deployment.target(&it.meta), why)));

@@ -49,6 +49,24 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> S
     work
 }
 
+/// For when nothing else may change: only the sets whose members would otherwise have no pod.
+pub fn bring_back(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> SetWork {
+    let mut work = SetWork::default();
+    let is_known = |group: &&Group| desired.groups.iter().any(|wanted| wanted.spec.name == group.name);
+    for group in state.groups.iter().filter(is_known).filter(|group| group.instances().next().is_some()) {
+        match group.set {
+            _ if sets::is_between_sets(state, group) => {
+                recreate_set::restore(group, out);
+                work.is_recreating = true;
+            }
+            None => create(state, desired, group, out),
+            Some(set) if set.replicas < needed(state, group) && !set.meta.is_deleting => scale(state, group, set, out),
+            Some(_) => {}
+        }
+    }
+    work
+}
+
 /// The size that has a pod for every member.
 fn needed(state: &ClusterState, group: &Group) -> u32 {
     let is_needed = |slot: &&Slot| match state.knows_members() {

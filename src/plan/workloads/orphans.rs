@@ -1,23 +1,30 @@
-//! Objects of ours that have lost their owner, as after `--cascade=orphan`.
+//! Objects of ours that have lost their owner, as after `--cascade=orphan` or a restore by a backup tool.
 
-use crate::plan::input::view::Meta;
+use super::config_maps;
+use crate::api::names;
 use crate::plan::output::{Action, Kind, PlanBuilder};
-use crate::plan::state::ClusterState;
+use crate::plan::state::{ClusterState, budget, dedicated};
 use crate::render::Desired;
 
+/// A user's duplicate has our labels too, so only the names that are in use count.
 pub fn adopt(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
-    let objects = &state.snapshot.objects;
-    let sets = objects.sets.iter().map(|set| (Kind::Set, &set.meta));
-    let services = objects.services.iter().map(|service| (Kind::Service, &service.meta));
-    let configs = objects.configs.iter().map(|config| (Kind::Config, &config.meta));
-    let is_ours = |kind, meta: &Meta| match kind {
-        Kind::Service => desired.services.iter().any(|wanted| wanted.name == meta.name),
-        Kind::Config => meta.name == desired.config.copy,
-        _ => state.groups.iter().any(|group| group.set_name == meta.name),
+    let (cluster, objects) = (&state.snapshot.cluster, &state.snapshot.objects);
+    let is_needed = |name: &str| {
+        let is_made_by_us =
+            name.starts_with(&names::config_map(cluster.name())) && cluster.spec.own_config_map() != Some(name);
+        let history = cluster.status.iter().flat_map(|status| &status.history).map(|entry| &entry.revision);
+        (is_made_by_us && config_maps::is_in_use(state, desired, name))
+            || history.chain([&desired.revision]).any(|revision| name == names::revision(cluster.name(), revision))
     };
-    for (kind, meta) in sets.chain(services).chain(configs) {
-        if meta.owner.is_none() && !meta.is_deleting && is_ours(kind, meta) {
-            out.act(Action::Own(kind.target(meta)));
-        }
-    }
+    let configs = objects.configs.iter().filter(|it| it.meta.owner.is_none());
+    let configs = configs.filter(|it| is_needed(&it.meta.name));
+    let services =
+        objects.services.iter().filter(|it| desired.services.iter().any(|wanted| wanted.name == it.meta.name));
+    let children = (state.sets().map(|(_, set)| (Kind::Set, &set.meta)))
+        .chain(services.map(|it| (Kind::Service, &it.meta)))
+        .chain(configs.map(|it| (Kind::Config, &it.meta)))
+        .chain(dedicated::deployment(state).map(|it| (Kind::Deployment, &it.meta)))
+        .chain(budget::ours(state).into_iter().chain(dedicated::budget(state)).map(|it| (Kind::Budget, &it.meta)));
+    let orphans = children.filter(|(_, meta)| meta.owner.is_none() && !meta.is_deleting);
+    out.act_all(orphans.map(|(kind, meta)| Action::Own(kind.target(meta))));
 }

@@ -13,18 +13,32 @@ use crate::render::Desired;
 use crate::render::service::{self, WantedService};
 
 pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
-    let objects = &state.snapshot.objects;
-    for wanted in &desired.services {
-        let meanwhile = dedicated::service_meanwhile(state, desired, wanted);
-        let mut wanted = meanwhile.map_or(Cow::Borrowed(wanted), Cow::Owned);
-        if let Some(keeps_senders) = downsampling::keeps_senders(state, desired).filter(|_| !wanted.headless) {
-            wanted.to_mut().keeps_senders = Some(keeps_senders);
-        }
-        match objects.services.iter().find(|service| service.meta.name == wanted.name) {
+    for (have, wanted) in pairs(state, desired) {
+        match have {
             Some(service) => follow_spec(service, &wanted, out),
             None => out.act(Action::CreateService(wanted.into_owned())),
         }
     }
+}
+
+pub fn create_missing(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
+    let missing = pairs(state, desired).filter(|(have, _)| have.is_none());
+    out.act_all(missing.map(|(_, wanted)| Action::CreateService(wanted.into_owned())));
+}
+
+/// Each Service, and how it should be just now.
+fn pairs<'a>(
+    state: &'a ClusterState,
+    desired: &'a Desired,
+) -> impl Iterator<Item = (Option<&'a ServiceView>, Cow<'a, WantedService>)> {
+    desired.services.iter().map(move |wanted| {
+        let mut wanted = dedicated::service_meanwhile(state, desired, wanted).map_or(Cow::Borrowed(wanted), Cow::Owned);
+        if let Some(keeps_senders) = downsampling::keeps_senders(state, desired).filter(|_| !wanted.headless) {
+            wanted.to_mut().keeps_senders = Some(keeps_senders);
+        }
+        let services = &state.snapshot.objects.services;
+        (services.iter().map(AsRef::as_ref).find(|service| service.meta.name == wanted.name), wanted)
+    })
 }
 
 /// Its type, and ports that others added, stay as they are.

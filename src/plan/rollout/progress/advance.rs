@@ -47,7 +47,10 @@ pub fn advance(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -
 
 /// The rollout that status has, unless the spec has moved on, or one that begins now. A restart has no revision.
 fn current(state: &ClusterState, out: &mut PlanBuilder) -> Option<RolloutStatus> {
-    let stored = out.record_mut().rollout.take();
+    let mut stored = out.record_mut().rollout.take();
+    for rollout in stored.iter_mut().filter(|it| encoding::past_seconds(&it.step_since, state.snapshot.now).is_none()) {
+        rollout.step_since = encoding::time(state.snapshot.now);
+    }
     if let Some(rollout) = stored.as_ref().filter(|rollout| !rollout.revision.is_empty()) {
         if rollout.revision == state.revision {
             return stored;
@@ -95,7 +98,9 @@ impl Progress<'_> {
         }
         let updated = RolloutCounts::of(state, &self.rollout).up;
         let stored = state.stored_rollout().filter(|it| it.step_since == self.rollout.step_since);
-        let earlier = stored.filter(|it| it.updated_pods >= updated).and_then(|it| encoding::seconds(&it.idle_since));
+        let earlier = stored
+            .filter(|it| it.updated_pods >= updated)
+            .and_then(|it| encoding::past_seconds(&it.idle_since, self.now()));
         let (since, allowed) = (earlier.unwrap_or(self.now()), self.policy.deadline_seconds());
         self.rollout.idle_since = encoding::time(since);
         if self.now() < since.saturating_add(allowed) {

@@ -10,8 +10,9 @@ pub fn time(seconds: i64) -> String {
     Timestamp::from_second(seconds).unwrap_or_default().to_string()
 }
 
-pub fn seconds(time: &str) -> Option<i64> {
-    time.parse::<Timestamp>().ok().map(Timestamp::as_second)
+/// `None` too for a time that has yet to come, by more than clocks differ: whatever counts from it would never end.
+pub fn past_seconds(time: &str, now: i64) -> Option<i64> {
+    time.parse::<Timestamp>().ok().map(Timestamp::as_second).filter(|at| *at <= now + 60)
 }
 
 pub fn steps_digest(policy: &Rollout) -> String {

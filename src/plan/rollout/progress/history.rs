@@ -1,10 +1,12 @@
 //! `status.history`, and the ConfigMap that holds the fields of each revision in it.
 
 use super::{counts, encoding};
-use crate::api::{HistoryEntry, Outcome, RolloutStatus, last_completed, names};
+use crate::api::{HistoryEntry, M3DBCluster, Outcome, RolloutStatus, last_completed, names};
 use crate::plan::output::{Action, Kind, PlanBuilder, delete};
 use crate::plan::state::{ClusterState, Group};
-use crate::render::Desired;
+use crate::render::config_map::ConfigData;
+use crate::render::revision::Revision;
+use crate::render::{self, Desired};
 
 /// A revision is stored while the spec has it, since afterwards nothing else does.
 pub fn keep_revisions(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
@@ -16,14 +18,27 @@ pub fn keep_revisions(state: &ClusterState, desired: &Desired, out: &mut PlanBui
         let revision = config.meta.name.rsplit('-').next().unwrap_or_default();
         has_current |= revision == desired.revision;
         let is_wanted = revision == state.revision || listed.clone().any(|kept| kept == revision);
-        if !is_wanted && config.meta.owner.as_deref() == Some(cluster.uid()) && !config.meta.is_deleting {
+        if config.meta.is_deleting {
+            continue;
+        } else if !is_wanted && config.meta.owner.as_deref() == Some(cluster.uid()) {
             out.act(delete(Kind::Config.target(&config.meta), "its revision is not in the history"));
+        } else if revision == desired.revision && config.revision.iter().any(|it| is_damaged(cluster, desired, it)) {
+            out.act(delete(Kind::Config.target(&config.meta), "it is damaged, and is made again from the spec"));
         }
     }
     if !has_current {
         let name = names::revision(cluster.name(), &desired.revision);
         out.act(Action::CreateConfig { name, content: desired.stored_revision.clone() });
     }
+}
+
+/// It may differ from the spec in spelling alone, as in `1Gi` and `1024Mi`.
+fn is_damaged(cluster: &M3DBCluster, desired: &Desired, stored: &ConfigData) -> bool {
+    let gives_revision = |it: Revision| {
+        let cluster = M3DBCluster { spec: it.restore(&cluster.spec), ..cluster.clone() };
+        render::desired(&cluster, it.own_config.as_ref()).is_ok_and(|again| again.revision == desired.revision)
+    };
+    *stored != desired.stored_revision && !Revision::from_stored(stored).is_some_and(gives_revision)
 }
 
 /// The last that completed stays, however old.

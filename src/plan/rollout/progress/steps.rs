@@ -36,7 +36,7 @@ impl Progress<'_> {
     }
 
     pub(super) fn pause_end(&self, length: i64) -> i64 {
-        encoding::seconds(&self.rollout.step_since).unwrap_or(0).saturating_add(length)
+        encoding::past_seconds(&self.rollout.step_since, self.now()).unwrap_or(0).saturating_add(length)
     }
 
     fn has_come(&mut self, moment: i64) -> bool {
@@ -65,8 +65,13 @@ impl Progress<'_> {
         if let Some(reading) = snapshot.reading.as_ref().filter(|reading| reading.id == id) {
             return self.record(analysis, reading);
         }
-        let last =
-            self.out.record().measurements.last().filter(|_| taken > 0).and_then(|it| encoding::seconds(&it.time));
+        let last = self
+            .out
+            .record()
+            .measurements
+            .last()
+            .filter(|_| taken > 0)
+            .and_then(|it| encoding::past_seconds(&it.time, snapshot.now));
         if last.is_none_or(|last| self.has_come(last.saturating_add(analysis.interval_seconds()))) {
             self.out.measure(Measure { id, analysis: analysis.clone() });
         }
