@@ -18,6 +18,7 @@ mod rollout_status;
 mod runtime_options;
 mod spec;
 mod status;
+mod tier;
 mod topic;
 mod validate;
 
@@ -31,5 +32,6 @@ pub use rollout_status::*;
 pub use runtime_options::*;
 pub use spec::*;
 pub use status::*;
+pub use tier::Tier;
 pub use topic::*;
 pub use validate::{Invalid, limits, validate};

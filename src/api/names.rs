@@ -42,7 +42,8 @@ keys! {
 
     /// On a cluster: such a request and its number, from when it is taken until status shows its effect.
     ROLLOUT_TAKEN = "rollout-taken";
-    /// On a cluster: the time of a restore, in Unix seconds, until every older pod has restarted.
+    /// On a cluster: the time of a restore, in Unix seconds, until every older pod has restarted. On the
+    /// coordinators' pod template: the same, to bring that about.
     RESTORED_AT = "restored-at";
     /// On a set: the storage class that it is approved to move to, until it has; empty for the default.
     MOVE_TO_CLASS = "move-to-class";
@@ -60,12 +61,15 @@ keys! {
     UPDATE_IN_PROGRESS = "parallel-update-in-progress";
     /// On a set: a digest of the spec that its template came from. A set without it is not adopted yet.
     REVISION = "revision";
-    /// On a set: a digest of its pod spec as the API server stored it, to notice edits by hand.
+    /// On a set: a digest of its pod spec as the API server stored it, to notice edits by hand. On a Deployment:
+    /// its image, likewise.
     FINGERPRINT = "fingerprint";
     /// On a set: the pod revisions, with commas between, of rollouts that a later one overtook.
     SUPERSEDED = "superseded";
     /// On a set: the revision of pods that lack only our newer defaults, then `=` and the revision that has them.
     KEPT_REVISION = "kept-revision";
+    /// On the coordinators' Deployment: the config with consistency levels that its pods, made by 0.15, do without.
+    LACKED_CONFIG = "lacked-config";
     /// On a set: the host IDs of the replacements in a row that were lost before they were filled, one on each line.
     FAILED_REFILLS = "failed-refills";
     /// On a set: the generation of the spec for which its pods last joined the placement.
@@ -208,6 +212,11 @@ pub fn config_map(cluster: &str) -> String {
 /// The ConfigMap that holds the fields of one revision.
 pub fn revision(cluster: &str, revision: &str) -> String {
     format!("{REVISION_PREFIX}{cluster}-{revision}")
+}
+
+/// The ConfigMap that holds one revision of `spec.coordinator`.
+pub fn coordinator_revision(cluster: &str, revision: &str) -> String {
+    format!("m3db-coordinators-{cluster}-{revision}")
 }
 
 /// The ConfigMap with the copy of the placement and the namespaces.

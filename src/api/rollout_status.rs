@@ -84,7 +84,7 @@ pub enum MeasurementResult {
 pub struct HistoryEntry {
     /// Counts up from 1.
     pub number: u32,
-    /// The revision of the spec. The ConfigMap `m3db-revision-<cluster>-<revision>` holds its fields.
+    /// Its revision. For the nodes, the ConfigMap `m3db-revision-<cluster>-<revision>` holds its fields.
     pub revision: String,
     /// Its image.
     pub image: String,

@@ -54,6 +54,9 @@ pub struct Status {
     /// Digests of the downsampling rules that the spec has had, and that are therefore never refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted_rules: Option<Vec<String>>,
+    /// The dedicated coordinators, if the spec has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coordinators: Option<CoordinatorsStatus>,
     /// The rollout that is under way, or that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
@@ -119,6 +122,21 @@ pub struct GroupStatus {
     pub desired_storage_class: String,
     /// Its pods' volumes that have the size and the class of the current spec.
     pub current_volumes: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct CoordinatorsStatus {
+    /// Pods in the spec.
+    pub desired: u32,
+    /// Pods that take requests.
+    pub ready: u32,
+    /// Pods that run the current spec.
+    pub updated: u32,
+    /// The revision of `spec.coordinator`: a digest of its image, resources and config.
+    pub revision: String,
+    /// Its latest revisions, oldest first. The ConfigMap `m3db-coordinators-<cluster>-<revision>` holds each.
+    pub history: Vec<HistoryEntry>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

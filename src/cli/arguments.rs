@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::output::Format;
-use crate::api::duration;
+use crate::api::{Tier, duration};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -107,20 +108,8 @@ pub(super) enum Command {
     Abort(Cluster),
     /// Take up a rollout that failed or was aborted
     Retry(Cluster),
-    /// Set the nodes' part of the spec back to an earlier revision, and approve that
-    Undo {
-        #[command(flatten)]
-        cluster: Cluster,
-        /// A number or a revision from `history` [default: the last other one that completed]
-        #[arg(long, value_name = "REVISION")]
-        to_revision: Option<String>,
-        /// Show what would change, and change nothing
-        #[arg(long)]
-        dry_run: bool,
-        /// Do not ask before leaving a revision that was rolled out in full
-        #[arg(short, long)]
-        yes: bool,
-    },
+    /// Set the spec back to an earlier revision of the nodes or of the coordinators, and approve that
+    Undo(Undo),
     /// List a cluster's revisions
     History {
         #[command(flatten)]
@@ -189,6 +178,24 @@ pub(super) struct Cluster {
     /// The M3DBCluster
     #[arg(value_parser = cluster_name)]
     pub name: String,
+}
+
+#[derive(Args)]
+pub(super) struct Undo {
+    #[command(flatten)]
+    pub cluster: Cluster,
+    /// A number or a revision from `history` [default: the last other one that completed]
+    #[arg(long, value_name = "REVISION")]
+    pub to_revision: Option<String>,
+    /// What to set back [default: what has not come up, or else what changed last; nodes for a revision's number]
+    #[arg(long, value_parser = PossibleValuesParser::new(["nodes", "coordinators"]).map(|name| if name == "nodes" { Tier::Nodes } else { Tier::Coordinators }))]
+    pub tier: Option<Tier>,
+    /// Show what would change, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask before leaving a revision that was rolled out in full
+    #[arg(short, long)]
+    pub yes: bool,
 }
 
 #[derive(Args)]

@@ -29,6 +29,15 @@ pub(super) fn between(field: &str, from: &Value, to: &Value) -> Vec<Change> {
 }
 
 impl Change {
+    /// The field and what it has become, on one line.
+    pub fn summary(&self) -> String {
+        let (from, to) =
+            (self.from.as_str().unwrap_or_default(), self.to.as_str().map_or(self.to.to_string(), Into::into));
+        let mut added = to.lines().filter(|line| !from.lines().any(|known| known == *line));
+        let value = added.next().filter(|_| !self.to.is_null()).map_or("(removed)", str::trim);
+        format!("{}={}", self.field.trim_start_matches('.'), value.chars().take(60).collect::<String>())
+    }
+
     pub fn text(&self) -> String {
         let shown = |value: &Value| value.as_str().filter(|it| !it.is_empty()).map_or(value.to_string(), Into::into);
         let (field, from, to) = (&self.field, shown(&self.from), shown(&self.to));

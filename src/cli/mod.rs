@@ -9,6 +9,7 @@ mod failure;
 mod input;
 mod output;
 pub mod redact;
+mod returns;
 mod session;
 pub mod verdict;
 

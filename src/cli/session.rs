@@ -13,12 +13,13 @@ use serde_json::json;
 use super::arguments::{Place, object_name};
 use super::failure::{Failure, Result, fail};
 use super::verdict::Sight;
-use crate::api::{M3DBCluster, names};
+use crate::api::{Coordinator, M3DBCluster, Tier, names};
 use crate::clients::kubernetes::{Kubernetes, Resource, Scope};
 use crate::clients::{self, http::Http};
 use crate::observe::{once, parse};
 use crate::plan::{Kind, Target, Topology};
 use crate::render::config_map::ConfigData;
+use crate::render::coordinator;
 use crate::render::revision::Revision;
 
 const SLOWEST_REPLY: Duration = Duration::from_secs(30);
@@ -117,11 +118,14 @@ impl Session {
         let image = |pod: &DynamicObject| {
             Some((pod.metadata.name.clone()?, pod.data["spec"]["containers"][0]["image"].as_str()?.to_owned()))
         };
+        let of_tier =
+            |tier| pods.iter().map(parse::pod).filter(|pod| pod.meta.tier() == Some(tier)).map(Arc::new).collect();
         Ok(Sight {
             cluster,
             sets: sets.iter().map(parse::set).collect(),
             images: pods.iter().filter_map(image).collect::<BTreeMap<_, _>>(),
-            pods: pods.iter().map(parse::pod).filter(|pod| !pod.meta.is_coordinator()).map(Arc::new).collect(),
+            pods: of_tier(Tier::Nodes),
+            coordinators: of_tier(Tier::Coordinators),
         })
     }
 
@@ -141,11 +145,17 @@ impl Session {
     }
 
     pub async fn revision(&self, cluster: &str, revision: &str) -> Result<Revision> {
-        let name = names::revision(cluster, revision);
-        let stored = self.scope(Kind::Config).get(&name).await?;
-        let revision = stored.and_then(|it| Revision::from_stored(&parse::config_data(&it)));
-        let unusable = || Failure::new(format!("configmap/{name}, which held that revision, is gone or damaged"));
-        revision.filter(|it| !it.spec.image.is_empty()).ok_or_else(unusable)
+        let read = |stored: &ConfigData| Revision::from_stored(stored).filter(|it| !it.spec.image.is_empty());
+        self.stored_revision(&names::revision(cluster, revision), read).await
+    }
+
+    pub async fn coordinator_revision(&self, cluster: &str, revision: &str) -> Result<Coordinator> {
+        self.stored_revision(&names::coordinator_revision(cluster, revision), coordinator::from_stored).await
+    }
+
+    async fn stored_revision<T>(&self, name: &str, read: impl Fn(&ConfigData) -> Option<T>) -> Result<T> {
+        let revision = self.scope(Kind::Config).get(name).await?.and_then(|it| read(&parse::config_data(&it)));
+        revision.ok_or_else(|| Failure::new(format!("configmap/{name}, which held that revision, is gone or damaged")))
     }
 
     /// Only if the cluster is still as it was read. Returns whether it was.

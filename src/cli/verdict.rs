@@ -19,6 +19,7 @@ pub struct Sight {
     pub cluster: Arc<M3DBCluster>,
     pub sets: Vec<SetView>,
     pub pods: Vec<Arc<PodView>>,
+    pub coordinators: Vec<Arc<PodView>>,
     /// By pod name.
     pub images: BTreeMap<String, String>,
 }
@@ -100,6 +101,11 @@ impl Sight {
 
     /// Whether the pod runs what the spec asks for.
     pub fn is_current(&self, pod: &PodView) -> bool {
+        if let Some(tier) = self.status().coordinators.as_ref().filter(|_| pod.meta.group().is_none()) {
+            let newest = self.coordinators.iter().max_by_key(|pod| pod.meta.created);
+            let revision = |pod: &PodView| pod.meta.annotation(names::REVISION).map(String::from);
+            return tier.updated > 0 && newest.is_some_and(|newest| revision(newest) == revision(pod));
+        }
         self.group_of(pod).is_some_and(|(group, set)| !Self::is_pending(group, set) && follows(pod, set))
     }
 
@@ -127,7 +133,11 @@ impl Sight {
 
     /// A pod of the spec's revision that will not come up.
     fn hopeless_pod(&self) -> Option<String> {
-        self.pods.iter().filter(|pod| !pod.meta.is_deleting && self.is_current(pod)).find_map(|pod| {
+        // Status names a coordinator only if it has the current spec.
+        let is_named =
+            |pod: &&Arc<PodView>| self.status().blockers.iter().any(|it| it.object == Kind::Pod.named(&pod.meta.name));
+        let pods = self.pods.iter().filter(|pod| self.is_current(pod)).chain(self.coordinators.iter().filter(is_named));
+        pods.filter(|pod| !pod.meta.is_deleting).find_map(|pod| {
             let (name, fault) = (&pod.meta.name, pod.fault.as_ref()?);
             match fault.kind {
                 FaultKind::ImagePull => Some(format!("{name} cannot pull its image {}", fault.message)),

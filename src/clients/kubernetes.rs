@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use json_patch::jsonptr::PointerBuf;
+use json_patch::{AddOperation, PatchOperation};
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::coordination::v1::Lease;
@@ -115,6 +117,11 @@ impl Kubernetes {
     }
 }
 
+/// The operation that sets a field, whether it exists or not.
+pub fn put(path: &[&str], value: Value) -> PatchOperation {
+    PatchOperation::Add(AddOperation { path: PointerBuf::from_tokens(path.iter().copied()), value })
+}
+
 impl Scope<'_> {
     async fn call<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
         let _permit = self.kubernetes.permits.acquire().await;
@@ -202,11 +209,10 @@ impl Scope<'_> {
     }
 
     /// JSON Patch, for replacing a part whole.
-    pub async fn edit(&self, target: &Target, mut operations: Vec<Value>) -> Result<DynamicObject> {
-        operations.push(serde_json::json!({"op": "replace", "path": "/metadata/resourceVersion", "value": target.version.to_string()}));
-        let patch = serde_json::from_value(operations.into())
-            .map_err(|error| Error::failed("cannot form the patch", &error))?;
-        self.call(self.api.patch(&target.name, &Self::patch_params(), &Patch::Json::<Value>(patch))).await
+    pub async fn edit(&self, target: &Target, mut operations: Vec<PatchOperation>) -> Result<DynamicObject> {
+        operations.push(put(&["metadata", "resourceVersion"], target.version.to_string().into()));
+        let patch = Patch::Json::<Value>(json_patch::Patch(operations));
+        self.call(self.api.patch(&target.name, &Self::patch_params(), &patch)).await
     }
 
     /// The object as it is now, unless it went at once.

@@ -1,14 +1,16 @@
 //! Writes to Kubernetes. Each reply goes into the cache, so the next plan never mistakes our own write for work to do.
 
+use json_patch::jsonptr::PointerBuf;
+use json_patch::{PatchOperation, RemoveOperation};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
 use super::Executor;
 use crate::api::names;
-use crate::clients::kubernetes::Scope;
+use crate::clients::kubernetes::{Scope, put};
 use crate::clients::{Error, Result};
-use crate::plan::{Kind, Target};
+use crate::plan::{CoordinatorChange, Kind, Target};
 use crate::render::Desired;
 use crate::render::group::WantedGroup;
 use crate::render::metadata::MarkChanges;
@@ -26,15 +28,27 @@ impl Executor<'_> {
         found.ok_or_else(|| Error::Stale(format!("the spec has no group {group}")))
     }
 
-    pub(super) async fn write_coordinators(&self, target: Option<&Target>) -> Result<()> {
+    pub(super) fn coordinators(&self) -> Result<Value> {
         let snapshot = &self.seen.snapshot;
-        let wanted = snapshot.desired.iter().find_map(|desired| desired.coordinators());
-        let wanted = wanted.ok_or_else(|| gone("spec.coordinator"))?;
-        let mut object = wanted.deployment(&snapshot.cluster, snapshot.certificate_digest());
-        match target {
-            Some(target) => self.edit(target, vec![put("/spec", object["spec"].take())]).await,
-            None => self.create(Kind::Deployment, object).await,
-        }
+        let wanted = snapshot.desired.iter().find_map(Desired::coordinators).ok_or_else(|| gone("spec.coordinator"))?;
+        Ok(wanted.deployment(&snapshot.cluster, snapshot.certificate_digest()))
+    }
+
+    pub(super) async fn update_coordinators(&self, target: &Target, change: CoordinatorChange) -> Result<()> {
+        let spec = match change {
+            CoordinatorChange::Template => {
+                // An empty fingerprint has the image recorded again, as admission has left it.
+                let spec = put(&["spec"], self.coordinators()?["spec"].take());
+                return self
+                    .edit(target, vec![spec, put(&["metadata", "annotations", names::FINGERPRINT], json!(""))])
+                    .await;
+            }
+            CoordinatorChange::Replicas(count) => json!({"replicas": count}),
+            CoordinatorChange::Restart(at) => {
+                json!({"template": {"metadata": {"annotations": {names::RESTORED_AT: at.to_string()}}}})
+            }
+        };
+        self.merge(target, json!({"spec": spec})).await
     }
 
     pub(super) async fn mark_unready(&self, target: &Target) -> Result<()> {
@@ -61,7 +75,7 @@ impl Executor<'_> {
         self.keep(target.kind, self.scope(target.kind).merge(target, patch).await)
     }
 
-    pub(super) async fn edit(&self, target: &Target, operations: Vec<Value>) -> Result<()> {
+    pub(super) async fn edit(&self, target: &Target, operations: Vec<PatchOperation>) -> Result<()> {
         self.keep(target.kind, self.scope(target.kind).edit(target, operations).await)
     }
 
@@ -127,20 +141,19 @@ impl Executor<'_> {
 
         let record = stateful_set::template_record(&snapshot.cluster, desired, group);
         let annotations = record.annotations.iter().chain(&changes.annotations).filter_map(|(key, value)| {
-            let path = format!("/metadata/annotations/{}", key.replace('~', "~0").replace('/', "~1"));
+            let path = ["metadata", "annotations", key];
             match value {
                 Some(value) => Some(put(&path, json!(value))),
-                None => set.meta.annotation(key).map(|_| json!({"op": "remove", "path": path})),
+                None => set
+                    .meta
+                    .annotation(key)
+                    .map(|_| PatchOperation::Remove(RemoveOperation { path: PointerBuf::from_tokens(path) })),
             }
         });
-        self.edit(target, annotations.chain([put("/spec/template", template)]).collect()).await
+        self.edit(target, annotations.chain([put(&["spec", "template"], template)]).collect()).await
     }
 }
 
 pub(super) fn gone(what: impl std::fmt::Display) -> Error {
     Error::Stale(format!("{what} is gone"))
-}
-
-pub(super) fn put(path: &str, value: Value) -> Value {
-    json!({"op": "add", "path": path, "value": value})
 }

@@ -4,10 +4,11 @@
 use serde_json::{Map, json};
 
 use super::Executor;
-use super::kubernetes::{gone, put};
+use super::kubernetes::gone;
 use crate::api::names;
 use crate::clients::admin::Admin;
 use crate::clients::etcd::Etcd;
+use crate::clients::kubernetes::put;
 use crate::clients::{Error, Result};
 use crate::m3::keys;
 use crate::plan::view::Held;
@@ -49,7 +50,7 @@ impl Executor<'_> {
                 self.create(Kind::Config, config_map::config_map(cluster, name, content)).await
             }
             Action::UpdateConfig { target, content } => {
-                self.edit(target, vec![put("/data", json!(content.data))]).await
+                self.edit(target, vec![put(&["data"], json!(content.data))]).await
             }
             Action::CreateService(wanted) => self.create(Kind::Service, service::service(cluster, wanted)).await,
             Action::UpdateService { target, selector, ports, publish_unready, keeps_senders } => {
@@ -59,12 +60,12 @@ impl Executor<'_> {
                     ("publishNotReadyAddresses", json!(publish_unready)),
                     ("sessionAffinity", json!(service::session_affinity(*keeps_senders))),
                 ];
-                self.edit(target, parts.map(|(field, value)| put(&format!("/spec/{field}"), value)).into()).await
+                self.edit(target, parts.map(|(field, value)| put(&["spec", field], value)).into()).await
             }
             Action::LeaveService(target) => self.mark_unready(target).await,
             Action::CreateBudget(budget) => self.create(Kind::Budget, budget.object(cluster)).await,
             Action::UpdateBudget { target, budget, .. } => {
-                self.edit(target, vec![put("/spec", budget.spec(cluster.name()))]).await
+                self.edit(target, vec![put(&["spec"], budget.spec(cluster.name()))]).await
             }
             Action::CreateSet { name, group, replicas } => {
                 let (desired, group) = self.wanted(group)?;
@@ -72,7 +73,7 @@ impl Executor<'_> {
             }
             Action::ScaleSet { target, to, .. } => self.merge(target, json!({"spec": {"replicas": to}})).await,
             Action::MakeOnDelete(target) => {
-                self.edit(target, vec![put("/spec/updateStrategy", json!({"type": "OnDelete"}))]).await
+                self.edit(target, vec![put(&["spec", "updateStrategy"], json!({"type": "OnDelete"}))]).await
             }
             Action::WriteTemplate { target, group, changes, restarts } => {
                 self.write_template(target, group, changes, restarts.as_deref()).await
@@ -99,13 +100,14 @@ impl Executor<'_> {
                 });
                 self.create(Kind::Set, saved.ok_or_else(|| gone(name))?.object.clone()).await
             }
-            Action::WriteCoordinators(target) => self.write_coordinators(target.as_ref()).await,
+            Action::CreateCoordinators => self.create(Kind::Deployment, self.coordinators()?).await,
+            Action::UpdateCoordinators(target, change) => self.update_coordinators(target, *change).await,
             Action::CreateCoordinatorBudget => self.create(Kind::Budget, coordinator::budget(cluster)).await,
             Action::SaveTopology { target: None, backup } => {
                 self.create(Kind::Config, backup.config_map(cluster)).await
             }
             Action::SaveTopology { target: Some(target), backup } => {
-                self.edit(target, vec![put("/data", json!(backup.stored().data))]).await
+                self.edit(target, vec![put(&["data"], json!(backup.stored().data))]).await
             }
 
             Action::CreateNamespace { name, options } => self.admin()?.create_namespace(name, options).await,

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 
 use super::parse::{self, ClusterView};
 use super::zones::Zones;
-use crate::api::names;
+use crate::api::{Tier, names};
 use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, PodView, ServiceView, SetView};
 use crate::plan::{Kind, Objects};
 
@@ -50,11 +50,15 @@ impl View {
     pub(super) fn add_to(self, objects: &mut Objects) {
         match self {
             Self::Cluster(_) => {}
-            Self::Set(view) => objects.sets.push(view),
+            Self::Set(view) if view.meta.tier() == Some(Tier::Nodes) => objects.sets.push(view),
+            Self::Claim(view) if view.meta.tier() == Some(Tier::Nodes) => objects.claims.push(view),
+            Self::Set(_) | Self::Claim(_) => {}
             Self::Deployment(view) => objects.deployments.push(view),
-            Self::Pod(view) if view.meta.is_coordinator() => objects.coordinators.push(view),
-            Self::Pod(view) => objects.pods.push(view),
-            Self::Claim(view) => objects.claims.push(view),
+            Self::Pod(view) => match view.meta.tier() {
+                Some(Tier::Nodes) => objects.pods.push(view),
+                Some(Tier::Coordinators) => objects.coordinators.push(view),
+                None => {}
+            },
             Self::Service(view) => objects.services.push(view),
             Self::Config(view) => objects.configs.push(view),
             Self::Budget(view) => objects.budgets.push(view),

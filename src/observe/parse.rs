@@ -118,6 +118,9 @@ pub fn deployment(object: &DynamicObject) -> DeploymentView {
         replicas: read(&spec["replicas"]),
         available: read(&status["availableReplicas"]),
         revision: read(&spec["template"]["metadata"]["annotations"][names::REVISION]),
+        updated: read(&status["updatedReplicas"]),
+        restarted_for: text(&spec["template"]["metadata"]["annotations"][names::RESTORED_AT])
+            .and_then(|it| it.parse().ok()),
         image: read(&spec["template"]["spec"]["containers"][0]["image"]),
         config: mounted_config(&spec["template"]["spec"]),
         is_rolled_out: status["observedGeneration"].as_i64() == object.metadata.generation

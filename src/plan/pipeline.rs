@@ -9,7 +9,7 @@ use super::rollout::{self, TemplateWork};
 use super::state::{ClusterState, losses};
 use super::workloads::{self, SetWork};
 use super::{deletion, gates, identity, placement, status, storage};
-use crate::api::{Gate, Status, Turn};
+use crate::api::{CoordinatorsStatus, Gate, Status, Turn};
 use crate::render::Desired;
 
 #[derive(Clone, Debug)]
@@ -36,6 +36,8 @@ pub struct Plan {
 struct Work {
     hold: Option<Hold>,
     sets: SetWork,
+    /// Their status, if their stage has run.
+    coordinators: Option<Option<CoordinatorsStatus>>,
     templates: TemplateWork,
     namespaces: NamespaceWork,
     consent: NeedsConsent,
@@ -108,6 +110,7 @@ fn converge(state: &ClusterState, desired: &Desired, notes: &Notes, out: &mut Pl
         return Ok(corrections_only(state, desired, &limits, out));
     }
     let sets = infrastructure(state, desired, is_undoing, out);
+    let coordinators = Some(workloads::coordinators::plan(state, desired, out));
     let repairs = repair(state, out);
     let namespaces = database::namespaces::plan(state, desired, out);
     placement::init::plan(state, out);
@@ -115,8 +118,8 @@ fn converge(state: &ClusterState, desired: &Desired, notes: &Notes, out: &mut Pl
     let (templates, updates) = rollout::templates::plan(state, desired, &limits, namespaces.retention(state), out);
     let consent = repairs | updates | rollout::restarts::plan(state, &limits, out);
     placement::consent::remove_if_spent(state, &consent, losses::is_asked_for(&out.collected().blockers), out);
-    let hold = namespaces.is_changing.then_some(Hold::NamespacesChanging);
-    Ok(Work { hold, sets, templates, namespaces, consent })
+    let hold = namespaces.is_changing.then_some(Hold::NamespacesChanging).or(Hold::for_other_tiers(state));
+    Ok(Work { hold, sets, coordinators, templates, namespaces, consent })
 }
 
 fn repair(state: &ClusterState, out: &mut PlanBuilder) -> NeedsConsent {
@@ -127,8 +130,8 @@ fn repair(state: &ClusterState, out: &mut PlanBuilder) -> NeedsConsent {
 
 /// A mistake in the spec must not cost a replica. What has to be made again is made as it last ran.
 fn repairs_only(state: &ClusterState, last_valid: Option<&Desired>, out: &mut PlanBuilder) -> Result<Work, Halt> {
-    if state.placement.is_none() || state.sets().any(|(_, set)| !set.is_adopted()) {
-        return Err(Halt::Adoption);
+    if state.has_foreign_keys() || state.sets().any(|(_, set)| !set.is_adopted()) {
+        return Ok(Work::default());
     }
     let sets = last_valid.map_or_else(SetWork::default, |desired| {
         workloads::services::create_missing(state, desired, out);
@@ -181,7 +184,6 @@ fn infrastructure(state: &ClusterState, desired: &Desired, is_undoing: bool, out
     placement::backup::mend_placement(state, out);
     database::retention::remember_restarts(state, out);
     let sets = if is_undoing { SetWork::default() } else { workloads::node_sets::plan(state, desired, out) };
-    workloads::coordinators::plan(state, desired, out);
     desired.settings.iter().for_each(|settings| database::settings::plan(state, settings, out));
     storage::unused_claims::plan(state, out);
     storage::migrate::plan(state, out);
@@ -218,6 +220,7 @@ fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Tur
             notices,
             losses: losses::to_show(state, &blockers, &work.consent),
             namespaces: work.namespaces.statuses(state),
+            coordinators: work.coordinators.unwrap_or_else(|| workloads::coordinators::unchanged_status(state)),
             turn,
             ..status::conditions::status(state, &blockers, record)
         },

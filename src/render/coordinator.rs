@@ -7,9 +7,10 @@ use super::config_map::ConfigData;
 use super::json::{compact, digest};
 use super::metadata::{component_labels, labelled_marks, object_meta};
 use super::{overrides, pod, service};
-use crate::api::{Coordinator, Invalid, M3DBCluster, names};
+use crate::api::{Coordinator, Invalid, M3DBCluster, RuntimeOptions, Spec, names};
 
 const SERVICE: &str = "/clusters/0/client/config/service";
+const SPEC_KEY: &str = "coordinator.json";
 
 #[derive(Clone, Debug)]
 pub struct WantedCoordinator {
@@ -19,6 +20,9 @@ pub struct WantedCoordinator {
     pub config: ConfigData,
     /// As for the nodes, a digest of what the user asked for.
     revision: String,
+    /// The part of that which `spec.coordinator` has, as history names it and as it is kept.
+    pub own_revision: String,
+    pub stored_revision: ConfigData,
 }
 
 pub(super) fn coordinator(cluster: &M3DBCluster, nodes: &Config) -> Result<Option<WantedCoordinator>, Invalid> {
@@ -39,12 +43,18 @@ pub(super) fn coordinator(cluster: &M3DBCluster, nodes: &Config) -> Result<Optio
     let fixed =
         [&format!("{SERVICE}/env"), &format!("{SERVICE}/zone"), &format!("{SERVICE}/service"), "/listenAddress"];
     let field = "spec.coordinator.configOverrides";
-    let text = overrides::config(&format!("{generated:#}"), &wanted.config_overrides, field, &fixed)?;
-    let config = ConfigData { data: [(names::CONFIG_KEY.into(), text)].into(), ..Default::default() };
+    let merged = |generated: &Value| {
+        let text = overrides::config(&format!("{generated:#}"), &wanted.config_overrides, field, &fixed)?;
+        Ok(ConfigData { data: [(names::CONFIG_KEY.into(), text)].into(), ..Default::default() })
+    };
+    let without_levels = merged(&generated)?;
+    json_patch::merge(&mut generated["clusters"][0]["client"], &levels(spec)?);
+    let config = merged(&generated)?;
     let inputs = json!({
         "annotations": spec.annotations,
         "carbon": spec.enable_carbon_ingester,
-        "config": config.digest(),
+        // So that the coordinators of 0.15, which lack the levels, keep their revision.
+    "config": without_levels.digest(),
         "etcdSecret": spec.etcd_secret(),
         "image": wanted.image,
         "imagePullPolicy": spec.image_pull_policy,
@@ -57,12 +67,37 @@ pub(super) fn coordinator(cluster: &M3DBCluster, nodes: &Config) -> Result<Optio
         "serviceAccountName": spec.service_account_name,
         "tolerations": spec.tolerations,
     });
+    let own = json!(Coordinator { replicas: None, ..(**wanted).clone() });
     Ok(Some(WantedCoordinator {
+        stored_revision: ConfigData { data: [(SPEC_KEY.into(), own.to_string())].into(), ..Default::default() },
+        own_revision: digest(compact(own)),
         replicas: wanted.replicas(),
         config_name: format!("{}-coordinator-{}", names::config_map(cluster.name()), config.digest()),
         config,
         revision: digest(compact(inputs)),
     }))
+}
+
+/// Only nodes watch the keys that hold these in etcd.
+fn levels(spec: &Spec) -> Result<Value, Invalid> {
+    let options = spec.runtime_options.as_deref().cloned().unwrap_or_default();
+    let mut levels = json!({});
+    for (field, level, known) in [
+        ("writeConsistencyLevel", options.write_consistency_level, &RuntimeOptions::WRITE_LEVELS[..]),
+        ("readConsistencyLevel", options.read_consistency_level, &RuntimeOptions::READ_LEVELS),
+    ] {
+        match level {
+            Some(level) if known.contains(&level.as_str()) => levels[field] = level.into(),
+            Some(_) => return Err(Invalid::new(format!("spec.runtimeOptions.{field}"), "is no level")),
+            None => {}
+        }
+    }
+    Ok(levels)
+}
+
+/// `spec.coordinator` as a stored revision has it, without its size.
+pub fn from_stored(stored: &ConfigData) -> Option<Coordinator> {
+    serde_json::from_str::<Coordinator>(stored.data.get(SPEC_KEY)?).ok().filter(|it| !it.image.is_empty())
 }
 
 impl WantedCoordinator {

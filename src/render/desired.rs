@@ -34,6 +34,6 @@ impl Desired {
 
     /// Those of the coordinators, the topics and the runtime options.
     pub fn mistakes(&self) -> impl Iterator<Item = &Invalid> {
-        self.coordinator.as_ref().err().into_iter().chain(self.settings.as_ref().err()).flatten()
+        self.settings.as_ref().err().into_iter().chain(self.coordinator.as_ref().err()).flatten()
     }
 }

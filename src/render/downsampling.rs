@@ -24,6 +24,8 @@ pub struct Rules {
     pub digest: String,
     /// A rollup joins the series of many senders, so keeping each sender on one coordinator is not enough.
     pub has_rollup: bool,
+    /// Only the nodes' own coordinators have them, and dedicated ones take the writes.
+    pub are_unused: bool,
 }
 
 /// `None` where aggregators do it, or coordinators whose config we do not know.
@@ -54,7 +56,13 @@ pub(super) fn local(
         field,
         digest: digest(json!([mappings, rollups])),
         has_rollup: !rollups.is_empty(),
+        are_unused: false,
     });
+    let left_behind = || {
+        let Rules { field, digest, .. } = dedicated.and_then(|_| local(cluster, nodes, None))?.rules?;
+        Some(Rules { field, digest: format!("unused-{digest}"), has_rollup: false, are_unused: true })
+    };
+    let rules = rules.or_else(left_behind);
     let clusters = coordinator["clusters"].as_array().into_iter().flatten().chain([&coordinator["local"]]);
     let mut namespaces = clusters.filter_map(|cluster| cluster["namespaces"].as_array()).flatten();
     let has_static_namespace = namespaces.any(|it| it["type"] == "aggregated" && it["downsample"]["all"] != false);

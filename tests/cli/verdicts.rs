@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use m3db_operator::api::names;
 use m3db_operator::cli::verdict::{Sight, Verdict};
-use m3db_operator::plan::view::{Fault, FaultKind};
+use m3db_operator::plan::forecast::forecast;
+use m3db_operator::plan::view::{Fault, FaultKind, PodView};
 use m3db_operator::plan::{Snapshot, plan};
 use serde_json::json;
 
@@ -12,7 +13,13 @@ use crate::forecast::{retention, running, with_retention, with_spec};
 
 fn unseen(snapshot: &Snapshot) -> Sight {
     let sets = snapshot.objects.sets.iter().map(|set| (**set).clone()).collect();
-    Sight { cluster: snapshot.cluster.clone(), sets, pods: snapshot.objects.pods.clone(), images: Default::default() }
+    Sight {
+        cluster: snapshot.cluster.clone(),
+        sets,
+        pods: snapshot.objects.pods.clone(),
+        coordinators: snapshot.objects.coordinators.clone(),
+        images: Default::default(),
+    }
 }
 
 fn seen(snapshot: &Snapshot) -> Sight {
@@ -84,4 +91,16 @@ fn a_shorter_retention_fails_until_it_has_a_consent() {
         held.status()
     );
     assert!(is_waiting(&annotated(held, names::SHORTEN_RETENTION, "metrics=3d")));
+}
+
+#[test]
+fn a_broken_coordinator_fails_as_fast_as_a_node() {
+    let mut broken = forecast(with_spec(&running(), json!({"coordinator": {"image": "m3:absent"}}))).end;
+    let deployment = Arc::make_mut(&mut broken.objects.deployments[0]);
+    deployment.is_rolled_out = false;
+    let fault = Some(Fault { kind: FaultKind::ImagePull, message: "m3:absent".into() });
+    let mut pod = PodView { fault, since: broken.now, ..Default::default() };
+    pod.meta.marks.annotations.insert(names::REVISION.into(), deployment.revision.clone());
+    broken.objects.coordinators.push(pod.into());
+    assert!(matches!(seen(&broken).verdict(None), Verdict::Failed(why) if why.contains("cannot pull")));
 }

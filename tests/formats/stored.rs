@@ -47,7 +47,7 @@ fn snapshot() -> Snapshot {
     let (cluster, copy) = (parse::cluster(&stored("M3DBCluster")[0]).cluster, copy());
     let pods = views("Pod", parse::pod);
     let now = pods.iter().map(|pod| pod.meta.created).max().unwrap() + 600;
-    let (coordinators, pods) = pods.into_iter().partition(|pod| pod.meta.is_coordinator());
+    let (coordinators, pods) = pods.into_iter().partition(|pod| pod.meta.group().is_none());
     let objects = Objects {
         sets: views("StatefulSet", parse::set),
         pods,

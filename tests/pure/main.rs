@@ -1,6 +1,7 @@
 //! Tests of the modules that do no I/O. The planner's are in e2e/simulation.
 
 mod answers;
+mod coordinators;
 mod day_two;
 mod docs;
 mod fields;

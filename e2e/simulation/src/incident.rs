@@ -9,7 +9,7 @@ use m3db_operator::plan::Target;
 use m3db_operator::render::metadata::MarkChanges;
 
 use crate::manifest::{Edit, FIRST_NAMESPACE, GROUPS, Release};
-use crate::world::{DeadMachine, Disk, Seat, Source, World};
+use crate::world::{DeadMachine, Disk, Refused, Seat, Source, World};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Incident {
@@ -29,6 +29,8 @@ pub enum Incident {
     Reindex,
     TakeOverKeys,
     Restore,
+    /// Any annotation, so that what was refused is tried again at once.
+    Touch,
     DeleteCluster,
     /// One request to the eviction API.
     Evict(Seat),
@@ -81,6 +83,10 @@ pub enum Fault {
     ProviderDown(bool),
     /// Somebody allows expansion in every class, and creates the one that is missing.
     ClassesExpand,
+    /// The operator cannot reach etcd, and works through a coordinator.
+    CutOffFromEtcd(bool),
+    Refuse(Option<Refused>),
+    RestartCoordinators,
 }
 
 impl Fault {
@@ -127,6 +133,7 @@ impl World {
             }
             Incident::Steer(request) => self.mark(&cluster, &annotation(names::ROLLOUT, request.name())),
             Incident::Restore => self.mark(&cluster, &annotation(names::RESTORE, "true")),
+            Incident::Touch => self.mark(&cluster, &annotation("touched", &self.now.to_string())),
             Incident::Pause => self.mark(&cluster, &annotation(names::PAUSED, "true")),
             Incident::ConsentToReplace(seat) => {
                 self.edit_pod(seat, |pod| pod.meta.marks.apply(&annotation(names::REPLACE, "true")));
@@ -226,6 +233,16 @@ impl World {
                 self.touch(Source::Topology);
                 self.etcd.is_down = is_down;
             }
+            Fault::CutOffFromEtcd(is_cut_off) => {
+                self.touch(Source::Topology);
+                self.is_cut_off = is_cut_off;
+            }
+            Fault::Refuse(refused) => self.refused = refused,
+            Fault::RestartCoordinators => {
+                let stamp = Some(self.touch(Source::Services));
+                self.edit_deployment(|view| view.is_rolled_out = false);
+                self.coordinators.template.iter_mut().for_each(|template| template.restarted_by_hand = stamp);
+            }
             Fault::EraseEtcd => self.erase_keys(),
             Fault::ClassesExpand => self.every_class_expands = true,
             Fault::ProviderDown(is_down) => self.is_provider_down = is_down,
@@ -266,6 +283,7 @@ impl fmt::Display for Incident {
             Self::Approve { group: None, at_once } => write!(f, "user approves the update, {at_once} at a time"),
             Self::Steer(request) => write!(f, "user annotates the cluster with rollout={}", request.name()),
             Self::Restore => write!(f, "user annotates the cluster with restore=true"),
+            Self::Touch => write!(f, "user has the refused write tried again"),
             Self::Pause => write!(f, "user annotates the cluster with paused=true"),
             Self::ConsentToReplace(seat) => write!(f, "user annotates {seat} with replace=true"),
             Self::AcceptDataLoss => write!(f, "user annotates the cluster with accept-data-loss=true"),
@@ -314,6 +332,11 @@ impl fmt::Display for Fault {
             Self::DeleteBudget => write!(f, "the budget is deleted"),
             Self::EtcdDown(true) => write!(f, "etcd goes away"),
             Self::EtcdDown(false) => write!(f, "etcd is back"),
+            Self::CutOffFromEtcd(true) => write!(f, "the operator is cut off from etcd"),
+            Self::CutOffFromEtcd(false) => write!(f, "the operator reaches etcd again"),
+            Self::Refuse(Some(refused)) => write!(f, "{refused:?} are refused"),
+            Self::Refuse(None) => write!(f, "nothing is refused any more"),
+            Self::RestartCoordinators => write!(f, "the coordinators get a kubectl rollout restart"),
             Self::EraseEtcd => write!(f, "etcd loses its keys"),
             Self::ClassesExpand => write!(f, "every storage class is allowed to expand"),
             Self::ProviderDown(true) => write!(f, "Prometheus goes away"),

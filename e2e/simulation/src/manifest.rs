@@ -5,8 +5,8 @@ use std::fmt;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaimSpec, VolumeResourceRequirements};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use m3db_operator::api::{
-    ClaimTemplate, IsolationGroup, Namespace, NamespaceOptions, PodIdentityConfig, RetentionOptions, RetiredVolumes,
-    Spec,
+    ClaimTemplate, Coordinator, IsolationGroup, Namespace, NamespaceOptions, PodIdentityConfig, RetentionOptions,
+    RetiredVolumes, Spec,
 };
 
 use crate::policy::Policy;
@@ -44,6 +44,8 @@ pub struct Manifest {
     pub class: &'static str,
     pub policy: Policy,
     pub restart_at: Option<i64>,
+    /// The image and the number of dedicated coordinators.
+    pub coordinators: Option<(Release, u32)>,
 }
 
 /// An image, by what becomes of a pod that has it.
@@ -90,6 +92,7 @@ pub enum Edit {
     ParallelPods,
     VolumeSize(u32),
     Class(&'static str),
+    Coordinators(Option<(Release, u32)>),
 }
 
 impl Release {
@@ -140,6 +143,7 @@ impl Manifest {
             class: CLASSES[0],
             policy: Policy::default(),
             restart_at: None,
+            coordinators: None,
         }
     }
 
@@ -157,6 +161,7 @@ impl Manifest {
             Edit::PreventScaleDown(is_set) => self.prevent_scale_down = is_set,
             Edit::VolumeSize(gibibytes) => self.gibibytes = gibibytes,
             Edit::Class(class) => self.class = class,
+            Edit::Coordinators(tier) => self.coordinators = tier,
             Edit::ParallelPods => self.is_ordered = false,
             Edit::RestartAt(at) => self.restart_at = Some(at),
         }
@@ -193,6 +198,9 @@ impl Manifest {
             retired_volumes: self.delete_retired.then_some(RetiredVolumes::Delete),
             pod_identity_config: sources.map(|sources| PodIdentityConfig { sources }),
             rollout: self.policy.spec(self.restart_at),
+            coordinator: self.coordinators.map(|(release, count)| {
+                Coordinator { image: release.image(), replicas: Some(count.cast_signed()), ..Default::default() }.into()
+            }),
             frozen: self.frozen,
             prevent_scale_down: self.prevent_scale_down,
             keep_etcd_data_on_delete: self.keep_etcd_data,
@@ -231,6 +239,7 @@ impl fmt::Display for Manifest {
         }
         let options = [
             (!self.has_volumes, "no volumes"),
+            (self.coordinators.is_some(), "dedicated coordinators"),
             (self.is_ordered, "ordered pods"),
             (self.on_delete_strategy, "onDeleteUpdateStrategy"),
             (self.delete_retired, "retiredVolumes: Delete"),
@@ -258,6 +267,10 @@ impl fmt::Display for Edit {
             Self::PreventScaleDown(is_set) => write!(f, "sets preventScaleDown: {is_set}"),
             Self::VolumeSize(gibibytes) => write!(f, "sets the size of the volumes to {gibibytes}Gi"),
             Self::Class(class) => write!(f, "sets the storage class of group a to {class}"),
+            Self::Coordinators(Some((release, count))) => {
+                write!(f, "asks for {count} coordinators of {:?}", release.image())
+            }
+            Self::Coordinators(None) => write!(f, "removes spec.coordinator"),
             Self::ParallelPods => write!(f, "sets parallelPodManagement: true"),
             Self::RestartAt(_) => write!(f, "sets restartAt"),
         }

@@ -289,6 +289,9 @@ impl Operator {
         let world = &stage.world;
         (self.is_woken, self.requests_before) = (false, self.requests);
         let mut snapshot = Snapshot { now: world.now, ..self.cache.clone() };
+        if world.is_cut_off {
+            world.read(Source::Topology, &mut snapshot);
+        }
         self.read(world, Read::Nodes, &mut snapshot);
         self.read(world, Read::Coordinators, &mut snapshot);
         let plan = self.plan(world, &mut snapshot);
@@ -388,7 +391,8 @@ impl Operator {
             (Action::CreateService(service), _) => (Kind::Service, service.name.as_str()),
             (Action::SaveTopology { .. }, _) => return self.deliver(world, Source::Configs),
             (Action::CreateSet { name, .. } | Action::RestoreSet(name), _) => (Kind::Set, name.as_str()),
-            (Action::CreateBudget(_), _) => (Kind::Budget, ""),
+            (Action::CreateBudget(_) | Action::CreateCoordinatorBudget, _) => (Kind::Budget, ""),
+            (Action::CreateCoordinators, _) => (Kind::Deployment, ""),
             (Action::AddFinalizer | Action::Finalize(_), _) => (Kind::Cluster, ""),
             _ => return self.deliver(world, Source::Topology),
         };
@@ -449,6 +453,7 @@ fn target(action: &Action) -> Option<&Target> {
         | Action::MakeOnDelete(target)
         | Action::ExpandClaim { target, .. }
         | Action::OrphanSet(target)
+        | Action::UpdateCoordinators(target, _)
         | Action::SaveTopology { target: Some(target), .. }
         | Action::WriteTemplate { target, .. } => Some(target),
         _ => None,

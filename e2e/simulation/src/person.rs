@@ -79,7 +79,16 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
         rollout.is_some_and(|it| it.phase.has_failed() && !it.revision.is_empty()) && !world.manifest.frozen;
     match Gate::ALL.iter().find(|gate| gate.name() == blocker.gate) {
         Some(Gate::LegacyOperatorStopped) => vec![Incident::Fault(Fault::LegacyOperator(false))],
+        Some(Gate::SpecValid | Gate::PodNotBroken) if blocker.advice.contains("spec.coordinator") => {
+            vec![Incident::Edit(Edit::Coordinators(Some((Release::Good(9), 2))))]
+        }
         Some(Gate::SpecValid) => vec![good_image],
+        Some(Gate::WriteAccepted | Gate::TopologyKnown | Gate::CopyMatchesVolumes) if world.is_cut_off => {
+            vec![Incident::Fault(Fault::CutOffFromEtcd(false))]
+        }
+        Some(Gate::WriteAccepted) if is_stalled && world.refused.is_some() => {
+            vec![Incident::Fault(Fault::Refuse(None)), Incident::Touch]
+        }
         // Back to what the sets have.
         Some(Gate::VolumesMatchSpec | Gate::StorageClassFits) => {
             let sets = || world.sets.iter().flatten().map(|set| &set.view);
@@ -92,8 +101,9 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
             }
         }
         Some(Gate::WriteAccepted) if blocker.message.contains("does not support resize") => {
-            vec![Incident::Fault(Fault::ClassesExpand)]
+            vec![Incident::Fault(Fault::ClassesExpand), Incident::Touch]
         }
+        Some(Gate::WriteAccepted) if is_stalled => vec![Incident::Touch],
         Some(Gate::NotFrozen) => vec![Incident::Edit(Edit::Frozen(false))],
         Some(Gate::ScaleDownAllowed) => vec![Incident::Edit(Edit::PreventScaleDown(false))],
         Some(Gate::UpdateApproved | Gate::ResizeApproved | Gate::NamespaceErased) => vec![APPROVE],

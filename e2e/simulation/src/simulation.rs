@@ -202,6 +202,10 @@ impl Simulation {
         self.stage.world.seats().filter_map(|seat| Some(self.stage.world.pod(seat)?.release)).collect()
     }
 
+    pub fn coordinators_started(&self) -> u32 {
+        self.stage.world.coordinators.started
+    }
+
     pub fn has_keys_in_etcd(&self) -> bool {
         self.stage.world.etcd.placement.is_some() || !self.stage.world.etcd.registry.namespaces.is_empty()
     }

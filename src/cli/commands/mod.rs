@@ -8,6 +8,7 @@ mod import;
 mod lint;
 mod placement;
 mod plan;
+mod pod_tree;
 mod render;
 mod replace;
 mod report;
@@ -43,9 +44,7 @@ pub(super) async fn run(Arguments { place, command }: Arguments) -> Result {
         }
         Command::Abort(cluster) => steer::request(&connect().await?, &cluster.name, Steering::Abort).await,
         Command::Retry(cluster) => steer::request(&connect().await?, &cluster.name, Steering::Retry).await,
-        Command::Undo { cluster, to_revision, dry_run, yes } => {
-            undo::run(&connect().await?, &cluster.name, to_revision.as_deref(), dry_run, yes).await
-        }
+        Command::Undo(request) => undo::run(&connect().await?, &request).await,
         Command::History { cluster, output } => history::run(&connect().await?, &cluster.name, output.format).await,
         Command::Replace { pod, yes } => replace::run(&connect().await?, &pod, yes).await,
         Command::Placement { cluster, output } => placement::run(&connect().await?, &cluster.name, output.format).await,

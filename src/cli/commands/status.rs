@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use kube::api::ListParams;
-use serde::Serialize;
 use serde_json::json;
 
-use super::placement::{Member, members};
+use super::placement::members;
+use super::pod_tree::{Pod, nodes, tree};
 use crate::api::{
     Gate, MeasurementResult, Phase, RolloutStatus, Severity, Status, StepKind, condition, duration, names,
 };
@@ -17,30 +17,8 @@ use crate::cli::verdict::Sight;
 use crate::m3::HostId;
 use crate::observe::parse;
 use crate::plan::Kind;
-use crate::plan::view::{FaultKind, PodView};
 
 const REFRESH: Duration = Duration::from_secs(2);
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Node {
-    name: String,
-    health: &'static str,
-    image: String,
-    revision: String,
-    is_current: bool,
-    restarts: i32,
-    machine: Option<String>,
-    /// Absent when the placement cannot be read.
-    shards: Option<Shards>,
-}
-
-#[derive(Clone, Copy, Default, Serialize)]
-struct Shards {
-    available: usize,
-    initializing: usize,
-    leaving: usize,
-}
 
 pub(super) async fn run(
     session: &Session,
@@ -143,10 +121,12 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
     let topology = session.topology(&sight).await;
     let members = topology.as_ref().ok().map(|it| it.placement.as_deref().map(members).unwrap_or_default());
     let nodes = nodes(&sight, members.as_deref());
+    let coordinators: Vec<_> =
+        sight.coordinators.iter().map(|pod| Pod::of(&sight, &pod.meta.name, Some(pod))).collect();
     if let Some(format) = format {
         let (namespace, generation) = (&session.namespace, sight.cluster.metadata.generation);
         return format.text(
-            &json!({"name": name, "namespace": namespace, "generation": generation, "status": status, "pods": nodes}),
+            &json!({"name": name, "namespace": namespace, "generation": generation, "status": status, "pods": nodes, "coordinators": coordinators}),
         );
     }
     let (tone, readiness) = readiness(status, sight.is_observed());
@@ -186,7 +166,7 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
         fact("Moving", Tone::Busy, format!("{} shards in place", bar(*most_moving - moving, *most_moving)));
     }
     text += &output::table(&[], facts);
-    text += &tree(status, &nodes);
+    text += &tree(status, &nodes, &coordinators);
     if !status.blockers.is_empty() {
         text += &format!("\n{}\n", Tone::Bold.paint(if tone == Tone::Bad { "Blocked by" } else { "Waiting for" }));
     }
@@ -243,101 +223,6 @@ fn steps(sight: &Sight, rollout: &RolloutStatus) -> String {
         format!("{mark} {what}")
     };
     sight.cluster.spec.rollout().steps.iter().zip(0..).map(step).collect::<Vec<_>>().join("   ")
-}
-
-/// Every pod that exists, that a set asks for or that the placement names.
-fn nodes(sight: &Sight, members: Option<&[Member]>) -> Vec<Node> {
-    let wanted = sight.sets.iter().flat_map(|set| (0..set.replicas).map(|ordinal| names::pod(&set.meta.name, ordinal)));
-    let placed = members.into_iter().flatten().map(|member| member.pod.clone());
-    let mut all: Vec<_> = sight.pods.iter().map(|pod| pod.meta.name.clone()).chain(wanted).chain(placed).collect();
-    all.sort_by(|a, b| (names::split_pod(a), a).cmp(&(names::split_pod(b), b)));
-    all.dedup();
-    let node = |name: String| {
-        let pod = sight.pods.iter().find(|pod| pod.meta.name == name);
-        let shards = members.map(|members| {
-            members.iter().filter(|member| member.pod == name).fold(Shards::default(), |sum, it| Shards {
-                available: sum.available + it.available.len(),
-                initializing: sum.initializing + it.initializing.len(),
-                leaving: sum.leaving + it.leaving.len(),
-            })
-        });
-        Node {
-            health: pod.map_or("Missing", |pod| health(pod)),
-            image: sight.images.get(&name).cloned().unwrap_or_default(),
-            revision: pod.and_then(|pod| pod.revision.rsplit('-').next()).unwrap_or_default().into(),
-            is_current: pod.is_some_and(|pod| sight.is_current(pod)),
-            restarts: pod.map_or(0, |pod| pod.restarts),
-            machine: pod.and_then(|pod| pod.machine.clone()),
-            shards,
-            name,
-        }
-    };
-    all.into_iter().map(node).collect()
-}
-
-fn health(pod: &PodView) -> &'static str {
-    match pod.fault.as_ref().map(|fault| fault.kind) {
-        _ if pod.meta.is_deleting => "Terminating",
-        Some(FaultKind::Unschedulable) => "Unschedulable",
-        Some(FaultKind::ImagePull) => "ImagePullFailed",
-        Some(FaultKind::CrashLoop) => "CrashLoop",
-        Some(FaultKind::UnusableVolume) => "UnusableVolume",
-        Some(FaultKind::ForeignVolume) => "ForeignVolume",
-        None if pod.is_ready => "Ready",
-        None if pod.is_running && pod.was_ever_ready => "NotReady",
-        None if pod.is_running => "Bootstrapping",
-        None => "Starting",
-    }
-}
-
-fn tree(status: &Status, nodes: &[Node]) -> String {
-    let mut rows = Vec::new();
-    for group in &status.groups {
-        let tone = if group.healthy == group.desired { Tone::Good } else { Tone::Busy };
-        rows.push(vec![
-            (Tone::Bold, format!("group {}", group.name)),
-            (tone, format!("{}/{} healthy", group.healthy, group.desired)),
-        ]);
-        let is_in_group = |node: &&Node| names::split_pod(&node.name).is_some_and(|(set, _)| set == group.stateful_set);
-        let mut nodes = nodes.iter().filter(is_in_group).peekable();
-        while let Some(node) = nodes.next() {
-            rows.push(node.row(if nodes.peek().is_some() { "├─" } else { "└─" }));
-        }
-    }
-    let headings = ["NAME", "HEALTH", "SHARDS", "IMAGE", "REVISION", "RESTARTS", "MACHINE"];
-    if rows.is_empty() { String::new() } else { format!("\n{}", output::table(&headings, rows)) }
-}
-
-impl Node {
-    fn row(&self, branch: &str) -> Vec<Cell> {
-        let name = plain(format!("{branch} {}", self.name));
-        let health = match self.health {
-            "Ready" => (Tone::Good, "✔ Ready".into()),
-            "Terminating" | "Bootstrapping" | "Starting" | "Missing" => (Tone::Busy, format!("◌ {}", self.health)),
-            _ => (Tone::Bad, format!("✘ {}", self.health)),
-        };
-        let shards = self.shards.map_or(plain("?"), |Shards { available, initializing, leaving }| {
-            let part = |number, text: &str| if number > 0 { format!(", {number} {text}") } else { String::new() };
-            plain(format!("{available}{}{}", part(initializing, "arriving"), part(leaving, "leaving")))
-        });
-        if self.health == "Missing" {
-            return vec![name, health, shards];
-        }
-        let tag = self.image.rsplit('/').next().unwrap_or_default().chars().take(32).collect::<String>();
-        let revision = match self.is_current {
-            true => plain(&self.revision),
-            false => (Tone::Busy, format!("{} (old)", self.revision)),
-        };
-        vec![
-            name,
-            health,
-            shards,
-            plain(tag),
-            revision,
-            plain(self.restarts),
-            plain(self.machine.as_deref().unwrap_or("-")),
-        ]
-    }
 }
 
 fn suggestions(session: &Session, sight: &Sight) -> String {

@@ -4,9 +4,11 @@ use kube::api::{DynamicObject, Patch, PatchParams, PostParams};
 use serde_json::{Value, json};
 
 use super::steer;
-use crate::api::{HistoryEntry, M3DBCluster, Outcome, Spec, Status, last_completed};
-use crate::cli::failure::{Failure, Result};
+use crate::api::{Coordinator, M3DBCluster, Spec, Tier};
+use crate::cli::arguments::Undo;
+use crate::cli::failure::{Failure, Result, fail};
 use crate::cli::output::{self, note, say};
+use crate::cli::returns::{Return, returns};
 use crate::cli::session::Session;
 use crate::cli::{confirm, diff};
 use crate::observe::parse;
@@ -14,35 +16,46 @@ use crate::plan::Kind;
 use crate::render::config_map::ConfigData;
 use crate::render::drop_nulls;
 
-pub(super) async fn run(session: &Session, name: &str, wanted: Option<&str>, dry_run: bool, is_sure: bool) -> Result {
+pub(super) async fn run(session: &Session, request: &Undo) -> Result {
+    let (name, wanted) = (&request.cluster.name, request.to_revision.as_deref());
     let sight = steer::settled(session, name).await?;
     let (cluster, history) = (&sight.cluster, session.command("history", name));
-    let entry = choose(sight.status(), wanted).ok_or_else(|| match wanted {
-        Some(wanted) => Failure::new(format!("{name} has no revision {wanted}; see: {history}")),
-        None => Failure::new(format!("{name} has no earlier revision that completed; see: {history}")),
-    })?;
-    if entry.revision == sight.status().revision {
-        return say(&format!("m3dbcluster/{name}: the spec is at revision {} already", entry.revision));
+    let returns = returns(sight.status(), request.tier, wanted);
+    if returns.is_empty() {
+        let what = wanted.map_or("earlier revision that completed".into(), |wanted| format!("revision {wanted}"));
+        return fail(format!("{name} has no {what}; see: {history}"));
     }
-    let revision = session.revision(name, &entry.revision).await?;
-    let restored = revision.restore(&cluster.spec);
-    let config = match restored.own_config_map().zip(revision.own_config.as_ref()) {
+    if let Some(it) = returns.iter().find(|it| it.to.revision == it.from) {
+        return say(&format!("m3dbcluster/{name}: the spec is at revision {} already", it.from));
+    }
+    let (mut restored, mut own_config) = (cluster.spec.clone(), None);
+    for Return { tier, to, .. } in &returns {
+        match tier {
+            Tier::Nodes => {
+                let revision = session.revision(name, &to.revision).await?;
+                (restored, own_config) = (revision.restore(&restored), revision.own_config);
+            }
+            Tier::Coordinators => {
+                let earlier = session.coordinator_revision(name, &to.revision).await?;
+                restored.coordinator =
+                    restored.coordinator.map(|it| Coordinator { replicas: it.replicas, ..earlier }.into());
+            }
+        }
+    }
+    let config = match restored.own_config_map().zip(own_config.as_ref()) {
         Some((name, content)) => ConfigEdit::needed(session, name, content).await?,
         None => None,
     };
 
-    let target = format!("revision {} (number {})", entry.revision, entry.number);
+    let target = returns.iter().map(Return::target).collect::<Vec<_>>().join(" and ");
     let mut changes = diff::between("spec", &fields(&cluster.spec), &fields(&restored));
     changes.extend(config.iter().flat_map(ConfigEdit::changes));
     say(&format!("Going back to {target} changes:"))?;
     output::print(&changes.iter().map(diff::Change::text).collect::<String>())?;
-    if cluster.spec.coordinator.is_some() {
-        note("spec.coordinator is no part of a revision, and stays as it is. If the fault is there, edit it.");
-    }
-    if let Some(healthy) = last_completed(&sight.status().history).filter(|it| it.revision != entry.revision) {
-        let (revision, image) = (&healthy.revision, &healthy.image);
-        note(&format!("Revision {revision} ({image}) was rolled out in full, and the nodes would leave it."));
-        if !dry_run && !is_sure {
+    if let Some((it, healthy)) = returns.iter().find_map(|it| Some((it, it.leaves?))) {
+        let (revision, image, pods) = (&healthy.revision, &healthy.image, it.pods());
+        note(&format!("Revision {revision} ({image}) was rolled out in full, and the {pods} would leave it."));
+        if !request.dry_run && !request.yes {
             confirm::by_name("cluster", name)?;
         }
     }
@@ -50,16 +63,19 @@ pub(super) async fn run(session: &Session, name: &str, wanted: Option<&str>, dry
     let (api, patch) = (session.scope(Kind::Cluster).api, patch(cluster, &restored)?);
     // Tried first, so that a refusal leaves the ConfigMap alone too.
     api.patch(name, &PatchParams::default().dry_run(), &patch).await?;
-    if dry_run {
+    if request.dry_run {
         return say("This was a dry run, so nothing was changed.");
     }
     if let Some(config) = config {
         config.write(session).await?;
     }
     api.patch(name, &PatchParams::default(), &patch).await?;
-    steer::approve(session, name, None).await.map_err(|failure| {
-        Failure::new(format!("the spec is set back, but its update is not approved: {}", failure.message))
-    })?;
+    // An update of the nodes that was pending all along is nobody's to approve here.
+    if returns.iter().any(|it| it.tier == Tier::Nodes) {
+        steer::approve(session, name, None).await.map_err(|failure| {
+            Failure::new(format!("the spec is set back, but its update is not approved: {}", failure.message))
+        })?;
+    }
     steer::say_done(session, name, &format!("going back to {target}")).await
 }
 
@@ -76,13 +92,6 @@ fn patch(cluster: &M3DBCluster, restored: &Spec) -> Result<Patch<()>> {
         });
     }
     Ok(Patch::Json(serde_json::from_value(operations.into())?))
-}
-
-fn choose<'a>(status: &'a Status, wanted: Option<&str>) -> Option<&'a HistoryEntry> {
-    status.history.iter().rfind(|entry| match wanted {
-        Some(wanted) => entry.revision == wanted || entry.number.to_string() == wanted,
-        None => entry.outcome == Outcome::Completed && entry.revision != status.revision,
-    })
 }
 
 /// Without what is unset, as a person would write it.

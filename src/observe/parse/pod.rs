@@ -4,7 +4,7 @@ use kube::api::DynamicObject;
 use serde_json::Value;
 
 use super::fields::{self, condition, has_volume_check, items, meta, mounted_config, our_key, seconds, text};
-use crate::api::names;
+use crate::api::{Tier, names};
 use crate::plan::view::{Fault, FaultKind, PodView, VolumeCheck};
 
 const IMAGE_REASONS: [&str; 4] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
@@ -13,8 +13,11 @@ const START_REASONS: [&str; 3] = ["CreateContainerConfigError", "CreateContainer
 pub fn pod(object: &DynamicObject) -> PodView {
     let (spec, status) = (&object.data["spec"], &object.data["status"]);
     let meta = meta(object, our_key);
-    let set =
-        if meta.is_coordinator() { "m3coordinator" } else { names::split_pod(&meta.name).map_or("", |(set, _)| set) };
+    let set = if meta.tier() == Some(Tier::Coordinators) {
+        "m3coordinator"
+    } else {
+        names::split_pod(&meta.name).map_or("", |(set, _)| set)
+    };
     let named = |list: &str, name: &str| {
         items(&status[list]).find(|container| container["name"] == name).unwrap_or(&Value::Null)
     };

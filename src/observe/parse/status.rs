@@ -35,8 +35,9 @@ fn remove_field(mut value: &mut Value, path: &Path) -> Option<Value> {
 
 /// The merge patch that writes `after`. Whatever we read as `before` and did not change stays as it is `stored`.
 pub fn status_patch(stored: Option<&Value>, before: &Status, after: &Status) -> Value {
-    let mut patch = keeping(stored.unwrap_or(&Value::Null), &json!(before), json!(after));
-    for (field, _) in [("rollout", after.rollout.is_none()), ("turn", after.turn.is_none())].iter().filter(|it| it.1) {
+    let after = json!(after);
+    let mut patch = keeping(stored.unwrap_or(&Value::Null), &json!(before), after.clone());
+    for field in ["rollout", "turn", "coordinators"].into_iter().filter(|field| after.get(field).is_none()) {
         patch[field] = Value::Null;
     }
     json!({"status": patch})

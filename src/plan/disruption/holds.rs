@@ -2,20 +2,27 @@
 
 use crate::api::Gate;
 use crate::plan::output::{Action, Blocked, Disruption, PlanBuilder, Purpose, frozen};
-use crate::plan::state::ClusterState;
+use crate::plan::state::{ClusterState, dedicated};
 
 #[derive(Clone, Copy)]
 pub enum Hold {
     ForeignPlacement,
     /// A new namespace makes every node bootstrap, which would blur what a move or a rollout is waiting for.
     NamespacesChanging,
+    OtherTierDisturbed,
 }
 
 impl Hold {
+    /// After a restore each tier may need the other to restart.
+    pub fn for_other_tiers(state: &ClusterState) -> Option<Self> {
+        let is_restored = state.snapshot.cluster.restored_at().is_some();
+        (dedicated::are_disturbed(state) && !is_restored).then_some(Self::OtherTierDisturbed)
+    }
+
     fn permits(self, kind: Disruption) -> bool {
         match self {
             Self::ForeignPlacement => false,
-            Self::NamespacesChanging => kind == Disruption::Repair,
+            Self::NamespacesChanging | Self::OtherTierDisturbed => kind == Disruption::Repair,
         }
     }
 }

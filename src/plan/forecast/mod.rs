@@ -153,7 +153,7 @@ fn describe(action: &Action, shards: u32) -> Option<Step> {
         | Action::CreateService(_)
         | Action::CreateNamespace { .. }
         | Action::InitTopic { .. }
-        | Action::WriteCoordinators(None)
+        | Action::CreateCoordinators
         | Action::RestoreTopology { .. }
         | Action::InitPlacement(_) => Effect::Create,
         Action::WriteTemplate { group, changes, .. }
@@ -166,7 +166,7 @@ fn describe(action: &Action, shards: u32) -> Option<Step> {
         }
         Action::ExpandClaim { .. }
         | Action::RestoreSet(_)
-        | Action::WriteCoordinators(_)
+        | Action::UpdateCoordinators(..)
         | Action::SetConsumers { .. }
         | Action::SwitchColdWrites(_)
         | Action::SetOption { .. } => Effect::Change,

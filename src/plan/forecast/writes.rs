@@ -106,7 +106,8 @@ impl World {
                 Arc::make_mut(&mut set).meta.uid = self.new_meta(name, Default::default()).uid;
                 self.snapshot.objects.sets.push(set);
             }
-            Action::WriteCoordinators(_) => {
+            Action::CreateCoordinators | Action::UpdateCoordinators(..) => {
+                objects.coordinators.clear();
                 let wanted = self.snapshot.desired.iter().find_map(|desired| desired.coordinators().cloned());
                 let Some((wanted, spec)) = wanted.zip(cluster.spec.coordinator.as_ref()) else { return 0 };
                 let view = DeploymentView {
@@ -116,6 +117,8 @@ impl World {
                     ),
                     replicas: wanted.replicas,
                     available: wanted.replicas,
+                    updated: wanted.replicas,
+                    restarted_for: None,
                     revision: wanted.revision(self.snapshot.certificate_digest()),
                     image: spec.image.clone(),
                     config: wanted.config_name.clone(),

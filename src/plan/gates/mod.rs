@@ -17,7 +17,7 @@ pub use health::{
 };
 pub use indexes::{index_restart, indexes_loaded, other_indexes_loaded};
 pub use placement::{mismatch, placement_is_ours, topology_unknown};
-pub use rules::{AFFINITY_ADVICE, ROLLUP_ADVICE, accepted_rules, inexact_rules};
+pub use rules::{AFFINITY_ADVICE, MOVE_ADVICE, ROLLUP_ADVICE, accepted_rules, inexact_rules};
 pub use spec::{invalid, legacy_operator_stopped, unusable_certificate};
 pub use volumes::{leftover, set_can_change};
 pub use writes::write_refused;

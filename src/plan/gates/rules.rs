@@ -9,12 +9,14 @@ use crate::render::Desired;
 const MOST_ACCEPTED: usize = 20;
 pub const ROLLUP_ADVICE: &str =
     "Use one dedicated coordinator, aggregators (downsample.remoteAggregator), or recording rules in Prometheus.";
+pub const MOVE_ADVICE: &str = "Move its `downsample` section to spec.coordinator.configOverrides.";
 pub const AFFINITY_ADVICE: &str =
     "Set spec.sessionAffinity to ClientIP, which sends all the writes of each sender to one coordinator.";
 
 pub fn inexact_rules(state: &ClusterState, desired: &Desired) -> Option<Blocked> {
     let rules = downsampling::rules(desired).filter(|rules| !downsampling::were_in_use(state, rules))?;
     let (what, advice) = match downsampling::inexact_rollups(desired) {
+        _ if rules.are_unused => ("downsampling rules, which the dedicated coordinators would not have", MOVE_ADVICE),
         Some(_) => ("rollup rules, and each coordinator would store a result for its own share", ROLLUP_ADVICE),
         None if downsampling::are_senders_spread(state, desired) => {
             ("mapping rules, and each coordinator would store a result for its own share", AFFINITY_ADVICE)

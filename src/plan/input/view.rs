@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::ServicePort;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
-use crate::api::{StringMap, names};
+use crate::api::{StringMap, Tier, names};
 use crate::render::backup::Backup;
 use crate::render::budget::Budget;
 use crate::render::config_map::ConfigData;
@@ -37,8 +37,8 @@ impl Meta {
         self.annotation(key).into_iter().flat_map(str::lines)
     }
 
-    pub fn is_coordinator(&self) -> bool {
-        self.marks.labels.get(names::COMPONENT).is_some_and(|component| component == names::COMPONENT_COORDINATOR)
+    pub fn tier(&self) -> Option<Tier> {
+        Tier::of(self.marks.labels.get(names::COMPONENT).map(String::as_str))
     }
 
     pub fn group(&self) -> Option<&str> {
@@ -278,8 +278,12 @@ pub struct DeploymentView {
     pub meta: Meta,
     pub replicas: u32,
     pub available: u32,
+    /// Pods that have its template.
+    pub updated: u32,
     /// Ours, from its pod template.
     pub revision: String,
+    /// The restore for which its template was last changed, in Unix seconds.
+    pub restarted_for: Option<i64>,
     pub image: String,
     /// The ConfigMap that its template mounts.
     pub config: String,

@@ -96,8 +96,8 @@ pub enum Action {
     /// Creates the set of this name from what was stored.
     RestoreSet(String),
 
-    /// Creates their Deployment, or updates this one.
-    WriteCoordinators(Option<Target>),
+    CreateCoordinators,
+    UpdateCoordinators(Target, CoordinatorChange),
     CreateCoordinatorBudget,
 
     /// Creates the copy, or updates this one.
@@ -160,6 +160,15 @@ pub enum Action {
         from: BootstrapLevel,
         to: BootstrapLevel,
     },
+}
+
+/// Each touches one part of the Deployment, so that what others have put in the rest restarts nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CoordinatorChange {
+    Template,
+    Replicas(u32),
+    /// For the restore at this time.
+    Restart(i64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,7 +10,7 @@ mod target;
 mod traits;
 mod wording;
 
-pub use action::{Action, Cleanup, Purpose, delete};
+pub use action::{Action, Cleanup, CoordinatorChange, Purpose, delete};
 pub use blocked::{Blocked, Verdict, frozen};
 pub use builder::{Collected, PlanBuilder};
 pub use outcomes::{Halt, NeedsConsent, RetentionChange};

@@ -48,7 +48,8 @@ impl Action {
             | Self::ExpandClaim { .. }
             | Self::OrphanSet(_)
             | Self::RestoreSet(_)
-            | Self::WriteCoordinators(_) => CHANGE,
+            | Self::CreateCoordinators
+            | Self::UpdateCoordinators(..) => CHANGE,
             Self::Delete { target, .. } => Traits {
                 needs_turn: target.kind == Kind::Pod,
                 is_upkeep: matches!(target.kind, Kind::Config | Kind::Budget),

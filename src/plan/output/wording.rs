@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::action::{Action, Cleanup};
+use super::action::{Action, Cleanup, CoordinatorChange};
 use super::target::Kind;
 use crate::m3::HostId;
 use crate::m3::placement::Instance;
@@ -36,7 +36,7 @@ impl Action {
             Self::SaveSet { .. } => "SaveStatefulSet",
             Self::OrphanSet(_) => "OrphanStatefulSet",
             Self::RestoreSet(_) => "RestoreStatefulSet",
-            Self::WriteCoordinators(_) => "WriteCoordinators",
+            Self::CreateCoordinators | Self::UpdateCoordinators(..) => "WriteCoordinators",
             Self::CreateCoordinatorBudget => "CreateCoordinatorBudget",
             Self::SaveTopology { .. } => "SaveTopology",
             Self::RestoreTopology { .. } => "RestoreTopology",
@@ -79,7 +79,9 @@ impl Action {
             Self::CreateService(service) => Kind::Service.named(&service.name),
             Self::CreateBudget(_) => "pdb".into(),
             Self::CreateSet { name, .. } | Self::RestoreSet(name) => Kind::Set.named(name),
-            Self::WriteCoordinators(_) | Self::CreateCoordinatorBudget => "spec.coordinator".into(),
+            Self::CreateCoordinators | Self::UpdateCoordinators(..) | Self::CreateCoordinatorBudget => {
+                "spec.coordinator".into()
+            }
             Self::SaveTopology { .. } => "the copy of the placement".into(),
             Self::RestoreTopology { .. } => "placement".into(),
             Self::ClaimKeys { .. } => "etcd".into(),
@@ -152,8 +154,12 @@ impl fmt::Display for Action {
             Self::SaveSet { .. } => write!(f, "save {object}, to make it again"),
             Self::OrphanSet(_) => write!(f, "delete {object}, and leave its pods running"),
             Self::RestoreSet(_) => write!(f, "make {object} again around its pods"),
-            Self::WriteCoordinators(None) => write!(f, "create the dedicated coordinators"),
-            Self::WriteCoordinators(Some(target)) => write!(f, "bring {target} up to the spec"),
+            Self::CreateCoordinators => write!(f, "create the dedicated coordinators"),
+            Self::UpdateCoordinators(_, change) => match change {
+                CoordinatorChange::Template => write!(f, "restart the coordinators with the spec, one at a time"),
+                CoordinatorChange::Replicas(count) => write!(f, "scale the coordinators to {count}"),
+                CoordinatorChange::Restart(_) => write!(f, "restart the coordinators, since etcd was restored"),
+            },
             Self::CreateCoordinatorBudget => write!(f, "create the coordinators' disruption budget"),
             Self::SaveTopology { .. } => write!(f, "save a copy of the placement and the namespaces"),
             Self::RestoreTopology { .. } => write!(f, "put the placement and the namespaces back into etcd"),

@@ -5,7 +5,7 @@ use super::stamp::{self, STAMP_GOOD_FOR};
 use crate::api::{Gate, names};
 use crate::plan::input::Topology;
 use crate::plan::output::{Action, Blocked, Halt, PlanBuilder};
-use crate::plan::state::{ClusterState, Older, keys, older_etcd, restorable};
+use crate::plan::state::{ClusterState, Older, dedicated, keys, older_etcd, restorable};
 use crate::render::backup::{Backup, Versions};
 
 fn is_asked(state: &ClusterState) -> bool {
@@ -37,6 +37,7 @@ pub fn finish(state: &ClusterState, is_idle: bool, out: &mut PlanBuilder) {
 fn have_all_restarted(state: &ClusterState) -> bool {
     state.is_healthy()
         && !restorable::has_pods_from_before_restore(state)
+        && !dedicated::have_pods_from_before_restore(state)
         && older_etcd::seen_under_a_pod(state).is_none()
 }
 

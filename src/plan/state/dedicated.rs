@@ -1,7 +1,7 @@
 //! The dedicated coordinators, and whether the Service leads to them.
 
 use super::cluster::ClusterState;
-use crate::api::names;
+use crate::api::{Tier, names};
 use crate::plan::input::view::{BudgetView, DeploymentView, Meta};
 use crate::render::Desired;
 use crate::render::metadata::component_labels;
@@ -10,8 +10,10 @@ use crate::render::service::WantedService;
 /// Without an owner, only what has our marks is ours: a user's own coordinators may well have this name.
 fn is_ours(state: &ClusterState, meta: &Meta) -> bool {
     let cluster = &state.snapshot.cluster;
-    let is_marked =
-        || meta.is_coordinator() && meta.marks.labels.get(names::CLUSTER).is_some_and(|it| it == cluster.name());
+    let is_marked = || {
+        meta.tier() == Some(Tier::Coordinators)
+            && meta.marks.labels.get(names::CLUSTER).is_some_and(|it| it == cluster.name())
+    };
     meta.owner
         .as_deref()
         .map_or_else(|| is_marked() && cluster.spec.coordinator.is_some(), |owner| owner == cluster.uid())
@@ -46,4 +48,16 @@ pub fn service_meanwhile(state: &ClusterState, desired: &Desired, wanted: &Wante
     let are_up = deployment(state).is_some_and(|have| is_up(have, needed));
     let nodes = || component_labels(state.snapshot.cluster.name(), names::COMPONENT_NODE);
     (!are_up).then(|| WantedService { selector: nodes(), ..wanted.clone() })
+}
+
+/// Whether the Service leads to fewer of them than it should.
+pub fn are_disturbed(state: &ClusterState) -> bool {
+    deployment(state).is_some_and(|it| it.available < it.replicas && take_traffic(state))
+}
+
+/// Like a node, one that has seen the earlier etcd ignores the new one.
+pub fn have_pods_from_before_restore(state: &ClusterState) -> bool {
+    let mut pods = state.snapshot.objects.coordinators.iter().filter(|pod| !pod.meta.is_deleting);
+    let stamp = state.snapshot.cluster.restored_at().filter(|_| deployment(state).is_some());
+    stamp.is_some_and(|at| pods.any(|pod| pod.meta.created < at))
 }

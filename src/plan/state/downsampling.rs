@@ -44,10 +44,9 @@ fn service(desired: &Desired) -> Option<&WantedService> {
 }
 
 fn is_local(state: &ClusterState, desired: &Desired) -> bool {
-    desired
-        .downsampling
-        .as_ref()
-        .is_some_and(|it| it.rules.is_some() || it.has_static_namespace || any_downsamples(state, desired))
+    desired.downsampling.as_ref().is_some_and(|it| {
+        it.rules.iter().any(|it| !it.are_unused) || it.has_static_namespace || any_downsamples(state, desired)
+    })
 }
 
 /// What the Service is to have; `None` leaves it alone, since a change shifts load between the coordinators.

@@ -9,6 +9,7 @@ pub mod departures;
 pub mod downsampling;
 pub mod erasure;
 mod group;
+pub mod history;
 pub mod index;
 mod join;
 mod judge;

@@ -45,6 +45,10 @@ fn doubt(state: &ClusterState) -> Option<(&'static str, String)> {
     }
     let desired =
         state.snapshot.desired.as_ref().as_ref().ok().filter(|it| gates::inexact_rules(state, it).is_none())?;
+    if let Some(rules) = downsampling::rules(desired).filter(|rules| rules.are_unused) {
+        let problem = format!("{} has downsampling rules, which the dedicated coordinators lack", rules.field);
+        return Some(("RulesUnused", format!("{problem}. {}", gates::MOVE_ADVICE)));
+    }
     if let Some(rules) = downsampling::inexact_rollups(desired) {
         let problem =
             format!("{} has rollup rules, and each coordinator stores a result for its own share", rules.field);

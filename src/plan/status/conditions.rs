@@ -1,7 +1,5 @@
 //! The status that a plan reports. It holds no time or count that changes by itself, so a settled cluster needs no write.
 
-use k8s_openapi::jiff::Timestamp;
-
 use super::answers;
 use crate::api::{Blocker, Condition, GroupStatus, Severity, Status, condition, names};
 use crate::m3::placement::ShardState;
@@ -9,7 +7,7 @@ use crate::plan::gates;
 use crate::plan::input::Health;
 use crate::plan::input::view::ClaimView;
 use crate::plan::output::{Blocked, RolloutRecord};
-use crate::plan::state::{ClusterState, Group, Slot, downsampling, index};
+use crate::plan::state::{ClusterState, Group, Slot, downsampling, history, index};
 use crate::render::group::WantedGroup;
 
 const MOST_BLOCKERS: usize = 20;
@@ -108,7 +106,7 @@ fn group_status(group: &Group) -> GroupStatus {
 fn conditions(state: &ClusterState, blockers: &[Blocked], is_available: Option<bool>, health: &str) -> Vec<Condition> {
     let cluster = &state.snapshot.cluster;
     let earlier = |name: &str| cluster.status.as_ref().and_then(|status| status.condition(name));
-    let now = || Timestamp::from_second(state.snapshot.now).unwrap_or_default().to_string();
+    let now = || history::time(state.snapshot.now);
     let make = |name: &str, is_true: Option<bool>, reason: &str, message: &str| {
         let status = is_true.map_or("Unknown", |is_true| if is_true { "True" } else { "False" });
         let same_status = earlier(name).filter(|it| it.status == status);

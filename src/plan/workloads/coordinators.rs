@@ -1,45 +1,135 @@
-//! Dedicated coordinators. The Service turns to them once they are up, and away from them before they go.
+//! The tier of dedicated coordinators. The Service turns to them once they are up, and away from them before they go.
+//! They hold no data and their Deployment surges, so a change needs no approval and waits for no turn.
 
-use crate::api::{Gate, names};
+use crate::api::{CoordinatorsStatus, Gate, HistoryEntry, Outcome, names};
 use crate::plan::gates;
 use crate::plan::input::view::{DeploymentView, FaultKind};
-use crate::plan::output::{Action, Blocked, Kind, PlanBuilder, delete};
-use crate::plan::state::{BROKEN_FOR, ClusterState, dedicated};
+use crate::plan::output::{Action, Blocked, CoordinatorChange, Kind, PlanBuilder, Purpose, delete};
+use crate::plan::state::{BROKEN_FOR, ClusterState, dedicated, history};
 use crate::render::Desired;
+use crate::render::config_map::ConfigData;
 use crate::render::coordinator::WantedCoordinator;
+use crate::render::metadata::MarkChanges;
 
-pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
-    let (have, budget) = (dedicated::deployment(state), dedicated::budget(state));
-    let Ok(wanted) = &desired.coordinator else { return };
-    let Some(wanted) = wanted else {
-        let why = "the spec has no coordinator";
-        let unused = have.filter(|it| !it.meta.is_deleting && !dedicated::take_traffic(state));
-        out.act_all(unused.map(|it| delete(Kind::Deployment.target(&it.meta), why)));
-        return out.act_all(budget.map(|it| delete(Kind::Budget.target(&it.meta), why)));
+/// For a plan in which this stage does not run.
+pub fn unchanged_status(state: &ClusterState) -> Option<CoordinatorsStatus> {
+    let earlier = state.snapshot.cluster.status.as_ref()?.coordinators.clone()?;
+    Some(CoordinatorsStatus { ready: dedicated::deployment(state).map_or(0, |it| it.available), ..earlier })
+}
+
+pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> Option<CoordinatorsStatus> {
+    let (wanted, spec) = match (&desired.coordinator, &state.snapshot.cluster.spec.coordinator) {
+        (Ok(Some(wanted)), Some(spec)) => (wanted, spec),
+        (Err(_), _) => return unchanged_status(state),
+        _ => {
+            remove(state, out);
+            return None;
+        }
     };
-    if budget.is_none() {
-        out.act(Action::CreateCoordinatorBudget);
-    }
-    let has_config = state.snapshot.objects.configs.iter().any(|config| config.meta.name == wanted.config_name);
-    if !has_config {
-        out.act(Action::CreateConfig { name: wanted.config_name.clone(), content: wanted.config.clone() });
-    }
-    let is_current = have.is_some_and(|it| is_current(state, it, wanted));
+    let have = dedicated::deployment(state);
+    let current = have.filter(|have| has_template(state, have, wanted));
     let may_start = state.placement.is_some()
         && !matches!(state.snapshot.certificate, Some(Err(_)))
         && gates::inexact_rules(state, desired).is_none();
-    if !is_current && has_config && may_start {
-        out.act(Action::WriteCoordinators(have.map(|it| Kind::Deployment.target(&it.meta))));
+    if dedicated::budget(state).is_none() {
+        out.act(Action::CreateCoordinatorBudget);
     }
-    if !is_current || have.is_some_and(|it| !it.is_rolled_out) {
-        out.block(waiting(state, have.filter(|_| is_current), wanted));
+    if has_config(state, &wanted.config_name, &wanted.config, out) && may_start {
+        follow_spec(state, have, wanted, out);
+    }
+    if let Some(have) = current.filter(|it| it.config != wanted.config_name) {
+        let (namespace, object) = (state.snapshot.cluster.namespace(), Kind::Deployment.named(&have.meta.name));
+        out.notice(format!(
+            "The coordinators lack the consistency levels of spec.runtimeOptions. To restart them with those: \
+             kubectl -n {namespace} annotate {object} {}-",
+            names::LACKED_CONFIG
+        ));
+    }
+    let is_done = current.is_some_and(|it| it.is_rolled_out && it.replicas == wanted.replicas)
+        && !dedicated::have_pods_from_before_restore(state);
+    let blocked = (!is_done).then(|| waiting(state, current, wanted));
+
+    let mut history = unchanged_status(state).unwrap_or_default().history;
+    if history.last().is_some_and(|last| last.revision != wanted.own_revision) {
+        history::supersede(&mut history);
+    }
+    let outcome = blocked
+        .as_ref()
+        .map_or(Outcome::Completed, |it| if it.is_stalled { Outcome::Failed } else { Outcome::InProgress });
+    history::note(state, &mut history, &wanted.own_revision, &spec.image, outcome);
+    let name = names::coordinator_revision(state.snapshot.cluster.name(), &wanted.own_revision);
+    has_config(state, &name, &wanted.stored_revision, out);
+    forget_revisions(state, &history, out);
+    out.block_all(blocked);
+    Some(CoordinatorsStatus {
+        desired: wanted.replicas,
+        ready: have.map_or(0, |it| it.available),
+        updated: current.map_or(0, |it| it.updated),
+        revision: wanted.own_revision.clone(),
+        history,
+    })
+}
+
+fn remove(state: &ClusterState, out: &mut PlanBuilder) {
+    let why = "the spec has no coordinator";
+    let unused = dedicated::deployment(state).filter(|it| !it.meta.is_deleting && !dedicated::take_traffic(state));
+    out.act_all(unused.map(|it| delete(Kind::Deployment.target(&it.meta), why)));
+    out.act_all(dedicated::budget(state).map(|it| delete(Kind::Budget.target(&it.meta), why)));
+    forget_revisions(state, &[], out);
+}
+
+/// Creates it if not.
+fn has_config(state: &ClusterState, name: &str, content: &ConfigData, out: &mut PlanBuilder) -> bool {
+    let exists = state.snapshot.objects.configs.iter().any(|config| config.meta.name == name);
+    out.act_all((!exists).then(|| Action::CreateConfig { name: name.into(), content: content.clone() }));
+    exists
+}
+
+fn forget_revisions(state: &ClusterState, history: &[HistoryEntry], out: &mut PlanBuilder) {
+    let cluster = &state.snapshot.cluster;
+    let prefix = names::coordinator_revision(cluster.name(), "");
+    for config in state.snapshot.objects.configs.iter().filter(|it| it.meta.owner.as_deref() == Some(cluster.uid())) {
+        let revision = config.meta.name.strip_prefix(&prefix).filter(|_| !config.meta.is_deleting);
+        if revision.is_some_and(|revision| history.iter().all(|entry| entry.revision != revision)) {
+            out.act(delete(Kind::Config.target(&config.meta), "its revision is not in the history"));
+        }
     }
 }
 
-fn is_current(state: &ClusterState, have: &DeploymentView, wanted: &WantedCoordinator) -> bool {
-    let revision = wanted.revision(state.snapshot.certificate_digest());
-    let image = state.snapshot.cluster.spec.coordinator.as_ref().map(|coordinator| &coordinator.image);
-    have.revision == revision && have.replicas == wanted.replicas && Some(&have.image) == image
+/// Admission may rewrite the image that we ask for, so an edit by hand shows against the one that was stored.
+fn stored_image(have: &DeploymentView) -> Option<&str> {
+    have.meta.annotation(names::FINGERPRINT).filter(|image| !image.is_empty())
+}
+
+fn has_template(state: &ClusterState, have: &DeploymentView, wanted: &WantedCoordinator) -> bool {
+    have.revision == wanted.revision(state.snapshot.certificate_digest())
+        && stored_image(have).is_none_or(|image| image == have.image)
+        && (have.config == wanted.config_name || is_excused(have, wanted))
+}
+
+/// Upgrading the operator restarts nothing, so coordinators that 0.15 made keep their config until something changes.
+fn is_excused(have: &DeploymentView, wanted: &WantedCoordinator) -> bool {
+    have.meta.annotation(names::FINGERPRINT).is_none()
+        || have.meta.annotation(names::LACKED_CONFIG) == Some(&wanted.config_name)
+}
+
+fn follow_spec(state: &ClusterState, have: Option<&DeploymentView>, wanted: &WantedCoordinator, out: &mut PlanBuilder) {
+    let Some(have) = have else { return out.act(Action::CreateCoordinators) };
+    let target = Kind::Deployment.target(&have.meta);
+    let restore = state.snapshot.cluster.restored_at().filter(|at| *at <= state.snapshot.now);
+    let change = match restore.filter(|_| dedicated::have_pods_from_before_restore(state)) {
+        _ if !has_template(state, have, wanted) => CoordinatorChange::Template,
+        _ if have.replicas != wanted.replicas => CoordinatorChange::Replicas(wanted.replicas),
+        Some(at) if have.restarted_for != Some(at) => CoordinatorChange::Restart(at),
+        _ if stored_image(have).is_some() => return,
+        _ => {
+            let changes = MarkChanges::default().annotate(names::FINGERPRINT, Some(&have.image));
+            let changes =
+                changes.annotate(names::LACKED_CONFIG, Some(&*wanted.config_name).filter(|it| *it != have.config));
+            return out.mark(target, changes, Purpose::Upkeep, "record its image");
+        }
+    };
+    out.act(Action::UpdateCoordinators(target, change));
 }
 
 fn waiting(state: &ClusterState, current: Option<&DeploymentView>, wanted: &WantedCoordinator) -> Blocked {

@@ -53,7 +53,8 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> S
 pub fn bring_back(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> SetWork {
     let mut work = SetWork::default();
     let is_known = |group: &&Group| desired.groups.iter().any(|wanted| wanted.spec.name == group.name);
-    for group in state.groups.iter().filter(is_known).filter(|group| group.instances().next().is_some()) {
+    let has_vanished = state.topology.is_some() && state.placement.is_none();
+    for group in state.groups.iter().filter(is_known).filter(|group| !has_vanished && needed(state, group) > 0) {
         match group.set {
             _ if sets::is_between_sets(state, group) => {
                 recreate_set::restore(group, out);

@@ -14,6 +14,9 @@ pub fn adopt(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
             name.starts_with(&names::config_map(cluster.name())) && cluster.spec.own_config_map() != Some(name);
         let history = cluster.status.iter().flat_map(|status| &status.history).map(|entry| &entry.revision);
         (is_made_by_us && config_maps::is_in_use(state, desired, name))
+            || desired
+                .coordinators()
+                .is_some_and(|it| name == names::coordinator_revision(cluster.name(), &it.own_revision))
             || history.chain([&desired.revision]).any(|revision| name == names::revision(cluster.name(), revision))
     };
     let configs = objects.configs.iter().filter(|it| it.meta.owner.is_none());

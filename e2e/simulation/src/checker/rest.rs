@@ -1,6 +1,6 @@
 //! What must hold once nothing happens any more.
 
-use m3db_operator::api::{Phase, condition, names};
+use m3db_operator::api::{Blocker, Outcome, Phase, Status, condition, names};
 use m3db_operator::plan::Health;
 use m3db_operator::render::budget::Budget;
 
@@ -37,10 +37,30 @@ pub fn check(checker: &Checker, world: &World, operator: &Operator) -> Verdict {
             || status.blockers.iter().any(|it| it.gate != "NotRolledBack"),
         || "a rollback has stopped half-way, and nothing says why".into(),
     )?;
+    repairs_do_not_wait_for_the_spec(world, status)?;
     match (status.is_true(condition::READY), difference(checker, world)) {
         (true, Some(difference)) => RULE.broken(format!("the cluster is Ready, but {difference}")),
         (false, _) if status.blockers.is_empty() => RULE.broken("the cluster is not Ready, and nothing says why"),
         _ => Ok(()),
+    }
+}
+
+/// With nothing else in the way, every member serves although the spec is invalid.
+fn repairs_do_not_wait_for_the_spec(world: &World, status: &Status) -> Verdict {
+    let is_only_waiting = |it: &Blocker| ["SpecValid", "PodsRunning"].contains(&it.gate.as_str());
+    let can_repair = world.desired.is_err()
+        && !world.manifest.frozen
+        && !world.is_inherited
+        && world.etcd.placement.is_some()
+        && !world.etcd.is_down
+        && world.configs.iter().any(|config| config.revision.is_some())
+        && status.history.iter().any(|entry| entry.outcome == Outcome::Completed)
+        && status.blockers.iter().all(is_only_waiting);
+    let hangs = |seat| world.pod(seat).is_some_and(|pod| !pod.release.is_good() || pod.view.meta.is_deleting);
+    let down = world.etcd.members.iter().find(|it| world.health(it.seat).is_none());
+    match down.filter(|_| can_repair && !world.seats().any(hangs)) {
+        Some(member) => RULE.broken(format!("{} stays down, only because the spec is invalid", member.seat)),
+        None => Ok(()),
     }
 }
 
@@ -129,7 +149,18 @@ fn difference(checker: &Checker, world: &World) -> Option<String> {
     }
     let has_second = etcd.registry.namespaces.contains_key(SECOND_NAMESPACE);
     let is_listed = |name: &String| name != SECOND_NAMESPACE || manifest.second_namespace == SecondNamespace::Listed;
+    let coordinators = &world.coordinators.pods;
+    let has_coordinators = manifest.coordinators.map_or(coordinators.is_empty(), |(release, count)| {
+        coordinators.len() == count as usize
+            && coordinators.iter().all(|(pod, it)| pod.is_ready && it.release == release)
+    });
     [
+        (!has_coordinators, "its coordinators are not the spec's"),
+        (world.serves_through_coordinators() != manifest.coordinators.is_some(), "the Service leads elsewhere"),
+        (
+            coordinators.iter().any(|(pod, _)| Some(pod.meta.created) < world.etcd.restored_at),
+            "a coordinator still follows the earlier etcd",
+        ),
         (etcd.placement.as_ref().is_none_or(|it| it.num_shards != manifest.shards), "the placement is not the spec's"),
         (world.written.count_ones() != manifest.shards, "it takes no writes"),
         (
@@ -143,7 +174,9 @@ fn difference(checker: &Checker, world: &World) -> Option<String> {
         (world.accepts_data_loss(), "the consent to lose data still stands"),
         (world.services.len() != 2 || world.sets.iter().any(Option::is_none), "a Service or a set is missing"),
         (
-            !manifest.frozen && world.budget.as_ref().is_none_or(|it| !matches!(it.view.shape, Some(Budget::Open(_)))),
+            !manifest.frozen
+                && !world.was_unguarded
+                && world.budget.as_ref().is_none_or(|it| !matches!(it.view.shape, Some(Budget::Open(_)))),
             "the budget allows no drain",
         ),
     ]

@@ -6,7 +6,7 @@ use m3db_operator::api::Steering;
 use crate::incident::{Fault, Incident};
 use crate::manifest::{CLASSES, Edit, Identity, Manifest, Release, SecondNamespace};
 use crate::policy::{Policy, Steps};
-use crate::world::{ORDINALS, Platform, Seat, World};
+use crate::world::{ORDINALS, Platform, Refused, Seat, World};
 
 pub fn one_in(rng: &mut Rng, times: u32) -> bool {
     rng.u32(..times) == 0
@@ -27,6 +27,7 @@ pub fn cluster(rng: &mut Rng) -> (Manifest, Platform) {
     manifest.is_ordered = one_in(rng, 6);
     manifest.on_delete_strategy = one_in(rng, 8);
     manifest.delete_retired = one_in(rng, 4);
+    manifest.coordinators = one_in(rng, 8).then_some((Release::Good(1), 2));
     if one_in(rng, 3) {
         manifest.policy = Policy {
             is_automatic: rng.bool(),
@@ -65,7 +66,7 @@ pub fn incidents(rng: &mut Rng, world: &World) -> Vec<Incident> {
     if world.etcd.older_members.is_some() && one_in(rng, 3) {
         return vec![Incident::Restore];
     }
-    if world.can_rewind() && one_in(rng, 5) {
+    if world.can_rewind() && !world.is_cut_off && one_in(rng, 5) {
         return vec![Incident::Fault(Fault::RewindEtcd(rng.usize(1..=world.etcd.moments.len())))];
     }
     if one_in(rng, if world.manifest.policy == Policy::default() { 20 } else { 2 }) {
@@ -79,6 +80,9 @@ pub fn incidents(rng: &mut Rng, world: &World) -> Vec<Incident> {
             10 | 11 => vec![Incident::Steer(Steering::Abort)],
             _ => vec![Incident::Steer(pick(rng, &Steering::ALL))],
         };
+    }
+    if one_in(rng, 8) {
+        return vec![obstacle(rng, world)];
     }
     match rng.u32(..100) {
         0..16 => edit(Edit::Resize { group, size: rng.u32(1..=3) }),
@@ -95,6 +99,19 @@ pub fn incidents(rng: &mut Rng, world: &World) -> Vec<Incident> {
         54..56 => [seat, self::seat(rng, world)].map(|seat| Incident::Fault(Fault::LoseVolume(seat))).into(),
         56..86 => vec![Incident::Fault(node_fault(rng, world, seat))],
         _ => vec![Incident::Fault(other_fault(rng, world, group))],
+    }
+}
+
+/// Something that is in the way of whatever else happens.
+fn obstacle(rng: &mut Rng, world: &World) -> Incident {
+    let release = pick(rng, &[Release::Good(1), Release::Good(2), Release::Unpullable, Release::Missing]);
+    match rng.u32(..10) {
+        0..3 => Incident::Fault(Fault::Refuse(Some(pick(rng, &Refused::ALL)))),
+        3 | 4 => Incident::Edit(Edit::Release(Release::Missing)),
+        // Only etcd itself can show that it has gone back.
+        5 | 6 if !world.was_rewound => Incident::Fault(Fault::CutOffFromEtcd(!world.is_cut_off)),
+        7 => Incident::Fault(Fault::RestartCoordinators),
+        _ => Incident::Edit(Edit::Coordinators((!one_in(rng, 4)).then(|| (release, rng.u32(1..=3))))),
     }
 }
 

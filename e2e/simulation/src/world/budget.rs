@@ -109,7 +109,8 @@ impl World {
             true => (budget.spare? > 0).then_some(Admission::Counted)?,
         };
         let has_just_fallen_ill = admission == Admission::Unready && pod.view.meta.version > budget.counted_at;
-        let is_unguarded = has_just_fallen_ill || budget.is_misled || self.is_cut_off_by_hand(seat);
+        let is_unguarded =
+            self.was_unguarded || has_just_fallen_ill || budget.is_misled || self.is_cut_off_by_hand(seat);
         Some(if is_unguarded { Admission::Unguarded } else { admission })
     }
 

@@ -29,6 +29,7 @@ pub struct Etcd {
     pub namespaces_added: u32,
     pub bootstrap_level: BootstrapLevel,
     pub is_down: bool,
+    pub restored_at: Option<i64>,
     pub owner: Owner,
     pub versions: Versions,
     /// The states to which it can return.

@@ -2,11 +2,13 @@
 
 mod budget;
 mod controllers;
+mod coordinators;
 mod inherited;
 mod kubelet;
 mod m3;
 mod node;
 mod reads;
+mod refusals;
 mod remaking;
 mod rewind;
 mod writes;
@@ -23,6 +25,7 @@ use m3db_operator::render::{self, Desired, metadata::Marks};
 pub use budget::{Admission, DisruptionBudget};
 pub use m3::{Etcd, Member, Shards, each, members_of};
 pub use reads::Source;
+pub use refusals::Refused;
 pub use writes::Failure;
 
 use crate::manifest::{CLUSTER, GROUPS, Manifest, Release};
@@ -67,7 +70,14 @@ pub struct World {
     pub services: Vec<Arc<ServiceView>>,
     pub configs: Vec<Arc<ConfigView>>,
     pub budget: Option<DisruptionBudget>,
+    pub coordinators: coordinators::Coordinators,
     pub etcd: Etcd,
+    /// The nodes reach etcd, and the operator does not.
+    pub is_cut_off: bool,
+    pub was_rewound: bool,
+    pub refused: Option<Refused>,
+    /// A policy has kept the budget from following the cluster.
+    pub was_unguarded: bool,
     /// The shards that hold data.
     pub written: Shards,
     pub dead_machines: Vec<DeadMachine>,
@@ -179,6 +189,7 @@ pub enum Event {
     Kubelet(Seat, kubelet::Step),
     Node(Seat, node::Step),
     SyncBudget,
+    RollCoordinators,
     FirstWrites,
 }
 
@@ -267,7 +278,12 @@ impl World {
             services: Vec::new(),
             configs: Vec::new(),
             budget: None,
+            coordinators: Default::default(),
             etcd: Etcd::default(),
+            is_cut_off: false,
+            was_rewound: false,
+            refused: None,
+            was_unguarded: false,
             written: 0,
             dead_machines: Vec::new(),
             full_group: None,
@@ -341,6 +357,9 @@ impl World {
         if self.is_budget_stale() {
             events.push(Event::SyncBudget);
         }
+        if self.coordinators.has_work() {
+            events.push(Event::RollCoordinators);
+        }
         if self.awaits_first_writes() {
             events.push(Event::FirstWrites);
         }
@@ -364,6 +383,7 @@ impl World {
             Event::Kubelet(seat, step) => self.kubelet_step(seat, step),
             Event::Node(seat, step) => self.node_step(seat, step),
             Event::SyncBudget => self.sync_budget(),
+            Event::RollCoordinators => self.roll_coordinators(),
             Event::FirstWrites => self.take_first_writes(),
         }
     }

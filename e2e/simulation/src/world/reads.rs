@@ -6,6 +6,7 @@ use m3db_operator::api::MeasurementResult;
 use m3db_operator::m3::placement::{Instance, ShardState};
 use m3db_operator::plan::view::SetView;
 use m3db_operator::plan::{Coordinators, Health, Machine, Measure, Reading, Snapshot, StorageClass, Topology};
+use m3db_operator::render::backup::Versions;
 
 use super::{Seat, World};
 use crate::manifest::{CLASSES, Identity, Release};
@@ -42,21 +43,26 @@ impl World {
     pub fn read(&self, source: Source, into: &mut Snapshot) {
         let objects = &mut into.objects;
         match source {
-            Source::Budgets => objects.budgets = self.budget.iter().map(|it| it.view.clone()).collect(),
+            Source::Budgets => objects.budgets = self.budgets().cloned().collect(),
             Source::Sets => objects.sets = self.sets.iter().flatten().map(|it| it.view.clone()).collect(),
             Source::Pods => {
-                objects.pods = self.places.iter().flat_map(|it| &it.pod).map(|it| it.view.clone()).collect()
+                objects.pods = self.places.iter().flat_map(|it| &it.pod).map(|it| it.view.clone()).collect();
+                objects.coordinators = self.coordinators.pods.iter().map(|(pod, _)| pod.clone()).collect();
             }
             Source::Claims => {
                 objects.claims = self.places.iter().flat_map(|it| &it.claim).map(|it| it.view.clone()).collect();
             }
-            Source::Services => objects.services.clone_from(&self.services),
+            Source::Services => {
+                objects.services.clone_from(&self.services);
+                objects.deployments = self.coordinators.deployment.iter().cloned().collect();
+            }
             Source::Configs => objects.configs.clone_from(&self.configs),
             Source::Cluster => {
                 (into.cluster, into.desired) = (self.cluster.clone(), self.desired.clone());
                 into.legacy_operator = self.is_legacy_operator_running.then(|| "m3/m3db-operator-0".into());
             }
             Source::Topology if self.etcd.is_down => into.topology = Err("etcd does not answer".into()),
+            Source::Topology if self.is_cut_off => into.topology = self.ask_a_coordinator(),
             Source::Topology => {
                 into.topology = Ok(Topology {
                     placement: self.etcd.placement.clone(),
@@ -70,6 +76,19 @@ impl World {
                 });
             }
         }
+    }
+
+    /// It tells no owner, no epoch and no bootstrap level.
+    fn ask_a_coordinator(&self) -> Result<Topology, String> {
+        self.places.iter().find_map(|place| place.process()).ok_or("no coordinator answers")?;
+        Ok(Topology {
+            placement: self.etcd.placement.clone(),
+            version: self.etcd.version,
+            registry: self.etcd.registry.clone(),
+            detour: Some("etcd does not answer".into()),
+            versions: Versions { placement: self.etcd.versions.placement, ..Default::default() },
+            ..Default::default()
+        })
     }
 
     /// Asks the pods that the snapshot has, and looks up the machines that matter.

@@ -59,6 +59,8 @@ impl World {
         let moments = self.etcd.moments.len();
         *self.edit_registry() = Registry::from_bytes(&backup.registry).map_err(|_| Failure::Conflict)?;
         self.store_placement((*backup.placement).clone());
+        // A pod that is made in the last moments before it has seen no earlier etcd either.
+        self.etcd.restored_at = Some(self.now - 25);
         self.claim_keys(&backup.owner, backup.versions.epoch);
         // It is one write, so no snapshot has half of it.
         self.etcd.moments.truncate(moments);

@@ -53,7 +53,7 @@ impl World {
         if !self.can_rewind() {
             return;
         }
-        self.etcd.version = self.touch(Source::Topology).cast_signed();
+        (self.etcd.version, self.was_rewound) = (self.touch(Source::Topology).cast_signed(), true);
         // Even a node that started under an earlier snapshot has seen later revisions by now.
         let running = self.places.iter_mut().filter_map(|place| place.pod.as_mut()?.process.as_mut());
         running.for_each(|process| process.is_misled = false);

@@ -52,14 +52,19 @@ impl Source {
 impl World {
     pub fn meta(&self, kind: Kind, name: &str) -> Option<&Meta> {
         match kind {
-            Kind::Cluster | Kind::Deployment => None,
+            Kind::Cluster => None,
+            Kind::Deployment => self.coordinators.deployment.as_ref().map(|it| &it.meta),
             Kind::Set => Some(&self.sets.get(group_of_set(name)?)?.as_ref()?.view.meta),
             Kind::Pod => Some(&self.pod(Seat::named(name)?)?.view.meta),
             Kind::Claim => Some(&self.at(Seat::named(name)?).claim.as_ref()?.view.meta),
             Kind::Service => self.services.iter().map(|it| &it.meta).find(|meta| meta.name == name),
             Kind::Config => self.configs.iter().map(|it| &it.meta).find(|meta| meta.name == name),
-            Kind::Budget => self.budget.as_ref().map(|budget| &budget.view.meta),
+            Kind::Budget => self.budgets().map(|it| &it.meta).find(|meta| meta.name == name),
         }
+    }
+
+    pub fn budgets(&self) -> impl Iterator<Item = &Arc<BudgetView>> {
+        self.budget.iter().map(|it| &it.view).chain(&self.coordinators.budget)
     }
 
     /// The object of the target's name, as it is now.
@@ -72,6 +77,7 @@ impl World {
 
     /// The caller has checked the target's UID and version.
     pub fn write(&mut self, action: &Action, from: &Snapshot) -> Result<(), Failure> {
+        self.admit(action)?;
         match action {
             Action::AddFinalizer => {
                 self.edit_cluster(|it| it.metadata.finalizers = Some(vec![names::FINALIZER.into()]))
@@ -125,6 +131,9 @@ impl World {
                 self.write_template(set_index(&target.name)?, changes, restarts.as_deref(), from)?;
             }
             Action::WritePlacement { placement, .. } => self.reach_etcd().map(|()| self.write_placement(placement))?,
+            Action::SetBootstrapLevel { .. } if self.is_cut_off => {
+                return Err(Failure::Refused("only etcd can set it".into()));
+            }
             Action::SetBootstrapLevel { from, to } => {
                 self.reach_etcd().and(require(self.etcd.bootstrap_level == *from))?;
                 self.touch(Source::Topology);
@@ -170,11 +179,16 @@ impl World {
                     options.cold_writes_enabled = switches.get(name).copied().unwrap_or(options.cold_writes_enabled);
                 }
             }
-            Action::WriteCoordinators(_)
-            | Action::CreateCoordinatorBudget
-            | Action::InitTopic { .. }
-            | Action::SetConsumers { .. }
-            | Action::SetOption { .. } => return Err(Failure::Refused("the model has no such thing".into())),
+            Action::CreateCoordinators => self.create_coordinators(from)?,
+            Action::UpdateCoordinators(_, change) => self.update_coordinators(*change, from)?,
+            Action::CreateCoordinatorBudget => {
+                require(self.coordinators.budget.is_none())?;
+                let meta = self.coordinator_meta(Source::Budgets);
+                self.coordinators.budget = Some(BudgetView { meta, ..Default::default() }.into());
+            }
+            Action::InitTopic { .. } | Action::SetConsumers { .. } | Action::SetOption { .. } => {
+                return Err(Failure::Refused("the model has no such thing".into()));
+            }
             Action::AddInstances(instances) => self.coordinator()?.add_instances(instances)?,
             Action::RemoveInstances(ids) => self.coordinator()?.remove_instances(ids)?,
         }
@@ -194,7 +208,7 @@ impl World {
     pub fn remove_cluster(&mut self) {
         self.is_gone = true;
         (0..self.sets.len()).for_each(|group| self.delete_set(group, false));
-        (self.services, self.configs, self.budget) = Default::default();
+        (self.services, self.configs, self.budget, self.coordinators) = Default::default();
     }
 
     pub fn mark(&mut self, target: &Target, changes: &MarkChanges) {
@@ -215,6 +229,7 @@ impl World {
             (Kind::Pod, Some(seat), _) => self.edit_pod(seat, |pod| edit(&mut pod.meta)),
             (Kind::Claim, Some(seat), _) => self.edit_claim(seat, |claim| edit(&mut claim.meta)),
             (Kind::Set, _, Some(group)) => self.edit_set(group, |set| edit(&mut set.meta)),
+            (Kind::Deployment, ..) => self.edit_deployment(|it| edit(&mut it.meta)),
             (Kind::Budget, ..) => {
                 self.edit_budget(self.budget.as_ref().and_then(|it| it.spare), |it| edit(&mut it.meta))
             }
@@ -238,7 +253,9 @@ impl World {
             (Kind::Pod, Some(seat), _) => self.delete_pod(seat, at_once),
             (Kind::Claim, Some(seat), _) => self.delete_claim(seat),
             (Kind::Set, _, Some(group)) => self.delete_set(group, false),
-            (Kind::Budget, ..) => self.budget = None,
+            (Kind::Budget, ..) if target.name == names::node_service(CLUSTER) => self.budget = None,
+            (Kind::Budget, ..) => self.coordinators.budget = None,
+            (Kind::Deployment, ..) => (self.coordinators.deployment, self.coordinators.template) = (None, None),
             _ => {
                 if target.name == names::backup(CLUSTER) {
                     self.accept_rewind();

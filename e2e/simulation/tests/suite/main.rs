@@ -5,6 +5,7 @@ mod consent;
 mod day_two;
 mod faults;
 mod life;
+mod obstacles;
 mod regressions;
 mod rollouts;
 mod seeds;

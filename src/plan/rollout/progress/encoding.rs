@@ -4,11 +4,8 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use crate::api::Rollout;
+pub use crate::plan::state::history::time;
 use crate::render::{digest, drop_nulls};
-
-pub fn time(seconds: i64) -> String {
-    Timestamp::from_second(seconds).unwrap_or_default().to_string()
-}
 
 /// `None` too for a time that has yet to come, by more than clocks differ: whatever counts from it would never end.
 pub fn past_seconds(time: &str, now: i64) -> Option<i64> {

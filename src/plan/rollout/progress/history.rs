@@ -1,9 +1,9 @@
 //! `status.history`, and the ConfigMap that holds the fields of each revision in it.
 
-use super::{counts, encoding};
-use crate::api::{HistoryEntry, M3DBCluster, Outcome, RolloutStatus, last_completed, names};
+use super::counts;
+use crate::api::{M3DBCluster, Outcome, RolloutStatus, names};
 use crate::plan::output::{Action, Kind, PlanBuilder, delete};
-use crate::plan::state::{ClusterState, Group};
+use crate::plan::state::{ClusterState, Group, history};
 use crate::render::config_map::ConfigData;
 use crate::render::revision::Revision;
 use crate::render::{self, Desired};
@@ -11,7 +11,7 @@ use crate::render::{self, Desired};
 /// A revision is stored while the spec has it, since afterwards nothing else does.
 pub fn keep_revisions(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
     let (cluster, configs) = (&state.snapshot.cluster, &state.snapshot.objects.configs);
-    prune(out, cluster.spec.rollout().history_limit());
+    history::prune(state, &mut out.record_mut().history);
     let listed = cluster.status.iter().flat_map(|status| &status.history).map(|entry| entry.revision.as_str());
     let mut has_current = false;
     for config in configs.iter().filter(|config| config.revision.is_some()) {
@@ -41,27 +41,8 @@ fn is_damaged(cluster: &M3DBCluster, desired: &Desired, stored: &ConfigData) -> 
     *stored != desired.stored_revision && !Revision::from_stored(stored).is_some_and(gives_revision)
 }
 
-/// The last that completed stays, however old.
-fn prune(out: &mut PlanBuilder, limit: usize) {
-    let history = &mut out.record_mut().history;
-    while history.len() > limit.max(2) {
-        let is_rollback_target = last_completed(history).is_some_and(|entry| entry.number == history[0].number);
-        history.remove(usize::from(is_rollback_target));
-    }
-}
-
 fn add(state: &ClusterState, out: &mut PlanBuilder, outcome: Outcome) {
-    let (spec, history) = (&state.snapshot.cluster.spec, &mut out.record_mut().history);
-    match history.last_mut() {
-        Some(last) if last.revision == state.revision && last.outcome == Outcome::Completed => {}
-        Some(last) if last.revision == state.revision => last.outcome = outcome,
-        last => {
-            let number = last.map_or(1, |last| last.number.saturating_add(1));
-            let (revision, time) = (state.revision.into(), encoding::time(state.snapshot.now));
-            history.push(HistoryEntry { number, revision, image: spec.image.clone(), time, outcome });
-            prune(out, spec.rollout().history_limit());
-        }
-    }
+    history::note(state, &mut out.record_mut().history, state.revision, &state.snapshot.cluster.spec.image, outcome);
 }
 
 pub fn begin(state: &ClusterState, out: &mut PlanBuilder) {
@@ -70,8 +51,7 @@ pub fn begin(state: &ClusterState, out: &mut PlanBuilder) {
 }
 
 pub fn supersede(out: &mut PlanBuilder) {
-    let unfinished = out.record_mut().history.last_mut().filter(|last| last.outcome == Outcome::InProgress);
-    unfinished.into_iter().for_each(|last| last.outcome = Outcome::Superseded);
+    history::supersede(&mut out.record_mut().history);
 }
 
 /// A restart that fails is no evidence against a revision that has completed.

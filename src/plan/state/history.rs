@@ -1,0 +1,38 @@
+//! A tier's list of revisions.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::cluster::ClusterState;
+use crate::api::{HistoryEntry, Outcome, last_completed};
+
+/// As status spells it.
+pub fn time(seconds: i64) -> String {
+    Timestamp::from_second(seconds).unwrap_or_default().to_string()
+}
+
+/// The last that completed stays, however old.
+pub fn prune(state: &ClusterState, history: &mut Vec<HistoryEntry>) {
+    while history.len() > state.snapshot.cluster.spec.rollout().history_limit().max(2) {
+        let is_rollback_target = last_completed(history).is_some_and(|entry| entry.number == history[0].number);
+        history.remove(usize::from(is_rollback_target));
+    }
+}
+
+/// Later trouble is no evidence against a revision that has completed.
+pub fn note(state: &ClusterState, history: &mut Vec<HistoryEntry>, revision: &str, image: &str, outcome: Outcome) {
+    match history.last_mut() {
+        Some(last) if last.revision == revision && last.outcome == Outcome::Completed => {}
+        Some(last) if last.revision == revision => last.outcome = outcome,
+        last => {
+            let number = last.map_or(1, |last| last.number.saturating_add(1));
+            let (revision, image) = (revision.into(), image.into());
+            history.push(HistoryEntry { number, revision, image, time: time(state.snapshot.now), outcome });
+            prune(state, history);
+        }
+    }
+}
+
+pub fn supersede(history: &mut [HistoryEntry]) {
+    let unfinished = history.last_mut().filter(|last| last.outcome == Outcome::InProgress);
+    unfinished.into_iter().for_each(|last| last.outcome = Outcome::Superseded);
+}

@@ -1,0 +1,80 @@
+//! Dedicated coordinators, where the simulation has no such thing.
+
+use std::sync::Arc;
+
+use m3db_operator::api::{Gate, names};
+use m3db_operator::plan::forecast::forecast;
+use m3db_operator::plan::{Action, Snapshot, plan};
+use serde_json::{Value, json};
+
+use crate::settled::{actions, annotated, answers, edited, first_gate, running, settled};
+
+fn dedicated() -> Value {
+    json!({"coordinator": {"image": "m3coordinator:1"}})
+}
+
+#[test]
+fn rules_that_they_would_lack_are_refused_or_if_in_use_named() {
+    let downsample = json!({"downsample": {"rules": {"mappingRules": [{"name": "peaks"}]}}});
+    let embedded = running(json!({"configOverrides": {"coordinator": downsample}}));
+    let without_rules = edited(&embedded, dedicated());
+    let refused = forecast(without_rules.clone());
+    assert_eq!((refused.blockers[0].gate, refused.end.objects.deployments.len()), (Gate::RulesAreExact, 0));
+    assert_eq!(answers(&settled(annotated(without_rules.clone(), names::ACCEPT_RULES, "true"))), "RulesUnused");
+    assert_eq!(
+        answers(&settled(edited(&without_rules, json!({"coordinator": {"configOverrides": downsample}})))),
+        "Complete"
+    );
+}
+
+#[test]
+fn they_get_the_consistency_levels() {
+    let levels = json!({"runtimeOptions": {"writeConsistencyLevel": "all", "readConsistencyLevel": "one"}});
+    let cluster = edited(&running(dedicated()), levels);
+    let mut of_0_15 = cluster.clone();
+    Arc::make_mut(&mut of_0_15.objects.deployments[0]).meta.marks.annotations.clear();
+    let restarts =
+        |it: &Snapshot| forecast(it.clone()).steps.iter().any(|step| step.description.contains("restart the"));
+    assert_eq!((restarts(&cluster), restarts(&of_0_15)), (true, false));
+    assert!(forecast(of_0_15).notices.iter().any(|notice| notice.contains("lack the consistency levels")));
+    let config = &cluster.desired.iter().find_map(|it| it.coordinators()).unwrap().config.data["m3.yml"];
+    let client = &serde_json::from_str::<Value>(config).unwrap()["clusters"][0]["client"];
+    assert_eq!((&client["writeConsistencyLevel"], &client["readConsistencyLevel"]), (&json!("all"), &json!("one")));
+}
+
+#[test]
+fn every_child_is_adopted() {
+    let mut orphaned = running(dedicated());
+    let objects = &mut orphaned.objects;
+    objects.sets.iter_mut().for_each(|it| Arc::make_mut(it).meta.owner = None);
+    objects.services.iter_mut().for_each(|it| Arc::make_mut(it).meta.owner = None);
+    objects.configs.iter_mut().for_each(|it| Arc::make_mut(it).meta.owner = None);
+    objects.budgets.iter_mut().for_each(|it| Arc::make_mut(it).meta.owner = None);
+    objects.deployments.iter_mut().for_each(|it| Arc::make_mut(it).meta.owner = None);
+    let but_the_copy = objects.configs.len() - 1;
+    let actions = plan(&orphaned).actions;
+    assert!(actions.iter().all(|action| matches!(action, Action::Own(_))), "{actions:?}");
+    assert_eq!(actions.len(), 3 + 2 + but_the_copy + 2 + 1);
+}
+
+#[test]
+fn an_image_that_is_edited_by_hand_is_set_back() {
+    let mut cluster = running(dedicated());
+    Arc::make_mut(&mut cluster.objects.deployments[0]).image = "other".into();
+    assert_eq!(actions(&cluster), ["restart the coordinators with the spec, one at a time"]);
+}
+
+#[test]
+fn while_one_is_down_the_nodes_are_repaired_but_not_updated() {
+    let mut cluster = running(dedicated());
+    let deployment = Arc::make_mut(&mut cluster.objects.deployments[0]);
+    (deployment.available, deployment.is_rolled_out) = (1, false);
+    let restarts = |snapshot: Snapshot| forecast(snapshot).steps.iter().flat_map(|step| step.pods.clone()).count();
+    assert_eq!(
+        (restarts(edited(&cluster, json!({"image": "m3:next"}))), first_gate(&cluster)),
+        (0, Some(Gate::CoordinatorsReady))
+    );
+    cluster.objects.claims.remove(0);
+    cluster.objects.pods.remove(0);
+    assert!(forecast(cluster).steps.iter().any(|step| step.shards > 0));
+}
