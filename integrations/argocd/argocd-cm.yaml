@@ -39,38 +39,23 @@ data:
     discovery.lua: |
       local status = obj.status or {}
       local annotations = obj.metadata.annotations or {}
-      local rollout = status.rollout
-      local phase = rollout and rollout.phase
-      local is_paused = annotations["operator.m3db.io/paused"] == "true"
-      local is_rollback = phase == "RollingBack" or phase == "RolledBack"
-      local is_going_forward = rollout ~= nil and not is_rollback
-
-      local needs_approval = false
-      for _, blocker in ipairs(status.blockers or {}) do
-        needs_approval = needs_approval or blocker.gate == "UpdateApproved" or blocker.gate == "ResizeApproved"
-      end
       local is_approved = annotations["operator.m3db.io/update"] == "enabled"
         or annotations["operator.m3db.io/parallel-update"] ~= nil
-
-      local has_steps_left = is_going_forward and (rollout.step or 0) < (rollout.steps or 0)
-      local step = has_steps_left and ((obj.spec.rollout or {}).steps or {})[(rollout.step or 0) + 1] or {}
-
       -- Otherwise status does not say what an action would do.
       local is_final = status.observedGeneration == obj.metadata.generation
         and annotations["operator.m3db.io/rollout"] == nil
         and annotations["operator.m3db.io/rollout-taken"] == nil
-      local function only_if(applies)
-        return {disabled = not (applies and is_final and not obj.spec.frozen)}
+
+      local actions = {}
+      for _, name in ipairs({"update", "restart", "pause", "promote", "promote-all", "abort", "retry"}) do
+        actions[name] = {disabled = true}
       end
-      return {
-        ["update"] = only_if(needs_approval and not is_approved),
-        ["restart"] = only_if(rollout == nil),
-        ["pause"] = only_if((phase == "Progressing" or phase == "Paused") and not is_paused),
-        ["promote"] = only_if(is_paused or step.pause ~= nil or step.analysis ~= nil),
-        ["promote-all"] = only_if(has_steps_left),
-        ["abort"] = only_if(is_going_forward),
-        ["retry"] = only_if(phase == "Failed" or is_rollback),
-      }
+      for _, name in ipairs(status.requests or {}) do
+        if actions[name] ~= nil then
+          actions[name].disabled = not is_final or (name == "update" and is_approved)
+        end
+      end
+      return actions
     definitions:
       - name: restart
         action.lua: |

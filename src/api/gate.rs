@@ -24,6 +24,10 @@ macro_rules! gates {
                 match self { $(Gate::$gate => stringify!($gate)),* }
             }
 
+            pub fn named(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|gate| gate.name() == name)
+            }
+
             pub fn severity(self) -> Severity {
                 match self { $(Gate::$gate => Severity::$severity),* }
             }

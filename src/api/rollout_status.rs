@@ -34,9 +34,9 @@ pub struct RolloutStatus {
     pub updated_pods: u32,
     /// All their pods.
     pub total_pods: u32,
-    /// The group whose pods are being replaced.
+    /// The group whose pods are being restarted.
     pub group: String,
-    /// Its pods that have been replaced.
+    /// Its pods that have been restarted.
     pub updated: u32,
     /// All its pods.
     pub total: u32,

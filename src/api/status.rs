@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{HistoryEntry, Measurement, RolloutStatus};
+use super::{Gate, HistoryEntry, Measurement, Remedy, RolloutStatus};
 
 pub mod condition {
     pub const READY: &str = "Ready";
@@ -31,6 +31,8 @@ pub struct Status {
     pub conditions: Vec<Condition>,
     /// What stands between the cluster and its spec, most serious first.
     pub blockers: Vec<Blocker>,
+    /// Those that apply now, of `update`, `restart`, `pause`, `promote`, `promote-all`, `abort` and `retry`.
+    pub requests: Vec<String>,
     /// Things worth knowing that block nothing.
     pub notices: Vec<String>,
     /// What `operator.m3db.io/accept-data-loss` would give up, and all that it covers: host IDs, or `placement`.
@@ -95,6 +97,15 @@ pub struct Blocker {
     pub message: String,
     /// What a person can do.
     pub advice: String,
+    /// The same for programs: `Wait`, the request or consent that would help, or `Other`.
+    pub remedy: Remedy,
+}
+
+impl Blocker {
+    /// What is wrong, in a word. A gate is named for what should hold, which people read as its opposite.
+    pub fn reason(&self) -> &str {
+        Gate::named(&self.gate).map_or(&self.gate, |gate| gate.reason())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

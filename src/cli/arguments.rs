@@ -86,7 +86,7 @@ pub(super) enum Command {
     Update {
         #[command(flatten)]
         cluster: Cluster,
-        /// Pods of one group to replace at once [default: spec.rollout.maxUnavailable]
+        /// Pods of one group to restart at once [default: spec.rollout.maxUnavailable]
         #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
         parallel: Option<u32>,
     },

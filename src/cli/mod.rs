@@ -1,5 +1,6 @@
 //! The plugin `kubectl m3db`.
 
+mod advice;
 mod apply;
 mod arguments;
 mod commands;

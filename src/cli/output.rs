@@ -126,10 +126,14 @@ pub(super) fn age(since: i64) -> String {
     }
 }
 
-pub(super) fn blocker(blocker: &Blocker, tone: Tone) -> String {
-    let mut text = format!("  {} {}\n", tone.paint(&format!("{}:", blocker.gate)), printable(&blocker.message));
-    if !matches!(blocker.advice.as_str(), "" | "Wait.") {
-        text += &format!("    → {}\n", printable(&blocker.advice));
+/// `has_command` says that the plugin's own command for it follows, in place of the annotation in its advice.
+pub(super) fn blocker(blocker: &Blocker, tone: Tone, has_command: bool) -> String {
+    let mut text = format!("  {} {}\n", tone.paint(&format!("{}:", blocker.reason())), printable(&blocker.message));
+    let advice =
+        if has_command { blocker.advice.split(": kubectl ").next().unwrap_or_default() } else { &blocker.advice };
+    // An advice of a word or two says no more than the message or the command does.
+    if advice.split(' ').count() > 2 {
+        text += &format!("    → {}\n", printable(advice));
     }
     text
 }

@@ -4,9 +4,10 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use crate::api::{Blocker, Gate, GroupStatus, M3DBCluster, Status, Steering, condition, duration, names};
-use crate::plan::Kind;
+use crate::api::{Blocker, Gate, GroupStatus, M3DBCluster, Status, Steering, condition, names};
 use crate::plan::view::{FaultKind, PodView, SetView};
+use crate::plan::{Kind, has_retention_consent, is_approval};
+use crate::render::namespace::namespaces;
 
 /// A database that has crashed this often is taken to do so for good.
 const MOST_RESTARTS: i32 = 3;
@@ -36,15 +37,11 @@ pub enum Verdict {
     Failed(String),
 }
 
-fn is_approval(update: Option<&str>, parallel: Option<&str>) -> bool {
-    parallel.map_or(update == Some("enabled"), |count| count.parse::<u32>().is_ok_and(|count| count > 0))
-}
-
 fn is_approved(set: &SetView) -> bool {
-    is_approval(set.meta.annotation(names::UPDATE), set.meta.annotation(names::PARALLEL_UPDATE))
+    is_approval(|key| set.meta.annotation(key))
 }
 
-/// A pod that lacks only our newer defaults is not replaced for that.
+/// A pod that lacks only our newer defaults is not restarted for that.
 fn follows(pod: &PodView, set: &SetView) -> bool {
     set.update_revision.as_ref() == Some(&pod.revision) || set.keeps(&pod.revision)
 }
@@ -61,7 +58,7 @@ impl Sight {
     }
 
     pub fn has_approval(&self) -> bool {
-        is_approval(self.cluster.annotation(names::UPDATE), self.cluster.annotation(names::PARALLEL_UPDATE))
+        is_approval(|key| self.cluster.annotation(key))
     }
 
     /// Whether an approval is on its way to a rollout that status does not show yet.
@@ -205,7 +202,7 @@ impl Sight {
         match status.condition(condition::READY).map_or("", |ready| &ready.reason) {
             "UpdatePending" if self.needs_approval() => Verdict::Unapproved,
             "UpdatePending" => waiting("the approved update has not begun yet"),
-            "RetentionHeld" if !first.is_some_and(|it| self.has_consent_asked_for(&it.advice)) => {
+            "RetentionHeld" if !first.is_some_and(|it| self.has_consent_for(&it.object)) => {
                 Verdict::Failed(message.into())
             }
             "RolloutPaused" => Verdict::Paused(message.into()),
@@ -214,12 +211,11 @@ impl Sight {
     }
 
     /// Status takes a moment to show that a shorter retention has been consented to.
-    fn has_consent_asked_for(&self, advice: &str) -> bool {
-        let entries = self.cluster.annotation(names::SHORTEN_RETENTION).unwrap_or_default().split(',');
-        let mut consents = entries.filter_map(|entry| {
-            let (name, period) = entry.trim().rsplit_once('=')?;
-            Some(format!("{name}={}", duration::format(duration::parse(period)?)))
-        });
-        consents.any(|it| advice.contains(&format!("={it} ")) || advice.contains(&format!("='{it}' ")))
+    fn has_consent_for(&self, object: &str) -> bool {
+        let mut namespaces = namespaces(&self.cluster.spec).into_iter();
+        let wanted = namespaces.find(|it| object.strip_prefix("namespace ") == Some(&it.name));
+        wanted.is_some_and(|it| {
+            it.settings.is_ok_and(|to| has_retention_consent(&self.cluster, &it.name, to.retention_nanos()))
+        })
     }
 }

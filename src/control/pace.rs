@@ -80,6 +80,7 @@ fn is_notable(before: &Status, after: &Status) -> bool {
     is_urgent(before, after)
         || before.observed_generation != after.observed_generation
         || before.state != after.state
+        || before.requests != after.requests
         || before.coordinators.as_ref().map(|it| &it.history) != after.coordinators.as_ref().map(|it| &it.history)
         || after.conditions.iter().any(|it| before.condition(&it.r#type).is_none_or(|was| was.status != it.status))
 }

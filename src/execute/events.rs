@@ -36,14 +36,14 @@ fn of_action(action: &Action) -> Option<Event> {
 pub fn of_status(before: &Status, after: &Status, blockers: &[Blocked]) -> Vec<Event> {
     let mut events: Vec<Event> = Vec::new();
     for blocked in blockers {
-        let reason = blocked.gate.name();
+        let (gate, reason) = (blocked.gate.name(), blocked.gate.reason());
         let is_held = blocked.gate.severity() == Severity::Held;
         let is_notable = blocked.is_stalled
             || is_held
             || matches!(blocked.gate, Gate::PodNotBroken | Gate::WriteAccepted | Gate::TopologyKnown);
         let is_known =
-            before.blockers.iter().any(|known| known.gate == reason) || events.iter().any(|it| it.reason == reason);
-        if is_notable && !is_known && after.blockers.iter().any(|shown| shown.gate == reason) {
+            before.blockers.iter().any(|known| known.gate == gate) || events.iter().any(|it| it.reason == reason);
+        if is_notable && !is_known && after.blockers.iter().any(|shown| shown.gate == gate) {
             events.push(Event {
                 is_warning: !is_held,
                 reason,

@@ -19,10 +19,11 @@ mod status;
 mod storage;
 mod workloads;
 
-pub use database::retention::consent as retention_consent;
+pub(crate) use database::retention::has_consent as has_retention_consent;
 pub use disruption::turn::{TURN_SECONDS, TURN_USABLE_SECONDS};
 pub use input::*;
 pub use output::{Action, Backend, Blocked, Cleanup, CoordinatorChange, Kind, Purpose, Target};
 pub use pipeline::{Plan, plan, plan_without};
 pub use state::copy::readable_copy;
+pub(crate) use state::updates::is_approval;
 pub use state::{STANDS_STILL_SECONDS, usable_copy};

@@ -201,8 +201,8 @@ fn corrections_only(state: &ClusterState, desired: &Desired, limits: &RolloutLim
 fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Turn>) -> Plan {
     let (Collected { mut actions, blockers, mut notices, measure, wake_at, needs_live_read, .. }, record) =
         out.finish();
-    let blockers = status::trouble::all_blockers(state, &actions, blockers);
-    notices.extend(status::trouble::unguarded_drains(state, &actions));
+    let blockers = status::blockers::all(state, &actions, blockers);
+    notices.extend(status::blockers::unguarded_drains(state, &actions));
     actions.retain(|action| !state.is_backing_off(action));
     let (first_ids, others): (Vec<_>, Vec<_>) = actions
         .iter()

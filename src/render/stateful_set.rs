@@ -11,6 +11,8 @@ use crate::api::{Invalid, M3DBCluster, StringMap, names};
 
 /// Annotations may take 256 KiB in all.
 const LARGEST_KEPT_CONFIG: usize = 64 * 1024;
+/// So that `kubectl logs` and `exec` need no container name.
+const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 
 pub(super) fn check_pod_template(cluster: &M3DBCluster, config: &Config) -> Result<(), Invalid> {
     let overrides = &cluster.spec.pod_template;
@@ -32,6 +34,7 @@ pub fn template(cluster: &M3DBCluster, desired: &Desired, group: &WantedGroup, s
     let mut marks = from.template_marks.clone();
     marks.apply(&from.template_marks.changes_from_keys(from.template_keys, &pod_marks(cluster)));
     marks.labels.extend(from.selector.clone());
+    marks.annotations.entry(DEFAULT_CONTAINER.into()).or_insert_with(|| set.into());
     let generated = json!({
         "metadata": {"labels": marks.labels, "annotations": marks.annotations},
         "spec": pod::pod_spec(cluster, &group.spec, set, &desired.config.copy, desired.config.data_directory.as_deref()),

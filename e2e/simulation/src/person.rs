@@ -1,6 +1,6 @@
 //! Somebody who reads the status and follows its advice, and does nothing else.
 
-use m3db_operator::api::{Blocker, Gate, Steering, condition};
+use m3db_operator::api::{Blocker, Gate, Remedy, Steering, condition};
 
 use crate::checker::{Rule, Verdict};
 use crate::incident::{Fault, Incident};
@@ -47,7 +47,7 @@ fn next_remedies(world: &World, blockers: &[Blocker], is_stalled: bool) -> Optio
 /// `None` for a gate that is not a rollout's own.
 fn steering(world: &World, blocker: &Blocker) -> Option<Vec<Incident>> {
     let can_pass = world.manifest.release.is_good() && world.manifest.release != Release::REGRESSING;
-    Some(match Gate::ALL.iter().find(|gate| gate.name() == blocker.gate)? {
+    Some(match Gate::named(&blocker.gate)? {
         Gate::RolloutNotFailed | Gate::NotRolledBack if can_pass => vec![Incident::Steer(Steering::Retry)],
         Gate::RolloutNotFailed | Gate::NotRolledBack => vec![Incident::Edit(Edit::Release(Release::Good(9))), APPROVE],
         Gate::Promoted | Gate::NotPaused => vec![Incident::Steer(Steering::Promote)],
@@ -77,7 +77,7 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
     // Approving a rollout that has failed does nothing, so here the way out is a retry or another spec.
     let is_stopped =
         rollout.is_some_and(|it| it.phase.has_failed() && !it.revision.is_empty()) && !world.manifest.frozen;
-    match Gate::ALL.iter().find(|gate| gate.name() == blocker.gate) {
+    match Gate::named(&blocker.gate) {
         Some(Gate::LegacyOperatorStopped) => vec![Incident::Fault(Fault::LegacyOperator(false))],
         Some(Gate::SpecValid | Gate::PodNotBroken) if blocker.advice.contains("spec.coordinator") => {
             vec![Incident::Edit(Edit::Coordinators(Some((Release::Good(9), 2))))]
@@ -112,7 +112,7 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
         Some(Gate::CopyMatchesVolumes) if !world.accepts_data_loss() => vec![Incident::AcceptDataLoss],
         Some(Gate::RetentionConsented) => vec![Incident::ConsentToShorten],
         Some(Gate::RefillsLast) => group_of_set(&blocker.object).map(Incident::RetryRefills).into_iter().collect(),
-        Some(Gate::PlacementIsCurrent) if blocker.advice.contains("restore=true") => vec![Incident::Restore],
+        Some(Gate::PlacementIsCurrent) if blocker.remedy == Remedy::Restore => vec![Incident::Restore],
         Some(Gate::PodNotBroken) if blocker.message.contains("cannot use its volume") => {
             vec![Incident::Fault(Fault::UnlockVolumes)]
         }

@@ -59,7 +59,8 @@ fn a_pipeline_previews_deploys_fails_and_corrects() {
         expect(lab, "plan -f -", &resharded, 1, &["12 → 24", "numberOfShards cannot be changed"]).await?;
 
         let broken = manifest.clone().spec(json!({"image": "quay.io/m3db/m3dbnode:absent"})).json().to_string();
-        expect(lab, DEPLOY, &broken, 1, &["cannot pull", "Blocked by", "Latest events"]).await?;
+        expect(lab, DEPLOY, &broken, 1, &["cannot pull", "Blocked by", "PodBroken:", "Latest events", "m3db abort"])
+            .await?;
         expect(lab, "status metrics", "", 0, &["metrics-rep0-0", "m3dbnode:absent"]).await?;
         let grown = manifest.sizes(&[2, 1, 1]).json().to_string();
         let (restarted, moved) = foreseen(lab, &grown).await?;
@@ -108,8 +109,8 @@ fn a_person_steers_a_rollout() {
         m3db(lab, "update metrics --parallel 2", "", 0).await?;
         cluster.wait_blocker("Promoted").await?;
         expect(lab, "wait metrics --timeout 4s", "", 70, &["kubectl m3db promote metrics"]).await?;
-        expect(lab, "status metrics", "", 0, &["1/3 pods", "▶ pause", "(old)"]).await?;
-        m3db(lab, "abort metrics", "", 0).await?;
+        expect(lab, "status metrics", "", 0, &["1/3 pods", "▶ pause", "differs", "kubectl m3db abort metrics"]).await?;
+        expect(lab, "abort metrics", "", 0, &["status metrics", "--watch"]).await?;
         expect(lab, WAIT, "", 1, &["cannot become ready"]).await?;
         m3db(lab, "retry metrics", "", 0).await?;
         m3db(lab, "promote metrics --full", "", 0).await?;

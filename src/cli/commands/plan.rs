@@ -18,7 +18,7 @@ use crate::cli::session::Session;
 use crate::m3::topic::Topic;
 use crate::observe::{once, parse};
 use crate::plan::forecast::{Effect, Step, forecast};
-use crate::plan::{Blocked, Kind, Stored};
+use crate::plan::{Kind, Stored};
 use crate::render::settings::{Settings, settings};
 
 #[derive(Default, Serialize)]
@@ -98,12 +98,12 @@ async fn preview(session: &Session, document: &Document, documents: &[Document])
         topology.settings = stored_settings(&parse::cluster(live).cluster);
     }
     let forecast = forecast(snapshot);
-    for Blocked { gate, object, message, advice, is_stalled } in forecast.blockers {
-        if gate == Gate::TopologyKnown {
-            return fail(format!("cannot look ahead for m3dbcluster/{}: {message}", preview.name));
+    for blocked in forecast.blockers {
+        if blocked.gate == Gate::TopologyKnown {
+            return fail(format!("cannot look ahead for m3dbcluster/{}: {}", preview.name, blocked.message));
         }
-        let list = if is_stalled { &mut preview.refusals } else { &mut preview.waits };
-        list.push(Blocker { gate: gate.name().into(), object, message, advice });
+        let list = if blocked.is_stalled { &mut preview.refusals } else { &mut preview.waits };
+        list.push(blocked.blocker());
     }
     Ok(Preview { steps: forecast.steps, notices: forecast.notices, is_cut_short: forecast.is_cut_short, ..preview })
 }
@@ -147,7 +147,7 @@ impl Preview {
         {
             if !blockers.is_empty() {
                 text += &heading(title);
-                text.extend(blockers.iter().map(|blocker| output::blocker(blocker, tone)));
+                text.extend(blockers.iter().map(|blocker| output::blocker(blocker, tone, false)));
             }
         }
         text.extend(self.notices.iter().map(|notice| format!("\nNote: {}\n", printable(notice))));

@@ -16,6 +16,7 @@ pub(super) struct Pod {
     image: String,
     revision: String,
     is_current: bool,
+    is_to_be_replaced: bool,
     #[serde(skip)]
     is_node: bool,
     restarts: i32,
@@ -85,7 +86,7 @@ pub(super) fn tree(status: &Status, nodes: &[Pod], coordinators: &[Pod]) -> Stri
     if let Some(tier) = &status.coordinators {
         branch("coordinators".into(), (tier.ready, tier.desired), coordinators.iter().collect());
     }
-    let headings = ["NAME", "HEALTH", "SHARDS", "IMAGE", "REVISION", "RESTARTS", "MACHINE"];
+    let headings = ["NAME", "HEALTH", "SHARDS", "IMAGE", "SPEC", "RESTARTS", "MACHINE"];
     if rows.is_empty() { String::new() } else { format!("\n{}", output::table(&headings, rows)) }
 }
 
@@ -97,6 +98,7 @@ impl Pod {
             image: sight.images.get(name).cloned().unwrap_or_default(),
             revision: pod.and_then(|pod| pod.revision.rsplit('-').next()).unwrap_or_default().into(),
             is_current: pod.is_some_and(|pod| sight.is_current(pod)),
+            is_to_be_replaced: pod.is_some_and(PodView::has_replace_consent),
             restarts: pod.map_or(0, |pod| pod.restarts),
             machine: pod.and_then(|pod| pod.machine.clone()),
             is_node: pod.is_none_or(|pod| pod.meta.group().is_some()),
@@ -120,16 +122,17 @@ impl Pod {
             return vec![name, health, shards];
         }
         let tag = self.image.rsplit('/').next().unwrap_or_default().chars().take(32).collect::<String>();
-        let revision = match self.is_current {
-            true => plain(&self.revision),
-            false => (Tone::Busy, format!("{} (old)", self.revision)),
+        let spec = match () {
+            () if self.is_to_be_replaced => (Tone::Busy, "to be replaced".into()),
+            () if self.is_current => plain("current"),
+            () => (Tone::Busy, "differs".into()),
         };
         vec![
             name,
             health,
             shards,
             plain(tag),
-            revision,
+            spec,
             plain(self.restarts),
             plain(self.machine.as_deref().unwrap_or("-")),
         ]

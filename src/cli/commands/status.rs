@@ -7,9 +7,8 @@ use serde_json::json;
 
 use super::placement::members;
 use super::pod_tree::{Pod, nodes, tree};
-use crate::api::{
-    Gate, MeasurementResult, Phase, RolloutStatus, Severity, Status, StepKind, condition, duration, names,
-};
+use crate::api::{MeasurementResult, Phase, RolloutStatus, Status, StepKind, condition, duration, names};
+use crate::cli::advice;
 use crate::cli::failure::{Result, fail};
 use crate::cli::output::{self, Cell, Format, Tone, age, bar, count, plain, printable};
 use crate::cli::session::Session;
@@ -140,6 +139,9 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
     fact("Answers", answers_tone, reason);
     let [shards, replicas] = [spec.number_of_shards, spec.replication_factor].map(|it| it.unsigned_abs() as usize);
     fact("Spec", Tone::Plain, format!("{}, {} in {}", spec.image, count(shards, "shard"), count(replicas, "replica")));
+    if let Some(entry) = status.history.iter().rfind(|entry| entry.revision == status.revision) {
+        fact("Revision", Tone::Plain, format!("{} (number {})", entry.revision, entry.number));
+    }
     let namespaces =
         status.namespaces.iter().map(|it| format!("{}{}", it.name, if it.ready { "" } else { " (not ready)" }));
     if !status.namespaces.is_empty() {
@@ -170,16 +172,7 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
     if !status.blockers.is_empty() {
         text += &format!("\n{}\n", Tone::Bold.paint(if tone == Tone::Bad { "Blocked by" } else { "Waiting for" }));
     }
-    for blocker in &status.blockers {
-        let is_grave = Gate::ALL.iter().any(|it| it.name() == blocker.gate && it.severity() == Severity::Stalled);
-        // Where a command of ours does it, that is suggested below.
-        let has_command = [Gate::UpdateApproved, Gate::ResizeApproved, Gate::Promoted, Gate::NotPaused];
-        let mut blocker = blocker.clone();
-        if has_command.iter().any(|gate| gate.name() == blocker.gate) {
-            blocker.advice.clear();
-        }
-        text += &output::blocker(&blocker, if is_grave { Tone::Bad } else { Tone::Busy });
-    }
+    text += &advice::blockers(&sight);
     if !status.losses.is_empty() {
         text += &format!("\n{}\n", Tone::Bold.paint(&format!("What {} gives up", names::ACCEPT_DATA_LOSS)));
         text.extend(status.losses.iter().map(|loss| format!("  {}\n", Tone::Bad.paint(&describe_loss(loss)))));
@@ -191,7 +184,7 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
     if let Some(error) = topology.err().filter(|_| status.is_true(condition::PLACEMENT_INITIALIZED)) {
         text += &format!("\nNote: The shards cannot be shown: {}\n", printable(&error.to_string()));
     }
-    Ok(text + &suggestions(session, &sight))
+    Ok(text + &advice::next(session, &sight))
 }
 
 fn describe_loss(loss: &str) -> String {
@@ -223,20 +216,4 @@ fn steps(sight: &Sight, rollout: &RolloutStatus) -> String {
         format!("{mark} {what}")
     };
     sight.cluster.spec.rollout().steps.iter().zip(0..).map(step).collect::<Vec<_>>().join("   ")
-}
-
-fn suggestions(session: &Session, sight: &Sight) -> String {
-    let phase = sight.status().rollout.as_ref().map(|rollout| rollout.phase);
-    let choices: &[(&str, &str)] = match phase {
-        Some(phase) if phase.is_rollback() => &[("undo", "set the spec back too"), ("retry", "try it again")],
-        Some(Phase::Failed) => &[("retry", "try it again"), ("abort", "roll the pods back")],
-        _ if sight.is_paused() => &[("promote", "go on")],
-        _ if sight.blocker(Gate::Promoted).is_some() => &[("promote", "go on"), ("abort", "roll the pods back")],
-        _ if sight.needs_approval() => &[("update", "approve the update")],
-        _ => return String::new(),
-    };
-    let row = |(verb, why): &(&str, &str)| {
-        vec![plain(format!("  {}", session.command(verb, sight.cluster.name()))), (Tone::Dim, format!("# {why}"))]
-    };
-    format!("\n{}\n{}", Tone::Bold.paint("Next"), output::table(&[], choices.iter().map(row).collect()))
 }

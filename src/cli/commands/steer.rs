@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::wait::{POLL, lags_behind_config};
-use crate::api::{Gate, Phase, Steering, StepKind, condition, last_completed, names};
+use crate::api::{Gate, Phase, Steering, condition, last_completed, names};
 use crate::cli::failure::{Failure, Result, fail};
 use crate::cli::output::say;
 use crate::cli::session::Session;
@@ -138,7 +138,12 @@ pub(super) async fn request(session: &Session, name: &str, request: Steering) ->
             session.revision(name, &entry.revision).await.map_err(refuse)?;
         }
         if session.annotate(&sight.cluster, names::ROLLOUT, request.name()).await? {
-            return say_done(session, name, &effect).await;
+            if request != Steering::Abort {
+                return say_done(session, name, &effect).await;
+            }
+            // `wait` would fail at once, since the spec is not what runs.
+            let watch = session.command("status", name);
+            return say(&format!("m3dbcluster/{name}: {effect}\nFollow it with: {watch} --watch"));
         }
     }
 }
@@ -151,6 +156,10 @@ fn effect(session: &Session, sight: &Sight, request: Steering) -> Result<String>
     if sight.is_paused() && (request == Steering::Promote || (is_promotion && status.rollout.is_none())) {
         return Ok("no longer paused".into());
     }
+    let has_failed = status.rollout.as_ref().is_some_and(|rollout| rollout.phase.has_failed());
+    if request == Steering::Retry && !has_failed && sight.blocker(Gate::WriteAccepted).is_some() {
+        return Ok("trying the refused write again".into());
+    }
     let Some(rollout) = &status.rollout else {
         return match request {
             _ if sight.needs_approval() => {
@@ -160,38 +169,35 @@ fn effect(session: &Session, sight: &Sight, request: Steering) -> Result<String>
             _ => fail(format!("{name} has no rollout to {}", if is_promotion { "promote" } else { "retry" })),
         };
     };
-    let index = Some(rollout.step).filter(|index| *index < rollout.steps);
-    let step = index.and_then(|index| sight.cluster.spec.rollout().steps.get(index as usize)).map(|step| step.kind());
+    let policy = sight.cluster.spec.rollout();
     let position = format!("step {} of {}", rollout.step.saturating_add(1), rollout.steps);
-    match (request, step) {
-        (Steering::Retry, _) if rollout.phase.has_failed() => Ok(format!("trying revision {} again", rollout.revision)),
-        (Steering::Retry, _) => fail("the rollout has not failed, so there is nothing to retry"),
-        _ if rollout.phase.is_rollback() => {
-            fail(format!("the rollout was called off; correct the spec, or run: {}", command("retry")))
-        }
-        (Steering::Abort, _) if rollout.revision.is_empty() => fail(format!(
-            "a restart cannot be rolled back; remove spec.rollout.restartAt, or run: {}",
-            command("pause")
-        )),
-        (Steering::Abort, _) => {
-            Ok(match last_completed(&status.history).filter(|it| it.revision != rollout.revision) {
-                Some(entry) => format!(
-                    "aborted; the pods return to revision {} ({}), and the spec stays",
-                    entry.revision, entry.image
-                ),
-                None => "aborted; there is no earlier revision, so the pods stay as they are".into(),
-            })
-        }
-        (Steering::Promote, Some(StepKind::Pause(_))) => Ok(format!("promoted past the pause at {position}")),
-        (Steering::Promote, Some(StepKind::Analysis(_))) => Ok(format!("promoted past the analysis at {position}")),
-        (Steering::PromoteAll, Some(_)) => Ok("promoted past all remaining steps".into()),
-        (Steering::PromoteAll, None) if sight.is_paused() => Ok("no longer paused".into()),
-        _ if rollout.phase == Phase::Failed => {
-            fail(format!("the rollout failed; take it up with: {}", command("retry")))
-        }
-        (_, Some(_)) => {
-            fail(format!("the rollout is replacing pods at {position}, not pausing; --full skips all steps"))
-        }
-        (_, None) => fail("the rollout has no step left to skip"),
+    if !request.applies_to(rollout, policy) {
+        return match (request, rollout.current_step(policy)) {
+            (Steering::Retry, _) => fail("the rollout has not failed, so there is nothing to retry"),
+            _ if rollout.phase.is_rollback() => {
+                fail(format!("the rollout was called off; correct the spec, or run: {}", command("retry")))
+            }
+            (Steering::PromoteAll, _) if sight.is_paused() => Ok("no longer paused".into()),
+            _ if rollout.phase == Phase::Failed => {
+                fail(format!("the rollout failed; take it up with: {}", command("retry")))
+            }
+            (_, Some(_)) => {
+                fail(format!("the rollout is restarting pods at {position}, not pausing; --full skips all steps"))
+            }
+            (_, None) => fail("the rollout has no step left to skip"),
+        };
     }
+    Ok(match (request, last_completed(&status.history).filter(|it| it.revision != rollout.revision)) {
+        (Steering::Retry, _) => format!("trying revision {} again", rollout.revision),
+        (Steering::Abort, _) if rollout.revision.is_empty() => {
+            let pause = command("pause");
+            return fail(format!("a restart cannot be rolled back; remove spec.rollout.restartAt, or run: {pause}"));
+        }
+        (Steering::Abort, Some(entry)) => {
+            format!("aborted; the pods return to revision {} ({}), and the spec stays", entry.revision, entry.image)
+        }
+        (Steering::Abort, None) => "aborted; there is no earlier revision, so the pods stay as they are".into(),
+        (Steering::Promote, _) => format!("promoted past {position}"),
+        (Steering::PromoteAll, _) => "promoted past all remaining steps".into(),
+    })
 }

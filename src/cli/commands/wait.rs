@@ -6,6 +6,7 @@ use kube::api::DynamicObject;
 use tokio::time::{Instant, sleep};
 
 use crate::api::{duration, names};
+use crate::cli::advice;
 use crate::cli::arguments::Patience;
 use crate::cli::failure::{Failure, Result, fail};
 use crate::cli::output::{self, Tone, age, printable, say};
@@ -165,18 +166,20 @@ impl Follower {
                 text += &format!("\n{}\n{body}", Tone::Bold.paint(title));
             }
         };
-        let blockers = sight.status().blockers.iter().filter(|_| sight.is_observed());
-        section("Blocked by", blockers.map(|blocker| output::blocker(blocker, Tone::Bad)).collect());
-        if !sight.is_observed() {
+        if sight.is_observed() {
+            section("Blocked by", advice::blockers(sight));
+        } else {
             section(
                 "No status",
                 "  The operator has not seen this spec. Does it run, and watch this namespace?\n".into(),
             );
         }
         let events = self.session.events(&self.name).await.unwrap_or_default();
+        // One that says what blocks it now would repeat the above, with another spelling of its command.
+        let is_shown =
+            |it: &DynamicObject| sight.status().blockers.iter().any(|blocker| it.data["reason"] == blocker.reason());
         let is_telling = |it: &&DynamicObject| {
-            it.data["type"] == "Warning"
-                || (it.data["involvedObject"]["kind"] == "M3DBCluster" && it.data["reason"] != "Mark")
+            (it.data["type"] == "Warning" || it.data["involvedObject"]["kind"] == "M3DBCluster") && !is_shown(it)
         };
         let events: Vec<_> = events.iter().filter(is_telling).map(event_row).collect();
         section("Latest events", output::table(&[], events[events.len().saturating_sub(EVENTS)..].to_vec()));
@@ -197,7 +200,7 @@ impl Follower {
                 log.lines().map(|it| format!("  {}\n", printable(it))).collect(),
             );
         }
-        text + "\n"
+        text + &advice::next(&self.session, sight) + "\n"
     }
 }
 

@@ -80,8 +80,7 @@ pub fn name_is_free(state: &ClusterState, name: &str, out: &mut PlanBuilder) -> 
     for (group, set) in holding.into_iter().filter_map(|group| Some((group, group.set?))) {
         let is_restarting = |slot: &Slot| slot.is_outdated || slot.is_overdue || slot.is_disturbed();
         if group.has_update_pending() {
-            let advice = gates::approve_advice(state);
-            blocked = Blocked::new(Gate::NamespaceErased, format!("namespace {name}"), &message, advice);
+            blocked = gates::awaiting_approval(state, Gate::NamespaceErased, blocked.object, message.clone());
         } else if !group.is_rolling()
             && group.slots.iter().any(|it| erasure::still_holds(it, name) && !is_restarting(it))
         {

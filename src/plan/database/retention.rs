@@ -1,14 +1,18 @@
 //! Changing a retention. Nodes read it only at start, and then erase whatever is older.
 
-use crate::api::{Gate, duration, names};
+use crate::api::{Gate, M3DBCluster, duration, names};
 use crate::m3::namespace::Registry;
 use crate::plan::output::{Blocked, Kind, PlanBuilder, Purpose, Target, Verdict};
-use crate::plan::state::{ClusterState, Slot};
+use crate::plan::state::{Ask, ClusterState, Slot};
 use crate::render::metadata::MarkChanges;
 
-fn entries<'a>(state: &ClusterState<'a>) -> impl Iterator<Item = &'a str> {
-    let annotation = state.snapshot.cluster.annotation(names::SHORTEN_RETENTION);
+fn entries(cluster: &M3DBCluster) -> impl Iterator<Item = &str> {
+    let annotation = cluster.annotation(names::SHORTEN_RETENTION);
     annotation.into_iter().flat_map(|entries| entries.split(',')).map(str::trim).filter(|entry| !entry.is_empty())
+}
+
+pub fn has_consent(cluster: &M3DBCluster, name: &str, nanos: i64) -> bool {
+    entries(cluster).filter_map(parse).any(|entry| entry == (&spelt(name), nanos))
 }
 
 fn parse(entry: &str) -> Option<(&str, i64)> {
@@ -27,22 +31,21 @@ fn spelt(name: &str) -> String {
 }
 
 pub fn consented(state: &ClusterState, name: &str, from: i64, to: i64) -> Verdict {
-    let is_given = || entries(state).filter_map(parse).any(|entry| entry == (&spelt(name), to));
+    let is_given = || has_consent(&state.snapshot.cluster, name, to);
     state.gate((to < from && state.was_initialised && !is_given()).then(|| {
         let [old, new, lost] = [from, to, from - to].map(duration::format);
         let message =
             format!("the retention of {name} would go from {old} to {new}, which erases its oldest {lost} of data");
-        let cluster = Kind::Cluster.named(state.snapshot.cluster.name());
-        let command = state.annotate_command(&cluster, names::SHORTEN_RETENTION, &consent(name, to));
-        let advice = format!("Set the retention back, or consent: {command} --overwrite");
-        Blocked::new(Gate::RetentionConsented, format!("namespace {name}"), message, advice)
+        let (object, advice) = (format!("namespace {name}"), "Set the retention back, or consent");
+        let blocked = Blocked::new(Gate::RetentionConsented, object, message, advice);
+        state.asking(Ask::ShortenRetention(&consent(name, to)), blocked)
     }))
 }
 
 /// A consent that stayed would cover the same edit a second time.
 pub fn spend_consent(state: &ClusterState, registry: &Registry, out: &mut PlanBuilder) {
     let cluster = &state.snapshot.cluster;
-    if let Some(entry) = entries(state).find(|entry| parse(entry).is_none()) {
+    if let Some(entry) = entries(cluster).find(|entry| parse(entry).is_none()) {
         let object = Kind::Cluster.named(cluster.name());
         let message = format!("{} on {object} has {entry:?}, and must be as in metrics=3d", names::SHORTEN_RETENTION);
         out.block(Blocked::new(Gate::AnnotationValid, object, message, "Correct the annotation, or remove it."));
@@ -50,7 +53,7 @@ pub fn spend_consent(state: &ClusterState, registry: &Registry, out: &mut PlanBu
     let is_spent = |entry: &&str| {
         registry.namespaces.iter().any(|(name, stored)| parse(entry) == Some((&spelt(name), stored.retention_nanos())))
     };
-    let (spent, left): (Vec<_>, Vec<_>) = entries(state).partition(is_spent);
+    let (spent, left): (Vec<_>, Vec<_>) = entries(cluster).partition(is_spent);
     if !spent.is_empty() {
         let left = Some(left.join(",")).filter(|left| !left.is_empty());
         let changes = MarkChanges::default().annotate(names::SHORTEN_RETENTION, left.as_deref());

@@ -6,7 +6,8 @@ mod writes;
 
 use serde::Serialize;
 
-use super::{Action, Blocked, Kind, Plan, Snapshot, plan, retention_consent};
+use super::database::retention;
+use super::{Action, Blocked, Kind, Plan, Snapshot, plan};
 use crate::api::{Gate, Steering, StepKind, duration, names};
 use world::World;
 
@@ -97,7 +98,7 @@ fn pass_wait(world: &mut World, plan: &Plan) -> Option<Step> {
     if let Some(blocked) = plan.blockers.iter().find(|blocked| blocked.gate == Gate::RetentionConsented) {
         let mut namespaces = world.snapshot.desired.iter().flat_map(|desired| &desired.namespaces);
         let wanted = namespaces.find(|it| blocked.object.strip_prefix("namespace ") == Some(&it.name))?;
-        let consent = retention_consent(&wanted.name, wanted.settings.as_ref().ok()?.retention_nanos());
+        let consent = retention::consent(&wanted.name, wanted.settings.as_ref().ok()?.retention_nanos());
         let step = format!("wait for {}={consent}, since {}", names::SHORTEN_RETENTION, blocked.message);
         world.annotate(names::SHORTEN_RETENTION, &consent);
         return Some(Step::new(Effect::Delete, step));

@@ -2,12 +2,11 @@
 
 use crate::api::{Gate, names};
 use crate::plan::input::view::SetView;
-use crate::plan::output::{Blocked, Kind, Verdict};
-use crate::plan::state::{ClusterState, Group};
+use crate::plan::output::{Blocked, Verdict};
+use crate::plan::state::{Ask, ClusterState, Group};
 
-pub fn approve_advice(state: &ClusterState) -> String {
-    let cluster = Kind::Cluster.named(state.snapshot.cluster.name());
-    format!("Approve it: {}", state.annotate_command(&cluster, names::UPDATE, "enabled"))
+pub fn awaiting_approval(state: &ClusterState, gate: Gate, object: String, message: String) -> Blocked {
+    state.asking(Ask::Update, Blocked::new(gate, object, message, "Approve it"))
 }
 
 pub fn unapproved(state: &ClusterState, group: &Group) -> Blocked {
@@ -16,13 +15,13 @@ pub fn unapproved(state: &ClusterState, group: &Group) -> Blocked {
         true => format!("group {} needs new volumes for a changed storage class", group.name),
         false => format!("group {} needs a restart for {why}", group.name),
     };
-    Blocked::new(Gate::UpdateApproved, group.object(), message, approve_advice(state))
+    awaiting_approval(state, Gate::UpdateApproved, group.object(), message)
 }
 
 pub fn resize_approved(state: &ClusterState, group: &Group) -> Verdict {
     let needs_approval = state.snapshot.cluster.spec.on_delete_update_strategy && state.placement.is_some();
     state.gate((needs_approval && !group.set.is_some_and(SetView::is_updating)).then(|| {
         let message = format!("with spec.onDeleteUpdateStrategy, group {} is resized only once approved", group.name);
-        Blocked::new(Gate::ResizeApproved, group.object(), message, approve_advice(state))
+        awaiting_approval(state, Gate::ResizeApproved, group.object(), message)
     }))
 }

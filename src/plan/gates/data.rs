@@ -2,7 +2,7 @@
 
 use crate::api::Gate;
 use crate::plan::output::{Blocked, NeedsConsent, Verdict};
-use crate::plan::state::{ClusterState, Slot, losses};
+use crate::plan::state::{Ask, ClusterState, Slot, losses};
 
 /// A pod without a volume takes its data with it, so a majority must be serving elsewhere.
 pub fn data_can_be_refilled<'a>(
@@ -15,11 +15,9 @@ pub fn data_can_be_refilled<'a>(
     state.gate(uncovered.first().map(|slot| {
         let message =
             format!("{} has no volume to keep its data, and too few other copies are up to refill it", slot.name);
-        let advice = format!(
-            "Bring the other replicas back, or undo the change. To restart it anyway: {}",
-            state.consent_command()
-        );
-        Blocked::new(Gate::DataCanBeRefilled, slot.object(), message, advice).stalled_if(state.replicas() < 3)
+        let advice = "Bring the other replicas back, or undo the change. To restart it anyway";
+        let blocked = Blocked::new(Gate::DataCanBeRefilled, slot.object(), message, advice);
+        state.asking(Ask::AcceptDataLoss, blocked).stalled_if(state.replicas() < 3)
     }))
 }
 

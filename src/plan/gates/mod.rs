@@ -10,7 +10,7 @@ mod spec;
 mod volumes;
 mod writes;
 
-pub use approval::{approve_advice, resize_approved, unapproved};
+pub use approval::{awaiting_approval, resize_approved, unapproved};
 pub use data::data_can_be_refilled;
 pub use health::{
     coordinator_trouble, coordinators_connected, group_healthy, no_shards_moving, other_groups_healthy, shards_moving,

@@ -1,8 +1,8 @@
 //! Whether the placement can be read, and is this cluster's.
 
-use crate::api::{Gate, names};
-use crate::plan::output::{Blocked, Kind, Verdict};
-use crate::plan::state::{ClusterState, Distrust, restorable};
+use crate::api::{Gate, Remedy};
+use crate::plan::output::{Blocked, Verdict};
+use crate::plan::state::{Ask, ClusterState, Distrust, restorable};
 
 pub fn topology_unknown(state: &ClusterState) -> Option<Blocked> {
     let why = match &state.distrust {
@@ -22,20 +22,18 @@ pub fn placement_is_ours(state: &ClusterState) -> Verdict {
             "Check spec.etcdEndpoints, or {}. A new placement may give nodes other shards, \
              and they erase the ones they lose. To make one anyway: {}",
             restorable::restore_advice(state),
-            state.consent_command()
+            state.command(Ask::AcceptDataLoss)
         );
         Blocked::new(Gate::PlacementExists, "placement", "this cluster had a placement, and etcd has none", advice)
+            .remedied_by(restore_remedy(state))
     }))?;
     state.gate(mismatch(state).map(|(object, message)| {
-        let cluster = Kind::Cluster.named(state.snapshot.cluster.name());
-        let advice = match state.foreign_members.first().filter(|_| object == "placement") {
-            Some(it) if it.is_only_receiving() => {
-                format!("Call its move off: {}", state.annotate_command(&cluster, names::CANCEL_MOVE, &it.id))
-            }
-            Some(_) => "Remove it through M3's admin API, which hands its shards back to its group.".into(),
-            None => "Make the spec describe the cluster that exists, or give this cluster another name.".into(),
-        };
-        Blocked::new(Gate::PlacementMatchesSpec, object, message, advice)
+        let blocked = |advice: &str| Blocked::new(Gate::PlacementMatchesSpec, object, message, advice);
+        match state.foreign_members.first().filter(|_| object == "placement") {
+            Some(it) if it.is_only_receiving() => state.asking(Ask::CancelMove(&it.id), blocked("Call its move off")),
+            Some(_) => blocked("Remove it through M3's admin API, which hands its shards back to its group."),
+            None => blocked("Make the spec describe the cluster that exists, or give this cluster another name."),
+        }
     }))
 }
 
@@ -69,11 +67,8 @@ pub fn mismatch(state: &ClusterState) -> Option<(&'static str, String)> {
 fn foreign_keys(state: &ClusterState) -> Blocked {
     let cluster = &state.snapshot.cluster;
     let message = format!("the keys of {} in etcd belong to another cluster of this name", cluster.environment());
-    let advice = format!(
-        "Give this cluster another name or another etcd. If the other is gone for good, take its keys over: {}",
-        state.annotate_command(&Kind::Cluster.named(cluster.name()), names::TAKE_OVER_KEYS, "true")
-    );
-    Blocked::new(Gate::KeysAreOurs, "etcd", message, advice)
+    let advice = "Give this cluster another name or another etcd. If the other is gone for good, take its keys over";
+    state.asking(Ask::TakeOverKeys, Blocked::new(Gate::KeysAreOurs, "etcd", message, advice))
 }
 
 fn went_back(state: &ClusterState, evidence: &str) -> Blocked {
@@ -81,7 +76,12 @@ fn went_back(state: &ClusterState, evidence: &str) -> Blocked {
         "No volume is touched meanwhile. Do not restart the nodes, and {}. To go on with what etcd has, \
          and lose what has moved since: {}",
         restorable::restore_advice(state),
-        state.consent_command()
+        state.command(Ask::AcceptDataLoss)
     );
     Blocked::new(Gate::PlacementIsCurrent, "placement", format!("etcd has gone back in time: {evidence}"), advice)
+        .remedied_by(restore_remedy(state))
+}
+
+fn restore_remedy(state: &ClusterState) -> Remedy {
+    if restorable::check(state).is_ok() { Remedy::Restore } else { Remedy::Other }
 }

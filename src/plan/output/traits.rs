@@ -2,6 +2,7 @@
 
 use super::action::{Action, Purpose};
 use super::target::Kind;
+use crate::api::names;
 use crate::render::budget::Budget;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,8 +41,12 @@ const BUDGET: Traits = Traits { guards_drains: true, ..ROUTINE };
 impl Action {
     pub fn traits(&self) -> Traits {
         match self {
-            Self::Mark { purpose: Purpose::Progress, .. }
-            | Self::Finalize(_)
+            // The other marks are our own bookkeeping.
+            Self::Mark { purpose: Purpose::Progress, changes, .. } => {
+                let shown = [names::RESTART_PROCESS, names::REPLACE, names::ACCEPT_DATA_LOSS];
+                Traits { has_event: changes.annotations.iter().any(|(key, _)| shown.contains(&key.as_str())), ..CHANGE }
+            }
+            Self::Finalize(_)
             | Self::CreateSet { .. }
             | Self::ScaleSet { .. }
             | Self::WriteTemplate { .. }

@@ -14,7 +14,7 @@ use crate::plan::input::view::{ClaimView, VolumeState};
 use crate::plan::output::{
     Action, Blocked, Disruption, Exemption, Kind, NeedsConsent, PlanBuilder, Purpose, Verdict, delete,
 };
-use crate::plan::state::{ClusterState, Group, Slot, machines};
+use crate::plan::state::{Ask, ClusterState, Group, Slot, machines};
 use crate::render::metadata::MarkChanges;
 
 struct Damage<'a> {
@@ -43,6 +43,8 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) -> NeedsConsent {
     };
     consent.is_needed |= state.slots().any(Slot::needs_repair);
     state.slots().for_each(|slot| note_loss(slot, out));
+    let queued = state.slots().filter(|slot| slot.is_discarded() && !slot.is_lost);
+    out.notice_all(queued.map(|slot| format!("{} is to be replaced: its volume goes once that is safe.", slot.name)));
     if !damage.moves_can_finish(is_lowered, &mut consent, out) {
         return consent;
     }
@@ -97,11 +99,8 @@ impl Damage<'_> {
                 gone.map(|slot| slot.name.as_str()).collect::<Vec<_>>().join(", "),
                 self.without_any_copy(endangered).len(),
             );
-            let advice = format!(
-                "Bring the volumes back if you can. To refill from what is left, and start empty what is not: {}",
-                self.state.consent_command()
-            );
-            Blocked::new(Gate::MajoritySurvives, "placement", message, advice)
+            let advice = "Bring the volumes back if you can. To refill from what is left, and start empty what is not";
+            self.state.asking(Ask::AcceptDataLoss, Blocked::new(Gate::MajoritySurvives, "placement", message, advice))
         }))
     }
 
@@ -191,11 +190,8 @@ impl Damage<'_> {
                 "groups {} and {} have both lost data, so neither can be refilled in turn",
                 group.name, other.name
             );
-            let advice = format!(
-                "To refill them one after the other from the copies that are left: {}",
-                state.consent_command()
-            );
-            Blocked::new(Gate::OneGroupLost, "placement", message, advice)
+            let advice = "To refill them one after the other from the copies that are left";
+            state.asking(Ask::AcceptDataLoss, Blocked::new(Gate::OneGroupLost, "placement", message, advice))
         }))?;
         gates::other_groups_healthy(state, group)?;
         gates::other_indexes_loaded(state, group)?;

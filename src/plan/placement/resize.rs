@@ -55,10 +55,18 @@ pub fn plan(state: &ClusterState, is_recording_indexes: bool, out: &mut PlanBuil
         let is_add = matches!(action, Some(Action::AddInstances(_)));
         let verdict = verdict.and_then(|()| match () {
             () if is_add => claim_size(state, group, out),
-            () if handover::note(leaving, out) => Err(about_to_move(group)),
+            () if handover::note(leaving, out) => {
+                Err(resized_once(group, "the claims of its leaving nodes are marked"))
+            }
             () => Ok(()),
         });
-        let verdict = verdict.and_then(|()| if is_recording_indexes { Err(about_to_move(group)) } else { Ok(()) });
+        let verdict = verdict.and_then(|()| {
+            if is_recording_indexes {
+                Err(resized_once(group, "the pods have a record of their indexes"))
+            } else {
+                Ok(())
+            }
+        });
         out.propose(Disruption::Resize, group.name, verdict, action.into_iter().collect());
     }
 }
@@ -71,11 +79,11 @@ fn claim_size(state: &ClusterState, group: &Group, out: &mut PlanBuilder) -> Ver
     };
     let changes = MarkChanges::default().annotate(names::GROWN_FOR, Some(&generation));
     out.mark(Kind::Set.target(&set.meta), changes, Purpose::Progress, "keep its size for the new nodes");
-    Err(about_to_move(group))
+    Err(resized_once(group, "its StatefulSet is marked to keep its size"))
 }
 
-fn about_to_move(group: &Group) -> Blocked {
-    Blocked::waiting(Gate::ChangesApplied, group.object(), format!("group {} is about to be resized", group.name))
+fn resized_once(group: &Group, written: &str) -> Blocked {
+    Blocked::waiting(Gate::ChangesApplied, group.object(), format!("group {} is resized once {written}", group.name))
 }
 
 fn may_move(state: &ClusterState, group: &Group) -> Verdict {

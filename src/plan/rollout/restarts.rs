@@ -1,4 +1,4 @@
-//! Replacing the pods whose revision is behind their set's, or that are older than `restartAt`.
+//! Restarting the pods whose revision is behind their set's, or that are older than `restartAt`.
 
 use super::progress::RolloutLimits;
 use crate::api::{Gate, names};
@@ -54,7 +54,7 @@ fn roll(
         _ if is_stale => {}
         _ if is_held => limits.may_restart().unwrap_or_else(|blocked| out.block(blocked)),
         behind => {
-            let message = format!("{behind} of {} pods in group {} have yet to be replaced", set.replicas, group.name);
+            let message = format!("{behind} of {} pods in group {} have yet to restart", set.replicas, group.name);
             out.block(Blocked::waiting(Gate::PodsUpdated, group.object(), message));
             if state.replicas() < 3 {
                 out.notice("With fewer than three replicas, writes fail while a pod restarts.".into());

@@ -4,11 +4,11 @@ use std::cell::OnceCell;
 
 use super::group::Group;
 use super::slot::Slot;
-use crate::api::{Gate, RolloutStatus, Turn, names};
+use crate::api::{Gate, RolloutStatus, Turn};
 use crate::m3::placement::{Instance, Placement, ShardState};
 use crate::plan::input::view::SetView;
 use crate::plan::input::{Refusal, Snapshot, Topology};
-use crate::plan::output::{Action, Blocked, Kind, Verdict};
+use crate::plan::output::{Action, Blocked, Verdict};
 
 pub struct ClusterState<'a> {
     pub snapshot: &'a Snapshot,
@@ -126,16 +126,5 @@ impl<'a> ClusterState<'a> {
     pub fn sources_of(&self, shard: u32) -> Option<u32> {
         let count = || self.copies(|slot| slot.is_serving(), |shard| shard != ShardState::Initializing);
         self.sources.get_or_init(count).get(shard as usize).copied()
-    }
-
-    /// The command that annotates an object.
-    pub fn annotate_command(&self, object: &str, key: &str, value: &str) -> String {
-        let is_plain = value.chars().all(|it| it.is_ascii_alphanumeric() || "-_.:=/".contains(it));
-        let value = if is_plain { value.into() } else { format!("'{}'", value.replace('\'', r"'\''")) };
-        format!("kubectl -n {} annotate {object} {key}={value}", self.snapshot.cluster.namespace())
-    }
-
-    pub fn consent_command(&self) -> String {
-        self.annotate_command(&Kind::Cluster.named(self.snapshot.cluster.name()), names::ACCEPT_DATA_LOSS, "true")
     }
 }

@@ -1,5 +1,6 @@
 //! Questions about the snapshot. Nothing here adds to a plan.
 
+mod advice;
 pub mod budget;
 mod cluster;
 pub mod copy;
@@ -23,6 +24,7 @@ pub mod sets;
 mod slot;
 pub mod updates;
 
+pub use advice::Ask;
 pub use cluster::{ClusterState, Distrust};
 pub use copy::Older;
 pub use group::Group;

@@ -1,5 +1,6 @@
 //! Whether the copy can be put back into etcd, and which pods have yet to restart after that.
 
+use super::advice::Ask;
 use super::cluster::ClusterState;
 use super::group::Group;
 use super::slot::Slot;
@@ -57,10 +58,7 @@ pub fn has_pods_from_before_restore(state: &ClusterState) -> bool {
 /// For the advice when the placement has vanished.
 pub fn restore_advice(state: &ClusterState) -> String {
     match check(state) {
-        Ok(_) => {
-            let cluster = Kind::Cluster.named(state.snapshot.cluster.name());
-            format!("put the operator's copy back: {}", state.annotate_command(&cluster, names::RESTORE, "true"))
-        }
+        Ok(_) => format!("put the operator's copy back: {}", state.command(Ask::Restore)),
         Err(why) => format!("restore etcd from a backup of your own, since {why}"),
     }
 }

@@ -22,6 +22,11 @@ pub fn is_held_as_stale(state: &ClusterState, group: &Group) -> bool {
         && (!cluster.spec.rollout().steps.is_empty() || has_failure())
 }
 
+/// A value that is mistyped holds too, and is reported.
+pub fn is_paused(state: &ClusterState) -> bool {
+    state.snapshot.cluster.annotation(names::PAUSED).is_some_and(|value| value != "false")
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Request {
     /// As many pods at once as the spec allows.
@@ -46,6 +51,11 @@ fn request<'a>(
         (None, None | Some("disabled")) => Ok(None),
         (None, Some(other)) => Err(refuse(names::UPDATE, other, "\"enabled\"")),
     }
+}
+
+/// Whether an object's annotations approve an update.
+pub fn is_approval<'a>(annotation: impl Fn(&str) -> Option<&'a str>) -> bool {
+    matches!(request(String::new, annotation), Ok(Some(_)))
 }
 
 pub fn set_request(set: &SetView) -> Result<Option<Request>, Blocked> {

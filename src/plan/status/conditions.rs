@@ -1,7 +1,7 @@
 //! The status that a plan reports. It holds no time or count that changes by itself, so a settled cluster needs no write.
 
 use super::answers;
-use crate::api::{Blocker, Condition, GroupStatus, Severity, Status, condition, names};
+use crate::api::{Condition, GroupStatus, Remedy, Severity, Status, condition, names};
 use crate::m3::placement::ShardState;
 use crate::plan::gates;
 use crate::plan::input::Health;
@@ -18,19 +18,14 @@ pub fn status(state: &ClusterState, blockers: &[Blocked], record: RolloutRecord)
     let (colour, is_available, message) = health(state);
     let groups: Vec<_> = state.groups.iter().map(group_status).collect();
     let total = |count: fn(&GroupStatus) -> u32| groups.iter().map(count).sum::<u32>();
-    let blocker = |it: &Blocked| Blocker {
-        gate: it.gate.name().into(),
-        object: it.object.clone(),
-        message: it.message.clone(),
-        advice: it.advice.clone(),
-    };
     Status {
         observed_generation: cluster.metadata.generation.unwrap_or(0),
         conditions: conditions(state, blockers, is_available, &message),
         state: colour.into(),
         message,
         nodes: format!("{}/{}", total(|group| group.healthy), total(|group| group.desired)),
-        blockers: blockers.iter().take(MOST_BLOCKERS).map(blocker).collect(),
+        blockers: blockers.iter().take(MOST_BLOCKERS).map(Blocked::blocker).collect(),
+        requests: super::blockers::requests(state, blockers, record.rollout.as_ref()),
         started_empty: index::started_empty(state),
         keeps_senders: match state.snapshot.desired.as_ref() {
             Ok(desired) => downsampling::keeps_senders(state, desired) == Some(true),
@@ -123,7 +118,7 @@ fn conditions(state: &ClusterState, blockers: &[Blocked], is_available: Option<b
         }
     };
     let explained = |name: &str, when_blocked: bool, blocked: Option<&Blocked>, otherwise: (&str, &str)| match blocked {
-        Some(it) if it.advice == "Wait." => make(name, Some(when_blocked), it.gate.reason(), &it.message),
+        Some(it) if it.remedy == Remedy::Wait => make(name, Some(when_blocked), it.gate.reason(), &it.message),
         Some(it) => make(
             name,
             Some(when_blocked),

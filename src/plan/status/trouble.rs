@@ -6,8 +6,8 @@ use crate::m3::placement::ShardState;
 use crate::plan::gates;
 use crate::plan::input::Coordinators;
 use crate::plan::input::view::{FaultKind, PodView, VolumeCheck};
-use crate::plan::output::{Action, Blocked, Kind, PlanBuilder};
-use crate::plan::state::{BROKEN_FOR, ClusterState, Group, MACHINE_UNREADY_FOR, Slot, machines, updates};
+use crate::plan::output::{Blocked, Kind, PlanBuilder};
+use crate::plan::state::{Ask, BROKEN_FOR, ClusterState, Group, MACHINE_UNREADY_FOR, Slot, machines, updates};
 
 pub fn health(state: &ClusterState, out: &mut PlanBuilder) {
     for group in &state.groups {
@@ -95,7 +95,7 @@ fn pod_trouble(state: &ClusterState, group: &Group, slot: &Slot) -> Blocked {
         FaultKind::Unschedulable => {
             let mut advice = "Make room for it, or correct the spec and approve the update.".to_owned();
             if slot.claim.is_some_and(|claim| claim.is_bound) {
-                let discard = state.annotate_command(&slot.object(), names::REPLACE, "true");
+                let discard = state.command(Ask::Replace(&slot.name));
                 advice += &format!(" If its volume is on a machine that is gone for good, discard it: {discard}");
             }
             ("cannot be scheduled", advice)
@@ -110,7 +110,10 @@ fn pod_trouble(state: &ClusterState, group: &Group, slot: &Slot) -> Blocked {
             ("cannot use its volume", advice.to_owned())
         }
         FaultKind::CrashLoop => {
-            let logs = format!("kubectl -n {} logs {} --all-containers", state.snapshot.cluster.namespace(), slot.name);
+            // The database's is the default container, and a sidecar's fault names its own.
+            let others =
+                if fault.message.contains(&format!(" {} ", group.set_name)) { "" } else { " --all-containers" };
+            let logs = format!("kubectl -n {} logs {}{others}", state.snapshot.cluster.namespace(), slot.name);
             ("keeps failing", format!("Find the cause with `{logs}`; then correct the spec and approve the update."))
         }
     };
@@ -126,7 +129,7 @@ fn foreign_volume(state: &ClusterState, slot: &Slot, found: &str) -> Blocked {
     let advice = format!(
         "To delete the claim and get another volume, once this one is set to be retained: {}. \
          If that data is not needed: {} --overwrite",
-        state.annotate_command(&slot.object(), names::REPLACE, "true"),
+        state.command(Ask::Replace(&slot.name)),
         state.annotate_command(&claim, names::EARLIER_HOST_IDS, found)
     );
     Blocked::new(Gate::VolumeIsOwn, slot.object(), message, advice)
@@ -148,38 +151,9 @@ fn machine_gone(state: &ClusterState, slot: &Slot, pod: &PodView) -> Option<Bloc
     let is_stranded = (pod.machine.is_some() || pod.fault.is_some()) && !pod.has_replace_consent();
     let (machine, _) = machines::gone_machine(state, slot).filter(|(_, for_long)| is_stranded && *for_long)?;
     let message = format!("{} cannot run: node {machine}, which had its volume, is gone", slot.name);
-    let advice = format!(
-        "Bring the machine back, or add one that can mount the volume. To discard the volume and refill from the other replicas: {}",
-        state.annotate_command(&slot.object(), names::REPLACE, "true")
-    );
-    Some(Blocked::new(Gate::MachinePresent, slot.object(), message, advice))
-}
-
-/// Most serious first, and with every action accounted for: as refused, or as under way.
-pub fn all_blockers(state: &ClusterState, actions: &[Action], mut blockers: Vec<Blocked>) -> Vec<Blocked> {
-    for refused in
-        actions.iter().filter(|it| !it.traits().guards_drains).filter_map(|action| gates::write_refused(state, action))
-    {
-        if !blockers.contains(&refused) {
-            blockers.push(refused);
-        }
-    }
-    if let Some(action) = actions.iter().find(|action| !action.traits().is_upkeep) {
-        let object = action.object();
-        if !blockers.iter().any(|known| known.gate == Gate::ChangesApplied && known.object == object) {
-            blockers.push(Blocked::waiting(Gate::ChangesApplied, object, format!("next: {action}")));
-        }
-    } else if blockers.is_empty() && !state.is_healthy() {
-        blockers.push(Blocked::waiting(Gate::ChangesApplied, "placement", "the cluster is not up yet"));
-    }
-    // Whatever else is awaited may itself be waiting for the thaw.
-    blockers.sort_by_key(|blocked| (!blocked.is_stalled, blocked.gate != Gate::NotFrozen, blocked.gate));
-    blockers
-}
-
-pub fn unguarded_drains(state: &ClusterState, actions: &[Action]) -> Option<String> {
-    let refusal = actions.iter().filter(|it| it.traits().guards_drains).find_map(|action| state.refusal(action))?;
-    Some(format!("Drains are unguarded, since a PodDisruptionBudget cannot be written: {}", refusal.message))
+    let advice = "Bring the machine back, or add one that can mount the volume. \
+                  To discard the volume and refill from the other replicas";
+    Some(state.asking(Ask::Replace(&slot.name), Blocked::new(Gate::MachinePresent, slot.object(), message, advice)))
 }
 
 /// A topology that lags behind the copy or the claims looks just like one that has gone back.

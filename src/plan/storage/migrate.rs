@@ -4,7 +4,7 @@
 use crate::api::names;
 use crate::plan::input::view::{FaultKind, PodView, SetView, VolumeState};
 use crate::plan::output::{Action, Kind, PlanBuilder, Purpose, delete};
-use crate::plan::state::{ClusterState, Group, Slot};
+use crate::plan::state::{Ask, ClusterState, Group, Slot};
 use crate::render::metadata::MarkChanges;
 
 /// What a set records when it takes an update, besides the template.
@@ -47,7 +47,7 @@ fn left_behind(state: &ClusterState, group: &Group, set: &SetView) -> Option<Str
     Some(format!(
         "The volume of {} is not of the storage class {class}. To discard it and refill it from the other replicas: {}",
         slot.name,
-        state.annotate_command(&slot.object(), names::REPLACE, "true")
+        state.command(Ask::Replace(&slot.name))
     ))
 }
 

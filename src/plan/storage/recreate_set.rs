@@ -5,7 +5,7 @@ use crate::api::{Gate, Steering, names};
 use crate::plan::gates;
 use crate::plan::input::view::{ConfigView, SetView};
 use crate::plan::output::{Action, Blocked, Kind, PlanBuilder, Purpose, delete, frozen};
-use crate::plan::state::{ClusterState, Group, budget, sets};
+use crate::plan::state::{Ask, ClusterState, Group, budget, sets};
 use crate::render::group::{FixedSettings, WantedGroup};
 use crate::render::metadata::MarkChanges;
 use crate::render::saved_set::SavedSet;
@@ -79,10 +79,9 @@ fn cannot_roll_back(state: &ClusterState, group: &Group, blocked: Blocked) -> Bl
     if !group.has_other_class() {
         return blocked;
     }
-    let cluster = Kind::Cluster.named(state.snapshot.cluster.name());
-    let retry = state.annotate_command(&cluster, names::ROLLOUT, Steering::Retry.name());
     let message = format!("group {} cannot be rolled back: {}", group.name, blocked.message);
-    Blocked::new(Gate::RolloutNotFailed, group.object(), message, format!("Change the spec, or try it again: {retry}"))
+    let blocked = Blocked::new(Gate::RolloutNotFailed, group.object(), message, "Change the spec, or try it again");
+    state.asking(Ask::Steer(Steering::Retry), blocked)
 }
 
 /// A new class waits for its approval, and a new size that comes with it does too.

@@ -38,6 +38,9 @@ pub fn check(checker: &Checker, world: &World, operator: &Operator) -> Verdict {
         || "a rollback has stopped half-way, and nothing says why".into(),
     )?;
     repairs_do_not_wait_for_the_spec(world, status)?;
+    if let Some(blocker) = status.blockers.iter().find(|it| it.advice == "Wait." && !world.is_legacy_operator_running) {
+        return RULE.broken(format!("{}, which stands still, and the advice is to wait", blocker.message));
+    }
     match (status.is_true(condition::READY), difference(checker, world)) {
         (true, Some(difference)) => RULE.broken(format!("the cluster is Ready, but {difference}")),
         (false, _) if status.blockers.is_empty() => RULE.broken("the cluster is not Ready, and nothing says why"),

@@ -151,3 +151,18 @@ fn the_next_spec_begins_in_the_group_that_was_left_half_way() {
     story.release(Release::Good(3)).edit(Edit::SecondNamespace(SecondNamespace::Listed)).settles_as("UpdatePending");
     story.approve(1).settles_as("RolloutPaused").runs([V1, V1, Release::Good(3), V1]);
 }
+
+#[test]
+fn status_lists_the_requests_that_apply_and_a_rollback_counts_only_its_own_pods() {
+    let requests = |story: &mut Story| story.0.status().unwrap().requests.join(" ");
+    let policy = Policy { steps: Steps::Manual, ..Default::default() };
+    let mut story = Story::running(Manifest { policy, ..Manifest::new(3, 1) });
+    assert_eq!(requests(&mut story), "restart");
+    assert_eq!(requests(story.edit(Edit::Release(Release::Good(2))).settles_as("UpdatePending")), "update restart");
+    assert_eq!(requests(story.approve(1).settles_as("RolloutPaused")), "pause promote promote-all abort");
+    assert_eq!(requests(story.then(Incident::Pause).settles_as("RolloutPaused")), "promote promote-all abort");
+    assert_eq!(requests(story.then(Incident::Steer(Steering::Abort)).settles_as("RolledBack")), "retry");
+    let rollout = story.0.status().unwrap().rollout.clone().unwrap();
+    assert_eq!((rollout.updated_pods, rollout.total_pods), (1, 1));
+    assert_eq!(requests(story.edit(Edit::Frozen(true)).settles_as("RolledBack")), "");
+}

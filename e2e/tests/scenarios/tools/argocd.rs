@@ -24,18 +24,15 @@ pub(super) async fn offered(cluster: &Value) -> Result<String> {
     Ok(names.join(" "))
 }
 
-/// With one condition true, or none, and a rollout in a phase and at a step.
-fn cluster(holds: &str, rollout: Option<(&str, u32)>) -> Value {
+/// With one condition true, or none, and the requests that apply.
+fn cluster(holds: &str, requests: &[&str]) -> Value {
     let steps = json!([{"pods": 1}, {"pause": {}}, {"analysis": {"web": {"url": "http://check"}}}]);
     let mut cluster = Manifest::new("metrics").spec(json!({"rollout": {"steps": steps}})).json().clone();
     let condition =
         |name| json!({"type": name, "status": if name == holds { "True" } else { "False" }, "message": name});
+    let conditions = ["Ready", "Reconciling", "Stalled"].map(condition);
     cluster["metadata"]["generation"] = json!(2);
-    cluster["status"] =
-        json!({"observedGeneration": 2, "conditions": (["Ready", "Reconciling", "Stalled"].map(condition))});
-    if let Some((phase, step)) = rollout {
-        cluster["status"]["rollout"] = json!({"phase": phase, "step": step, "steps": 3});
-    }
+    cluster["status"] = json!({"observedGeneration": 2, "conditions": conditions, "requests": requests});
     cluster
 }
 
@@ -51,19 +48,19 @@ fn annotated(cluster: Value, name: &str, value: &str) -> Value {
 #[tokio::test]
 #[ignore = "needs the lab's tools"]
 async fn each_state_has_its_health_and_its_actions() -> Result<()> {
-    let pending = with(cluster("", None), "status", "blockers", json!([{"gate": "UpdateApproved"}]));
-    let rolled_back = cluster("Stalled", Some(("RolledBack", 2)));
+    let (pending, rolled_back) = (cluster("", &["update", "restart"]), cluster("Stalled", &["retry"]));
     for (cluster, expected_health, expected_actions) in [
-        (with(cluster("", None), "status", "observedGeneration", json!(-1)), "Progressing", ""),
-        (cluster("Ready", None), "Healthy", "restart"),
-        (with(cluster("Ready", None), "metadata", "generation", json!(3)), "Progressing", ""),
+        (with(cluster("", &[]), "status", "observedGeneration", json!(-1)), "Progressing", ""),
+        (cluster("Ready", &["restart", "a later one"]), "Healthy", "restart"),
+        (with(cluster("Ready", &["restart"]), "metadata", "generation", json!(3)), "Progressing", ""),
         (with(rolled_back.clone(), "metadata", "generation", json!(3)), "Progressing", ""),
         (pending.clone(), "Suspended", "restart update"),
-        (with(pending, "spec", "frozen", json!(true)), "Suspended", ""),
-        (cluster("Reconciling", Some(("Progressing", 0))), "Progressing", "abort pause promote-all"),
-        (cluster("", Some(("Paused", 1))), "Suspended", "abort pause promote promote-all"),
-        (annotated(cluster("", Some(("Paused", 3))), "paused", "true"), "Suspended", "abort promote"),
-        (cluster("Stalled", Some(("Failed", 2))), "Degraded", "abort promote promote-all retry"),
+        (annotated(pending, "update", "enabled"), "Suspended", "restart"),
+        (
+            cluster("Reconciling", &["pause", "promote", "promote-all", "abort"]),
+            "Progressing",
+            "abort pause promote promote-all",
+        ),
         (rolled_back.clone(), "Degraded", "retry"),
         (annotated(rolled_back, "rollout", "retry"), "Progressing", ""),
     ] {
@@ -77,7 +74,7 @@ async fn each_state_has_its_health_and_its_actions() -> Result<()> {
 #[ignore = "needs the lab's tools"]
 async fn each_action_writes_its_one_field() -> Result<()> {
     // Lua has one empty table for `{}` and `[]`, and this spec holds two `{}` that must stay.
-    let cluster = cluster("Ready", None);
+    let cluster = cluster("Ready", &[]);
     let changes = async |action| {
         let diff = argocd("run-action", &cluster, &[action]).await?;
         let changed = diff.lines().filter_map(|line| line.strip_prefix(['<', '>']));

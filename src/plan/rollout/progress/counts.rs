@@ -67,14 +67,16 @@ impl RolloutCounts {
 /// Brings the counts in status up to date.
 pub fn show(state: &ClusterState, rollout: &mut RolloutStatus) -> RolloutCounts {
     let counts = RolloutCounts::of(state, rollout);
-    let changed = state.groups.iter().filter(|group| is_changed(state, rollout, group));
+    // A rollback changes only the groups that the rollout had reached, which the next plan finds.
+    let is_turning_back = rollout.phase.is_rollback() && !state.is_rolling_back;
+    let changed = state.groups.iter().filter(|group| !is_turning_back && is_changed(state, rollout, group));
     rollout.groups = changed.map(|group| group.name.into()).collect();
     (rollout.updated_pods, rollout.total_pods) = (counts.up, counts.pods);
     let active = state.sets().find(|(group, set)| set.is_updating() || has_restarts(state, group));
-    let is_replaced = |slot: &&Slot| slot.pod.is_some() && !slot.is_outdated && !slot.is_overdue;
+    let is_updated = |slot: &&Slot| slot.pod.is_some() && !slot.is_outdated && !slot.is_overdue;
     (rollout.group, rollout.updated, rollout.total, rollout.max_unavailable) = active
         .map(|(group, set)| {
-            let updated = group.slots.iter().filter(is_replaced).count() as u32;
+            let updated = group.slots.iter().filter(is_updated).count() as u32;
             (group.name.into(), updated, set.replicas, state.max_unavailable(set))
         })
         .unwrap_or_default();

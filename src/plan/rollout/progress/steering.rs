@@ -4,12 +4,8 @@
 use crate::api::{Gate, Steering, names};
 use crate::plan::output::{Blocked, Kind, PlanBuilder, Purpose, Target};
 use crate::plan::state::ClusterState;
+pub use crate::plan::state::updates::is_paused;
 use crate::render::metadata::MarkChanges;
-
-/// A value that is mistyped holds too, and is reported.
-pub fn is_paused(state: &ClusterState) -> bool {
-    state.snapshot.cluster.annotation(names::PAUSED).is_some_and(|value| value != "false")
-}
 
 pub fn is_requested(state: &ClusterState) -> bool {
     state.snapshot.cluster.annotation(names::ROLLOUT).and_then(Steering::named).is_some()

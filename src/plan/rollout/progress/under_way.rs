@@ -23,8 +23,7 @@ impl<'a> Progress<'a> {
     }
 
     pub fn step(&self) -> Option<StepKind<'a>> {
-        let index = Some(self.rollout.step).filter(|index| *index < self.rollout.steps)?;
-        Some(self.policy.steps.get(index as usize)?.kind())
+        self.rollout.current_step(self.policy)
     }
 
     pub fn go_to_step(&mut self, step: u32) {
@@ -52,15 +51,13 @@ impl<'a> Progress<'a> {
 
     pub fn steer(&mut self, request: Steering) {
         let (phase, step) = (self.rollout.phase, self.rollout.step);
-        let is_waiting = matches!(self.step(), Some(StepKind::Pause(_) | StepKind::Analysis(_)));
         let next = match request {
-            Steering::Retry if phase.is_rollback() => 0,
-            _ if phase.is_rollback() => return,
+            _ if !request.applies_to(&self.rollout, self.policy) => return,
             Steering::Abort => return self.fail("it was aborted".into(), Outcome::Aborted, true),
-            Steering::Retry if phase == Phase::Failed => step,
-            Steering::Promote if is_waiting => step + 1,
+            Steering::Retry if phase.is_rollback() => 0,
+            Steering::Retry => step,
+            Steering::Promote => step + 1,
             Steering::PromoteAll => self.rollout.steps,
-            Steering::Retry | Steering::Promote => return,
         };
         // A failure withdrew the approvals that were waiting on the sets.
         self.rollout.approved |= phase.has_failed() && !self.is_restart();

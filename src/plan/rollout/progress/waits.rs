@@ -6,6 +6,7 @@ use super::under_way::Progress;
 use super::{encoding, steering};
 use crate::api::{Gate, Phase, Steering, StepKind, names};
 use crate::plan::output::{Blocked, Kind};
+use crate::plan::state::Ask;
 
 impl Progress<'_> {
     pub(super) fn limits(&mut self, counts: &RolloutCounts, has_moved: bool) -> RolloutLimits {
@@ -39,61 +40,60 @@ impl Progress<'_> {
         }
     }
 
-    fn command(&self, request: Steering) -> String {
-        let cluster = Kind::Cluster.named(self.state.snapshot.cluster.name());
-        self.state.annotate_command(&cluster, names::ROLLOUT, request.name())
+    fn asking(&self, request: Steering, gate: Gate, message: String, advice: &str) -> Blocked {
+        let is_step = matches!(gate, Gate::Promoted | Gate::PauseElapsed | Gate::AnalysisPassed);
+        let object = if is_step { "spec.rollout.steps" } else { "status.rollout" };
+        self.state.asking(Ask::Steer(request), Blocked::new(gate, object, message, advice))
     }
 
     fn rolled_back(&self) -> Blocked {
         let verb = if self.rollout.phase == Phase::RolledBack { "was rolled back" } else { "is being rolled back" };
         let to = self.rollback_target().map(|entry| format!(" to revision {} ({})", entry.revision, entry.image));
         let message = format!("the update {verb}{}, because {}", to.unwrap_or_default(), self.rollout.failure);
-        let advice = format!("Change the spec, or try it again: {}", self.command(Steering::Retry));
-        Blocked::new(Gate::NotRolledBack, "status.rollout", message, advice)
+        self.asking(Steering::Retry, Gate::NotRolledBack, message, "Change the spec, or try it again")
     }
 
     fn failed(&self, has_moved: bool) -> Blocked {
         let mut message = format!("the rollout has stopped, because {}", self.rollout.failure);
-        let mut advice = format!("Correct the spec and approve it, or try again: {}", self.command(Steering::Retry));
+        let mut otherwise = String::new();
         match self.rollback_target() {
             Some(_) if self.rollout.phase.is_rollback() && has_moved => return self.rolled_back(),
             Some(entry) if self.rollout.phase.is_rollback() => {
                 let stored = names::revision(self.state.snapshot.cluster.name(), &entry.revision);
                 message += &format!("; it cannot be rolled back without a usable {}", Kind::Config.named(&stored));
             }
-            Some(_) => advice += &format!(". To roll back: {}", self.command(Steering::Abort)),
+            Some(_) => otherwise = format!(". To roll back: {}", self.state.command(Ask::Steer(Steering::Abort))),
             None => {}
         }
-        Blocked::new(Gate::RolloutNotFailed, "status.rollout", message, advice)
+        let advice = "Correct the spec and approve it, or try again";
+        let blocked = self.asking(Steering::Retry, Gate::RolloutNotFailed, message, advice);
+        Blocked { advice: blocked.advice + &otherwise, ..blocked }
     }
 
     fn paused(&self) -> Option<Blocked> {
         let is_at_rest = self.rollout.phase == Phase::RolledBack
             && !self.state.groups.iter().any(|group| counts::has_restarts(self.state, group));
         (steering::is_paused(self.state) && !is_at_rest).then(|| {
-            let advice = format!("Remove the annotation, or: {}", self.command(Steering::Promote));
-            Blocked::new(Gate::NotPaused, "status.rollout", format!("{} holds the rollout", names::PAUSED), advice)
+            let message = format!("{} holds the rollout", names::PAUSED);
+            self.asking(Steering::Promote, Gate::NotPaused, message, "Remove the annotation, or")
         })
     }
 
     fn waiting_step(&self) -> Option<Blocked> {
-        let (rollout, object) = (&self.rollout, "spec.rollout.steps");
-        let step = format!("step {} of {}", rollout.step + 1, rollout.steps);
-        match self.step().filter(|_| !rollout.phase.has_failed())? {
-            StepKind::Pods(_) | StepKind::Groups(_) => None,
-            StepKind::Pause(None) => {
-                let advice = format!("Go on: {}", self.command(Steering::Promote));
-                Some(Blocked::new(Gate::Promoted, object, format!("{step} waits to be promoted"), advice))
-            }
+        let (rollout, goes_on) = (&self.rollout, "It goes on by itself. To go on now");
+        let (gate, what, advice) = match self.step().filter(|_| !rollout.phase.has_failed())? {
+            StepKind::Pods(_) | StepKind::Groups(_) => return None,
+            StepKind::Pause(None) => (Gate::Promoted, "waits to be promoted".into(), "Go on"),
             StepKind::Pause(Some(length)) => {
-                let message = format!("{step} pauses until {}", encoding::time(self.pause_end(length)));
-                Some(Blocked::waiting(Gate::PauseElapsed, object, message))
+                (Gate::PauseElapsed, format!("pauses until {}", encoding::time(self.pause_end(length))), goes_on)
             }
             StepKind::Analysis(analysis) => {
                 let (provider, passed, count) = (analysis.provider(), rollout.passed, analysis.count());
-                let message = format!("{step} is a {provider} analysis; {passed} of {count} measurements have passed");
-                Some(Blocked::waiting(Gate::AnalysisPassed, object, message))
+                let what = format!("is a {provider} analysis; {passed} of {count} measurements have passed");
+                (Gate::AnalysisPassed, what, goes_on)
             }
-        }
+        };
+        let message = format!("step {} of {} {what}", rollout.step + 1, rollout.steps);
+        Some(self.asking(Steering::Promote, gate, message, advice))
     }
 }
