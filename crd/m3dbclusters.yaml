@@ -4447,6 +4447,21 @@ spec:
                     object:
                       description: The object or field concerned.
                       type: string
+                    remedy:
+                      description: "The same for programs: `Wait`, the request or consent that would help, or `Other`."
+                      enum:
+                      - Other
+                      - Wait
+                      - Update
+                      - Promote
+                      - Retry
+                      - Restore
+                      - Replace
+                      - AcceptDataLoss
+                      - ShortenRetention
+                      - TakeOverKeys
+                      - CancelMove
+                      type: string
                   type: object
                 type: array
               conditions:
@@ -4479,6 +4494,57 @@ spec:
                       type: string
                   type: object
                 type: array
+              coordinators:
+                description: The dedicated coordinators, if the spec has any.
+                properties:
+                  desired:
+                    description: Pods in the spec.
+                    minimum: 0
+                    type: integer
+                  history:
+                    description: >-
+                      Its latest revisions, oldest first. The ConfigMap
+                      `m3db-coordinators-<cluster>-<revision>` holds each.
+                    items:
+                      properties:
+                        image:
+                          description: Its image.
+                          type: string
+                        number:
+                          description: Counts up from 1.
+                          minimum: 0
+                          type: integer
+                        outcome:
+                          description: "`InProgress`, `Completed`, `Failed`, `Aborted` or `Superseded`."
+                          enum:
+                          - InProgress
+                          - Completed
+                          - Failed
+                          - Aborted
+                          - Superseded
+                          type: string
+                        revision:
+                          description: >-
+                            Its revision. For the nodes, the ConfigMap `m3db-revision-<cluster>-<revision>`
+                            holds its fields.
+                          type: string
+                        time:
+                          description: When its rollout began.
+                          type: string
+                      type: object
+                    type: array
+                  ready:
+                    description: Pods that take requests.
+                    minimum: 0
+                    type: integer
+                  revision:
+                    description: "The revision of `spec.coordinator`: a digest of its image, resources and config."
+                    type: string
+                  updated:
+                    description: Pods that run the current spec.
+                    minimum: 0
+                    type: integer
+                type: object
               groups:
                 description: Counts and revisions for each isolation group.
                 items:
@@ -4546,7 +4612,7 @@ spec:
                       type: string
                     revision:
                       description: >-
-                        The revision of the spec. The ConfigMap `m3db-revision-<cluster>-<revision>`
+                        Its revision. For the nodes, the ConfigMap `m3db-revision-<cluster>-<revision>`
                         holds its fields.
                       type: string
                     time:
@@ -4623,6 +4689,13 @@ spec:
                   has seen one.
                 format: int64
                 type: integer
+              requests:
+                description: >-
+                  Those that apply now, of `update`, `restart`, `pause`, `promote`,
+                  `promote-all`, `abort` and `retry`.
+                items:
+                  type: string
+                type: array
               revision:
                 description: "The revision of the spec: a digest of the fields that make the pods what they are."
                 type: string
@@ -4640,7 +4713,7 @@ spec:
                     description: Why it failed or was aborted.
                     type: string
                   group:
-                    description: The group whose pods are being replaced.
+                    description: The group whose pods are being restarted.
                     type: string
                   groups:
                     description: The groups that it changes.
@@ -4697,7 +4770,7 @@ spec:
                     minimum: 0
                     type: integer
                   updated:
-                    description: Its pods that have been replaced.
+                    description: Its pods that have been restarted.
                     minimum: 0
                     type: integer
                   updatedPods:

@@ -3,7 +3,7 @@ operator:
   name: m3db-operator
 
 image:
-  # No image is published: build and push your own, as docs/install.md shows.
+  # No image is published: build and push your own, as docs/start/install.md shows.
   repository: m3db-operator
   # Empty means the chart's appVersion.
   tag: ""

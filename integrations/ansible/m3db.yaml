@@ -1,4 +1,4 @@
-# Installs the operator, brings a cluster to its spec, and drains a machine. See docs/integrations.md.
+# Installs the operator, brings a cluster to its spec, and drains a machine. See docs/how-to/integrations.md.
 - name: Run M3DB on Kubernetes
   hosts: localhost
   connection: local

@@ -1,133 +1,162 @@
 //! Every name that users, their scripts and stored objects depend on.
 
+/// Defines each key, and lists them with their comments for the manual.
 macro_rules! keys {
-    ($($(#[$doc:meta])* $name:ident = $key:literal;)*) => {
-        $($(#[$doc])* pub const $name: &str = concat!("operator.m3db.io/", $key);)*
+    ($list:ident: $($(#[doc = $doc:literal])+ $name:ident = $key:literal;)*) => {
+        $($(#[doc = $doc])+ pub const $name: &str = concat!("operator.m3db.io/", $key);)*
+        pub(super) const $list: &[(&str, &str)] = &[$(($key, concat!($($doc),+))),*];
     };
 }
 
 keys! {
+    LABELS:
+    /// `m3db`, on everything that the operator makes for a cluster.
     APP = "app";
+    /// The name of the M3DBCluster.
     CLUSTER = "cluster";
+    /// `m3dbnode`, `coordinator` or `analysis`.
     COMPONENT = "component";
+    /// On a StatefulSet and its pods: the name of their isolation group.
     ISOLATION_GROUP = "isolation-group";
+    /// On a StatefulSet and its pods: the name of the StatefulSet.
     STATEFUL_SET = "stateful-set";
+}
 
-    FINALIZER = "etcd-deletion";
-
-    /// On a set or a cluster: `enabled` approves an update, one pod at a time.
+keys! {
+    REQUESTS:
+    /// On a StatefulSet or an M3DBCluster: `enabled` approves an update, `spec.rollout.maxUnavailable` pods
+    /// at a time.
     UPDATE = "update";
-    /// On a set or a cluster: approves an update, this many pods at a time.
+    /// On a StatefulSet or an M3DBCluster: approves an update, this many pods at a time.
     PARALLEL_UPDATE = "parallel-update";
-    /// On a cluster: `true` holds its rollouts and restarts.
+    /// On an M3DBCluster: `true` holds its rollouts and restarts.
     PAUSED = "paused";
-    /// On a cluster: `promote`, `promote-all`, `abort` or `retry`. It is removed once it has been taken.
+    /// On an M3DBCluster: `promote`, `promote-all`, `abort` or `retry`. It is removed once it has been taken.
     ROLLOUT = "rollout";
     /// On a pod: consent to discard its volume.
     REPLACE = "replace";
-    /// On a cluster: `true` puts the copy of its placement and namespaces back into an etcd that has lost them.
+    /// On an M3DBCluster: `true` puts the copy of its placement and namespaces back into an etcd that has lost them.
     RESTORE = "restore";
-    /// On a cluster: consent to go on without what `status.losses` lists.
+    /// On an M3DBCluster: consent to go on without what `status.losses` lists.
     ACCEPT_DATA_LOSS = "accept-data-loss";
-    /// On a cluster: consent to shorter retentions, as `namespace=3d`, with commas between.
+    /// On an M3DBCluster: consent to shorter retentions, as `namespace=3d`, with commas between.
     SHORTEN_RETENTION = "shorten-retention";
-    /// On a cluster: `true` makes the keys in etcd its own, whoever has them.
+    /// On an M3DBCluster: `true` makes the keys in etcd its own, whoever has them.
     TAKE_OVER_KEYS = "take-over-keys";
-    /// On a cluster: any new value has each node rebuild its index. On a pod: the value that it started with.
+    /// On an M3DBCluster: any new value has each node rebuild its index. On a pod: the value that it started with.
     REINDEX = "reindex";
-    /// On a cluster: the ID of a node that was added by hand, and has yet to get a shard. Its move is called off.
+    /// On an M3DBCluster: the ID of a node that was added by hand, and has yet to get a shard. Its move is called off.
     CANCEL_MOVE = "cancel-move";
-    /// On a cluster: `true` accepts its present downsampling rules, exact or not, as an import must.
+    /// On the CRD: `true` lets it be deleted, and every M3DBCluster with it.
+    DELETE_ALL_CLUSTERS = "delete-all-clusters";
+    /// On an M3DBCluster: any new value has a write that keeps being refused tried at once.
+    TRY_AGAIN = "try-again";
+    /// On an M3DBCluster: `true` accepts its present downsampling rules, exact or not, as an import must.
     ACCEPT_RULES = "accept-rules";
+}
 
-    /// On a cluster: such a request and its number, from when it is taken until status shows its effect.
+keys! {
+    RECORDS:
+    /// On an M3DBCluster: a `rollout` request and its number, from when it is taken until status shows its effect.
     ROLLOUT_TAKEN = "rollout-taken";
-    /// On a cluster: the time of a restore, in Unix seconds, until every older pod has restarted. On the
+    /// On an M3DBCluster: the time of a restore, in Unix seconds, until every older pod has restarted. On the
     /// coordinators' pod template: the same, to bring that about.
     RESTORED_AT = "restored-at";
-    /// On a set: the storage class that it is approved to move to, until it has; empty for the default.
+    /// On a StatefulSet: the storage class that it is approved to move to, until it has; empty for the default.
     MOVE_TO_CLASS = "move-to-class";
-    /// On a set: its node affinity is changing, so a volume that cannot follow is replaced.
+    /// On a StatefulSet: its node affinity is changing, so a volume that cannot follow is replaced.
     MOVE_TO_MACHINES = "move-to-machines";
-    /// On a set: it was made again for other settings, so its claims are to have its size.
+    /// On a StatefulSet: it was made again for other settings, so its claims are to have its size.
     REMADE = "remade";
-    /// On a set: what we asked of its claim template besides the size, the class and the access modes, as JSON.
+    /// On a StatefulSet: what the operator asked of its claim template besides the size, the class and the access
+    /// modes, as JSON.
     CLAIM_DETAILS = "claim-details";
-    /// On a set: the version at which it was saved, and then not made again after all.
+    /// On a StatefulSet: the version at which it was saved, and then not made again after all. It is written before the
+    /// saved form is deleted, so that no other process deletes the StatefulSet meanwhile.
     KEPT_AT = "kept-at";
-    /// On a set: a digest of the etcd certificate that was last seen.
+    /// On a StatefulSet: a digest of the etcd certificate that was last seen.
     CERTIFICATE = "certificate";
-    /// On a set, from taking an update until its last pod serves again.
+    /// On a StatefulSet, from taking an update until its last pod serves again: how many pods go at once.
     UPDATE_IN_PROGRESS = "parallel-update-in-progress";
-    /// On a set: a digest of the spec that its template came from. A set without it is not adopted yet.
+    /// On a StatefulSet: a digest of the spec that its template came from, and not of the template, so that a new
+    /// operator finds no update pending. A StatefulSet without it is not adopted yet.
     REVISION = "revision";
-    /// On a set: a digest of its pod spec as the API server stored it, to notice edits by hand. On a Deployment:
-    /// its image, likewise.
+    /// On a StatefulSet: a digest of its pod spec as the API server stored it, to notice edits by hand. On a
+    /// Deployment: its image, likewise.
     FINGERPRINT = "fingerprint";
-    /// On a set: the pod revisions, with commas between, of rollouts that a later one overtook.
+    /// On a StatefulSet: the pod revisions, with commas between, of rollouts that a later one overtook.
     SUPERSEDED = "superseded";
-    /// On a set: the revision of pods that lack only our newer defaults, then `=` and the revision that has them.
+    /// On a StatefulSet: the revision of pods that lack only the operator's newer defaults, then `=` and the revision
+    /// that has them.
     KEPT_REVISION = "kept-revision";
     /// On the coordinators' Deployment: the config with consistency levels that its pods, made by 0.15, do without.
     LACKED_CONFIG = "lacked-config";
-    /// On a set: the host IDs of the replacements in a row that were lost before they were filled, one on each line.
+    /// On a StatefulSet: the host IDs of the replacements in a row that were lost before they were filled, one on each
+    /// line.
     FAILED_REFILLS = "failed-refills";
-    /// On a set: the generation of the spec for which its pods last joined the placement.
+    /// On a StatefulSet: the generation of the spec for which its pods last joined the placement. It is written first,
+    /// so that no other process shrinks the StatefulSet from an earlier spec.
     GROWN_FOR = "grown-for";
-    /// On a set and its pods: why they need a restart although their template is current.
+    /// On a StatefulSet and its pods: why they need a restart although their template is current.
     RESTART_FOR = "restart-for";
     /// On a pod template: changes to bring about such a restart.
     RESTARTS = "restarts";
-    /// On a set: the config that its template mounts, to restore that copy if it is deleted.
+    /// On a StatefulSet: the config that its template mounts, up to 64 KiB, to restore that copy if it is deleted.
     MOUNTED_CONFIG = "mounted-config";
-    /// On any object of ours: the label and annotation keys that came from the spec.
+    /// On any object of the operator's: the label and annotation keys that came from the spec.
     SPEC_KEYS = "spec-keys";
-    /// On a set: the same for its pod template.
+    /// On a StatefulSet: the same for its pod template.
     TEMPLATE_KEYS = "template-keys";
 
     /// On a pod: its host ID.
     POD_IDENTITY = "pod-identity";
-    /// On a pod: when we last changed it so that its kubelet would look at it again, in Unix seconds.
+    /// On a pod: when the operator last changed it so that its kubelet would look at it again, in Unix seconds.
     NUDGED = "nudged";
-    /// On a pod: the host ID whose data or machine it was found to lack.
+    /// On a pod: the host ID whose data or machine it was found to lack. It is written before a repair, under the pod's
+    /// version, to show that the read was current.
     LOST_HOST_ID = "lost-host-id";
-    /// On a pod: a shard with no copy left that it is asking its peers for.
+    /// On a pod: a shard with no copy left that it is asking its peers for. It is restarted once that has been declared
+    /// empty.
     AWAITED_SHARD = "awaited-shard";
-    /// On a pod: the shards whose closed blocks its process has in its index, as a `ShardSet`.
+    /// On a pod: the shards whose closed blocks its process has in its index, as hexadecimal digits of four shards
+    /// each, lowest first.
     INDEXED_SHARDS = "indexed-shards";
     /// On a pod: `true` if its index may lack series all the same.
     INDEX_SUSPECT = "index-suspect";
-    /// On a pod: its restart count when we asked for its process to restart.
+    /// On a pod: its restart count when the operator asked for its process to restart.
     RESTART_PROCESS = "restart-process";
     /// On a pod: its restart count when etcd was found to have gone back. That run still has the newer placement.
     RUN_BEFORE_REWIND = "run-before-rewind";
-    /// On a pod: when we last marked it unready, in Unix seconds.
+    /// On a pod: when the operator last marked it unready, in Unix seconds.
     LEFT_SERVICE = "left-service";
     /// On a pod: the namespaces whose files its volume check removes, one on each line.
     ERASE_NAMESPACES = "erase-namespaces";
-    /// On a claim, or a pod without one: the deleted namespaces that it may still hold, one on each line.
+    /// On a PVC, or a pod without one: the deleted namespaces that it may still hold, one on each line.
     DELETED_NAMESPACES = "deleted-namespaces";
-    /// On a claim, or a pod without one: its node ran under an older placement, and so has erased shards.
+    /// On a PVC, or a pod without one: the host ID under which it ran while etcd had gone back, and so erased shards.
     SHARDS_ERASED = "shards-erased";
-    /// On a claim and its pod: the host IDs that a volume check may overwrite, one on each line.
+    /// On a PVC and its pod: the host IDs that a volume check may overwrite, one on each line.
     EARLIER_HOST_IDS = "earlier-host-ids";
-    /// On a claim: `true` if its node is leaving the placement with our knowledge, so that it may be retired.
+    /// On a PVC: `true` if its node is leaving the placement with the operator's knowledge, so that it may be retired.
     HANDING_OVER = "handing-over";
-    /// On a claim: the host ID that its data belongs to.
+    /// On a PVC: the host ID that its data belongs to.
     HOST_ID = "host-id";
-    /// On a claim: `new`, `member` or `retired`. On a pod, what its volume check expects: `new`, `member` or `unmarked`.
+    /// On a PVC: `new`, `member` or `retired`. On a pod, what its volume check expects: `new`, `member`, `unmarked`,
+    /// `unproven` or `copy of ID`.
     VOLUME_STATE = "volume-state";
-    /// On a member's claim: no volume check has run on it, so its disk does not hold the host ID yet. It is `true`,
-    /// or `unproven` if only the shards on the disk can show that it is the member's.
+    /// On a member's PVC: no volume check has run on it, so its disk does not hold the host ID yet. It is `true`, or
+    /// `unproven` if only the shards on the disk can show that it is the member's.
     UNMARKED = "unmarked";
-    /// On a member's claim: it is a copy of the volume with this host ID, and its disk does not hold the new one yet.
+    /// On a member's PVC: it is a copy of the volume with this host ID, and its disk does not hold the new one yet.
     COPY_OF = "copy-of";
-    /// On a claim: the machine that last ran it.
+    /// On a PVC: the machine that last ran it.
     LAST_NODE = "last-node";
-    /// On the budget: the last turn that relied on its being closed.
+    /// On the PodDisruptionBudget: the last turn that relied on its being closed, so that no other process opens it
+    /// from an earlier read.
     CLOSED_FOR = "closed-for";
 }
 
+pub const FINALIZER: &str = "operator.m3db.io/etcd-deletion";
 pub const KEY_PREFIX: &str = "operator.m3db.io/";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 pub const MACHINE_LABEL: &str = "kubernetes.io/hostname";

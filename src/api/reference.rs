@@ -1,10 +1,29 @@
-//! The field reference, in Markdown, from the CRD's schema.
+//! The generated pages of the manual, in Markdown.
 
 use serde_json::Value;
 
 use super::crd::{EMBEDDED, SCHEMA, crd};
+use super::names;
 
-pub fn markdown() -> String {
+pub fn annotations() -> String {
+    let mut page = format!(
+        "# Annotations and labels\n\nEvery key here begins with `{}`. PVC stands for PersistentVolumeClaim. \
+         Generated from `src/api/names.rs` by `scripts/generate`.\n",
+        names::KEY_PREFIX
+    );
+    let records = "The operator writes these, and every later release reads them. Do not edit them.";
+    for (title, preface, keys) in [
+        ("Requests", "You set these annotations, with `kubectl annotate` or through the plugin.", names::REQUESTS),
+        ("Labels", "Select a cluster's objects by these.", names::LABELS),
+        ("Records", records, names::RECORDS),
+    ] {
+        page += &format!("\n## {title}\n\n{preface}\n\n| Key | Meaning |\n|---|---|\n");
+        page.extend(keys.iter().map(|(key, meaning)| format!("| `{key}` |{meaning} |\n")));
+    }
+    page
+}
+
+pub fn fields() -> String {
     let crd = crd();
     let mut page = String::from(
         "# Field reference\n\n`M3DBCluster`, `operator.m3db.io/v1alpha1`. Generated from the types by \

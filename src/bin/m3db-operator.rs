@@ -18,7 +18,8 @@ fn main() -> ExitCode {
 fn run(flags: Flags) -> Result<(), Box<dyn std::error::Error>> {
     let text = match flags.command {
         Some(Command::Crd) => serde_saphyr::to_string(&crd::crd())?,
-        Some(Command::Reference) => reference::markdown(),
+        Some(Command::Reference) => reference::fields(),
+        Some(Command::Annotations) => reference::annotations(),
         Some(Command::JsonSchema) => format!("{:#}\n", json_schema::json_schema()),
         None => {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

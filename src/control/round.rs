@@ -15,7 +15,7 @@ const LONGEST_SLEEP: i64 = 86_400;
 pub struct Loop {
     attempts: Attempts,
     pace: Pace,
-    /// Requests to Kubernetes in this round.
+    /// Requests to Kubernetes since the loop last paused.
     requests: u32,
 }
 
@@ -97,7 +97,10 @@ impl Loop {
         if round.is_some_and(|round| round.has_written) {
             self.hear_news(now);
         }
-        let pause = self.pace.pause(next, took, std::mem::take(&mut self.requests), now);
+        let pause = self.pace.pause(next, took, self.requests, now);
+        if pause != Some(Duration::ZERO) {
+            self.requests = 0;
+        }
         [pause, self.next_write(now), round.and_then(|round| round.wake_in)].into_iter().flatten().min()
     }
 

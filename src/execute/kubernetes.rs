@@ -3,6 +3,7 @@
 use json_patch::jsonptr::PointerBuf;
 use json_patch::{PatchOperation, RemoveOperation};
 use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
@@ -14,6 +15,7 @@ use crate::plan::{CoordinatorChange, Kind, Target};
 use crate::render::Desired;
 use crate::render::group::WantedGroup;
 use crate::render::metadata::MarkChanges;
+use crate::render::saved_set::SavedSet;
 use crate::render::stateful_set::{self, Inherited};
 
 impl Executor<'_> {
@@ -39,9 +41,8 @@ impl Executor<'_> {
             CoordinatorChange::Template => {
                 // An empty fingerprint has the image recorded again, as admission has left it.
                 let spec = put(&["spec"], self.coordinators()?["spec"].take());
-                return self
-                    .edit(target, vec![spec, put(&["metadata", "annotations", names::FINGERPRINT], json!(""))])
-                    .await;
+                let clear = |key| put(&["metadata", "annotations", key], json!(""));
+                return self.edit(target, vec![spec, clear(names::FINGERPRINT), clear(names::LACKED_CONFIG)]).await;
             }
             CoordinatorChange::Replicas(count) => json!({"replicas": count}),
             CoordinatorChange::Restart(at) => {
@@ -90,26 +91,35 @@ impl Executor<'_> {
         let Some(found) = scope.get(name).await? else { return Err(Error::Stale(conflict)) };
         let meta = &found.metadata;
         let cluster = &self.seen.snapshot.cluster;
-        if meta
-            .labels
-            .as_ref()
-            .and_then(|labels| labels.get(names::CLUSTER))
-            .is_some_and(|label| label == cluster.name())
-        {
+        // A user's own coordinators may well have the name and the cluster's label.
+        let is_tier =
+            matches!(kind, Kind::Deployment | Kind::Budget) && name == names::coordinator_service(cluster.name());
+        let mut labels = vec![(names::CLUSTER, cluster.name())];
+        labels.extend(is_tier.then_some((names::COMPONENT, names::COMPONENT_COORDINATOR)));
+        if labels.iter().all(|(key, value)| found.labels().get(*key).is_some_and(|it| it == value)) {
             self.cache.learn(kind, &found);
             return Err(Error::Stale(conflict));
         }
         let mut owners = meta.owner_references.iter().flatten();
         if !owners.any(|owner| owner.uid == cluster.uid()) {
+            let labels = labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ");
             return Err(Error::Refused(format!(
-                "{conflict}, and is not this cluster's; delete it, or label it {}={}",
-                names::CLUSTER,
-                cluster.name()
+                "{conflict}, and is not this cluster's; delete it, or label it {labels}"
             )));
         }
         let version = meta.resource_version.as_ref().and_then(|version| version.parse().ok()).unwrap_or(0);
         let target = Target { kind, name: name.into(), uid: meta.uid.clone().unwrap_or_default(), version };
         self.merge(&target, json!({"metadata": {"labels": wanted["labels"]}})).await
+    }
+
+    /// Asks before the old set goes, since nothing could bring that back.
+    pub(super) async fn would_accept(&self, successor: SavedSet) -> Result<()> {
+        match self.scope(Kind::Set).try_creating(successor.object).await {
+            // The old set still has the name, and still counts against a quota.
+            Ok(_) | Err(Error::Stale(_)) => Ok(()),
+            Err(Error::Refused(why)) if why.contains("exceeded quota") => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     pub(super) async fn set_finalizer(&self, is_present: bool) -> Result<()> {

@@ -86,6 +86,7 @@ impl Executor<'_> {
                 let set = self.scope(Kind::Set).get(&target.name).await?.ok_or_else(|| gone(target))?;
                 let (name, content) =
                     (format!("{}{}", names::SAVED_PREFIX, target.name), SavedSet::stored(&json!(set), fixed, size));
+                self.would_accept(SavedSet::from_stored(&content).ok_or_else(|| gone(target))?).await?;
                 self.create(Kind::Config, config_map::config_map(cluster, &name, &content)).await
             }
             Action::OrphanSet(target) => {

@@ -54,6 +54,8 @@ pub enum Command {
     Crd,
     /// Print the field reference, in Markdown
     Reference,
+    /// Print the table of annotations and labels, in Markdown
+    Annotations,
     /// Print a JSON Schema of the resource, for editors
     JsonSchema,
 }

@@ -133,6 +133,7 @@ fn repairs_only(state: &ClusterState, last_valid: Option<&Desired>, out: &mut Pl
     if state.has_foreign_keys() || state.sets().any(|(_, set)| !set.is_adopted()) {
         return Ok(Work::default());
     }
+    workloads::services::fall_back_to_nodes(state, out);
     let sets = last_valid.map_or_else(SetWork::default, |desired| {
         workloads::services::create_missing(state, desired, out);
         workloads::config_maps::create_missing(state, desired, out);

@@ -54,7 +54,7 @@ pub(super) fn coordinator(cluster: &M3DBCluster, nodes: &Config) -> Result<Optio
         "annotations": spec.annotations,
         "carbon": spec.enable_carbon_ingester,
         // So that the coordinators of 0.15, which lack the levels, keep their revision.
-    "config": without_levels.digest(),
+        "config": without_levels.digest(),
         "etcdSecret": spec.etcd_secret(),
         "image": wanted.image,
         "imagePullPolicy": spec.image_pull_policy,

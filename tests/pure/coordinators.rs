@@ -74,7 +74,60 @@ fn while_one_is_down_the_nodes_are_repaired_but_not_updated() {
         (restarts(edited(&cluster, json!({"image": "m3:next"}))), first_gate(&cluster)),
         (0, Some(Gate::CoordinatorsReady))
     );
+    let held = forecast(annotated(edited(&cluster, json!({"image": "m3:next"})), names::UPDATE, "enabled")).blockers;
+    assert!(held.iter().any(|it| it.message.contains("waits until every coordinator is up")), "{held:?}");
     cluster.objects.claims.remove(0);
     cluster.objects.pods.remove(0);
     assert!(forecast(cluster).steps.iter().any(|step| step.shards > 0));
+}
+
+fn selector(snapshot: &Snapshot) -> String {
+    let service = snapshot.objects.services.iter().find(|it| it.meta.name.starts_with("m3coordinator")).unwrap();
+    service.selector.values().cloned().collect::<Vec<_>>().join(",")
+}
+
+#[test]
+fn a_mistake_in_their_spec_moves_no_traffic() {
+    let external = json!({"externalCoordinator": {"selector": {"app": "theirs"}}});
+    for (before, mistake) in [(external.clone(), dedicated()), (dedicated(), external)] {
+        let cluster = running(before);
+        let after = forecast(edited(&cluster, mistake));
+        assert_eq!((after.blockers[0].gate, selector(&after.end)), (Gate::SpecValid, selector(&cluster)));
+    }
+}
+
+#[test]
+fn if_they_go_while_the_spec_is_invalid_the_nodes_take_the_traffic() {
+    let mut cluster = edited(&running(dedicated()), json!({"replicationFactor": 7}));
+    cluster.objects.deployments.clear();
+    assert!(selector(&forecast(cluster).end).contains(names::COMPONENT_NODE));
+}
+
+#[test]
+fn a_mistake_in_their_spec_during_an_upgrade_does_not_make_their_rules_new() {
+    let mut cluster = edited(&running(dedicated()), json!({"coordinator": {"image": ""}}));
+    Arc::make_mut(&mut cluster.cluster).status.as_mut().unwrap().accepted_rules = None;
+    assert_eq!((first_gate(&cluster), plan(&cluster).status.accepted_rules), (Some(Gate::SpecValid), None));
+}
+
+#[test]
+fn a_damaged_revision_of_theirs_is_stored_again() {
+    let mut cluster = running(dedicated());
+    let stored = cluster.objects.configs.iter_mut().find(|it| it.meta.name.starts_with("m3db-coordinators")).unwrap();
+    let whole = std::mem::take(&mut Arc::make_mut(stored).digest);
+    assert!(settled(cluster).objects.configs.iter().any(|it| it.digest == whole));
+}
+
+#[test]
+fn an_annotation_that_their_controller_has_yet_to_see_leaves_the_cluster_ready() {
+    let mut cluster = running(dedicated());
+    let deployment = Arc::make_mut(&mut cluster.objects.deployments[0]);
+    deployment.is_rolled_out = false;
+    let mut pod = (*cluster.objects.pods[0]).clone();
+    pod.meta.marks.annotations.insert(names::REVISION.into(), deployment.revision.clone());
+    pod.config.clone_from(&deployment.config);
+    cluster.objects.coordinators = vec![Arc::new(pod); deployment.replicas as usize];
+    assert_eq!(first_gate(&cluster), None);
+    Arc::make_mut(&mut cluster.objects.coordinators[0]).config = "earlier".into();
+    assert_eq!(first_gate(&cluster), Some(Gate::CoordinatorsReady));
 }

@@ -1,4 +1,4 @@
-//! One work for one operator, in a fresh lab. docs/performance.md has the method.
+//! One work for one operator, in a fresh lab. docs/internals/performance.md has the method.
 
 mod audit;
 mod figures;

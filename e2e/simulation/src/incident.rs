@@ -133,7 +133,7 @@ impl World {
             }
             Incident::Steer(request) => self.mark(&cluster, &annotation(names::ROLLOUT, request.name())),
             Incident::Restore => self.mark(&cluster, &annotation(names::RESTORE, "true")),
-            Incident::Touch => self.mark(&cluster, &annotation("touched", &self.now.to_string())),
+            Incident::Touch => self.mark(&cluster, &annotation(names::TRY_AGAIN, &self.now.to_string())),
             Incident::Pause => self.mark(&cluster, &annotation(names::PAUSED, "true")),
             Incident::ConsentToReplace(seat) => {
                 self.edit_pod(seat, |pod| pod.meta.marks.apply(&annotation(names::REPLACE, "true")));

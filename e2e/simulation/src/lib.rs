@@ -1,5 +1,5 @@
 //! The real planner, run against a deterministic model of Kubernetes and M3 that knows which data is on which disk.
-//! docs/simulation.md describes the model, its rules and its limits.
+//! docs/internals/simulation.md describes the model, its rules and its limits.
 
 mod checker;
 mod incident;

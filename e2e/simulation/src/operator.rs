@@ -118,6 +118,8 @@ pub struct Operator {
     is_woken: bool,
     /// When it looks again unless it is woken.
     next_look: Option<i64>,
+    /// Its last round wrote, so it has more to do even if it was made to pause.
+    is_unfinished: bool,
     /// All that it has asked of Kubernetes, and how much of that before its last round.
     pub requests: u32,
     requests_before: u32,
@@ -138,6 +140,7 @@ impl Operator {
             started: world.now,
             is_woken: true,
             next_look: None,
+            is_unfinished: false,
             requests: 0,
             requests_before: 0,
         };
@@ -168,7 +171,9 @@ impl Operator {
 
     /// Seconds until a write that it has put off is due.
     pub fn next_write(&self, world: &World) -> Option<i64> {
-        self.control.next_write(self.clock(world)).map(|pause| whole_seconds(pause).max(1))
+        let put_off = self.control.next_write(self.clock(world)).map(whole_seconds);
+        let resumed = self.next_look.filter(|_| self.is_unfinished).map(|at| at - world.now);
+        put_off.into_iter().chain(resumed).min().map(|seconds| seconds.max(1))
     }
 
     /// Seconds until it looks again, if its last look cost a request.
@@ -333,6 +338,7 @@ impl Operator {
     fn sleep(&mut self, world: &World, round: Option<&Round>) {
         let pause = self.control.end(round, Duration::ZERO, self.clock(world));
         self.is_woken |= pause == Some(Duration::ZERO);
+        self.is_unfinished = round.is_some_and(|round| round.has_written || round.moves_on);
         self.next_look = pause.map(|pause| world.now + whole_seconds(pause));
     }
 

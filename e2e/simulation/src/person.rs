@@ -20,6 +20,11 @@ impl Simulation {
                 self.inflict(Incident::Fault(Fault::MachinesAreNoticed))?;
                 continue;
             }
+            // No coordinator shows the bootstrap level, so it is set back only once etcd can be reached.
+            if self.stage.world.is_cut_off && self.stage.world.etcd.needs_one_peer() && self.status().is_some() {
+                self.inflict(Incident::Fault(Fault::CutOffFromEtcd(false)))?;
+                continue;
+            }
             let Some(status) = self.status().filter(|status| !status.is_true(condition::READY)) else { return Ok(()) };
             match next_remedies(&self.stage.world, &status.blockers, status.is_true(condition::STALLED)) {
                 Some(remedies) => remedies.into_iter().try_for_each(|remedy| self.inflict(remedy))?,

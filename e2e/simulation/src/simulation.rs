@@ -13,7 +13,8 @@ use crate::operator::{Network, Operator, Without};
 use crate::world::{Admission, Event, Failure, Platform, Seat, Source, World};
 
 /// When the operator is let look again, in seconds since the last change: past a poll, a turn, and every timeout.
-const LOOKS: [i64; 4] = [1, 31, STILL_FROM, 2331];
+const LOOKS: [i64; 5] = [1, 31, STILL_FROM, 2331, LAST_LOOK];
+const LAST_LOOK: i64 = 4331;
 /// From then on, it must make under one request a minute.
 const STILL_FROM: i64 = 431;
 const MOST_STEPS_TO_REST: u64 = 20_000;
@@ -352,7 +353,7 @@ impl Simulation {
         let (operator, world) = (&self.operators[index], &self.stage.world);
         let write = operator.next_write(world);
         let Some(look) = LOOKS.into_iter().find(|look| *look > still_for) else {
-            return write.filter(|seconds| *seconds == 1 && still_for < 2 * LOOKS[3]);
+            return write.filter(|seconds| *seconds == 1 && still_for < 2 * LAST_LOOK);
         };
         let costly = operator.next_costly_look(world).filter(|_| still_for >= STILL_FROM);
         [Some(look - still_for), write, costly].into_iter().flatten().min()

@@ -156,10 +156,6 @@ fn effect(session: &Session, sight: &Sight, request: Steering) -> Result<String>
     if sight.is_paused() && (request == Steering::Promote || (is_promotion && status.rollout.is_none())) {
         return Ok("no longer paused".into());
     }
-    let has_failed = status.rollout.as_ref().is_some_and(|rollout| rollout.phase.has_failed());
-    if request == Steering::Retry && !has_failed && sight.blocker(Gate::WriteAccepted).is_some() {
-        return Ok("trying the refused write again".into());
-    }
     let Some(rollout) = &status.rollout else {
         return match request {
             _ if sight.needs_approval() => {

@@ -34,10 +34,9 @@ pub fn plan(state: &ClusterState, turn: Option<&Turn>, is_recreating_sets: bool,
 }
 
 fn wanted(state: &ClusterState, have: Option<&BudgetView>, turn: Option<&Turn>, is_recreating_sets: bool) -> Budget {
-    let was_sealed = have.is_some_and(|budget| budget.shape == Some(Budget::Sealed));
     let is_unsettled =
         |group: &Group| group.set.is_none_or(|set| set.meta.is_deleting || set.update_revision.is_none());
-    if is_recreating_sets || (was_sealed && state.groups.iter().any(is_unsettled)) {
+    if is_recreating_sets || (has_seal(state) && state.groups.iter().any(is_unsettled)) {
         return Budget::Sealed;
     }
     let disturbed: Vec<_> =
@@ -65,6 +64,10 @@ fn wanted(state: &ClusterState, have: Option<&BudgetView>, turn: Option<&Turn>, 
         }
         _ => Budget::Closed,
     }
+}
+
+pub fn has_seal(state: &ClusterState) -> bool {
+    budget::ours(state).is_some_and(|budget| budget.shape == Some(Budget::Sealed))
 }
 
 /// No eviction outside `group` can be admitted, and none at all is under way.

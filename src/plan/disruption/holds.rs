@@ -1,7 +1,7 @@
 //! What holds back work that its own gates allow.
 
 use crate::api::Gate;
-use crate::plan::output::{Action, Blocked, Disruption, PlanBuilder, Purpose, frozen};
+use crate::plan::output::{Action, Blocked, Disruption, PlanBuilder, Proposal, Purpose, frozen};
 use crate::plan::state::{ClusterState, dedicated};
 
 #[derive(Clone, Copy)]
@@ -13,10 +13,10 @@ pub enum Hold {
 }
 
 impl Hold {
-    /// After a restore each tier may need the other to restart.
+    /// After a restore each tier may need the other to restart, and a rollback may be what brings the other up.
     pub fn for_other_tiers(state: &ClusterState) -> Option<Self> {
         let is_restored = state.snapshot.cluster.restored_at().is_some();
-        (dedicated::are_disturbed(state) && !is_restored).then_some(Self::OtherTierDisturbed)
+        (dedicated::are_disturbed(state) && !is_restored && !state.is_rolling_back).then_some(Self::OtherTierDisturbed)
     }
 
     fn permits(self, kind: Disruption) -> bool {
@@ -29,7 +29,16 @@ impl Hold {
 
 /// `awaits_config` says that a set or a template cannot be written until the spec's config has its copy.
 pub fn apply(state: &ClusterState, hold: Option<Hold>, awaits_config: bool, out: &mut PlanBuilder) {
-    out.collected().proposals.retain(|proposal| hold.is_none_or(|hold| hold.permits(proposal.kind)));
+    let is_held = |proposal: &mut Proposal| hold.is_some_and(|hold| !hold.permits(proposal.kind));
+    let held: Vec<_> = out.collected().proposals.extract_if(.., is_held).collect();
+    if let (Some(Hold::OtherTierDisturbed), Some(proposal)) = (hold, held.first()) {
+        let group = format!("group {}", proposal.group);
+        out.block(Blocked::waiting(
+            Gate::CoordinatorsReady,
+            &group,
+            format!("{group} waits until every coordinator is up"),
+        ));
+    }
     if state.snapshot.cluster.spec.frozen {
         freeze(state, awaits_config, out);
     }
@@ -49,9 +58,11 @@ fn freeze(state: &ClusterState, awaits_config: bool, out: &mut PlanBuilder) {
         Action::AddFinalizer => true,
         _ => !action.traits().is_upkeep,
     };
-    // A placement that is about to be made or taken waits for upkeep, such as the deletion of an earlier copy.
-    let is_placement_next = work.blockers.iter().any(|it| it.gate == Gate::ChangesApplied && it.object == "placement");
-    let awaited = held.last().filter(|_| is_placement_next).cloned();
+    // A new placement waits for upkeep, such as the deletion of an earlier copy, and coordinators wait for their config.
+    let awaits_upkeep = |it: &Blocked| {
+        it.gate == Gate::CoordinatorsReady || (it.gate == Gate::ChangesApplied && it.object == "placement")
+    };
+    let awaited = held.last().filter(|_| work.blockers.iter().any(awaits_upkeep)).cloned();
     let first = proposed.chain(held).find(is_missed).or(awaited);
     if let Some(action) = first {
         // Whatever else a broken or held-up pod needs, it waits for the thaw.

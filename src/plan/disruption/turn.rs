@@ -46,6 +46,11 @@ pub fn pick(state: &ClusterState, out: &mut PlanBuilder) -> Option<Turn> {
         out.block(blocked);
         return held;
     }
+    // A seal can last for as long as a set is refused, and renewing a turn meanwhile would never let status rest.
+    if let Some(Err(blocked)) = budget::has_seal(state).then(|| budget::budget_closed(state, group)) {
+        out.block(blocked);
+        return held.filter(|_| now < shared_until);
+    }
     let usable = held
         .filter(|turn| is_same_group && turn.holder == me && (0..TURN_USABLE_SECONDS).contains(&(now - turn.since)));
     let verdict = gates::coordinators_connected(state).and_then(|()| budget::budget_closed(state, group));

@@ -9,7 +9,7 @@ use crate::plan::state::{ClusterState, Group};
 fn disturbance(gate: Gate, group: &Group, waiting: &str) -> Option<Blocked> {
     let slot = group.slots.iter().find(|slot| slot.is_disturbed())?;
     let message = format!("group {waiting} waits for {} in group {}, which {}", slot.name, group.name, slot.trouble());
-    Some(Blocked::new(gate, slot.object(), message, "Wait, or see to that pod if it does not recover."))
+    Some(Blocked::new(gate, slot.object(), message, "See to that pod if it does not recover by itself."))
 }
 
 /// Unknown counts as disturbed.
@@ -44,6 +44,6 @@ pub fn coordinators_connected(state: &ClusterState) -> Verdict {
 }
 
 pub fn coordinator_trouble(why: &str) -> Blocked {
-    let advice = "Wait. If it lasts, check the coordinator, and DNS and network policy between the pods.";
+    let advice = "If it lasts, check the coordinator, and DNS and network policy between the pods.";
     Blocked::new(Gate::CoordinatorsConnected, "coordinator", why, advice)
 }

@@ -31,7 +31,8 @@ pub fn inexact_rules(state: &ClusterState, desired: &Desired) -> Option<Blocked>
 /// For `status.acceptedRules`.
 pub fn accepted_rules(state: &ClusterState) -> Option<Vec<String>> {
     let mut accepted = downsampling::status(state).and_then(|status| status.accepted_rules.clone());
-    let Ok(desired) = state.snapshot.desired.as_ref() else { return accepted };
+    // Without the coordinators' config, the rules that 0.15 ran would pass for new ones later.
+    let Some(desired) = state.snapshot.desired.iter().find(|it| it.coordinator.is_ok()) else { return accepted };
     let list = accepted.get_or_insert_default();
     if let Some(rules) =
         downsampling::rules(desired).filter(|it| !list.contains(&it.digest) && inexact_rules(state, desired).is_none())

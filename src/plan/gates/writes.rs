@@ -1,6 +1,6 @@
 //! Whether Kubernetes and M3 take what we write.
 
-use crate::api::{Gate, Steering};
+use crate::api::{Gate, names};
 use crate::plan::output::{Action, Blocked};
 use crate::plan::state::{Ask, ClusterState};
 
@@ -9,11 +9,14 @@ pub fn write_refused(state: &ClusterState, action: &Action) -> Option<Blocked> {
     let message = format!("cannot {action}: {}", refusal.message);
     let blocked = |advice| Blocked::new(Gate::WriteAccepted, action.object(), message, advice);
     Some(match refusal.is_final {
-        // Any change of the resource's annotations ends the backoff.
+        // Any change of the resource's annotations ends the backoff. This one does nothing else.
         true => {
             let advice = "Remove the cause. The operator tries ever more seldom; to have it try at once";
-            state.asking(Ask::Steer(Steering::Retry), blocked(advice)).stalled_if(true)
+            let tries = state.snapshot.cluster.annotation(names::TRY_AGAIN).and_then(|it| it.parse::<u32>().ok());
+            state
+                .asking(Ask::TryAgain(&tries.unwrap_or(0).wrapping_add(1).to_string()), blocked(advice))
+                .stalled_if(true)
         }
-        false => blocked("Wait; the operator keeps trying."),
+        false => blocked("The operator keeps trying."),
     })
 }

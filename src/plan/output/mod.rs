@@ -18,4 +18,4 @@ pub use proposal::{Disruption, Exemption, Proposal};
 pub use rollout_record::RolloutRecord;
 pub use target::{Kind, Target};
 pub use traits::Backend;
-pub use wording::{budget_key, pod_names};
+pub use wording::{budget_key, is_budget_key, pod_names};

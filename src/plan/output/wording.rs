@@ -106,6 +106,7 @@ impl Action {
             Self::AddInstances(_) | Self::RemoveInstances(_) | Self::WritePlacement { .. } => self.to_string(),
             // A policy may refuse only a budget that allows no eviction.
             Self::CreateBudget(budget) | Self::UpdateBudget { budget, .. } => budget_key(budget).into(),
+            Self::CreateCoordinatorBudget => "coordinator budget".into(),
             other => format!("{} {}", other.name(), other.object()),
         }
     }
@@ -113,6 +114,10 @@ impl Action {
 
 pub fn budget_key(budget: &Budget) -> &'static str {
     if matches!(budget, Budget::Open(_)) { "open budget" } else { "closed budget" }
+}
+
+pub fn is_budget_key(key: &str) -> bool {
+    key.ends_with(" budget")
 }
 
 pub fn pod_names<'a>(ids: impl IntoIterator<Item = &'a String>) -> String {

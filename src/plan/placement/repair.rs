@@ -207,7 +207,12 @@ impl Damage<'_> {
         let silent = |slot: &&Slot| !slot.needs_repair() && slot.health.is_none() && slot.member.is_some_and(is_needed);
         self.state.gate(group.slots.iter().find(silent).map(|slot| {
             let message = format!("a repair in group {} waits for {}, which {}", group.name, slot.name, slot.trouble());
-            Blocked::new(Gate::GroupHealthy, slot.object(), message, "Wait, or see to that pod if it does not recover.")
+            Blocked::new(
+                Gate::GroupHealthy,
+                slot.object(),
+                message,
+                "See to that pod if it does not recover by itself.",
+            )
         }))
     }
 

@@ -17,6 +17,7 @@ pub enum Ask<'a> {
     /// Each with the annotation's value.
     ShortenRetention(&'a str),
     CancelMove(&'a str),
+    TryAgain(&'a str),
 }
 
 impl<'a> Ask<'a> {
@@ -32,6 +33,7 @@ impl<'a> Ask<'a> {
             Self::Replace(_) => (Remedy::Replace, names::REPLACE, "true"),
             Self::ShortenRetention(consent) => (Remedy::ShortenRetention, names::SHORTEN_RETENTION, consent),
             Self::CancelMove(id) => (Remedy::CancelMove, names::CANCEL_MOVE, id),
+            Self::TryAgain(number) => (Remedy::Other, names::TRY_AGAIN, number),
         }
     }
 }
@@ -48,9 +50,9 @@ impl ClusterState<'_> {
             Ask::Replace(pod) => Kind::Pod.named(pod),
             _ => Kind::Cluster.named(self.snapshot.cluster.name()),
         };
-        let (remedy, key, value) = ask.parts();
+        let (_, key, value) = ask.parts();
         self.annotate_command(&object, key, value)
-            + if remedy == Remedy::ShortenRetention { " --overwrite" } else { "" }
+            + if matches!(ask, Ask::ShortenRetention(_) | Ask::TryAgain(_)) { " --overwrite" } else { "" }
     }
 
     /// Ends its advice with the command.

@@ -2,7 +2,7 @@
 
 use super::cluster::ClusterState;
 use crate::api::{Tier, names};
-use crate::plan::input::view::{BudgetView, DeploymentView, Meta};
+use crate::plan::input::view::{BudgetView, DeploymentView, Meta, ServiceView};
 use crate::render::Desired;
 use crate::render::metadata::component_labels;
 use crate::render::service::WantedService;
@@ -28,26 +28,37 @@ pub fn budget<'a>(state: &ClusterState<'a>) -> Option<&'a BudgetView> {
     state.snapshot.objects.budgets.iter().map(AsRef::as_ref).find(|it| is_ours(state, &it.meta))
 }
 
+pub fn service<'a>(state: &ClusterState<'a>) -> Option<&'a ServiceView> {
+    let name = names::coordinator_service(state.snapshot.cluster.name());
+    state.snapshot.objects.services.iter().map(AsRef::as_ref).find(|it| it.meta.name == name)
+}
+
 pub fn take_traffic(state: &ClusterState) -> bool {
-    let cluster = state.snapshot.cluster.name();
-    let selector = component_labels(cluster, names::COMPONENT_COORDINATOR);
-    state
-        .snapshot
-        .objects
-        .services
-        .iter()
-        .any(|it| it.meta.name == names::coordinator_service(cluster) && it.selector == selector)
+    let selector = || component_labels(state.snapshot.cluster.name(), names::COMPONENT_COORDINATOR);
+    service(state).is_some_and(|it| it.selector == selector())
+}
+
+/// Whether the Service leads to coordinators that are gone.
+pub fn are_missed(state: &ClusterState) -> bool {
+    take_traffic(state) && deployment(state).is_none_or(|it| it.meta.is_deleting)
 }
 
 /// The coordinator Service as it should be just now, where that is not yet as the spec has it.
 pub fn service_meanwhile(state: &ClusterState, desired: &Desired, wanted: &WantedService) -> Option<WantedService> {
-    let is_up =
-        |have: &DeploymentView, needed| !have.meta.is_deleting && (take_traffic(state) || have.available >= needed);
-    let needed = desired.coordinator.as_ref().map_or(Some(u32::MAX), |it| Some(it.as_ref()?.replicas));
-    let needed = needed.filter(|_| !wanted.headless)?;
-    let are_up = deployment(state).is_some_and(|have| is_up(have, needed));
-    let nodes = || component_labels(state.snapshot.cluster.name(), names::COMPONENT_NODE);
-    (!are_up).then(|| WantedService { selector: nodes(), ..wanted.clone() })
+    let cluster = &state.snapshot.cluster;
+    let are_up = |needed| {
+        deployment(state).is_some_and(|it| !it.meta.is_deleting && (take_traffic(state) || it.available >= needed))
+    };
+    let selector = match (&desired.coordinator, service(state)) {
+        _ if wanted.headless => return None,
+        // A mistake moves no traffic.
+        (Err(_), Some(have)) if !are_missed(state) => have.selector.clone(),
+        (Err(_), _) if cluster.spec.has_external_coordinator() => return None,
+        (Ok(None), _) => return None,
+        (Ok(Some(coordinators)), _) if are_up(coordinators.replicas) => return None,
+        _ => component_labels(cluster.name(), names::COMPONENT_NODE),
+    };
+    Some(WantedService { selector, ..wanted.clone() })
 }
 
 /// Whether the Service leads to fewer of them than it should.

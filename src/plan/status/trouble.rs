@@ -139,7 +139,7 @@ fn foreign_volume(state: &ClusterState, slot: &Slot, found: &str) -> Blocked {
 fn held_up(state: &ClusterState, group: &Group, slot: &Slot) -> Option<Blocked> {
     let first = group.slots.iter().find(|it| it.ordinal < slot.ordinal && group.is_held_up_by(it))?;
     let message = format!("Kubernetes does not create {} until {} is ready", slot.name, first.name);
-    let advice = "Wait. If that never comes, set spec.parallelPodManagement to true.";
+    let advice = "If that never comes, set spec.parallelPodManagement to true.";
     let mut arriving = first.member.iter().flat_map(|it| &it.shards).filter(|it| it.state == ShardState::Initializing);
     let has_no_source = arriving.any(|shard| !shard.is_first_copy() && state.sources_of(shard.id) == Some(0));
     let is_lasting =

@@ -3,7 +3,7 @@
 
 use crate::api::{CoordinatorsStatus, Gate, HistoryEntry, Outcome, names};
 use crate::plan::gates;
-use crate::plan::input::view::{DeploymentView, FaultKind};
+use crate::plan::input::view::{DeploymentView, FaultKind, PodView};
 use crate::plan::output::{Action, Blocked, CoordinatorChange, Kind, PlanBuilder, Purpose, delete};
 use crate::plan::state::{BROKEN_FOR, ClusterState, dedicated, history};
 use crate::render::Desired;
@@ -45,7 +45,7 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
             names::LACKED_CONFIG
         ));
     }
-    let is_done = current.is_some_and(|it| it.is_rolled_out && it.replicas == wanted.replicas)
+    let is_done = current.is_some_and(|it| is_rolled_out(state, it) && it.replicas == wanted.replicas)
         && !dedicated::have_pods_from_before_restore(state);
     let blocked = (!is_done).then(|| waiting(state, current, wanted));
 
@@ -59,6 +59,9 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
     history::note(state, &mut history, &wanted.own_revision, &spec.image, outcome);
     let name = names::coordinator_revision(state.snapshot.cluster.name(), &wanted.own_revision);
     has_config(state, &name, &wanted.stored_revision, out);
+    let stored = state.snapshot.objects.configs.iter().find(|it| it.meta.name == name && !it.meta.is_deleting);
+    let damaged = stored.filter(|it| it.digest != wanted.stored_revision.digest());
+    out.act_all(damaged.map(|it| delete(Kind::Config.target(&it.meta), "it is damaged")));
     forget_revisions(state, &history, out);
     out.block_all(blocked);
     Some(CoordinatorsStatus {
@@ -68,6 +71,17 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
         revision: wanted.own_revision.clone(),
         history,
     })
+}
+
+/// An annotation raises a Deployment's generation, and Ready must not drop until its controller has seen that.
+fn is_rolled_out(state: &ClusterState, have: &DeploymentView) -> bool {
+    let pods = &state.snapshot.objects.coordinators;
+    let is_current = |pod: &PodView| {
+        pod.is_ready && pod.config == have.config && pod.meta.annotation(names::REVISION) == Some(&have.revision)
+    };
+    have.is_rolled_out
+        || ([have.available, have.updated, pods.len() as u32] == [have.replicas; 3]
+            && pods.iter().all(|pod| is_current(pod)))
 }
 
 fn remove(state: &ClusterState, out: &mut PlanBuilder) {

@@ -6,10 +6,12 @@ use k8s_openapi::api::core::v1::ServicePort;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::json;
 
+use crate::api::names;
 use crate::plan::input::view::ServiceView;
 use crate::plan::output::{Action, Kind, PlanBuilder, Purpose};
 use crate::plan::state::{ClusterState, dedicated, downsampling};
 use crate::render::Desired;
+use crate::render::metadata::component_labels;
 use crate::render::service::{self, WantedService};
 
 pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
@@ -24,6 +26,18 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
 pub fn create_missing(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
     let missing = pairs(state, desired).filter(|(have, _)| have.is_none());
     out.act_all(missing.map(|(_, wanted)| Action::CreateService(wanted.into_owned())));
+}
+
+/// Coordinators cannot be made again from an invalid spec, and every read and write would fail meanwhile.
+pub fn fall_back_to_nodes(state: &ClusterState, out: &mut PlanBuilder) {
+    let stranded = dedicated::service(state).filter(|_| dedicated::are_missed(state));
+    out.act_all(stranded.map(|have| Action::UpdateService {
+        target: Kind::Service.target(&have.meta),
+        selector: component_labels(state.snapshot.cluster.name(), names::COMPONENT_NODE),
+        ports: have.ports.iter().map(|port| json!(port)).collect(),
+        publish_unready: have.publishes_unready,
+        keeps_senders: have.keeps_senders,
+    }));
 }
 
 /// Each Service, and how it should be just now.

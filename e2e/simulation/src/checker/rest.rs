@@ -61,6 +61,7 @@ fn repairs_do_not_wait_for_the_spec(world: &World, status: &Status) -> Verdict {
         && status.blockers.iter().all(is_only_waiting);
     let hangs = |seat| world.pod(seat).is_some_and(|pod| !pod.release.is_good() || pod.view.meta.is_deleting);
     let down = world.etcd.members.iter().find(|it| world.health(it.seat).is_none());
+    let can_repair = can_repair && !world.has_unnoticed_machine();
     match down.filter(|_| can_repair && !world.seats().any(hangs)) {
         Some(member) => RULE.broken(format!("{} stays down, only because the spec is invalid", member.seat)),
         None => Ok(()),
@@ -173,7 +174,7 @@ fn difference(checker: &Checker, world: &World) -> Option<String> {
         (manifest.second_namespace == SecondNamespace::Listed && !has_second, "a namespace is missing"),
         (manifest.second_namespace == SecondNamespace::ToDelete && has_second, "a namespace is still there"),
         (etcd.older_members.is_some(), "etcd has gone back"),
-        (etcd.needs_one_peer(), "the bootstrap level is still lowered"),
+        (etcd.needs_one_peer() && !world.is_cut_off, "the bootstrap level is still lowered"),
         (world.accepts_data_loss(), "the consent to lose data still stands"),
         (world.services.len() != 2 || world.sets.iter().any(Option::is_none), "a Service or a set is missing"),
         (

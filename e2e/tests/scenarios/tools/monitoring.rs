@@ -87,7 +87,7 @@ fn queries_and_docs_match_a_real_scrape() {
         ] {
             assert!(scrape.check(wrong, &[]).is_err(), "{wrong} passed");
         }
-        let docs = std::fs::read_to_string(repository().join("docs/monitoring.md"))?;
+        let docs = std::fs::read_to_string(repository().join("docs/how-to/monitoring.md"))?;
         for name in scrape.names().filter(|name| !name.ends_with("_sum") && !name.ends_with("_count")) {
             assert!(docs.contains(&format!("`{}`", name.trim_end_matches("_bucket"))), "{name} is not in the docs");
         }

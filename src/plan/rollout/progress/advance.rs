@@ -7,8 +7,8 @@ use super::under_way::Progress;
 use super::{encoding, history, steering};
 use crate::api::{Gate, Outcome, Phase, RolloutStatus, StepKind, duration, last_completed, names};
 use crate::plan::gates;
-use crate::plan::output::{Blocked, PlanBuilder, frozen};
-use crate::plan::state::{ClusterState, Group, Slot, updates};
+use crate::plan::output::{Blocked, PlanBuilder, frozen, is_budget_key};
+use crate::plan::state::{ClusterState, Group, Slot, dedicated, updates};
 use crate::render::Desired;
 
 pub fn advance(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> RolloutLimits {
@@ -91,8 +91,10 @@ impl Progress<'_> {
             && !steering::is_paused(state)
             && !matches!(self.step(), Some(StepKind::Pause(_) | StepKind::Analysis(_)))
             && state.groups.iter().any(|group| counts::has_work(state, &self.rollout, group));
-        let is_hindered =
-            !state.is_healthy() || !state.snapshot.refusals.is_empty() || gates::coordinators_connected(state).is_err();
+        let is_hindered = !state.is_healthy()
+            || state.snapshot.refusals.keys().any(|key| !is_budget_key(key))
+            || dedicated::are_disturbed(state)
+            || gates::coordinators_connected(state).is_err();
         if !is_due || !is_hindered || state.slots().any(Slot::is_making_progress) {
             return;
         }
