@@ -126,7 +126,7 @@ fn an_annotation_that_their_controller_has_yet_to_see_leaves_the_cluster_ready()
     let mut pod = (*cluster.objects.pods[0]).clone();
     pod.meta.marks.annotations.insert(names::REVISION.into(), deployment.revision.clone());
     pod.config.clone_from(&deployment.config);
-    cluster.objects.coordinators = vec![Arc::new(pod); deployment.replicas as usize];
+    cluster.objects.coordinators = vec![pod; deployment.replicas as usize].into_iter().map(Arc::new).collect();
     assert_eq!(first_gate(&cluster), None);
     Arc::make_mut(&mut cluster.objects.coordinators[0]).config = "earlier".into();
     assert_eq!(first_gate(&cluster), Some(Gate::CoordinatorsReady));

@@ -190,3 +190,11 @@ fn the_claim_templates_selector_comes_and_goes_without_a_restart() {
         );
     }
 }
+
+#[test]
+fn a_spec_that_disagrees_with_the_placement_starts_no_node() {
+    let mut cluster = without_volumes(edited(&running(json!({})), json!({"numberOfShards": 7})), 3);
+    cluster.objects.sets.clear();
+    let after = forecast(cluster);
+    assert_eq!((after.blockers[0].gate, after.end.objects.sets.len()), (Gate::PlacementMatchesSpec, 0));
+}

@@ -364,7 +364,6 @@ impl Operator {
         if outcome.is_ok() {
             self.remember(&stage.world, action);
         }
-        stage.conflicts += u64::from(outcome == Err(Failure::Conflict));
         Ok(outcome.map_err(|failure| match failure {
             Failure::Conflict => control::Failure::Stale(String::new()),
             Failure::Unavailable => control::Failure::Failed("no answer".into()),

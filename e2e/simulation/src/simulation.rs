@@ -24,8 +24,6 @@ const MOST_STEPS_TO_REST: u64 = 20_000;
 pub(crate) struct Stage {
     pub world: World,
     pub step: u64,
-    /// Writes that came to nothing, because they were planned against something that had changed.
-    pub conflicts: u64,
     checker: Checker,
     story: Option<String>,
     /// Whether the story has every event and turn, and says when and by whom.
@@ -155,7 +153,6 @@ impl Simulation {
         let stage = Stage {
             world: World::new(manifest, platform),
             step: 1,
-            conflicts: 0,
             checker: Checker::default(),
             story: None,
             is_detailed: false,
@@ -217,10 +214,6 @@ impl Simulation {
 
     pub fn is_polling(&self, operator: usize) -> bool {
         self.operators[operator].is_polling()
-    }
-
-    pub fn conflicts(&self) -> u64 {
-        self.stage.conflicts
     }
 
     pub fn switch_off(&mut self, without: Without) {

@@ -48,3 +48,16 @@ fn production_works_at_the_size_of_the_lab() {
         Ok(())
     });
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_cluster_goes_with_its_namespace_although_its_etcd_went_first() {
+    scenario(async |lab| {
+        let inner = lab.in_namespace(&format!("{:.50}-x", lab.namespace()));
+        inner.kubectl(&["create", "namespace", inner.namespace()]).await?;
+        inner.kubectl(&["apply", "-f", ETCD, "-f", "docs/examples/minimal.yaml"]).await?;
+        inner.cluster("metrics").kubectl_wait_ready().await?;
+        inner.kubectl(&["delete", "statefulset/etcd", "--cascade=foreground"]).await?;
+        inner.kubectl(&["delete", "namespace", inner.namespace(), "--timeout=5m"]).await.map(drop)
+    });
+}

@@ -52,7 +52,12 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> S
 /// For when nothing else may change: only the sets whose members would otherwise have no pod.
 pub fn bring_back(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> SetWork {
     let mut work = SetWork::default();
-    let is_known = |group: &&Group| desired.groups.iter().any(|wanted| wanted.spec.name == group.name);
+    // A spec that disagrees with the placement may be another cluster's, and must not start nodes in this one.
+    let disagrees = gates::mismatch(state).is_some_and(|(object, _)| object != "placement");
+    let has_run = |group: &Group| group.slots.iter().any(|slot| slot.pod.is_some() || slot.claim.is_some());
+    let is_known = |group: &&Group| {
+        desired.groups.iter().any(|wanted| wanted.spec.name == group.name) && (!disagrees || has_run(group))
+    };
     let has_vanished = state.topology.is_some() && state.placement.is_none();
     for group in state.groups.iter().filter(is_known).filter(|group| !has_vanished && needed(state, group) > 0) {
         match group.set {

@@ -56,12 +56,13 @@ fn repairs_do_not_wait_for_the_spec(world: &World, status: &Status) -> Verdict {
         && !world.is_inherited
         && world.etcd.placement.is_some()
         && !world.etcd.is_down
+        && !world.has_unnoticed_machine()
+        && (!world.is_cut_off || world.seats().any(|seat| world.health(seat).is_some()))
         && world.configs.iter().any(|config| config.revision.is_some())
         && status.history.iter().any(|entry| entry.outcome == Outcome::Completed)
         && status.blockers.iter().all(is_only_waiting);
     let hangs = |seat| world.pod(seat).is_some_and(|pod| !pod.release.is_good() || pod.view.meta.is_deleting);
     let down = world.etcd.members.iter().find(|it| world.health(it.seat).is_none());
-    let can_repair = can_repair && !world.has_unnoticed_machine();
     match down.filter(|_| can_repair && !world.seats().any(hangs)) {
         Some(member) => RULE.broken(format!("{} stays down, only because the spec is invalid", member.seat)),
         None => Ok(()),

@@ -21,8 +21,6 @@ use draw::one_in;
 pub struct Runner {
     without: Without,
     settled: HashMap<(Manifest, Platform), Simulation>,
-    /// Over all seeds so far, the writes that were planned against something that had changed.
-    pub conflicts: u64,
 }
 
 pub struct Replay {
@@ -62,7 +60,6 @@ impl Runner {
         }
         simulation.switch_off(self.without);
         let verdict = storm::run(&mut simulation, &mut rng).and_then(|()| calm(&mut simulation, &mut rng));
-        self.conflicts += simulation.conflicts();
         (simulation, verdict)
     }
 

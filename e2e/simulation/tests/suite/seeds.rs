@@ -57,51 +57,41 @@ macro_rules! needed {
 }
 
 needed! {
-    without_legacy_operator_stopped: Gate::LegacyOperatorStopped, OnlyWhatIsApproved, 1;
-    without_placement_exists: Gate::PlacementExists, NoDataGoes, 21515;
-    without_placement_is_current: Gate::PlacementIsCurrent, NoDataGoes, 12;
-    without_retention_consented: Gate::RetentionConsented, NoDataGoes, 11;
-    without_indexes_loaded: Gate::IndexesLoaded, RightAnswers, 382;
-    without_placement_matches_spec: Gate::PlacementMatchesSpec, ComesToRest, 16;
-    without_majority_survives: Gate::MajoritySurvives, NoDataGoes, 2;
-    without_one_group_lost: Gate::OneGroupLost, ComesToRest, 613;
+    without_legacy_operator_stopped: Gate::LegacyOperatorStopped, OnlyWhatIsApproved, 57;
+    without_placement_exists: Gate::PlacementExists, NoDataGoes, 25561;
+    without_placement_is_current: Gate::PlacementIsCurrent, NoDataGoes, 34;
+    without_retention_consented: Gate::RetentionConsented, NoDataGoes, 30;
+    without_indexes_loaded: Gate::IndexesLoaded, RightAnswers, 818;
+    without_placement_matches_spec: Gate::PlacementMatchesSpec, ComesToRest, 88;
+    without_majority_survives: Gate::MajoritySurvives, NoDataGoes, 9;
+    without_one_group_lost: Gate::OneGroupLost, ComesToRest, 650;
     without_data_can_be_refilled: Gate::DataCanBeRefilled, NoDataGoes, 2;
-    without_no_leftover_volume: Gate::NoLeftoverVolume, NoDataGoes, 574;
-    without_scale_down_allowed: Gate::ScaleDownAllowed, OnlyWhatIsApproved, 350;
-    without_topology_known: Gate::TopologyKnown, OneGroupAtATime, 479;
+    without_no_leftover_volume: Gate::NoLeftoverVolume, NoDataGoes, 1762;
+    without_scale_down_allowed: Gate::ScaleDownAllowed, OnlyWhatIsApproved, 642;
+    without_topology_known: Gate::TopologyKnown, OneGroupAtATime, 629;
     without_no_shards_moving: Gate::NoShardsMoving, Orderly, 221;
-    without_receivers_finished: Gate::ReceiversFinished, Orderly, 1387;
-    without_other_groups_healthy: Gate::OtherGroupsHealthy, OneGroupAtATime, 3;
-    without_group_healthy: Gate::GroupHealthy, Orderly, 23;
-    without_max_unavailable: Gate::MaxUnavailable, Orderly, 1;
-    without_no_rollout_under_way: Gate::NoRolloutUnderWay, Orderly, 2;
-    without_coordinators_connected: Gate::CoordinatorsConnected, OneGroupAtATime, 1944;
-    without_budget_closed: Gate::BudgetClosed, OneGroupAtATime, 1259;
-    without_turn_is_free: Gate::TurnIsFree, OneGroupAtATime, 899;
-    without_changes_applied: Gate::ChangesApplied, Orderly, 2086;
-    without_resize_approved: Gate::ResizeApproved, OnlyWhatIsApproved, 30;
-    without_rollout_not_failed: Gate::RolloutNotFailed, OnlyWhatIsApproved, 71;
-    without_not_paused: Gate::NotPaused, OnlyWhatIsApproved, 25;
-    without_promoted: Gate::Promoted, OnlyWhatIsApproved, 92;
-    without_pause_elapsed: Gate::PauseElapsed, OnlyWhatIsApproved, 80;
-    without_analysis_passed: Gate::AnalysisPassed, OnlyWhatIsApproved, 6090;
-    without_step_allows: Gate::StepAllows, OnlyWhatIsApproved, 210;
-    without_confirmation: Defence::Confirmation, OneGroupAtATime, 216;
-    without_read_order: Defence::ReadOrder, NoDataGoes, 1487;
-    without_node_health: Defence::NodeHealth, OneGroupAtATime, 81;
-    without_preconditions: Defence::Preconditions, NoDataGoes, 211;
-    without_placement_version: Defence::PlacementVersion, NoDataGoes, 3629;
-    without_status_version: Defence::StatusVersion, OneGroupAtATime, 257;
-    without_deadline: Defence::Deadline, OneGroupAtATime, 899;
-}
-
-/// Confirmation and preconditions keep such writes harmless, so no rule breaks.
-#[test]
-fn without_own_writes_in_the_cache_more_writes_are_wasted() {
-    let conflicts = |without| {
-        let mut runner = Runner::new(without);
-        (0..300).for_each(|seed| runner.run(seed).unwrap_or_else(|violation| panic!("seed {seed}: {violation}")));
-        runner.conflicts
-    };
-    assert!(conflicts(Without::Defence(Defence::OwnWrites)) > conflicts(Without::Nothing));
+    without_receivers_finished: Gate::ReceiversFinished, Orderly, 8392;
+    without_other_groups_healthy: Gate::OtherGroupsHealthy, OneGroupAtATime, 37;
+    without_group_healthy: Gate::GroupHealthy, Orderly, 24;
+    without_max_unavailable: Gate::MaxUnavailable, Orderly, 9;
+    without_no_rollout_under_way: Gate::NoRolloutUnderWay, Orderly, 3;
+    without_coordinators_connected: Gate::CoordinatorsConnected, OneGroupAtATime, 3303;
+    without_budget_closed: Gate::BudgetClosed, OneGroupAtATime, 1723;
+    without_turn_is_free: Gate::TurnIsFree, OneGroupAtATime, 1122;
+    without_changes_applied: Gate::ChangesApplied, Orderly, 4327;
+    without_resize_approved: Gate::ResizeApproved, OnlyWhatIsApproved, 39;
+    without_rollout_not_failed: Gate::RolloutNotFailed, OnlyWhatIsApproved, 115;
+    without_not_paused: Gate::NotPaused, OnlyWhatIsApproved, 26;
+    without_promoted: Gate::Promoted, OnlyWhatIsApproved, 246;
+    without_pause_elapsed: Gate::PauseElapsed, OnlyWhatIsApproved, 174;
+    without_analysis_passed: Gate::AnalysisPassed, OnlyWhatIsApproved, 8986;
+    without_step_allows: Gate::StepAllows, OnlyWhatIsApproved, 638;
+    without_confirmation: Defence::Confirmation, OneGroupAtATime, 466;
+    without_read_order: Defence::ReadOrder, NoDataGoes, 4145;
+    without_node_health: Defence::NodeHealth, OneGroupAtATime, 106;
+    without_preconditions: Defence::Preconditions, NoDataGoes, 1037;
+    without_placement_version: Defence::PlacementVersion, NoDataGoes, 4800;
+    without_status_version: Defence::StatusVersion, OneGroupAtATime, 2244;
+    without_own_writes: Defence::OwnWrites, ComesToRest, 15;
+    without_deadline: Defence::Deadline, OneGroupAtATime, 1122;
 }

@@ -97,12 +97,12 @@ fn an_upgrade_in_mid_rollout_restarts_nothing_extra() {
 
         // The revision before this one is as 0.15 stored it, and has nothing to do with the fault.
         cluster.patch(json!({"coordinator": {"image": "quay.io/m3db/m3dbnode:absent"}})).await?;
-        let warnings = [&format!("{NEXT_IMAGE} → {IMAGE}"), "spec.coordinator is no part of a revision", "--yes"];
-        expect(lab, "undo metrics", "", 1, &warnings).await?;
+        expect(lab, "undo metrics --tier nodes", "", 1, &[&format!("{NEXT_IMAGE} → {IMAGE}"), "--yes"]).await?;
+        expect(lab, "undo metrics", "", 0, &["spec.coordinator.image"]).await?;
         assert_eq!(cluster.get().await?["spec"]["image"], NEXT_IMAGE);
 
         // The changelog's first step mends the index of the node that restarted under 0.15.
-        cluster.patch(json!({"coordinator": {"image": IMAGE}, "rollout": {"steps": null}})).await?;
+        cluster.patch(json!({"rollout": {"steps": null}})).await?;
         assert_eq!(cluster.wait_reason("AnswersComplete", "IndexSuspect").await?["status"], "False");
         m3db(lab, "restart metrics", "", 0).await?;
         cluster.wait_condition("AnswersComplete", true).await?;

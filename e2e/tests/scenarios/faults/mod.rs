@@ -1,5 +1,6 @@
 //! The guarantees under faults. A cluster is dear on real M3, so each scenario puts one through several.
 
+mod admission;
 mod budget;
 mod by_hand;
 mod corrections;
