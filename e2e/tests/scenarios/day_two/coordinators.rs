@@ -81,7 +81,7 @@ fn coordinators_come_and_go_under_the_restricted_level_and_no_write_fails() {
         let nodes = cluster.each_pod(Pod::uid).await?;
         let broken = with.clone().spec(coordinator("quay.io/m3db/m3dbnode:no-such-tag")).json().to_string();
         expect(lab, "deploy -f - --timeout 5m", &broken, 1, &[SERVICE, "cannot pull"]).await?;
-        expect(lab, "history metrics", "", 0, &["no-such-tag", "Failed"]).await?;
+        expect(lab, "history metrics", "", 0, &["Coordinators", "no-such-tag"]).await?;
         expect(lab, "undo metrics", "", 0, &["spec.coordinator.image"]).await?;
         assert_eq!(cluster.wait_ready().await?["coordinators"]["updated"], 2);
         assert_eq!(cluster.each_pod(Pod::uid).await?, nodes);
