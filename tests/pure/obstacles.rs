@@ -126,6 +126,15 @@ fn a_turn_from_the_future_holds_no_longer_than_any_other() {
 }
 
 #[test]
+fn a_turn_that_was_taken_during_a_slow_read_is_kept_whole() {
+    let mut cluster = running(json!({}));
+    let since = cluster.now + 40;
+    let turn = Some(Turn { group: "c".into(), holder: "another".into(), since, shared_until: since + 25 });
+    status(&mut cluster).turn.clone_from(&turn);
+    assert_eq!(plan(&cluster).status.turn, turn);
+}
+
+#[test]
 fn a_restore_stamp_from_the_future_is_taken_for_one_of_now() {
     let cluster = running(json!({}));
     let (now, stamp) = (cluster.now, (cluster.now + 86_400).to_string());
@@ -197,4 +206,23 @@ fn a_spec_that_disagrees_with_the_placement_starts_no_node() {
     cluster.objects.sets.clear();
     let after = forecast(cluster);
     assert_eq!((after.blockers[0].gate, after.end.objects.sets.len()), (Gate::PlacementMatchesSpec, 0));
+}
+
+#[test]
+fn a_pod_without_a_volume_that_fills_from_one_peer_is_not_restarted_unasked() {
+    let mut cluster = running(json!({"dataDirVolumeClaimTemplate": null}));
+    let topology = etcd(&mut cluster);
+    topology.bootstrap_level = topology.bootstrap_level.lowered();
+    let receiver = Arc::make_mut(topology.placement.as_mut().unwrap()).instances.values_mut().next().unwrap();
+    for shard in &mut receiver.shards {
+        (shard.state, shard.source_id) = (ShardState::Initializing, "earlier".into());
+    }
+    cluster.objects.pods.pop();
+    let pod = Arc::make_mut(&mut cluster.objects.pods[0]);
+    (pod.revision, pod.is_ready, pod.was_ever_ready) = ("overtaken".into(), false, false);
+    let set = Arc::make_mut(&mut cluster.objects.sets[0]);
+    set.meta.marks.annotations.insert(names::SUPERSEDED.into(), "overtaken".into());
+    set.meta.marks.annotations.insert(names::UPDATE_IN_PROGRESS.into(), "1".into());
+    assert!(gates(&cluster).contains(&Gate::DataCanBeRefilled), "{:?}", actions(&cluster));
+    assert!(!actions(&cluster).iter().any(|it| it.starts_with("delete pod")));
 }

@@ -113,7 +113,9 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
         Some(Gate::ScaleDownAllowed) => vec![Incident::Edit(Edit::PreventScaleDown(false))],
         Some(Gate::UpdateApproved | Gate::ResizeApproved | Gate::NamespaceErased) => vec![APPROVE],
         // Without a mark of its own in sight, a cluster that has lost every pod may have nothing to know its keys by.
-        Some(Gate::KeysAreOurs) if world.is_inherited || world.is_cut_off => vec![Incident::TakeOverKeys],
+        Some(Gate::KeysAreOurs) if world.is_inherited || world.is_cut_off || world.etcd.owner.token.is_empty() => {
+            vec![Incident::TakeOverKeys]
+        }
         Some(Gate::CopyMatchesVolumes) if !world.accepts_data_loss() => vec![Incident::AcceptDataLoss],
         Some(Gate::RetentionConsented) => vec![Incident::ConsentToShorten],
         Some(Gate::RefillsLast) => group_of_set(&blocker.object).map(Incident::RetryRefills).into_iter().collect(),

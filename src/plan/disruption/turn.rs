@@ -13,13 +13,15 @@ use crate::plan::state::ClusterState;
 pub const TURN_USABLE_SECONDS: i64 = 8;
 /// By when whatever it started has landed or been abandoned, with room for clocks that differ.
 pub const TURN_SECONDS: i64 = 25;
+/// A plan is dated before its reads. After slow ones, a turn that is still in use seems to lie in the future.
+const LONGEST_READ_SECONDS: i64 = 600;
 
 /// Returns the turn that status is to have.
 pub fn pick(state: &ClusterState, out: &mut PlanBuilder) -> Option<Turn> {
     let (now, me) = (state.snapshot.now, &*state.snapshot.operator);
     // One that is dated in the future would hold every other group until then, so it counts as taken just now.
     let held =
-        state.stored_turn().cloned().map(|turn| match turn.since.max(turn.shared_until) > now + 2 * TURN_SECONDS {
+        state.stored_turn().cloned().map(|turn| match turn.since.max(turn.shared_until) > now + LONGEST_READ_SECONDS {
             true => Turn { since: turn.since.min(now), shared_until: now + TURN_SECONDS, ..turn },
             false => turn,
         });

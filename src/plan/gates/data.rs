@@ -28,5 +28,11 @@ fn would_lose_data(state: &ClusterState, slot: &Slot) -> bool {
     let has_majority = |shard: u32| {
         state.sources_of(shard).zip(state.placement).is_some_and(|(copies, it)| copies >= it.majority() + own)
     };
+    // A node that fills from one peer may finish between this read and the deletion, and then has a copy to lose.
+    let is_lowered = state.topology.is_some_and(|it| it.bootstrap_level.restored().is_some());
+    let is_filling = is_lowered && slot.health.is_some() && slot.arriving > 0 && slot.live_claim().is_none();
+    if is_filling {
+        return !slot.member.is_some_and(|it| it.shards.iter().all(|shard| has_majority(shard.id)));
+    }
     (slot.loses_data_on_restart() || might_hold_data) && !slot.member.is_some_and(|it| it.held().all(has_majority))
 }
