@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
+use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
 use crate::wait::patience;
@@ -96,19 +97,22 @@ impl Cluster {
 
     /// A merge patch of the spec.
     pub async fn patch(&self, spec: Value) -> Result<()> {
-        self.edit(&["patch", "--type=merge", "-p", &json!({"spec": spec}).to_string()]).await
+        self.send(Patch::Merge(json!({"spec": spec}))).await
     }
 
     /// Sets `numInstances` of the groups, in their order.
     pub async fn resize(&self, sizes: &[u32]) -> Result<()> {
         let replace = |(index, size)| json!({"op": "replace", "path": format!("/spec/isolationGroups/{index}/numInstances"), "value": size});
         let patch: Value = sizes.iter().enumerate().map(replace).collect();
-        self.edit(&["patch", "--type=json", "-p", &patch.to_string()]).await
+        self.send(Patch::Json(serde_json::from_value(patch)?)).await
     }
 
     /// Sets one of the operator's annotations, as in `annotate("parallel-update=3")`.
     pub async fn annotate(&self, annotation: &str) -> Result<()> {
-        self.edit(&["annotate", "--overwrite", &key(annotation)]).await
+        let (name, value) = annotation
+            .split_once('=')
+            .map_or((annotation.trim_end_matches('-'), None), |(name, value)| (name, Some(value)));
+        self.send(Patch::Merge(json!({"metadata": {"annotations": {key(name): value}}}))).await
     }
 
     /// Likewise, on the StatefulSet of the group at `index`.
@@ -127,6 +131,18 @@ impl Cluster {
     pub async fn delete(&self) -> Result<()> {
         self.begin_delete().await?;
         self.wait_gone().await
+    }
+
+    /// Without kubectl, which is costly to start.
+    async fn send(&self, patch: Patch<Value>) -> Result<()> {
+        let shown = match &patch {
+            Patch::Json(operations) => json!(operations),
+            Patch::Apply(object) | Patch::Merge(object) | Patch::Strategic(object) => object.clone(),
+            _ => Value::Null,
+        };
+        self.lab.note(&format!("{}: patch {shown}", self.name));
+        self.lab.api(Kind::Cluster).patch(&self.name, &PatchParams::default(), &patch).await?;
+        Ok(())
     }
 
     async fn edit(&self, arguments: &[&str]) -> Result<()> {
