@@ -2,6 +2,9 @@
 //!
 //! Each module imports only from those listed before it. The first five do no I/O and read no clock.
 
+// The plugin alone uses only part of what it shares with the operator.
+#![cfg_attr(not(feature = "operator"), allow(dead_code, unused_imports))]
+
 pub mod api;
 
 pub mod m3;
@@ -16,8 +19,10 @@ pub mod clients;
 
 pub mod observe;
 
-pub mod execute;
+#[cfg(feature = "operator")]
+mod execute;
 
+#[cfg(feature = "operator")]
 pub mod operator;
 
 pub mod cli;

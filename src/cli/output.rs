@@ -3,8 +3,10 @@
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use anstream::{AutoStream, ColorChoice};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 use super::failure::Result;
 use crate::api::Blocker;
@@ -71,8 +73,7 @@ pub(super) enum Tone {
 
 impl Tone {
     pub fn paint(self, text: &str) -> String {
-        let has_colour =
-            self != Self::Plain && is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
+        let has_colour = self != Self::Plain && AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
         if has_colour { format!("\x1b[{}m{}\x1b[0m", self as u8, printable(text)) } else { printable(text) }
     }
 
@@ -95,7 +96,7 @@ pub(super) fn table(headings: &[&str], mut rows: Vec<Vec<Cell>>) -> String {
     if !headings.is_empty() {
         rows.insert(0, headings.iter().map(|heading| (Tone::Dim, heading.to_string())).collect());
     }
-    let width = |cell: &Cell| cell.1.chars().count();
+    let width = |cell: &Cell| printable(&cell.1).width();
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
     let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(width).max().unwrap_or(0);
     let widths: Vec<_> = (0..columns).map(widest).collect();

@@ -11,6 +11,7 @@ use etcd_client::{
 use futures::future::select_ok;
 use parking_lot::Mutex;
 
+use super::credentials::Credentials;
 use super::error::{Error, Result, within};
 use super::{calls, dns};
 use crate::api::endpoint::server_url;
@@ -22,16 +23,6 @@ use crate::plan::{Owner, Stored, Topology};
 use crate::render::backup::{Backup, Versions};
 
 const DEADLINE: Duration = Duration::from_secs(4);
-
-/// A client certificate, its key and the authority to trust, in PEM.
-#[derive(Clone, PartialEq)]
-pub struct Credentials {
-    pub authority: Vec<u8>,
-    pub certificate: Vec<u8>,
-    pub key: Vec<u8>,
-    /// Of the two that are not secret.
-    pub digest: String,
-}
 
 /// How to reach a cluster's etcd, and what to read there besides the placement and the namespaces.
 #[derive(Clone, Default, PartialEq)]
@@ -63,11 +54,7 @@ struct Values {
 
 impl Pool {
     /// Whichever endpoint answers first.
-    pub async fn connect(&self, namespace: &str, env: &str, endpoints: &[String]) -> Result<Etcd> {
-        self.connect_with(namespace, env, &Access { endpoints: endpoints.into(), ..Access::default() }).await
-    }
-
-    pub async fn connect_with(&self, namespace: &str, env: &str, access: &Access) -> Result<Etcd> {
+    pub async fn connect(&self, namespace: &str, env: &str, access: &Access) -> Result<Etcd> {
         let endpoints = &access.endpoints[..];
         if endpoints.is_empty() {
             return Err(Error::Failed("it knows of no etcd endpoint that it can use".into()));
@@ -184,12 +171,8 @@ impl Etcd {
         [keys::placement, keys::namespaces, keys::bootstrap_level, keys::owner].map(|key| key(&self.env))
     }
 
-    pub async fn read(&self) -> Result<Topology> {
-        Ok(self.read_with_revision().await?.0)
-    }
-
     /// With the revision of the whole of etcd.
-    pub async fn read_with_revision(&self) -> Result<(Topology, i64)> {
+    pub async fn read(&self) -> Result<(Topology, i64)> {
         let keys = [&self.topology_keys()[..], &self.setting_keys].concat();
         let Values { found, revision, is_full } = self.get_all(keys).await?;
         let mut values = found.into_iter();

@@ -10,13 +10,14 @@ use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{
-    ConfigMap, Event, Node, PersistentVolume, PersistentVolumeClaim, Pod, Secret, Service,
+    ConfigMap, Event, Node, ObjectReference, PersistentVolume, PersistentVolumeClaim, Pod, Secret, Service,
 };
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::StorageClass;
 use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions,
 };
+use kube::runtime::events::{self, Recorder};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
@@ -84,6 +85,7 @@ pub struct Kubernetes {
     client: kube::Client,
     permits: Arc<Semaphore>,
     requests: Arc<AtomicU32>,
+    recorder: Recorder,
 }
 
 /// One resource in one namespace, or in all.
@@ -95,7 +97,8 @@ pub struct Scope<'a> {
 
 impl Kubernetes {
     pub fn new(client: kube::Client) -> Self {
-        Self { client, permits: Arc::new(Semaphore::new(MOST_REQUESTS_AT_ONCE)), requests: Arc::default() }
+        let recorder = Recorder::new(client.clone(), names::OPERATOR.into());
+        Self { client, recorder, permits: Arc::new(Semaphore::new(MOST_REQUESTS_AT_ONCE)), requests: Arc::default() }
     }
 
     pub fn with_own_count(&self) -> Self {
@@ -109,6 +112,10 @@ impl Kubernetes {
 
     pub fn own_namespace(&self) -> &str {
         self.client.default_namespace()
+    }
+
+    pub async fn record(&self, event: &events::Event, regarding: &ObjectReference) -> Result<()> {
+        self.scope(Resource::Event, None).call(self.recorder.publish(event, regarding)).await
     }
 
     pub fn scope(&self, resource: impl Into<Resource>, namespace: Option<&str>) -> Scope<'_> {

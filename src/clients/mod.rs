@@ -1,20 +1,24 @@
 //! Talking to Kubernetes, etcd and M3. Every call has a deadline, so that nothing can hang a cluster's worker.
 
-pub mod admin;
+pub(crate) mod admin;
 pub(crate) mod calls;
+pub(crate) mod credentials;
 mod dns;
 mod error;
-pub mod etcd;
-pub mod http;
+#[cfg(feature = "operator")]
+pub(crate) mod etcd;
+pub(crate) mod http;
 pub mod kubernetes;
-pub mod node;
-pub mod provider;
-pub mod watched;
+pub(crate) mod node;
+#[cfg(feature = "operator")]
+pub(crate) mod provider;
+pub(crate) mod watched;
 
 pub use error::{Error, Result};
 
+#[cfg(feature = "operator")]
 #[derive(Clone)]
-pub struct Clients {
+pub(crate) struct Clients {
     pub kubernetes: kubernetes::Kubernetes,
     pub etcd: etcd::Pool,
     pub http: http::Http,

@@ -181,7 +181,7 @@ mod tests {
         let mut trial = failing(30);
         assert!(trial.refusal().is_some_and(|it| it.is_final && !it.is_due));
         assert!(trial.attempts.next_try(trial.now) > Some(Duration::from_secs(6 * 60)));
-        assert!(trial.attempts.is_due(&Action::CreateCoordinatorBudget, trial.now));
+        assert!(trial.attempts.is_due(&Action::ReadyNamespace("other".into()), trial.now));
     }
 
     #[test]

@@ -1,11 +1,12 @@
 //! Events on the resource: what we did, and what has begun to block it. They are best effort.
 
-use k8s_openapi::jiff::Timestamp;
-use serde_json::json;
+use kube::Resource;
+use kube::runtime::events::{self, EventType};
 
-use crate::api::{Gate, M3DBCluster, Measurement, MeasurementResult, Severity, Status, condition, names};
-use crate::clients::kubernetes::{Kubernetes, Resource};
+use crate::api::{Gate, M3DBCluster, Measurement, MeasurementResult, Severity, Status, condition};
+use crate::clients::kubernetes::Kubernetes;
 use crate::plan::{Action, Blocked};
+use crate::render::digest;
 
 const LONGEST_MESSAGE: usize = 1000;
 
@@ -67,28 +68,19 @@ pub fn of_status(before: &Status, after: &Status, blockers: &[Blocked]) -> Vec<E
 
 /// In the background, so that no reaction waits for it.
 pub fn publish(kubernetes: &Kubernetes, cluster: &M3DBCluster, event: Event) {
-    let (kubernetes, namespace, now) = (kubernetes.clone(), cluster.namespace().to_owned(), Timestamp::now());
-    let object = json!({
-        "apiVersion": "v1",
-        "kind": "Event",
-        "metadata": {"generateName": format!("{}-", cluster.name())},
-        "involvedObject": {
-            "apiVersion": "operator.m3db.io/v1alpha1",
-            "kind": "M3DBCluster",
-            "namespace": namespace,
-            "name": cluster.name(),
-            "uid": cluster.uid(),
-        },
-        "type": if event.is_warning { "Warning" } else { "Normal" },
-        "reason": event.reason,
-        "message": event.message.chars().take(LONGEST_MESSAGE).collect::<String>(),
-        "source": {"component": names::OPERATOR},
-        "count": 1,
-        "firstTimestamp": now.to_string(),
-        "lastTimestamp": now.to_string(),
-    });
+    let (kubernetes, regarding, Event { is_warning, reason, mut message }) =
+        (kubernetes.clone(), cluster.object_ref(&()), event);
+    message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+    let event = events::Event {
+        type_: if is_warning { EventType::Warning } else { EventType::Normal },
+        reason: reason.into(),
+        // Events with one action count as repeats, and only the first one's message is kept.
+        action: format!("{reason}-{}", digest(message.as_str().into())),
+        note: Some(message),
+        secondary: None,
+    };
     tokio::spawn(async move {
-        if let Err(error) = kubernetes.scope(Resource::Event, Some(&namespace)).create(object).await {
+        if let Err(error) = kubernetes.record(&event, &regarding).await {
             tracing::debug!(%error, "an event was not recorded");
         }
     });

@@ -12,35 +12,19 @@ use crate::api::names;
 use crate::clients::kubernetes::{Scope, put};
 use crate::clients::{Error, Result};
 use crate::plan::{CoordinatorChange, Kind, Target};
-use crate::render::Desired;
-use crate::render::group::WantedGroup;
-use crate::render::metadata::MarkChanges;
 use crate::render::saved_set::SavedSet;
-use crate::render::stateful_set::{self, Inherited};
+use crate::render::stateful_set::Template;
 
 impl Executor<'_> {
     pub(super) fn scope(&self, kind: Kind) -> Scope<'_> {
         self.clients.kubernetes.scope(kind, Some(self.seen.snapshot.cluster.namespace()))
     }
 
-    pub(super) fn wanted(&self, group: &str) -> Result<(&Desired, &WantedGroup)> {
-        let desired = self.seen.snapshot.desired.as_ref().as_ref().ok();
-        let found = desired
-            .and_then(|desired| Some((desired, desired.groups.iter().find(|wanted| wanted.spec.name == group)?)));
-        found.ok_or_else(|| Error::Stale(format!("the spec has no group {group}")))
-    }
-
-    pub(super) fn coordinators(&self) -> Result<Value> {
-        let snapshot = &self.seen.snapshot;
-        let wanted = snapshot.desired.iter().find_map(Desired::coordinators).ok_or_else(|| gone("spec.coordinator"))?;
-        Ok(wanted.deployment(&snapshot.cluster, snapshot.certificate_digest()))
-    }
-
-    pub(super) async fn update_coordinators(&self, target: &Target, change: CoordinatorChange) -> Result<()> {
+    pub(super) async fn update_coordinators(&self, target: &Target, change: &CoordinatorChange) -> Result<()> {
         let spec = match change {
-            CoordinatorChange::Template => {
+            CoordinatorChange::Template(deployment) => {
                 // An empty fingerprint has the image recorded again, as admission has left it.
-                let spec = put(&["spec"], self.coordinators()?["spec"].take());
+                let spec = put(&["spec"], deployment.manifest["spec"].clone());
                 let clear = |key| put(&["metadata", "annotations", key], json!(""));
                 return self.edit(target, vec![spec, clear(names::FINGERPRINT), clear(names::LACKED_CONFIG)]).await;
             }
@@ -130,40 +114,14 @@ impl Executor<'_> {
         self.merge(&Target::cluster(cluster), json!({"metadata": {"finalizers": finalizers}})).await
     }
 
-    pub(super) async fn write_template(
-        &self,
-        target: &Target,
-        group: &str,
-        changes: &MarkChanges,
-        restarts: Option<&str>,
-    ) -> Result<()> {
-        let (snapshot, (desired, group)) = (&self.seen.snapshot, self.wanted(group)?);
-        let set = snapshot.objects.sets.iter().find(|set| set.meta.name == target.name);
-        let set = set.ok_or_else(|| gone(target))?;
-        let mut template_marks = set.template_marks.clone();
-        template_marks.annotations.extend(restarts.map(|count| (names::RESTARTS.to_owned(), count.to_owned())));
-        let inherited = Inherited {
-            selector: &set.selector,
-            template_marks: &template_marks,
-            template_keys: set.meta.annotation(names::TEMPLATE_KEYS),
-        };
-        let template = stateful_set::template(&snapshot.cluster, desired, group, &target.name, inherited);
-
-        let record = stateful_set::template_record(&snapshot.cluster, desired, group);
-        let annotations = record.annotations.iter().chain(&changes.annotations).filter_map(|(key, value)| {
+    pub(super) async fn write_template(&self, target: &Target, template: &Template) -> Result<()> {
+        let annotations = template.changes.annotations.iter().map(|(key, value)| {
             let path = ["metadata", "annotations", key];
             match value {
-                Some(value) => Some(put(&path, json!(value))),
-                None => set
-                    .meta
-                    .annotation(key)
-                    .map(|_| PatchOperation::Remove(RemoveOperation { path: PointerBuf::from_tokens(path) })),
+                Some(value) => put(&path, json!(value)),
+                None => PatchOperation::Remove(RemoveOperation { path: PointerBuf::from_tokens(path) }),
             }
         });
-        self.edit(target, annotations.chain([put(&["spec", "template"], template)]).collect()).await
+        self.edit(target, annotations.chain([put(&["spec", "template"], template.manifest.clone())]).collect()).await
     }
-}
-
-pub(super) fn gone(what: impl std::fmt::Display) -> Error {
-    Error::Stale(format!("{what} is gone"))
 }

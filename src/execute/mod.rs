@@ -1,6 +1,6 @@
 //! From a plan to writes. Nothing here makes a choice.
 
-pub mod events;
+pub(crate) mod events;
 mod kubernetes;
 mod writes;
 

@@ -4,18 +4,16 @@
 use serde_json::{Map, json};
 
 use super::Executor;
-use super::kubernetes::gone;
 use crate::api::names;
 use crate::clients::admin::Admin;
 use crate::clients::etcd::Etcd;
 use crate::clients::kubernetes::put;
 use crate::clients::{Error, Result};
 use crate::m3::keys;
-use crate::plan::view::Held;
 use crate::plan::{Action, Cleanup, Kind};
 use crate::render::metadata::{self, Changes};
 use crate::render::saved_set::SavedSet;
-use crate::render::{config_map, coordinator, service, stateful_set};
+use crate::render::{config_map, service};
 
 impl Executor<'_> {
     pub(super) async fn write(&self, action: &Action) -> Result<()> {
@@ -46,13 +44,10 @@ impl Executor<'_> {
                 remains.iter().for_each(|object| self.cache.learn(target.kind, object));
                 Ok(())
             }
-            Action::CreateConfig { name, content } => {
-                self.create(Kind::Config, config_map::config_map(cluster, name, content)).await
-            }
+            Action::Create(object) => self.create(object.identify(cluster.name()).0, object.manifest(cluster)).await,
             Action::UpdateConfig { target, content } => {
                 self.edit(target, vec![put(&["data"], json!(content.data))]).await
             }
-            Action::CreateService(wanted) => self.create(Kind::Service, service::service(cluster, wanted)).await,
             Action::UpdateService { target, selector, ports, publish_unready, keeps_senders } => {
                 let parts = [
                     ("selector", json!(selector)),
@@ -63,30 +58,24 @@ impl Executor<'_> {
                 self.edit(target, parts.map(|(field, value)| put(&["spec", field], value)).into()).await
             }
             Action::LeaveService(target) => self.mark_unready(target).await,
-            Action::CreateBudget(budget) => self.create(Kind::Budget, budget.object(cluster)).await,
             Action::UpdateBudget { target, budget, .. } => {
                 self.edit(target, vec![put(&["spec"], budget.spec(cluster.name()))]).await
-            }
-            Action::CreateSet { name, group, replicas } => {
-                let (desired, group) = self.wanted(group)?;
-                self.create(Kind::Set, stateful_set::stateful_set(cluster, desired, group, name, *replicas)).await
             }
             Action::ScaleSet { target, to, .. } => self.merge(target, json!({"spec": {"replicas": to}})).await,
             Action::MakeOnDelete(target) => {
                 self.edit(target, vec![put(&["spec", "updateStrategy"], json!({"type": "OnDelete"}))]).await
             }
-            Action::WriteTemplate { target, group, changes, restarts } => {
-                self.write_template(target, group, changes, restarts.as_deref()).await
-            }
+            Action::WriteTemplate { target, template } => self.write_template(target, template).await,
             Action::ExpandClaim { target, size } => {
                 self.merge(target, json!({"spec": {"resources": {"requests": {"storage": size}}}})).await
             }
             Action::SaveSet { target, fixed, size } => {
                 // Whichever version this reads, the set is deleted only at the same one.
-                let set = self.scope(Kind::Set).get(&target.name).await?.ok_or_else(|| gone(target))?;
+                let gone = || Error::Stale(format!("{target} is gone"));
+                let set = self.scope(Kind::Set).get(&target.name).await?.ok_or_else(gone)?;
                 let (name, content) =
                     (format!("{}{}", names::SAVED_PREFIX, target.name), SavedSet::stored(&json!(set), fixed, size));
-                self.would_accept(SavedSet::from_stored(&content).ok_or_else(|| gone(target))?).await?;
+                self.would_accept(SavedSet::from_stored(&content).ok_or_else(gone)?).await?;
                 self.create(Kind::Config, config_map::config_map(cluster, &name, &content)).await
             }
             Action::OrphanSet(target) => {
@@ -94,16 +83,7 @@ impl Executor<'_> {
                 remains.iter().for_each(|object| self.cache.learn(Kind::Set, object));
                 Ok(())
             }
-            Action::RestoreSet(name) => {
-                let saved = self.seen.snapshot.objects.configs.iter().find_map(|config| match &config.held {
-                    Some(Held::Set(Some(saved))) if saved.object["metadata"]["name"] == *name => Some(saved),
-                    _ => None,
-                });
-                self.create(Kind::Set, saved.ok_or_else(|| gone(name))?.object.clone()).await
-            }
-            Action::CreateCoordinators => self.create(Kind::Deployment, self.coordinators()?).await,
-            Action::UpdateCoordinators(target, change) => self.update_coordinators(target, *change).await,
-            Action::CreateCoordinatorBudget => self.create(Kind::Budget, coordinator::budget(cluster)).await,
+            Action::UpdateCoordinators(target, change) => self.update_coordinators(target, change).await,
             Action::SaveTopology { target: None, backup } => {
                 self.create(Kind::Config, backup.config_map(cluster)).await
             }

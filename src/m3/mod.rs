@@ -1,7 +1,7 @@
 //! M3's own model, and its forms in etcd (protobuf) and in the admin API (JSON).
 
 mod host_id;
-pub mod keys;
+pub(crate) mod keys;
 pub mod namespace;
 pub mod placement;
 pub mod replace;

@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::sync::Notify;
 
-use super::Task;
 use super::probes::{coordinator_service, external_coordinator};
+use super::{Task, spawn};
 use crate::api::M3DBCluster;
 use crate::api::analysis::Judgement;
 use crate::clients::Clients;
@@ -36,7 +36,7 @@ impl Analyst {
             let judgement = Arc::new(OnceLock::new());
             let (clients, cluster, wake) = (clients.clone(), cluster.clone(), wake.clone());
             let (name, slot) = (id.clone(), judgement.clone());
-            let task = Task::spawn(async move {
+            let task = spawn(async move {
                 let coordinator = external_coordinator(&cluster).unwrap_or_else(|| coordinator_service(&cluster));
                 let provider = Provider { clients: &clients, cluster: &cluster, analysis: &analysis, coordinator };
                 let judgement = provider.measure(&name).await;

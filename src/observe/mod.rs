@@ -1,23 +1,27 @@
 //! From the world to a snapshot.
 
+#[cfg(feature = "operator")]
 mod analyst;
 mod cache;
 mod classes;
 mod named;
+#[cfg(feature = "operator")]
 mod observer;
-pub mod once;
+pub(crate) mod once;
 pub mod parse;
 mod probes;
 mod stranded;
 mod task;
+#[cfg(feature = "operator")]
 mod topology;
 mod trouble;
 mod watch;
 mod zones;
 
-pub use cache::{Cache, ClusterKey};
-pub use classes::classes;
-pub use observer::{Observation, Observer};
-pub use probes::LOOK_EVERY;
-pub use task::{Task, pauses};
-pub use watch::watch_everything;
+pub(crate) use cache::{Cache, ClusterKey};
+pub(crate) use classes::classes;
+#[cfg(feature = "operator")]
+pub(crate) use observer::{Observation, Observer};
+pub(crate) use probes::LOOK_EVERY;
+pub(crate) use task::{Task, pauses, spawn};
+pub(crate) use watch::watch_everything;

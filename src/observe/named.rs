@@ -6,7 +6,7 @@ use kube::api::DynamicObject;
 use kube::runtime::watcher::{self, Event};
 use tokio::sync::{Notify, watch};
 
-use super::Task;
+use super::{Task, spawn};
 use crate::clients::Result;
 use crate::clients::kubernetes::Scope;
 use crate::clients::watched::Watched;
@@ -54,7 +54,7 @@ impl<T: Clone + Send + Sync + 'static> Named<T> {
         let (sender, content) = watch::channel(None);
         let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
         let (mut latest, parse) = (None, self.parse);
-        let task = Task::spawn(super::watch::follow(api, config, move |event| {
+        let task = spawn(super::watch::follow(api, config, move |event| {
             match event {
                 Ok(Event::Init) => return latest = None,
                 Ok(Event::InitApply(object) | Event::Apply(object)) => latest = Some(parse(&object.0)),

@@ -19,7 +19,7 @@ pub use pod::pod;
 pub use status::status_patch;
 
 use crate::api::{Invalid, M3DBCluster, Spec, names, quantity};
-use crate::clients::etcd::Credentials;
+use crate::clients::credentials::Credentials;
 use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, Held, ServiceView, SetView};
 use crate::render::backup::Backup;
 use crate::render::budget::Budget;

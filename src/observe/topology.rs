@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
+use kube::runtime::utils::Backoff;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use super::{ClusterKey, Task, pauses};
+use super::{ClusterKey, Task, pauses, spawn};
 use crate::api::names;
 use crate::clients::etcd::{Access, Etcd, Pool};
 use crate::clients::{Error, Result};
@@ -63,7 +64,7 @@ impl Shared {
         let read = async {
             // Only a read that had ended before this one began is sure to be the earlier.
             let before = self.progress.lock().revision;
-            let (topology, revision) = etcd.read_with_revision().await?;
+            let (topology, revision) = etcd.read().await?;
             let mut progress = self.progress.lock();
             if revision < before {
                 *progress = Progress { revision, rewound_at: Some(Timestamp::now().as_second()) };
@@ -104,16 +105,15 @@ impl TopologyWatch {
         });
         let (state, way, namespace) = (shared.clone(), access.clone(), cluster.namespace.clone());
         let env = names::environment(&namespace, &cluster.name);
-        let task = Task::spawn(async move {
-            let fresh_pauses = || pauses(Duration::from_millis(250), Duration::from_secs(5));
-            let mut waits = fresh_pauses();
+        let task = spawn(async move {
+            let mut waits = pauses(Duration::from_millis(250));
             loop {
                 let began = tokio::time::Instant::now();
-                let connect = Box::pin(pool.connect_with(&namespace, &env, &way));
+                let connect = Box::pin(pool.connect(&namespace, &env, &way));
                 let outcome = async { state.follow(&connect.await?, &wake).await }.await;
                 // Another member may well answer, so a watch that had been working fails only at the second attempt.
                 if began.elapsed() > Duration::from_secs(30) {
-                    waits = fresh_pauses();
+                    waits.reset();
                     continue;
                 }
                 if let Err(error) = outcome

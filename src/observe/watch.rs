@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use kube::api::{Api, DynamicObject};
+use kube::runtime::utils::Backoff;
 use kube::runtime::watcher::{self, Event};
 use tokio::sync::oneshot;
 
-use super::{Cache, Task, parse, pauses};
+use super::{Cache, Task, parse, pauses, spawn};
 use crate::api::names;
 use crate::clients::kubernetes::Kubernetes;
 use crate::clients::watched::Watched;
@@ -52,15 +53,14 @@ pub(super) async fn follow(
     mut handle: impl FnMut(Result<Event<Watched>, &watcher::Error>),
 ) {
     let resource = api.resource_url().to_owned();
-    let fresh_pauses = || pauses(Duration::from_millis(200), Duration::from_secs(5));
-    let mut waits = fresh_pauses();
+    let mut waits = pauses(Duration::from_millis(200));
     let mut events = Box::pin(watcher::watcher(api, config.page_size(100)));
     while let Some(event) = events.next().await {
         match event {
+            // Each attempt begins with it, so `StreamBackoff` would never let the pauses after a failing list grow.
+            Ok(Event::Init) => handle(Ok(Event::Init)),
             Ok(event) => {
-                if !matches!(event, Event::Init) {
-                    waits = fresh_pauses();
-                }
+                waits.reset();
                 handle(Ok(event));
             }
             Err(error) => {
@@ -79,7 +79,7 @@ fn watch_kind(api: Api<Watched>, cache: Arc<Cache>, kind: Kind) -> (Task, onesho
         Kind::Cluster | Kind::Budget => watcher::Config::default(),
         _ => watcher::Config::default().labels(names::CLUSTER),
     };
-    let task = Task::spawn(async move {
+    let task = spawn(async move {
         let mut relisting = cache.relisting(kind);
         follow(api, config, |event| match event {
             Ok(Event::Init) => relisting = cache.relisting(kind),
@@ -114,7 +114,7 @@ fn watch_legacy(
     let selector =
         format!("name in ({},{operator}),{}!={}", names::OPERATOR, names::COMPONENT, names::COMPONENT_OPERATOR);
     let mut found = BTreeMap::new();
-    let task = Task::spawn(follow(api, watcher::Config::default().labels(&selector), move |event| {
+    let task = spawn(follow(api, watcher::Config::default().labels(&selector), move |event| {
         let mut note = |pod: &DynamicObject, scope: Option<String>| {
             let name = format!(
                 "{}/{}",

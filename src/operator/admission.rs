@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::observe::Task;
+use crate::observe::{Task, spawn};
 
 const CLUSTERS_AT_ONCE: usize = 8;
 /// A round that takes longer may be waiting for a node or an etcd that hangs, which must hold up no other cluster.
@@ -26,7 +26,7 @@ impl Pass {
             tokio::time::sleep(LONGEST_STAY).await;
             drop(permit);
         };
-        Self { _holder: Task::spawn(hold) }
+        Self { _holder: spawn(hold) }
     }
 }
 

@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 
 use super::flags::Flags;
 use super::worker::{Shared, Worker};
-use crate::observe::{Cache, ClusterKey, Task, watch_everything};
+use crate::observe::{Cache, ClusterKey, Task, spawn, watch_everything};
 
 struct Running {
     uid: String,
@@ -34,7 +34,7 @@ pub(super) async fn run(shared: &Shared, flags: &Flags) {
             Some(running) => running.wake.notify_one(),
             None => {
                 let wake = Arc::new(Notify::new());
-                let task = Task::spawn(Worker::new(shared, cache.clone(), key.clone(), wake.clone()).run());
+                let task = spawn(Worker::new(shared, cache.clone(), key.clone(), wake.clone()).run());
                 workers.insert(key, Running { uid: uid.into(), wake, task });
             }
         }

@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::clients::http::Http;
 use crate::clients::kubernetes::Kubernetes;
 use crate::clients::{self, Clients};
-use crate::observe::Task;
+use crate::observe::spawn;
 use admission::Admission;
 use flags::Flags;
 use lease::Lease;
@@ -34,7 +34,7 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
     let metrics = Arc::new(Metrics::new(&flags.environment));
     let listener = tokio::net::TcpListener::bind(flags.listen).await;
     let listener = listener.map_err(|error| format!("cannot listen on {} (--listen): {error}", flags.listen))?;
-    let _server = Task::spawn(metrics::serve(listener, metrics.clone()));
+    let _server = spawn(metrics::serve(listener, metrics.clone()));
 
     // With a client of its own, so that a busy fleet cannot delay a renewal.
     let lease = Lease::new(Kubernetes::new(client.clone()), &flags)?;

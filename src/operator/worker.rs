@@ -103,7 +103,7 @@ impl Worker {
         while let Some(mut seen) = Box::pin(self.observer.observe(is_live)).await? {
             let now = self.started.elapsed();
             self.control.inform(&mut seen.snapshot, now);
-            let mut plan = self.metrics.planning(|| plan(&seen.snapshot));
+            let plan = self.metrics.planning(|| plan(&seen.snapshot));
             let round = self.control.begin(&seen.snapshot, &plan, self.admission.is_full(), now);
             if pass.is_none() && (round.has_work() || plan.needs_confirmation) {
                 pass = self.admission.try_enter();
@@ -115,7 +115,6 @@ impl Worker {
             }
             is_live = plan.needs_confirmation || (plan.assumes_no_placement && !self.observer.lacks_placement().await);
             if !is_live {
-                plan.basis.take().into_iter().for_each(|basis| seen.snapshot = *basis);
                 return Ok(Some(Decision { seen, plan, round, _pass: pass }));
             }
         }

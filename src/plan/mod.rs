@@ -22,7 +22,7 @@ mod workloads;
 pub(crate) use database::retention::has_consent as has_retention_consent;
 pub use disruption::turn::{TURN_SECONDS, TURN_USABLE_SECONDS};
 pub use input::*;
-pub use output::{Action, Backend, Blocked, Cleanup, CoordinatorChange, Kind, Purpose, Target};
+pub use output::{Action, Backend, Blocked, Cleanup, CoordinatorChange, Kind, Object, Purpose, Target};
 pub use pipeline::{Plan, plan, plan_without};
 pub use state::copy::readable_copy;
 pub(crate) use state::updates::is_approval;

@@ -5,6 +5,7 @@ use super::disruption::{self, Hold};
 use super::input::{Measure, Snapshot};
 use super::output::{Action, Blocked, Collected, Halt, NeedsConsent, PlanBuilder};
 use super::rollout::progress::RolloutLimits;
+use super::rollout::progress::rollback::Rendered;
 use super::rollout::{self, TemplateWork};
 use super::state::{ClusterState, losses};
 use super::workloads::{self, SetWork};
@@ -27,8 +28,6 @@ pub struct Plan {
     /// When to plan again even if nothing has changed, in Unix seconds.
     pub wake_at: Option<i64>,
     pub measure: Option<Measure>,
-    /// In a rollback or under an invalid spec, the snapshot with the earlier one. The actions render their objects from it.
-    pub basis: Option<Box<Snapshot>>,
 }
 
 /// What the stages that follow the spec hand to those that come after them.
@@ -66,13 +65,12 @@ pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
         deletion::plan(&state, &mut out);
         (Work::default(), state.stored_turn().cloned())
     } else {
-        live_cluster(&state, last_valid.iter().find_map(|it| it.desired.as_ref().as_ref().ok()), &mut out)
+        live_cluster(&state, last_valid.as_ref(), &mut out)
     };
-    let plan = conclude(&state, out, work, turn);
-    Plan { basis: basis.or(last_valid), ..plan }
+    conclude(&state, out, work, turn)
 }
 
-fn live_cluster(state: &ClusterState, last_valid: Option<&Desired>, out: &mut PlanBuilder) -> (Work, Option<Turn>) {
+fn live_cluster(state: &ClusterState, last_valid: Option<&Rendered>, out: &mut PlanBuilder) -> (Work, Option<Turn>) {
     let notes = look_after_pods(state, out);
     let desired = state.snapshot.desired.as_ref().as_ref();
     let mistakes = desired.err().into_iter().flatten().chain(desired.into_iter().flat_map(Desired::mistakes));
@@ -129,15 +127,15 @@ fn repair(state: &ClusterState, out: &mut PlanBuilder) -> NeedsConsent {
 }
 
 /// A mistake in the spec must not cost a replica. What has to be made again is made as it last ran.
-fn repairs_only(state: &ClusterState, last_valid: Option<&Desired>, out: &mut PlanBuilder) -> Result<Work, Halt> {
+fn repairs_only(state: &ClusterState, last_valid: Option<&Rendered>, out: &mut PlanBuilder) -> Result<Work, Halt> {
     if state.has_foreign_keys() || state.sets().any(|(_, set)| !set.is_adopted()) {
         return Ok(Work::default());
     }
     workloads::services::fall_back_to_nodes(state, out);
-    let sets = last_valid.map_or_else(SetWork::default, |desired| {
+    let sets = last_valid.map_or_else(SetWork::default, |(cluster, desired)| {
         workloads::services::create_missing(state, desired, out);
         workloads::config_maps::create_missing(state, desired, out);
-        workloads::node_sets::bring_back(state, desired, out)
+        workloads::node_sets::bring_back(state, cluster, desired, out)
     });
     placement::backup::plan(state, out)?;
     let is_undoing = placement::cancel_move::plan(state, out);
@@ -195,7 +193,7 @@ fn infrastructure(state: &ClusterState, desired: &Desired, is_undoing: bool, out
 fn corrections_only(state: &ClusterState, desired: &Desired, limits: &RolloutLimits, out: &mut PlanBuilder) -> Work {
     let (templates, updates) = rollout::templates::plan(state, desired, limits, Default::default(), out);
     let consent = updates | rollout::restarts::plan(state, limits, out);
-    let sets = workloads::node_sets::bring_back(state, desired, out);
+    let sets = workloads::node_sets::bring_back(state, &state.snapshot.cluster, desired, out);
     Work { hold: Some(Hold::ForeignPlacement), sets, templates, consent, ..Work::default() }
 }
 
@@ -229,6 +227,5 @@ fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Tur
         blockers,
         wake_at,
         measure,
-        basis: None,
     }
 }

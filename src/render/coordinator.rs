@@ -25,6 +25,16 @@ pub struct WantedCoordinator {
     pub stored_revision: ConfigData,
 }
 
+/// The Deployment, and what it was rendered from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Deployment {
+    pub manifest: Value,
+    pub replicas: u32,
+    pub revision: String,
+    pub image: String,
+    pub config: String,
+}
+
 pub(super) fn coordinator(cluster: &M3DBCluster, nodes: &Config) -> Result<Option<WantedCoordinator>, Invalid> {
     let spec = &cluster.spec;
     let Some(wanted) = &spec.coordinator else { return Ok(None) };
@@ -106,7 +116,7 @@ impl WantedCoordinator {
         format!("{}{}", self.revision, certificate.unwrap_or_default())
     }
 
-    pub fn deployment(&self, cluster: &M3DBCluster, certificate: Option<&str>) -> Value {
+    pub fn deployment(&self, cluster: &M3DBCluster, certificate: Option<&str>) -> Deployment {
         let spec = &cluster.spec;
         let selector = component_labels(cluster.name(), names::COMPONENT_COORDINATOR);
         let mut marks = labelled_marks(cluster, names::COMPONENT_COORDINATOR);
@@ -127,7 +137,7 @@ impl WantedCoordinator {
             "topologySpreadConstraints": [spread(names::ZONE_LABEL), spread(names::MACHINE_LABEL)],
             "volumes": volumes.into_iter().chain(pod::certificate_volume(spec)).collect::<Value>(),
         }));
-        json!({
+        let manifest = json!({
             "apiVersion": "apps/v1",
             "kind": "Deployment",
             "metadata": object_meta(cluster, &names::coordinator_service(cluster.name()), &marks),
@@ -138,7 +148,10 @@ impl WantedCoordinator {
                 "revisionHistoryLimit": 0,
                 "template": {"metadata": {"labels": marks.labels, "annotations": marks.annotations}, "spec": pod},
             },
-        })
+        });
+        let image = spec.coordinator.iter().map(|it| it.image.as_str()).collect();
+        let (revision, config) = (self.revision(certificate), self.config_name.clone());
+        Deployment { manifest, replicas: self.replicas, revision, image, config }
     }
 }
 

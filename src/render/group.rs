@@ -8,7 +8,7 @@ use super::volume::{self, Volume};
 use super::{overrides, pod};
 use crate::api::{IsolationGroup, Spec, quantity};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct WantedGroup {
     pub spec: IsolationGroup,
     pub revision: String,

@@ -2,11 +2,11 @@
 
 pub mod backup;
 pub mod budget;
-pub mod config;
+pub(crate) mod config;
 pub mod config_map;
 pub mod coordinator;
 mod desired;
-pub mod downsampling;
+pub(crate) mod downsampling;
 pub mod group;
 pub mod job;
 mod json;
@@ -19,7 +19,7 @@ pub mod pod;
 pub mod revision;
 pub mod saved_set;
 pub mod service;
-pub mod settings;
+pub(crate) mod settings;
 pub mod stateful_set;
 pub mod volume;
 

@@ -77,7 +77,7 @@ fn without_defaults<T: Default + Serialize>(value: &T) -> Value {
     value
 }
 
-/// Every field that goes into a group's revision is taken from `from`.
+/// Every field that goes into a group's revision is taken from `from`. There is no `..`, so that a new one must be placed.
 fn with_pods_of(from: Spec, mut into: Spec) -> Spec {
     for group in &mut into.isolation_groups {
         if let Some(earlier) = from.isolation_groups.iter().find(|earlier| earlier.name == group.name) {
@@ -114,6 +114,28 @@ fn with_pods_of(from: Spec, mut into: Spec) -> Spec {
         init_volumes: from.init_volumes,
         sidecar_containers: from.sidecar_containers,
         sidecar_volumes: from.sidecar_volumes,
-        ..into
+
+        replication_factor: into.replication_factor,
+        number_of_shards: into.number_of_shards,
+        isolation_groups: into.isolation_groups,
+        namespaces: into.namespaces,
+        delete_namespaces: into.delete_namespaces,
+        topics: into.topics,
+        runtime_options: into.runtime_options,
+        zone: into.zone,
+        node_endpoint_format: into.node_endpoint_format,
+        coordinator: into.coordinator,
+        external_coordinator: into.external_coordinator,
+        session_affinity: into.session_affinity,
+        data_dir_volume_claim_template: into.data_dir_volume_claim_template,
+        retired_volumes: into.retired_volumes,
+        pod_identity_config: into.pod_identity_config,
+        rollout: into.rollout,
+        frozen: into.frozen,
+        prevent_scale_down: into.prevent_scale_down,
+        prevent_delete: into.prevent_delete,
+        keep_etcd_data_on_delete: into.keep_etcd_data_on_delete,
+        on_delete_update_strategy: into.on_delete_update_strategy,
+        parallel_pod_management: into.parallel_pod_management,
     }
 }

@@ -23,47 +23,77 @@ pub(super) fn check_pod_template(cluster: &M3DBCluster, config: &Config) -> Resu
     )
 }
 
+/// A set's pod template, and what it was rendered from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Template {
+    pub manifest: Value,
+    /// To the set itself, in the same write.
+    pub changes: MarkChanges,
+    pub group: WantedGroup,
+    /// The whole cluster's.
+    pub revision: String,
+    pub config: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NewSet {
+    pub name: String,
+    pub replicas: u32,
+    pub marks: Marks,
+    pub template: Template,
+    pub manifest: Value,
+}
+
 /// What a set that exists brings to its next template.
 pub struct Inherited<'a> {
     pub selector: &'a StringMap,
-    pub template_marks: &'a Marks,
+    pub template_marks: Marks,
     pub template_keys: Option<&'a str>,
 }
 
-pub fn template(cluster: &M3DBCluster, desired: &Desired, group: &WantedGroup, set: &str, from: Inherited) -> Value {
-    let mut marks = from.template_marks.clone();
-    marks.apply(&from.template_marks.changes_from_keys(from.template_keys, &pod_marks(cluster)));
+pub fn template(cluster: &M3DBCluster, desired: &Desired, group: &WantedGroup, set: &str, from: Inherited) -> Template {
+    let (mut marks, wanted, config) = (from.template_marks, pod_marks(cluster), &desired.config);
+    marks.apply(&marks.changes_from_keys(from.template_keys, &wanted));
     marks.labels.extend(from.selector.clone());
     marks.annotations.entry(DEFAULT_CONTAINER.into()).or_insert_with(|| set.into());
     let generated = json!({
         "metadata": {"labels": marks.labels, "annotations": marks.annotations},
-        "spec": pod::pod_spec(cluster, &group.spec, set, &desired.config.copy, desired.config.data_directory.as_deref()),
+        "spec": pod::pod_spec(cluster, &group.spec, set, &config.copy, config.data_directory.as_deref()),
     });
-    let mut template = overrides::pod(generated, &cluster.spec.pod_template, set);
-    json_patch::merge(&mut template, &json!({"metadata": {"labels": from.selector}}));
-    template
-}
-
-/// What a set records about the template that it is given.
-pub fn template_record(cluster: &M3DBCluster, desired: &Desired, group: &WantedGroup) -> MarkChanges {
-    let config = json!(desired.config.content).to_string();
-    MarkChanges::default()
+    let mut manifest = overrides::pod(generated, &cluster.spec.pod_template, set);
+    json_patch::merge(&mut manifest, &json!({"metadata": {"labels": from.selector}}));
+    let content = json!(config.content).to_string();
+    let changes = MarkChanges::default()
         .annotate(names::REVISION, Some(&group.revision))
         .annotate(names::FINGERPRINT, None)
         .annotate(names::FAILED_REFILLS, None)
-        .annotate(names::TEMPLATE_KEYS, pod_marks(cluster).spec_keys().as_deref())
-        .annotate(names::MOUNTED_CONFIG, (config.len() <= LARGEST_KEPT_CONFIG).then_some(&config))
+        .annotate(names::TEMPLATE_KEYS, wanted.spec_keys().as_deref())
+        .annotate(names::MOUNTED_CONFIG, (content.len() <= LARGEST_KEPT_CONFIG).then_some(&content));
+    Template {
+        manifest,
+        changes,
+        group: group.clone(),
+        revision: desired.revision.clone(),
+        config: config.copy.clone(),
+    }
 }
 
-pub fn stateful_set(cluster: &M3DBCluster, desired: &Desired, group: &WantedGroup, name: &str, replicas: u32) -> Value {
+pub fn stateful_set(
+    cluster: &M3DBCluster,
+    desired: &Desired,
+    group: &WantedGroup,
+    name: &str,
+    replicas: u32,
+) -> NewSet {
     let selector = set_labels(cluster.name(), name, &group.spec.name);
+    let nothing = Inherited { selector: &selector, template_marks: Marks::default(), template_keys: None };
+    let template = template(cluster, desired, group, name, nothing);
     let mut marks = desired.set_marks.clone();
     marks.labels.extend(selector.clone());
-    marks.apply(&template_record(cluster, desired, group));
+    marks.apply(&template.changes);
     let claim = volume::claim_template(&cluster.spec, &group.spec).map(|template| [template]);
     marks.annotations.extend(group.fixed.volume.iter().map(|it| (names::CLAIM_DETAILS.into(), it.details.clone())));
-    let nothing = Inherited { selector: &selector, template_marks: &Marks::default(), template_keys: None };
-    json!({
+    let manifest = json!({
         "apiVersion": "apps/v1",
         "kind": "StatefulSet",
         "metadata": object_meta(cluster, name, &marks),
@@ -73,8 +103,16 @@ pub fn stateful_set(cluster: &M3DBCluster, desired: &Desired, group: &WantedGrou
             "podManagementPolicy": if group.fixed.parallel { "Parallel" } else { "OrderedReady" },
             "updateStrategy": {"type": "OnDelete"},
             "selector": {"matchLabels": selector},
-            "template": template(cluster, desired, group, name, nothing),
+            "template": template.manifest,
             "volumeClaimTemplates": claim,
         })),
-    })
+    });
+    NewSet { name: name.into(), replicas, marks, template, manifest }
+}
+
+impl Template {
+    /// What makes it differ from the last when nothing else does.
+    pub fn restarts(&self) -> Option<&str> {
+        self.manifest["metadata"]["annotations"][names::RESTARTS].as_str()
+    }
 }

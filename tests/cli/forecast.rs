@@ -38,11 +38,11 @@ pub fn running() -> Snapshot {
     to_the_end(nothing_yet()).end
 }
 
-pub fn retention(period: &str) -> Value {
+fn retention(period: &str) -> Value {
     json!({"namespaces": [{"name": "metrics", "options": {"retentionOptions": {"retentionPeriod": period}}}]})
 }
 
-pub fn with_retention(period: &str) -> Snapshot {
+fn with_retention(period: &str) -> Snapshot {
     to_the_end(with_spec(&nothing_yet(), retention(period))).end
 }
 

@@ -4,9 +4,9 @@ mod day_two;
 mod files;
 mod forecast;
 mod habits;
+mod manual;
 mod redaction;
 mod rendered;
-mod verdicts;
 
 use std::io::Write;
 use std::process::{Command, Stdio};

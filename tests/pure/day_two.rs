@@ -14,7 +14,7 @@ use crate::rollouts::cluster;
 
 fn rendered(cluster: &M3DBCluster) -> (Desired, Value) {
     let desired = desired(cluster, None).unwrap();
-    let set = stateful_set(cluster, &desired, &desired.groups[0], "db-rep0", 1);
+    let set = stateful_set(cluster, &desired, &desired.groups[0], "db-rep0", 1).manifest;
     (desired, set["spec"]["template"].clone())
 }
 

@@ -1,7 +1,10 @@
 //! Every field of the spec is applied or refused: none is taken and then ignored under a true Ready.
 
-use m3db_operator::api::M3DBCluster;
+use m3db_operator::api::{M3DBCluster, names};
 use m3db_operator::plan::{Snapshot, plan};
+use m3db_operator::render::revision::Revision;
+use m3db_operator::render::stateful_set::stateful_set;
+use m3db_operator::render::{self, legacy};
 use serde_json::{Value, json};
 
 use crate::settled::{edited, running};
@@ -20,6 +23,10 @@ const POLICIES: &[&str] = &[
     ".retiredVolumes",
     ".rollout.",
 ];
+/// They shape the pod, and cannot be added or changed later.
+const FIXED: [&str; 3] = [".dataDirVolumeClaimTemplate", ".isolationGroups[].name", ".zone"];
+/// 0.14 ignores the first, and has the second in a ConfigMap that its pods keep.
+const LEFT_FOR_THE_NEXT_UPDATE: [&str; 2] = [".podMetadata.labels", ".etcdEndpoints[]"];
 /// They come along when a whole claim is pasted, and ask for nothing.
 const PASTED: [&str; 3] = ["apiVersion", "kind", "status"];
 
@@ -65,11 +72,46 @@ fn is_ignored(cluster: &Snapshot, field: Value) -> bool {
     plan.actions.is_empty() && plan.blockers.is_empty()
 }
 
-#[test]
-fn every_field_is_applied_or_refused() {
+fn every_field() -> Vec<(String, Value)> {
     let crd = json!(m3db_operator::api::crd::crd());
     let all = variants(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]);
     assert!(all.len() > 100, "{}", all.len());
+    all
+}
+
+#[test]
+fn a_field_that_shapes_the_pod_is_an_update_that_adoption_notices_and_a_rollback_undoes() {
+    let pod = |cluster: &M3DBCluster| {
+        let desired = render::desired(cluster, None).ok()?;
+        let template = stateful_set(cluster, &desired, &desired.groups[0], "metrics-rep0", 1).template;
+        Some((template.manifest, template.group.revision))
+    };
+    let before = crate::cluster(json!({}));
+    let (template, revision) = pod(&before).unwrap();
+    let mut as_of_0_14 = template.clone();
+    as_of_0_14["spec"]["affinity"].take();
+    as_of_0_14["spec"]["volumes"][2]["configMap"]["name"] = names::config_map("metrics").into();
+    let is_adopted_as_is =
+        |it: &M3DBCluster| legacy::follows_spec(&as_of_0_14, it, &it.spec.isolation_groups[0], "metrics-rep0");
+    assert!(is_adopted_as_is(&before));
+    let mut shaping = 0;
+    for (path, field) in every_field().into_iter().filter(|(path, _)| !FIXED.iter().any(|it| path.starts_with(it))) {
+        let mut whole = json!(before);
+        merge(&mut whole["spec"], field);
+        let Ok(after) = serde_json::from_value::<M3DBCluster>(whole) else { continue };
+        let Some((_, edited)) = pod(&after).filter(|(edited, _)| *edited != template) else { continue };
+        assert_ne!(edited, revision, "{path} is missing from the revision");
+        assert!(!is_adopted_as_is(&after) || LEFT_FOR_THE_NEXT_UPDATE.contains(&&*path), "adoption overlooks {path}");
+        let undone = M3DBCluster { spec: Revision::of(&before.spec, None).restore(&after.spec), ..after };
+        assert_eq!(pod(&undone).unwrap().0, template, "a rollback leaves {path}");
+        shaping += 1;
+    }
+    assert!(shaping > 20, "{shaping}");
+}
+
+#[test]
+fn every_field_is_applied_or_refused() {
+    let all = every_field();
     let cluster = running(json!({"parallelPodManagement": true}));
     let mut ignored: Vec<_> =
         all.into_iter().filter(|(_, it)| is_ignored(&cluster, it.clone())).map(|it| it.0).collect();

@@ -8,6 +8,7 @@ use m3db_operator::api::{
     ClaimTemplate, Coordinator, IsolationGroup, Namespace, NamespaceOptions, PodIdentityConfig, RetentionOptions,
     RetiredVolumes, Spec,
 };
+use m3db_operator::render::stateful_set::Template;
 
 use crate::policy::Policy;
 
@@ -101,6 +102,10 @@ impl Release {
 
     pub fn is_good(self) -> bool {
         matches!(self, Self::Good(_))
+    }
+
+    pub fn of_template(template: &Template) -> Self {
+        Self::of(template.manifest["spec"]["containers"][0]["image"].as_str().unwrap_or_default())
     }
 
     fn image(self) -> String {

@@ -11,6 +11,7 @@ use m3db_operator::plan::view::Meta;
 use m3db_operator::plan::{self, Action, Backend, Health, Kind, Plan, Refusal, Snapshot, TURN_USABLE_SECONDS, Target};
 
 use crate::checker::Violation;
+use crate::manifest::CLUSTER;
 use crate::simulation::Stage;
 use crate::world::{Failure, Source, World};
 
@@ -331,7 +332,6 @@ impl Operator {
         if !round.has_work() {
             return self.sleep(world, Some(&round));
         }
-        let snapshot = plan.basis.map_or(snapshot, |basis| *basis);
         self.phase = Phase::Writing(Pass { snapshot, began, round, status: plan.status, outcomes: Vec::new() }.into());
     }
 
@@ -391,14 +391,10 @@ impl Operator {
         }
         let (kind, name) = match (action, target(action)) {
             (Action::SaveSet { .. }, _) => return self.deliver(world, Source::Configs),
-            (_, Some(target)) => (target.kind, target.name.as_str()),
-            (Action::CreateConfig { name, .. }, _) => (Kind::Config, name.as_str()),
-            (Action::CreateService(service), _) => (Kind::Service, service.name.as_str()),
+            (_, Some(target)) => (target.kind, target.name.clone()),
+            (Action::Create(object), _) => object.identify(CLUSTER),
             (Action::SaveTopology { .. }, _) => return self.deliver(world, Source::Configs),
-            (Action::CreateSet { name, .. } | Action::RestoreSet(name), _) => (Kind::Set, name.as_str()),
-            (Action::CreateBudget(_) | Action::CreateCoordinatorBudget, _) => (Kind::Budget, ""),
-            (Action::CreateCoordinators, _) => (Kind::Deployment, ""),
-            (Action::AddFinalizer | Action::Finalize(_), _) => (Kind::Cluster, ""),
+            (Action::AddFinalizer | Action::Finalize(_), _) => (Kind::Cluster, String::new()),
             _ => return self.deliver(world, Source::Topology),
         };
         let mut fresh = world.blank_snapshot(self.cache.operator.clone());
@@ -406,11 +402,11 @@ impl Operator {
         let (cached, fresh) = (&mut self.cache.objects, fresh.objects);
         match kind {
             Kind::Cluster | Kind::Budget | Kind::Deployment => self.deliver(world, Source::of(kind)),
-            Kind::Set => put(&mut cached.sets, fresh.sets, name, |it| &it.meta),
-            Kind::Pod => put(&mut cached.pods, fresh.pods, name, |it| &it.meta),
-            Kind::Claim => put(&mut cached.claims, fresh.claims, name, |it| &it.meta),
-            Kind::Service => put(&mut cached.services, fresh.services, name, |it| &it.meta),
-            Kind::Config => put(&mut cached.configs, fresh.configs, name, |it| &it.meta),
+            Kind::Set => put(&mut cached.sets, fresh.sets, &name, |it| &it.meta),
+            Kind::Pod => put(&mut cached.pods, fresh.pods, &name, |it| &it.meta),
+            Kind::Claim => put(&mut cached.claims, fresh.claims, &name, |it| &it.meta),
+            Kind::Service => put(&mut cached.services, fresh.services, &name, |it| &it.meta),
+            Kind::Config => put(&mut cached.configs, fresh.configs, &name, |it| &it.meta),
         }
     }
 

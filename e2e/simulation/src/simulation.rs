@@ -80,6 +80,9 @@ impl Stage {
     }
 
     pub fn write(&mut self, action: &Action, from: &Snapshot, began: u64) -> Result<Result<(), Failure>, Violation> {
+        if self.world.undoes(action) {
+            return Ok(Ok(()));
+        }
         let verdict = self.checker.judge(&self.world, action, from, began);
         let outcome = self.world.write(action, from);
         if outcome.is_ok() {
@@ -189,6 +192,11 @@ impl Simulation {
 
     pub fn status(&self) -> Option<&Status> {
         self.stage.world.cluster.status.as_ref().filter(|_| !self.stage.world.is_gone)
+    }
+
+    /// All that can be read just now.
+    pub fn snapshot(&self) -> Snapshot {
+        self.stage.world.whole_snapshot("kubectl-m3db".into())
     }
 
     pub fn now(&self) -> i64 {

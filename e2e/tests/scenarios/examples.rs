@@ -61,3 +61,20 @@ fn a_cluster_goes_with_its_namespace_although_its_etcd_went_first() {
         inner.kubectl(&["delete", "namespace", inner.namespace(), "--timeout=5m"]).await.map(drop)
     });
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn the_manuals_edits_are_ones_that_kubernetes_takes() {
+    scenario(async |lab| {
+        lab.apply(&Manifest::new("metrics").unschedulable()).await?;
+        let edits = "grep -rhE '^ *kubectl (annotate|patch|delete) (m3dbcluster|pvc)' docs";
+        let edits = e2e::run("sh", &["-c", edits], "").await?;
+        assert!(edits.lines().count() > 4, "{edits}");
+        for line in edits.lines() {
+            let (verb, rest) = line.trim().trim_start_matches("kubectl ").split_once(' ').context("no verb")?;
+            let dry = format!("kubectl {verb} --namespace {} --dry-run=server {rest}", lab.namespace());
+            e2e::run("sh", &["-c", &dry], "").await?;
+        }
+        Ok(())
+    });
+}

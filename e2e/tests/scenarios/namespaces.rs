@@ -3,7 +3,7 @@
 use e2e::prelude::*;
 use e2e::{Sample, Series};
 
-use crate::faults::{A0, A1, folder_of, release};
+use crate::faults::{A0, A1, folder_of};
 use crate::plugin::expect;
 
 const HOUR: u64 = 3_600_000_000_000;
@@ -106,47 +106,6 @@ fn are_added_edited_and_deleted_as_m3_allows() {
         cluster.wait_ready().await?;
         assert_ne!(cluster.each_pod(Pod::uid).await?, uids, "the node still has the old retention");
         sample.is_whole().await
-    });
-}
-
-#[test]
-#[ignore = "needs the lab"]
-fn wait_for_a_move_and_for_a_rollout() {
-    scenario(async |lab| {
-        let slow_moves = json!({"envVars": [{"name": "STAND_IN_MARK_DELAY_MS", "value": "4000"}]});
-        let cluster = lab.create(&Manifest::new("metrics").sizes(&[1]).spec(slow_moves)).await?;
-        let added = [namespace("after-move", "2h", "2h"), namespace("after-rollout", "2h", "2h")];
-
-        cluster.resize(&[2]).await?;
-        eventually("the move to begin", async || {
-            ensure!(cluster.placement().await?.instances.len() == 2, "the new node is no member");
-            Ok(())
-        })
-        .await?;
-        list(&cluster, &added[..1]).await?;
-        eventually("the namespace", async || {
-            ensure!(stored(&cluster, "after-move").await?.is_object(), "M3 lacks it");
-            Ok(())
-        })
-        .await?;
-        assert!(cluster.placement().await?.is_settled(), "a namespace was added during a move");
-        cluster.wait_ready().await?;
-
-        let hold = ["sh", "-c", "trap exit TERM; until [ -e /tmp/go ]; do sleep 0.2; done"];
-        cluster.patch(json!({"initContainers": [{"name": "hold", "image": IMAGE, "command": hold}]})).await?;
-        cluster.wait_reason("Ready", "UpdatePending").await?;
-        cluster.annotate("update=enabled").await?;
-        let one_is_replaced = |status: &Value| (status["rollout"]["updated"] == 1).then_some(());
-        cluster.wait_status("the first pod is replaced", one_is_replaced).await?;
-        list(&cluster, &added).await?;
-        cluster.wait_blocker_naming("NoRolloutUnderWay", &["spec.namespaces"]).await?;
-        assert!(stored(&cluster, "after-rollout").await?.is_null(), "a namespace was added during a rollout");
-
-        release(lab, "metrics-rep0-1").await?;
-        release(lab, "metrics-rep0-0").await?;
-        let status = cluster.wait_ready().await?;
-        assert_eq!(find(&status["namespaces"], "name", "after-rollout")["ready"], true);
-        Ok(())
     });
 }
 

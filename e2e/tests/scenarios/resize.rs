@@ -31,32 +31,6 @@ fn growing_after_a_shrink_serves_whole_data() {
 
 #[test]
 #[ignore = "needs the lab"]
-fn prevent_scale_down_holds_a_shrink() {
-    scenario(async |lab| {
-        let spec = json!({"preventScaleDown": true, "retiredVolumes": "Delete"});
-        let cluster = lab.create(&Manifest::new("metrics").sizes(&[2, 1, 1]).spec(spec)).await?;
-        let mut monitor = cluster.monitor().await?;
-
-        cluster.resize(&[1, 1, 1]).await?;
-        cluster.wait_reason("Stalled", "ScaleDownPrevented").await?;
-        let blocker = cluster.wait_blocker("ScaleDownAllowed").await?;
-        assert!(blocker.to_string().contains("preventScaleDown"), "{blocker}");
-        assert!(monitor.audit().await?.is_quiet());
-        assert_eq!(lab.get(Kind::StatefulSet, "metrics-rep0").await?["spec"]["replicas"], 2);
-
-        cluster.patch(json!({"preventScaleDown": false})).await?;
-        cluster.wait_ready().await?;
-        assert_eq!(monitor.finish().await?.changes, [Change::of(&[], &[SECOND])]);
-        eventually("the retired claim to go", async || {
-            ensure!(lab.api(Kind::Claim).get_opt(SECOND_CLAIM).await?.is_none(), "it is still there");
-            Ok(())
-        })
-        .await
-    });
-}
-
-#[test]
-#[ignore = "needs the lab"]
 fn frozen_holds_every_change_but_gives_pods_their_identity() {
     scenario(async |lab| {
         let cluster = lab.create(&Manifest::new("metrics")).await?;

@@ -48,12 +48,12 @@ fn objects(cluster: &M3DBCluster, desired: &Desired) -> Vec<Value> {
     objects.extend(desired.services.iter().map(|wanted| service::service(cluster, wanted)));
     for (index, group) in desired.groups.iter().enumerate() {
         let set = names::stateful_set(name, index);
-        objects.push(stateful_set::stateful_set(cluster, desired, group, &set, group.spec.size()));
+        objects.push(stateful_set::stateful_set(cluster, desired, group, &set, group.spec.size()).manifest);
     }
     objects.push(Budget::Open(desired.groups.iter().map(|group| group.spec.size()).sum()).object(cluster));
     if let Some(wanted) = desired.coordinators() {
         objects.push(config_map(cluster, &wanted.config_name, &wanted.config));
-        objects.extend([wanted.deployment(cluster, None), coordinator::budget(cluster)]);
+        objects.extend([wanted.deployment(cluster, None).manifest, coordinator::budget(cluster)]);
     }
     for object in &mut objects {
         // Its owner has no UID yet.

@@ -3,7 +3,7 @@
 use crate::api::{Gate, Turn, names};
 use crate::plan::gates;
 use crate::plan::input::view::BudgetView;
-use crate::plan::output::{Action, Blocked, Kind, PlanBuilder, Purpose, Verdict, delete};
+use crate::plan::output::{Action, Blocked, Kind, Object, PlanBuilder, Purpose, Verdict, delete};
 use crate::plan::state::{ClusterState, Group, budget};
 use crate::render::budget::Budget;
 use crate::render::metadata::MarkChanges;
@@ -23,7 +23,7 @@ pub fn plan(state: &ClusterState, turn: Option<&Turn>, is_recreating_sets: bool,
     }
     let wanted = wanted(state, have, turn, is_recreating_sets);
     match have {
-        None if may_change && state.was_initialised => out.act(Action::CreateBudget(wanted)),
+        None if may_change && state.was_initialised => out.act(Action::Create(Object::Budget(wanted))),
         Some(have) if have.shape.as_ref() != Some(&wanted) => {
             // A seal ends only once the sets are back, which a cache can claim too early.
             let loosens = wanted != Budget::Sealed && (wanted != Budget::Closed || have.shape == Some(Budget::Sealed));

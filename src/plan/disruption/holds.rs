@@ -1,7 +1,7 @@
 //! What holds back work that its own gates allow.
 
 use crate::api::Gate;
-use crate::plan::output::{Action, Blocked, Disruption, PlanBuilder, Proposal, Purpose, frozen};
+use crate::plan::output::{Action, Blocked, Disruption, Object, PlanBuilder, Proposal, Purpose, frozen};
 use crate::plan::state::{ClusterState, dedicated};
 
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ fn freeze(state: &ClusterState, awaits_config: bool, out: &mut PlanBuilder) {
     let held: Vec<_> = work.actions.extract_if(.., |action| !is_kept(action)).collect();
     let proposed = work.proposals.drain(..).flat_map(|proposal| proposal.actions);
     let is_missed = |action: &Action| match action {
-        Action::CreateConfig { name, .. } => {
+        Action::Create(Object::Config { name, .. }) => {
             awaits_config || state.snapshot.objects.pods.iter().any(|pod| pod.config == *name)
         }
         Action::AddFinalizer => true,

@@ -7,7 +7,8 @@ mod writes;
 use serde::Serialize;
 
 use super::database::retention;
-use super::{Action, Blocked, Kind, Plan, Snapshot, plan};
+use super::workloads::node_sets::HAS_SHRUNK;
+use super::{Action, Blocked, Kind, Object, Plan, Snapshot, plan};
 use crate::api::{Gate, Steering, StepKind, duration, names};
 use world::World;
 
@@ -63,7 +64,7 @@ pub fn forecast(snapshot: Snapshot) -> Forecast {
         let has_news = world.store_status(&plan.status);
         let first = steps.len();
         for action in &plan.actions {
-            let shards = world.apply(action, plan.basis.as_deref());
+            let shards = world.apply(action);
             match (describe(action, shards), steps.get_mut(first..).and_then(<[Step]>::last_mut)) {
                 (Some(step), Some(last)) if step.effect == Effect::Restart && last.effect == Effect::Restart => {
                     last.pods.extend(step.pods);
@@ -135,6 +136,7 @@ fn pass_wait(world: &mut World, plan: &Plan) -> Option<Step> {
 /// `None` for bookkeeping.
 fn describe(action: &Action, shards: u32) -> Option<Step> {
     let effect = match action {
+        Action::Delete { why: HAS_SHRUNK, .. } => Effect::Delete,
         Action::Delete { target, why, .. } if target.kind == Kind::Pod => {
             let step = Step::new(Effect::Restart, format!("restart {}: {why}", target.name));
             return Some(Step { pods: vec![target.name.clone()], ..step });
@@ -150,23 +152,22 @@ fn describe(action: &Action, shards: u32) -> Option<Step> {
             Effect::Delete
         }
         Action::DeleteNamespace(_) | Action::Finalize(_) => Effect::Delete,
-        Action::CreateSet { .. }
-        | Action::CreateService(_)
+        Action::Create(Object::Set(_) | Object::Service(_) | Object::Coordinators(_))
         | Action::CreateNamespace { .. }
         | Action::InitTopic { .. }
-        | Action::CreateCoordinators
         | Action::RestoreTopology { .. }
         | Action::InitPlacement(_) => Effect::Create,
-        Action::WriteTemplate { group, changes, .. }
-            if changes.annotations.iter().any(|(key, _)| key == names::MOVE_TO_MACHINES) =>
+        Action::WriteTemplate { template, .. }
+            if template.changes.annotations.iter().any(|(key, _)| key == names::MOVE_TO_MACHINES) =>
         {
             let what = format!(
-                "move group {group} to other machines; a node whose volume cannot follow is refilled on a new one"
+                "move group {} to other machines; a node whose volume cannot follow is refilled on a new one",
+                template.group.spec.name
             );
             return Some(Step::new(Effect::Change, what));
         }
         Action::ExpandClaim { .. }
-        | Action::RestoreSet(_)
+        | Action::Create(Object::SavedSet { .. })
         | Action::UpdateCoordinators(..)
         | Action::SetConsumers { .. }
         | Action::SwitchColdWrites(_)
@@ -176,16 +177,14 @@ fn describe(action: &Action, shards: u32) -> Option<Step> {
         | Action::Mark { .. }
         | Action::Own(_)
         | Action::Delete { .. }
-        | Action::CreateConfig { .. }
+        | Action::Create(Object::Config { .. } | Object::Budget(_) | Object::CoordinatorBudget(_))
         | Action::UpdateConfig { .. }
         | Action::LeaveService(_)
-        | Action::CreateBudget(_)
         | Action::UpdateBudget { .. }
         | Action::MakeOnDelete(_)
         | Action::WriteTemplate { .. }
         | Action::SaveSet { .. }
         | Action::OrphanSet(_)
-        | Action::CreateCoordinatorBudget
         | Action::SaveTopology { .. }
         | Action::ClaimKeys { .. }
         | Action::ReadyNamespace(_)

@@ -9,11 +9,13 @@ use super::world::{World, set_of};
 use crate::api::{StringMap, last_completed, names, quantity};
 use crate::m3::placement::{Placement, ShardState};
 use crate::plan::view::{BudgetView, ConfigView, DeploymentView, Held, Meta, ServiceView, SetView};
-use crate::plan::{Action, Kind, Snapshot, Target, Topology};
+use crate::plan::{Action, CoordinatorChange, Kind, Object, Target, Topology};
 use crate::render::config_map::ConfigData;
-use crate::render::metadata::{MarkChanges, cluster_labels, component_labels, set_labels};
+use crate::render::coordinator::Deployment;
+use crate::render::metadata::{cluster_labels, component_labels, set_labels};
 use crate::render::saved_set::SavedSet;
-use crate::render::{pod, service, stateful_set};
+use crate::render::stateful_set::Template;
+use crate::render::{pod, service};
 
 /// The views of one list that have this name, for editing.
 macro_rules! named {
@@ -41,8 +43,8 @@ impl World {
         }
     }
 
-    /// Returns how many shards begin to move. `basis` is that of the action's plan.
-    pub fn apply(&mut self, action: &Action, basis: Option<&Snapshot>) -> u32 {
+    /// Returns how many shards begin to move.
+    pub fn apply(&mut self, action: &Action) -> u32 {
         let cluster = self.snapshot.cluster.clone();
         let objects = &mut self.snapshot.objects;
         match action {
@@ -54,38 +56,17 @@ impl World {
             Action::Mark { target, changes, .. } => self.edit_meta(target, |meta| meta.marks.apply(changes)),
             Action::Own(target) => self.edit_meta(target, |meta| meta.owner = Some(cluster.uid().into())),
             Action::Delete { target, .. } => self.edit_meta(target, |meta| meta.is_deleting = true),
-            Action::CreateConfig { name, content } => self.put_config(name, content),
+            Action::Create(object) => self.create(object),
             Action::UpdateConfig { target, content } => self.put_config(&target.name, content),
-            Action::CreateService(wanted) => {
-                let meta = Meta { marks: wanted.marks.clone(), ..self.new_meta(&wanted.name, StringMap::new()) };
-                self.snapshot.objects.services.push(ServiceView { meta, ..Default::default() }.into());
-                let ports: Vec<_> = wanted.ports.iter().map(|(name, number)| service::port(name, *number)).collect();
-                let switches = (wanted.headless, wanted.keeps_senders == Some(true));
-                self.update_service(&wanted.name, &wanted.selector, &ports, switches);
-            }
             Action::UpdateService { target, selector, ports, publish_unready, keeps_senders } => {
                 self.update_service(&target.name, selector, ports, (*publish_unready, *keeps_senders));
-            }
-            Action::CreateBudget(budget) => {
-                let meta = self.new_meta(&names::node_service(cluster.name()), cluster_labels(cluster.name()));
-                let view = BudgetView { meta, shape: Some(budget.clone()), ..Default::default() };
-                self.snapshot.objects.budgets.push(view.into());
             }
             Action::UpdateBudget { target, budget, .. } => {
                 named!(objects.budgets, &target.name).for_each(|it| it.shape = Some(budget.clone()));
             }
-            Action::CreateSet { name, group, replicas } => {
-                let selector = set_labels(cluster.name(), name, group);
-                let meta = self.new_meta(name, selector.clone());
-                let set = SetView { meta, replicas: *replicas, is_on_delete: true, selector, ..Default::default() };
-                self.snapshot.objects.sets.push(set.into());
-                self.write_template(name, group, &MarkChanges::default(), None, basis);
-            }
             Action::ScaleSet { target, to, .. } => named!(objects.sets, &target.name).for_each(|it| it.replicas = *to),
             Action::MakeOnDelete(target) => named!(objects.sets, &target.name).for_each(|it| it.is_on_delete = true),
-            Action::WriteTemplate { target, group, changes, restarts } => {
-                self.write_template(&target.name, group, changes, restarts.as_deref(), basis);
-            }
+            Action::WriteTemplate { target, template } => self.write_template(&target.name, template),
             Action::ExpandClaim { target, size } => {
                 for claim in named!(objects.claims, &target.name) {
                     (claim.requested, claim.capacity) = (quantity::millis(size), quantity::millis(size));
@@ -101,37 +82,13 @@ impl World {
                 self.hold(&format!("{}{}", names::SAVED_PREFIX, target.name), Held::Set(Some(saved)));
             }
             Action::OrphanSet(target) => objects.sets.retain(|set| set.meta.name != target.name),
-            Action::RestoreSet(name) => {
-                let mut set = self.saved_sets.iter().rfind(|it| it.meta.name == *name).cloned().unwrap_or_default();
-                Arc::make_mut(&mut set).meta.uid = self.new_meta(name, Default::default()).uid;
-                self.snapshot.objects.sets.push(set);
-            }
-            Action::CreateCoordinators | Action::UpdateCoordinators(..) => {
+            Action::UpdateCoordinators(_, CoordinatorChange::Template(wanted)) => self.roll_coordinators(wanted),
+            Action::UpdateCoordinators(target, change) => {
                 objects.coordinators.clear();
-                let wanted = self.snapshot.desired.iter().find_map(|desired| desired.coordinators().cloned());
-                let Some((wanted, spec)) = wanted.zip(cluster.spec.coordinator.as_ref()) else { return 0 };
-                let view = DeploymentView {
-                    meta: self.new_meta(
-                        &names::coordinator_service(cluster.name()),
-                        component_labels(cluster.name(), names::COMPONENT_COORDINATOR),
-                    ),
-                    replicas: wanted.replicas,
-                    available: wanted.replicas,
-                    updated: wanted.replicas,
-                    restarted_for: None,
-                    revision: wanted.revision(self.snapshot.certificate_digest()),
-                    image: spec.image.clone(),
-                    config: wanted.config_name.clone(),
-                    is_rolled_out: true,
-                };
-                self.snapshot.objects.deployments = vec![view.into()];
-            }
-            Action::CreateCoordinatorBudget => {
-                let meta = self.new_meta(
-                    &names::coordinator_service(cluster.name()),
-                    component_labels(cluster.name(), names::COMPONENT_COORDINATOR),
-                );
-                self.snapshot.objects.budgets.push(BudgetView { meta, ..Default::default() }.into());
+                for it in named!(objects.deployments, &target.name) {
+                    it.replicas = if let CoordinatorChange::Replicas(count) = change { *count } else { it.replicas };
+                    (it.available, it.updated, it.is_rolled_out) = (it.replicas, it.replicas, true);
+                }
             }
             Action::SaveTopology { backup, .. } => {
                 self.hold(&names::backup(cluster.name()), Held::Backup(Ok(backup.clone())))
@@ -167,6 +124,70 @@ impl World {
         0
     }
 
+    fn create(&mut self, object: &Object) {
+        let cluster = self.snapshot.cluster.clone();
+        let (_, name) = object.identify(cluster.name());
+        match object {
+            Object::Config { content, .. } => self.put_config(&name, content),
+            Object::Service(wanted) => {
+                let meta = Meta { marks: wanted.marks.clone(), ..self.new_meta(&name, StringMap::new()) };
+                self.snapshot.objects.services.push(ServiceView { meta, ..Default::default() }.into());
+                let ports: Vec<_> = wanted.ports.iter().map(|(name, number)| service::port(name, *number)).collect();
+                self.update_service(
+                    &name,
+                    &wanted.selector,
+                    &ports,
+                    (wanted.headless, wanted.keeps_senders == Some(true)),
+                );
+            }
+            Object::Budget(budget) => {
+                let meta = self.new_meta(&name, cluster_labels(cluster.name()));
+                let view = BudgetView { meta, shape: Some(budget.clone()), ..Default::default() };
+                self.snapshot.objects.budgets.push(view.into());
+            }
+            Object::Set(new) => {
+                let selector = set_labels(cluster.name(), &name, &new.template.group.spec.name);
+                let meta = self.new_meta(&name, selector.clone());
+                let set = SetView { meta, replicas: new.replicas, is_on_delete: true, selector, ..Default::default() };
+                self.snapshot.objects.sets.push(set.into());
+                self.write_template(&name, &new.template);
+            }
+            Object::SavedSet { .. } => {
+                let mut set = self.saved_sets.iter().rfind(|it| it.meta.name == name).cloned().unwrap_or_default();
+                Arc::make_mut(&mut set).meta.uid = self.new_meta(&name, Default::default()).uid;
+                self.snapshot.objects.sets.push(set);
+            }
+            Object::Coordinators(wanted) => self.roll_coordinators(wanted),
+            Object::CoordinatorBudget(_) => {
+                let meta = self.coordinator_meta();
+                self.snapshot.objects.budgets.push(BudgetView { meta, ..Default::default() }.into());
+            }
+        }
+    }
+
+    fn coordinator_meta(&mut self) -> Meta {
+        let cluster = self.snapshot.cluster.name().to_owned();
+        self.new_meta(&names::coordinator_service(&cluster), component_labels(&cluster, names::COMPONENT_COORDINATOR))
+    }
+
+    fn roll_coordinators(&mut self, wanted: &Deployment) {
+        let Deployment { replicas, revision, image, config, .. } = wanted.clone();
+        let (meta, available, updated) = (self.coordinator_meta(), replicas, replicas);
+        let view = DeploymentView {
+            meta,
+            replicas,
+            available,
+            updated,
+            restarted_for: None,
+            revision,
+            image,
+            config,
+            is_rolled_out: true,
+        };
+        self.snapshot.objects.coordinators.clear();
+        self.snapshot.objects.deployments = vec![view.into()];
+    }
+
     fn put_config(&mut self, name: &str, content: &ConfigData) {
         let meta = self.new_meta(name, StringMap::new());
         let revision = name.starts_with(names::REVISION_PREFIX).then(|| content.clone());
@@ -182,22 +203,13 @@ impl World {
         }
     }
 
-    fn write_template(
-        &mut self,
-        name: &str,
-        group: &str,
-        changes: &MarkChanges,
-        restarts: Option<&str>,
-        basis: Option<&Snapshot>,
-    ) {
-        let from = basis.unwrap_or(&self.snapshot);
-        let (cluster, desired) = (from.cluster.clone(), from.desired.clone());
-        let Ok(desired) = desired.as_ref() else { return };
-        let Some(wanted) = desired.groups.iter().find(|wanted| wanted.spec.name == group) else { return };
+    fn write_template(&mut self, name: &str, template: &Template) {
+        let (wanted, cluster) = (&template.group, self.snapshot.cluster.clone());
         let proven = cluster.status.as_ref().and_then(|status| last_completed(&status.history));
-        let is_return = restarts.is_none() && proven.is_some_and(|entry| entry.revision == desired.revision);
         let objects = &mut self.snapshot.objects;
         for set in named!(objects.sets, name) {
+            let restarts = template.restarts().filter(|it| Some(*it) != set.template_marks.annotation(names::RESTARTS));
+            let is_return = restarts.is_none() && proven.is_some_and(|entry| entry.revision == template.revision);
             let is_same = restarts.is_none()
                 && !set.was_edited_by_hand()
                 && set.has_current_defaults()
@@ -215,9 +227,8 @@ impl World {
                 (set.fixed, set.volume_size) = (wanted.fixed.clone(), wanted.volume_size.clone());
             }
             set.node_affinity.clone_from(&wanted.node_affinity);
-            set.meta.marks.apply(&stateful_set::template_record(&cluster, desired, wanted));
-            set.meta.marks.apply(changes);
-            (set.fingerprint, set.config) = (wanted.revision.clone(), desired.config.copy.clone());
+            set.meta.marks.apply(&template.changes);
+            (set.fingerprint, set.config) = (wanted.revision.clone(), template.config.clone());
             (set.generation, set.has_volume_check, set.legacy_template) = (set.generation + 1, true, None);
             (set.defaults, set.restarts_on_request) = (pod::DEFAULTS, set.fixed.volume.is_none());
             self.snapshot.warnings.remove(&set.meta.uid);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::object::Object;
 use super::target::Target;
 use crate::api::StringMap;
 use crate::m3::namespace::{Options, Update};
@@ -13,9 +14,10 @@ use crate::m3::topic::Consumer;
 use crate::render::backup::Backup;
 use crate::render::budget::Budget;
 use crate::render::config_map::ConfigData;
+use crate::render::coordinator::Deployment;
 use crate::render::group::FixedSettings;
 use crate::render::metadata::MarkChanges;
-use crate::render::service::WantedService;
+use crate::render::stateful_set::Template;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -37,15 +39,11 @@ pub enum Action {
         at_once: bool,
     },
 
-    CreateConfig {
-        name: String,
-        content: ConfigData,
-    },
+    Create(Object),
     UpdateConfig {
         target: Target,
         content: ConfigData,
     },
-    CreateService(WantedService),
     UpdateService {
         target: Target,
         selector: StringMap,
@@ -55,30 +53,21 @@ pub enum Action {
     },
     /// Marks a pod unready, ahead of its kubelet.
     LeaveService(Target),
-    CreateBudget(Budget),
     UpdateBudget {
         target: Target,
         budget: Budget,
         loosens: bool,
     },
 
-    CreateSet {
-        name: String,
-        group: String,
-        replicas: u32,
-    },
     ScaleSet {
         target: Target,
         from: u32,
         to: u32,
     },
     MakeOnDelete(Target),
-    /// Gives a set the spec's template. `restarts`, if given, goes into it so that it differs from the last.
     WriteTemplate {
         target: Target,
-        group: String,
-        changes: MarkChanges,
-        restarts: Option<String>,
+        template: Box<Template>,
     },
 
     ExpandClaim {
@@ -93,12 +82,8 @@ pub enum Action {
     },
     /// Deletes a set, and leaves its pods.
     OrphanSet(Target),
-    /// Creates the set of this name from what was stored.
-    RestoreSet(String),
 
-    CreateCoordinators,
     UpdateCoordinators(Target, CoordinatorChange),
-    CreateCoordinatorBudget,
 
     /// Creates the copy, or updates this one.
     SaveTopology {
@@ -163,9 +148,9 @@ pub enum Action {
 }
 
 /// Each touches one part of the Deployment, so that what others have put in the rest restarts nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum CoordinatorChange {
-    Template,
+    Template(Box<Deployment>),
     Replicas(u32),
     /// For the restore at this time.
     Restart(i64),

@@ -1,6 +1,7 @@
 //! How each action is treated. Nothing here has a default, so that a new action must be placed.
 
 use super::action::{Action, Purpose};
+use super::object::Object;
 use super::target::Kind;
 use crate::api::names;
 use crate::render::budget::Budget;
@@ -47,13 +48,13 @@ impl Action {
                 Traits { has_event: changes.annotations.iter().any(|(key, _)| shown.contains(&key.as_str())), ..CHANGE }
             }
             Self::Finalize(_)
-            | Self::CreateSet { .. }
+            | Self::Create(Object::Set(_))
             | Self::ScaleSet { .. }
             | Self::WriteTemplate { .. }
             | Self::ExpandClaim { .. }
             | Self::OrphanSet(_)
-            | Self::RestoreSet(_)
-            | Self::CreateCoordinators
+            | Self::Create(Object::SavedSet { .. })
+            | Self::Create(Object::Coordinators(_))
             | Self::UpdateCoordinators(..) => CHANGE,
             Self::Delete { target, .. } => Traits {
                 needs_turn: target.kind == Kind::Pod,
@@ -67,15 +68,15 @@ impl Action {
 
             Self::Mark { purpose: Purpose::Upkeep, .. }
             | Self::AddFinalizer
-            | Self::CreateConfig { .. }
+            | Self::Create(Object::Config { .. })
             | Self::UpdateConfig { .. }
             | Self::SaveTopology { .. } => ROUTINE,
-            Self::CreateCoordinatorBudget => BUDGET,
+            Self::Create(Object::CoordinatorBudget(_)) => BUDGET,
             Self::Mark { purpose: Purpose::Identity, .. } => Traits { needs_confirmation: true, ..ROUTINE },
-            Self::CreateBudget(budget) => Traits { needs_confirmation: *budget != Budget::Closed, ..BUDGET },
+            Self::Create(Object::Budget(budget)) => Traits { needs_confirmation: *budget != Budget::Closed, ..BUDGET },
             Self::UpdateBudget { loosens, .. } => Traits { needs_confirmation: *loosens, ..BUDGET },
             Self::Own(_) | Self::MakeOnDelete(_) => Traits { has_event: true, ..ROUTINE },
-            Self::CreateService(_) => Traits { is_upkeep: false, ..ROUTINE },
+            Self::Create(Object::Service(_)) => Traits { is_upkeep: false, ..ROUTINE },
 
             Self::RestoreTopology { .. }
             | Self::InitTopic { .. }

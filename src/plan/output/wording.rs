@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::action::{Action, Cleanup, CoordinatorChange};
+use super::object::Object;
 use super::target::Kind;
 use crate::m3::HostId;
 use crate::m3::placement::Instance;
@@ -22,22 +23,22 @@ impl Action {
                 Kind::Set => "DeleteStatefulSet",
                 _ => "Delete",
             },
-            Self::CreateConfig { .. } => "CreateConfig",
+            Self::Create(Object::Config { .. }) => "CreateConfig",
             Self::UpdateConfig { .. } => "UpdateConfig",
-            Self::CreateService(_) => "CreateService",
+            Self::Create(Object::Service(_)) => "CreateService",
             Self::UpdateService { .. } => "UpdateService",
-            Self::CreateBudget(_) => "CreateBudget",
+            Self::Create(Object::Budget(_)) => "CreateBudget",
             Self::UpdateBudget { .. } => "UpdateBudget",
-            Self::CreateSet { .. } => "CreateStatefulSet",
+            Self::Create(Object::Set(_)) => "CreateStatefulSet",
             Self::ScaleSet { .. } => "ScaleStatefulSet",
             Self::MakeOnDelete(_) => "MakeOnDelete",
             Self::WriteTemplate { .. } => "UpdateStatefulSet",
             Self::ExpandClaim { .. } => "ExpandClaim",
             Self::SaveSet { .. } => "SaveStatefulSet",
             Self::OrphanSet(_) => "OrphanStatefulSet",
-            Self::RestoreSet(_) => "RestoreStatefulSet",
-            Self::CreateCoordinators | Self::UpdateCoordinators(..) => "WriteCoordinators",
-            Self::CreateCoordinatorBudget => "CreateCoordinatorBudget",
+            Self::Create(Object::SavedSet { .. }) => "RestoreStatefulSet",
+            Self::Create(Object::Coordinators(_)) | Self::UpdateCoordinators(..) => "WriteCoordinators",
+            Self::Create(Object::CoordinatorBudget(_)) => "CreateCoordinatorBudget",
             Self::SaveTopology { .. } => "SaveTopology",
             Self::RestoreTopology { .. } => "RestoreTopology",
             Self::ClaimKeys { .. } => "ClaimKeys",
@@ -75,13 +76,14 @@ impl Action {
             | Self::SaveSet { target, .. }
             | Self::OrphanSet(target)
             | Self::WriteTemplate { target, .. } => target.to_string(),
-            Self::CreateConfig { name, .. } => Kind::Config.named(name),
-            Self::CreateService(service) => Kind::Service.named(&service.name),
-            Self::CreateBudget(_) => "pdb".into(),
-            Self::CreateSet { name, .. } | Self::RestoreSet(name) => Kind::Set.named(name),
-            Self::CreateCoordinators | Self::UpdateCoordinators(..) | Self::CreateCoordinatorBudget => {
-                "spec.coordinator".into()
-            }
+            Self::Create(Object::Config { name, .. }) => Kind::Config.named(name),
+            Self::Create(Object::Service(service)) => Kind::Service.named(&service.name),
+            Self::Create(Object::Budget(_)) => "pdb".into(),
+            Self::Create(Object::Set(set)) => Kind::Set.named(&set.name),
+            Self::Create(Object::SavedSet { name, .. }) => Kind::Set.named(name),
+            Self::Create(Object::Coordinators(_))
+            | Self::UpdateCoordinators(..)
+            | Self::Create(Object::CoordinatorBudget(_)) => "spec.coordinator".into(),
             Self::SaveTopology { .. } => "the copy of the placement".into(),
             Self::RestoreTopology { .. } => "placement".into(),
             Self::ClaimKeys { .. } => "etcd".into(),
@@ -105,8 +107,9 @@ impl Action {
             // One group's refusal must not hold up another's move.
             Self::AddInstances(_) | Self::RemoveInstances(_) | Self::WritePlacement { .. } => self.to_string(),
             // A policy may refuse only a budget that allows no eviction.
-            Self::CreateBudget(budget) | Self::UpdateBudget { budget, .. } => budget_key(budget).into(),
-            Self::CreateCoordinatorBudget => "coordinator budget".into(),
+            Self::Create(Object::Budget(budget)) | Self::UpdateBudget { budget, .. } => budget_key(budget).into(),
+            Self::Create(Object::CoordinatorBudget(_)) => "coordinator budget".into(),
+            Self::WriteTemplate { target, .. } => template_key(&target.name),
             other => format!("{} {}", other.name(), other.object()),
         }
     }
@@ -114,6 +117,10 @@ impl Action {
 
 pub fn budget_key(budget: &Budget) -> &'static str {
     if matches!(budget, Budget::Open(_)) { "open budget" } else { "closed budget" }
+}
+
+pub fn template_key(set: &str) -> String {
+    format!("template of {set}")
 }
 
 pub fn is_budget_key(key: &str) -> bool {
@@ -137,20 +144,20 @@ impl fmt::Display for Action {
             Self::Mark { what, .. } => write!(f, "{object}: {what}"),
             Self::Own(_) => write!(f, "take ownership of {object}"),
             Self::Delete { why, .. } => write!(f, "delete {object}: {why}"),
-            Self::CreateConfig { .. } | Self::CreateService(_) | Self::CreateNamespace { .. } => {
+            Self::Create(Object::Config { .. }) | Self::Create(Object::Service(_)) | Self::CreateNamespace { .. } => {
                 write!(f, "create {object}")
             }
             Self::UpdateConfig { .. } | Self::UpdateService { .. } | Self::UpdateNamespace { .. } => {
                 write!(f, "bring {object} up to the spec")
             }
-            Self::CreateBudget(budget) | Self::UpdateBudget { budget, .. } => match budget {
+            Self::Create(Object::Budget(budget)) | Self::UpdateBudget { budget, .. } => match budget {
                 Budget::Open(_) => write!(f, "allow one eviction"),
                 Budget::Except(group) => write!(f, "allow evictions in group {group} alone"),
                 Budget::Closed => write!(f, "allow no eviction"),
                 Budget::Sealed => write!(f, "allow no eviction, even of a pod without a set"),
             },
-            Self::CreateSet { group, replicas, .. } => {
-                write!(f, "create {object} for group {group}, of size {replicas}")
+            Self::Create(Object::Set(set)) => {
+                write!(f, "create {object} for group {}, of size {}", set.template.group.spec.name, set.replicas)
             }
             Self::ScaleSet { from, to, .. } => write!(f, "scale {object} from {from} to {to}"),
             Self::MakeOnDelete(_) => write!(f, "set the update strategy of {object} to OnDelete"),
@@ -158,14 +165,14 @@ impl fmt::Display for Action {
             Self::ExpandClaim { size, .. } => write!(f, "expand {object} to {size}"),
             Self::SaveSet { .. } => write!(f, "save {object}, to make it again"),
             Self::OrphanSet(_) => write!(f, "delete {object}, and leave its pods running"),
-            Self::RestoreSet(_) => write!(f, "make {object} again around its pods"),
-            Self::CreateCoordinators => write!(f, "create the dedicated coordinators"),
+            Self::Create(Object::SavedSet { .. }) => write!(f, "make {object} again around its pods"),
+            Self::Create(Object::Coordinators(_)) => write!(f, "create the dedicated coordinators"),
             Self::UpdateCoordinators(_, change) => match change {
-                CoordinatorChange::Template => write!(f, "restart the coordinators with the spec, one at a time"),
+                CoordinatorChange::Template(_) => write!(f, "restart the coordinators with the spec, one at a time"),
                 CoordinatorChange::Replicas(count) => write!(f, "scale the coordinators to {count}"),
                 CoordinatorChange::Restart(_) => write!(f, "restart the coordinators, since etcd was restored"),
             },
-            Self::CreateCoordinatorBudget => write!(f, "create the coordinators' disruption budget"),
+            Self::Create(Object::CoordinatorBudget(_)) => write!(f, "create the coordinators' disruption budget"),
             Self::SaveTopology { .. } => write!(f, "save a copy of the placement and the namespaces"),
             Self::RestoreTopology { .. } => write!(f, "put the placement and the namespaces back into etcd"),
             Self::ClaimKeys { .. } => write!(f, "mark the keys in etcd as this cluster's"),

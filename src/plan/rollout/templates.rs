@@ -7,7 +7,7 @@ use crate::api::{Gate, names};
 use crate::plan::gates;
 use crate::plan::input::view::SetView;
 use crate::plan::output::{
-    Action, Blocked, Disruption, Kind, NeedsConsent, PlanBuilder, Purpose, RetentionChange, Target, Verdict,
+    Blocked, Disruption, Kind, NeedsConsent, PlanBuilder, Purpose, RetentionChange, Target, Verdict,
 };
 use crate::plan::state::{ClusterState, Group, Request, defaults, sets, updates};
 use crate::plan::storage::migrate;
@@ -40,15 +40,9 @@ pub fn plan(
         return (work, consent);
     }
     let has_failed = state.stored_rollout().is_some_and(|rollout| rollout.phase.has_failed());
-    for (group, set) in
-        state.sets().filter(|(group, set)| group.wanted.is_some() && set.is_adopted() && !set.meta.is_deleting)
-    {
-        let write = |changes, restarts| Action::WriteTemplate {
-            target: Kind::Set.target(&set.meta),
-            group: group.name.into(),
-            changes,
-            restarts,
-        };
+    for (group, set) in state.sets().filter(|(_, set)| set.is_adopted() && !set.meta.is_deleting) {
+        let Some(wanted) = group.wanted else { continue };
+        let write = |changes, restarts| sets::write_template(state, desired, (wanted, set), changes, restarts);
         let is_pending = group.has_update_pending();
         let (target, is_failed_spec) = (|| Kind::Set.target(&set.meta), limits.is_known_bad && is_pending);
         match updates::group_request(state, group, set) {

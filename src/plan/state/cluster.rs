@@ -6,7 +6,7 @@ use super::group::Group;
 use super::slot::Slot;
 use crate::api::{Gate, RolloutStatus, Turn};
 use crate::m3::placement::{Instance, Placement, ShardState};
-use crate::plan::input::view::SetView;
+use crate::plan::input::view::{ConfigView, SetView};
 use crate::plan::input::{Refusal, Snapshot, Topology};
 use crate::plan::output::{Action, Blocked, Verdict};
 
@@ -59,6 +59,16 @@ impl<'a> ClusterState<'a> {
 
     pub fn sets(&self) -> impl Iterator<Item = (&Group<'a>, &'a SetView)> {
         self.groups.iter().filter_map(|group| Some((group, group.set?)))
+    }
+
+    pub fn config(&self, name: &str) -> Option<&'a ConfigView> {
+        self.snapshot.objects.configs.iter().map(AsRef::as_ref).find(|config| config.meta.name == name)
+    }
+
+    /// A user's duplicate has our labels too, but not our owner.
+    pub fn own_configs(&self) -> impl Iterator<Item = &'a ConfigView> {
+        let (all, uid) = (&self.snapshot.objects.configs, self.snapshot.cluster.uid());
+        all.iter().map(AsRef::as_ref).filter(move |config| config.meta.owner.as_deref() == Some(uid))
     }
 
     /// Whether a slot that shows no member really has none.

@@ -7,13 +7,9 @@ use super::slot::Slot;
 use crate::api::names;
 use crate::plan::input::Snapshot;
 use crate::plan::input::view::SetView;
-use crate::plan::output::{Action, Kind};
+use crate::plan::output::template_key;
 use crate::render::legacy;
 use crate::render::metadata::MarkChanges;
-
-pub fn refresh(group: &Group, set: &SetView, changes: MarkChanges) -> Action {
-    Action::WriteTemplate { target: Kind::Set.target(&set.meta), group: group.name.into(), changes, restarts: None }
-}
 
 /// Whether the set has older defaults, and writing its template would change nothing else.
 pub fn can_refresh(snapshot: &Snapshot, group: &Group) -> bool {
@@ -24,7 +20,7 @@ pub fn can_refresh(snapshot: &Snapshot, group: &Group) -> bool {
         Some(template) => legacy::follows_spec(template, &snapshot.cluster, &wanted.spec, &group.set_name),
         None => !group.has_update_pending() && !set.is_updating() && !set.was_edited_by_hand(),
     };
-    let is_refused = || snapshot.refusals.contains_key(&refresh(group, set, MarkChanges::default()).key());
+    let is_refused = || snapshot.refusals.contains_key(&template_key(&set.meta.name));
     follows_spec && !set.meta.is_deleting && !snapshot.cluster.spec.frozen && !is_refused()
 }
 

@@ -4,9 +4,13 @@ use super::cluster::ClusterState;
 use super::group::Group;
 use super::slot::Slot;
 use crate::api::names;
-use crate::plan::input::view::{ClaimView, ConfigView, Held, VolumeState};
+use crate::plan::input::view::{ClaimView, ConfigView, Held, SetView, VolumeState};
+use crate::plan::output::{Action, Kind};
 use crate::render::Desired;
+use crate::render::group::WantedGroup;
+use crate::render::metadata::MarkChanges;
 use crate::render::saved_set::SavedSet;
+use crate::render::stateful_set::{self, Inherited};
 
 pub fn saved<'a>(state: &ClusterState<'a>, group: &Group) -> Option<(&'a ConfigView, Option<&'a SavedSet>)> {
     state.snapshot.objects.configs.iter().find_map(|config| match &config.held {
@@ -31,5 +35,25 @@ pub fn staying_claims<'a>(group: &'a Group) -> impl Iterator<Item = (&'a Slot<'a
 
 /// A template may only name a config that exists.
 pub fn has_config(state: &ClusterState, desired: &Desired) -> bool {
-    state.snapshot.objects.configs.iter().any(|config| config.meta.name == desired.config.copy)
+    state.config(&desired.config.copy).is_some()
+}
+
+/// Gives a set the spec's template. `restarts`, if given, goes into it so that it differs from the last.
+pub fn write_template(
+    state: &ClusterState,
+    desired: &Desired,
+    (wanted, set): (&WantedGroup, &SetView),
+    changes: MarkChanges,
+    restarts: Option<String>,
+) -> Action {
+    let mut template_marks = set.template_marks.clone();
+    template_marks.annotations.extend(restarts.map(|count| (names::RESTARTS.into(), count)));
+    let from =
+        Inherited { selector: &set.selector, template_marks, template_keys: set.meta.annotation(names::TEMPLATE_KEYS) };
+    let mut template = stateful_set::template(&state.snapshot.cluster, desired, wanted, &set.meta.name, from);
+    let annotations = &mut template.changes.annotations;
+    annotations.extend(changes.annotations);
+    // A JSON Patch fails if it removes what is not there.
+    annotations.retain(|(key, value)| value.is_some() || set.meta.annotation(key).is_some());
+    Action::WriteTemplate { target: Kind::Set.target(&set.meta), template: template.into() }
 }

@@ -4,7 +4,7 @@
 use crate::api::{Gate, Steering, names};
 use crate::plan::gates;
 use crate::plan::input::view::{ConfigView, SetView};
-use crate::plan::output::{Action, Blocked, Kind, PlanBuilder, Purpose, delete, frozen};
+use crate::plan::output::{Action, Blocked, Kind, Object, PlanBuilder, Purpose, delete, frozen};
 use crate::plan::state::{Ask, ClusterState, Group, budget, sets};
 use crate::render::group::{FixedSettings, WantedGroup};
 use crate::render::metadata::MarkChanges;
@@ -16,10 +16,10 @@ fn remaking(group: &Group) -> Blocked {
     Blocked::waiting(Gate::ChangesApplied, group.object(), message)
 }
 
-pub fn restore(group: &Group, out: &mut PlanBuilder) {
+pub fn restore(state: &ClusterState, group: &Group, out: &mut PlanBuilder) {
     out.block(remaking(group));
-    if group.set.is_none() {
-        out.act(Action::RestoreSet(group.set_name.clone()));
+    if let (None, Some((_, Some(saved)))) = (group.set, sets::saved(state, group)) {
+        out.act(Action::Create(Object::SavedSet { name: group.set_name.clone(), manifest: saved.object.clone() }));
     }
 }
 

@@ -1,14 +1,14 @@
 //! The tier of dedicated coordinators. The Service turns to them once they are up, and away from them before they go.
 //! They hold no data and their Deployment surges, so a change needs no approval and waits for no turn.
 
+use super::ensure;
 use crate::api::{CoordinatorsStatus, Gate, HistoryEntry, Outcome, names};
 use crate::plan::gates;
 use crate::plan::input::view::{DeploymentView, FaultKind, PodView};
-use crate::plan::output::{Action, Blocked, CoordinatorChange, Kind, PlanBuilder, Purpose, delete};
+use crate::plan::output::{Action, Blocked, CoordinatorChange, Kind, Object, PlanBuilder, Purpose};
 use crate::plan::state::{BROKEN_FOR, ClusterState, dedicated, history};
 use crate::render::Desired;
-use crate::render::config_map::ConfigData;
-use crate::render::coordinator::WantedCoordinator;
+use crate::render::coordinator::{WantedCoordinator, budget};
 use crate::render::metadata::MarkChanges;
 
 /// For a plan in which this stage does not run.
@@ -31,10 +31,8 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
     let may_start = state.placement.is_some()
         && !matches!(state.snapshot.certificate, Some(Err(_)))
         && gates::inexact_rules(state, desired).is_none();
-    if dedicated::budget(state).is_none() {
-        out.act(Action::CreateCoordinatorBudget);
-    }
-    if has_config(state, &wanted.config_name, &wanted.config, out) && may_start {
+    ensure::exists(dedicated::budget(state), || Object::CoordinatorBudget(budget(&state.snapshot.cluster)), out);
+    if ensure::config_exists(state, &wanted.config_name, &wanted.config, out).is_some() && may_start {
         follow_spec(state, have, wanted, out);
     }
     if let Some(have) = current.filter(|it| it.config != wanted.config_name) {
@@ -58,10 +56,9 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
         .map_or(Outcome::Completed, |it| if it.is_stalled { Outcome::Failed } else { Outcome::InProgress });
     history::note(state, &mut history, &wanted.own_revision, &spec.image, outcome);
     let name = names::coordinator_revision(state.snapshot.cluster.name(), &wanted.own_revision);
-    has_config(state, &name, &wanted.stored_revision, out);
-    let stored = state.snapshot.objects.configs.iter().find(|it| it.meta.name == name && !it.meta.is_deleting);
+    let stored = ensure::config_exists(state, &name, &wanted.stored_revision, out);
     let damaged = stored.filter(|it| it.digest != wanted.stored_revision.digest());
-    out.act_all(damaged.map(|it| delete(Kind::Config.target(&it.meta), "it is damaged")));
+    ensure::gone(Kind::Config, damaged.map(|it| &it.meta), "it is damaged", out);
     forget_revisions(state, &history, out);
     out.block_all(blocked);
     Some(CoordinatorsStatus {
@@ -86,27 +83,17 @@ fn is_rolled_out(state: &ClusterState, have: &DeploymentView) -> bool {
 
 fn remove(state: &ClusterState, out: &mut PlanBuilder) {
     let why = "the spec has no coordinator";
-    let unused = dedicated::deployment(state).filter(|it| !it.meta.is_deleting && !dedicated::take_traffic(state));
-    out.act_all(unused.map(|it| delete(Kind::Deployment.target(&it.meta), why)));
-    out.act_all(dedicated::budget(state).map(|it| delete(Kind::Budget.target(&it.meta), why)));
+    let unused = dedicated::deployment(state).filter(|_| !dedicated::take_traffic(state));
+    ensure::gone(Kind::Deployment, unused.map(|it| &it.meta), why, out);
+    ensure::gone(Kind::Budget, dedicated::budget(state).map(|it| &it.meta), why, out);
     forget_revisions(state, &[], out);
 }
 
-/// Creates it if not.
-fn has_config(state: &ClusterState, name: &str, content: &ConfigData, out: &mut PlanBuilder) -> bool {
-    let exists = state.snapshot.objects.configs.iter().any(|config| config.meta.name == name);
-    out.act_all((!exists).then(|| Action::CreateConfig { name: name.into(), content: content.clone() }));
-    exists
-}
-
 fn forget_revisions(state: &ClusterState, history: &[HistoryEntry], out: &mut PlanBuilder) {
-    let cluster = &state.snapshot.cluster;
-    let prefix = names::coordinator_revision(cluster.name(), "");
-    for config in state.snapshot.objects.configs.iter().filter(|it| it.meta.owner.as_deref() == Some(cluster.uid())) {
-        let revision = config.meta.name.strip_prefix(&prefix).filter(|_| !config.meta.is_deleting);
-        if revision.is_some_and(|revision| history.iter().all(|entry| entry.revision != revision)) {
-            out.act(delete(Kind::Config.target(&config.meta), "its revision is not in the history"));
-        }
+    let prefix = names::coordinator_revision(state.snapshot.cluster.name(), "");
+    let is_forgotten = |revision: &str| history.iter().all(|entry| entry.revision != revision);
+    for config in state.own_configs().filter(|it| it.meta.name.strip_prefix(&prefix).is_some_and(is_forgotten)) {
+        ensure::gone(Kind::Config, Some(&config.meta), "its revision is not in the history", out);
     }
 }
 
@@ -128,11 +115,12 @@ fn is_excused(have: &DeploymentView, wanted: &WantedCoordinator) -> bool {
 }
 
 fn follow_spec(state: &ClusterState, have: Option<&DeploymentView>, wanted: &WantedCoordinator, out: &mut PlanBuilder) {
-    let Some(have) = have else { return out.act(Action::CreateCoordinators) };
+    let deployment = || wanted.deployment(&state.snapshot.cluster, state.snapshot.certificate_digest()).into();
+    let Some(have) = ensure::exists(have, || Object::Coordinators(deployment()), out) else { return };
     let target = Kind::Deployment.target(&have.meta);
     let restore = state.snapshot.cluster.restored_at().filter(|at| *at <= state.snapshot.now);
     let change = match restore.filter(|_| dedicated::have_pods_from_before_restore(state)) {
-        _ if !has_template(state, have, wanted) => CoordinatorChange::Template,
+        _ if !has_template(state, have, wanted) => CoordinatorChange::Template(deployment()),
         _ if have.replicas != wanted.replicas => CoordinatorChange::Replicas(wanted.replicas),
         Some(at) if have.restarted_for != Some(at) => CoordinatorChange::Restart(at),
         _ if stored_image(have).is_some() => return,

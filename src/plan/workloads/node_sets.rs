@@ -1,14 +1,18 @@
 //! Each group's StatefulSet: that it exists, and has room for the spec's nodes and for every member.
 
-use crate::api::{Gate, names};
+use crate::api::{Gate, M3DBCluster, names};
 use crate::plan::gates;
 use crate::plan::identity::adoption;
 use crate::plan::input::view::{SetView, VolumeState};
-use crate::plan::output::{Action, Blocked, Exemption, Kind, PlanBuilder, Purpose, delete};
+use crate::plan::output::{Action, Blocked, Exemption, Kind, Object, PlanBuilder, Purpose, delete};
 use crate::plan::state::{ClusterState, Group, Slot, sets};
 use crate::plan::storage::recreate_set;
 use crate::render::Desired;
 use crate::render::metadata::set_labels;
+use crate::render::stateful_set::stateful_set;
+
+/// Why a pod goes for good.
+pub const HAS_SHRUNK: &str = "its group has shrunk";
 
 #[derive(Default)]
 pub struct SetWork {
@@ -23,12 +27,12 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> S
     for group in &state.groups {
         let Some(wanted) = group.wanted else { continue };
         if sets::is_between_sets(state, group) {
-            recreate_set::restore(group, out);
+            recreate_set::restore(state, group, out);
             work.is_recreating = true;
             continue;
         }
         let Some(set) = group.set else {
-            create(state, desired, group, out);
+            create(state, &state.snapshot.cluster, desired, group, out);
             work.awaits_config |= !sets::has_config(state, desired);
             continue;
         };
@@ -50,7 +54,7 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> S
 }
 
 /// For when nothing else may change: only the sets whose members would otherwise have no pod.
-pub fn bring_back(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> SetWork {
+pub fn bring_back(state: &ClusterState, cluster: &M3DBCluster, desired: &Desired, out: &mut PlanBuilder) -> SetWork {
     let mut work = SetWork::default();
     // A spec that disagrees with the placement may be another cluster's, and must not start nodes in this one.
     let disagrees = gates::mismatch(state).is_some_and(|(object, _)| object != "placement");
@@ -62,10 +66,10 @@ pub fn bring_back(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder
     for group in state.groups.iter().filter(is_known).filter(|group| !has_vanished && needed(state, group) > 0) {
         match group.set {
             _ if sets::is_between_sets(state, group) => {
-                recreate_set::restore(group, out);
+                recreate_set::restore(state, group, out);
                 work.is_recreating = true;
             }
-            None => create(state, desired, group, out),
+            None => create(state, cluster, desired, group, out),
             Some(set) if set.replicas < needed(state, group) && !set.meta.is_deleting => scale(state, group, set, out),
             Some(_) => {}
         }
@@ -82,7 +86,7 @@ fn needed(state: &ClusterState, group: &Group) -> u32 {
     group.slots.iter().rfind(is_needed).map_or(0, |slot| slot.ordinal + 1)
 }
 
-fn create(state: &ClusterState, desired: &Desired, group: &Group, out: &mut PlanBuilder) {
+fn create(state: &ClusterState, cluster: &M3DBCluster, desired: &Desired, group: &Group, out: &mut PlanBuilder) {
     out.block(Blocked::waiting(Gate::PodsRunning, group.object(), format!("{} does not exist yet", group.object())));
     let needed = needed(state, group);
     // Pods that outlived their set stay until we know that they hold nothing.
@@ -107,7 +111,9 @@ fn create(state: &ClusterState, desired: &Desired, group: &Group, out: &mut Plan
     }
     let replicas = if needed > 0 { needed.max(orphans) } else { group.size().max(orphans) };
     if has_room(state, group, needed.max(orphans)..replicas, out) {
-        out.act(Action::CreateSet { name: group.set_name.clone(), group: group.name.into(), replicas });
+        let wanted = desired.groups.iter().find(|wanted| wanted.spec.name == group.name);
+        let set = wanted.map(|wanted| stateful_set(cluster, desired, wanted, &group.set_name, replicas));
+        out.act_all(set.map(|set| Action::Create(Object::Set(set.into()))));
     }
 }
 
@@ -143,7 +149,7 @@ fn scale(state: &ClusterState, group: &Group, set: &SetView, out: &mut PlanBuild
         // A budget counts every ready pod, but expects only its set's replicas: each pod beyond would admit an eviction.
         let started = || surplus().filter_map(Slot::live_pod).filter(|pod| pod.identity().is_some());
         for pod in started().filter(|_| may_go) {
-            out.act_out_of_turn(delete(Kind::Pod.target(&pod.meta), "its group has shrunk"), Exemption::HoldsNoShards);
+            out.act_out_of_turn(delete(Kind::Pod.target(&pod.meta), HAS_SHRUNK), Exemption::HoldsNoShards);
         }
         if !may_go || started().next().is_some() {
             return out.block(Blocked::waiting(

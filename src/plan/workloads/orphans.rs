@@ -1,8 +1,8 @@
 //! Objects of ours that have lost their owner, as after `--cascade=orphan` or a restore by a backup tool.
 
-use super::config_maps;
+use super::{config_maps, ensure};
 use crate::api::names;
-use crate::plan::output::{Action, Kind, PlanBuilder};
+use crate::plan::output::{Kind, PlanBuilder};
 use crate::plan::state::{ClusterState, budget, dedicated};
 use crate::render::Desired;
 
@@ -28,6 +28,5 @@ pub fn adopt(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
         .chain(configs.map(|it| (Kind::Config, &it.meta)))
         .chain(dedicated::deployment(state).map(|it| (Kind::Deployment, &it.meta)))
         .chain(budget::ours(state).into_iter().chain(dedicated::budget(state)).map(|it| (Kind::Budget, &it.meta)));
-    let orphans = children.filter(|(_, meta)| meta.owner.is_none() && !meta.is_deleting);
-    out.act_all(orphans.map(|(kind, meta)| Action::Own(kind.target(meta))));
+    children.for_each(|(kind, meta)| ensure::owned(kind, meta, out));
 }

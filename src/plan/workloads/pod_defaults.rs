@@ -31,7 +31,8 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> R
             && defaults::can_refresh(state.snapshot, group)
             && sets::has_config(state, desired)
         {
-            out.act(defaults::refresh(group, set, defaults::keeping([revision].into_iter())));
+            let changes = defaults::keeping([revision].into_iter());
+            out.act_all(group.wanted.map(|wanted| sets::write_template(state, desired, (wanted, set), changes, None)));
             outcome = Err(Halt::NewerDefaults);
         }
     }

@@ -6,9 +6,10 @@ use k8s_openapi::api::core::v1::ServicePort;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::json;
 
+use super::ensure;
 use crate::api::names;
 use crate::plan::input::view::ServiceView;
-use crate::plan::output::{Action, Kind, PlanBuilder, Purpose};
+use crate::plan::output::{Action, Kind, Object, PlanBuilder, Purpose};
 use crate::plan::state::{ClusterState, dedicated, downsampling};
 use crate::render::Desired;
 use crate::render::metadata::component_labels;
@@ -16,16 +17,16 @@ use crate::render::service::{self, WantedService};
 
 pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
     for (have, wanted) in pairs(state, desired) {
-        match have {
-            Some(service) => follow_spec(service, &wanted, out),
-            None => out.act(Action::CreateService(wanted.into_owned())),
+        if let Some(service) = ensure::exists(have, || Object::Service((*wanted).clone()), out) {
+            follow_spec(service, &wanted, out);
         }
     }
 }
 
 pub fn create_missing(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
-    let missing = pairs(state, desired).filter(|(have, _)| have.is_none());
-    out.act_all(missing.map(|(_, wanted)| Action::CreateService(wanted.into_owned())));
+    for (have, wanted) in pairs(state, desired) {
+        ensure::exists(have, || Object::Service(wanted.into_owned()), out);
+    }
 }
 
 /// Coordinators cannot be made again from an invalid spec, and every read and write would fail meanwhile.

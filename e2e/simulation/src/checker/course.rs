@@ -53,10 +53,8 @@ impl Write<'_> {
     /// Whether it renders from another spec than the one that the user had written.
     pub(super) fn is_rollback(&self) -> bool {
         let rollout = self.from.cluster.status.as_ref().and_then(|status| status.rollout.as_ref());
-        self.from
-            .desired
-            .iter()
-            .any(|it| rollout.is_some_and(|of| of.phase.is_rollback() && of.revision != it.revision))
+        matches!((self.action, rollout), (Action::WriteTemplate { template, .. }, Some(of))
+            if of.phase.is_rollback() && of.revision != template.revision)
     }
 
     pub(super) fn follows_the_course(&self) -> Verdict {

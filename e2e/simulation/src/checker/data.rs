@@ -2,11 +2,12 @@
 
 use m3db_operator::api::names;
 use m3db_operator::m3::placement::{Placement, ShardState};
-use m3db_operator::plan::{Action, Cleanup, Kind};
+use m3db_operator::plan::{Action, Cleanup, Kind, Object};
 
 use super::{Rule, Verdict, Write};
 use crate::manifest::{DAY_NANOS, FIRST_NAMESPACE, Identity, SECOND_NAMESPACE, SecondNamespace};
 use crate::world::{Member, Pod, Seat, Shards, World, each, group_of_set, members_of};
+use m3db_operator::render::stateful_set::NewSet;
 
 const RULE: Rule = Rule::NoDataGoes;
 
@@ -59,7 +60,8 @@ impl Write<'_> {
             Action::ScaleSet { target, from, to } if to < from => {
                 refuse(self.leaves_no_data_beyond(&target.name, *to, |_| true), "which takes the pod of a member")
             }
-            Action::CreateSet { name, replicas, .. } => {
+            Action::Create(Object::Set(set)) => {
+                let NewSet { name, replicas, .. } = &**set;
                 // Without etcd nothing shows a node that has just joined, and a pod that is stopping is taken already.
                 let is_taken = |pod: &Pod| !pod.view.meta.is_deleting || self.from.topology.is_ok();
                 refuse(self.leaves_no_data_beyond(name, *replicas, is_taken), "which takes the pod of a member")

@@ -1,7 +1,7 @@
 //! Guarantee 1: one group at a time.
 
 use m3db_operator::api::names;
-use m3db_operator::plan::{Action, Health, Kind};
+use m3db_operator::plan::{Action, Health, Kind, Object};
 use m3db_operator::render::budget::Budget;
 
 use super::{Checker, Rule, Verdict, Write, restarts_process};
@@ -161,7 +161,7 @@ impl Write<'_> {
         if !self.checker.was_bootstrapped(self.began) || was_overtaken_by_deletion {
             return Ok(());
         }
-        if let Action::CreateBudget(budget) | Action::UpdateBudget { budget, .. } = self.action
+        if let Action::Create(Object::Budget(budget)) | Action::UpdateBudget { budget, .. } = self.action
             && !matches!(budget, Budget::Closed | Budget::Sealed)
         {
             let spared = GROUPS.iter().position(|name| matches!(budget, Budget::Except(group) if group == name));

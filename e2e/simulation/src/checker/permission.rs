@@ -1,7 +1,7 @@
 //! The promises besides the guarantees: approval, the spec's switches, and order within a group.
 
 use m3db_operator::api::names;
-use m3db_operator::plan::{Action, Kind};
+use m3db_operator::plan::{Action, Kind, Object};
 
 use super::{Rule, Verdict, Write};
 use crate::manifest::{GROUPS, Release};
@@ -43,7 +43,7 @@ impl Write<'_> {
             Action::Delete { .. }
                 | Action::Finalize(_)
                 | Action::ScaleSet { .. }
-                | Action::CreateSet { .. }
+                | Action::Create(Object::Set(_))
                 | Action::ExpandClaim { .. }
                 | Action::OrphanSet(_)
                 | Action::RestoreTopology { .. }
@@ -75,11 +75,11 @@ impl Write<'_> {
             Action::RemoveInstances(_) => {
                 require(self.manifest_allowed(|it| !it.prevent_scale_down), "despite preventScaleDown")
             }
-            Action::WriteTemplate { target, .. } => {
+            Action::WriteTemplate { target, template } => {
                 let Some(group) = group_of_set(&target.name) else { return Ok(()) };
                 let revision =
                     self.world.sets[group].as_ref().and_then(|set| set.view.meta.annotation(names::REVISION));
-                let is_same = self.from.desired.iter().any(|it| revision == Some(&it.groups[0].revision));
+                let is_same = revision == Some(&template.group.revision);
                 require(is_same || self.has_approval(group), "without approval")
             }
             _ => Ok(()),
@@ -124,9 +124,9 @@ impl Write<'_> {
                     "which puts a new pod on a retired volume",
                 )
             }
-            Action::WriteTemplate { target, .. } => {
+            Action::WriteTemplate { target, template } => {
                 let group = group_of_set(&target.name);
-                let release = Release::of(&self.from.cluster.spec.image);
+                let release = Release::of_template(template);
                 let has_it = |group: usize| world.sets[group].as_ref().is_some_and(|set| set.release == release);
                 let was_whole = group.is_some_and(|it| self.checker.was_whole(world, it, began) && !has_it(it));
                 let has_troubled_pod =

@@ -7,7 +7,7 @@ use m3db_operator::render::budget::Budget;
 use super::{Checker, Rule, Verdict};
 use crate::manifest::{DAY_NANOS, SECOND_NAMESPACE, SecondNamespace};
 use crate::operator::Operator;
-use crate::world::{Source, World};
+use crate::world::World;
 
 const RULE: Rule = Rule::ComesToRest;
 
@@ -87,10 +87,7 @@ fn no_write_goes_to_a_dead_machine(world: &World) -> Verdict {
 
 /// Another process that has met the same refusals, an hour later, from live reads.
 fn planning_again_changes_nothing(world: &World, operator: &Operator) -> Verdict {
-    let mut snapshot = world.blank_snapshot("another".into());
-    Source::ALL.into_iter().for_each(|source| world.read(source, &mut snapshot));
-    world.probe_nodes(&mut snapshot);
-    world.probe_coordinators(&mut snapshot);
+    let mut snapshot = world.whole_snapshot("another".into());
     (snapshot.is_live, snapshot.now) = (true, world.now + 3600);
     snapshot.refusals.clone_from(operator.refusals());
     let plan = operator.without.plan(&snapshot);

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use m3db_operator::api::names;
+use m3db_operator::plan::CoordinatorChange;
 use m3db_operator::plan::view::{BudgetView, DeploymentView, Fault, FaultKind, Meta, PodView};
-use m3db_operator::plan::{CoordinatorChange, Snapshot};
-use m3db_operator::render::Desired;
+use m3db_operator::render::coordinator::Deployment;
 use m3db_operator::render::metadata::{Marks, component_labels};
 
 use super::writes::require;
@@ -109,38 +109,35 @@ impl World {
         self.new_meta(source, names::coordinator_service(CLUSTER), marks())
     }
 
-    pub(super) fn create_coordinators(&mut self, from: &Snapshot) -> Result<(), Failure> {
+    pub(super) fn create_coordinators(&mut self, wanted: &Deployment) -> Result<(), Failure> {
         require(self.coordinators.deployment.is_none())?;
         let meta = self.coordinator_meta(Source::Services);
         self.coordinators.deployment = Some(DeploymentView { meta, ..Default::default() }.into());
-        self.update_coordinators(CoordinatorChange::Template, from)
+        self.update_coordinators(&CoordinatorChange::Template(wanted.clone().into()));
+        Ok(())
     }
 
     /// Admission has every image pulled from a mirror.
-    pub(super) fn update_coordinators(&mut self, change: CoordinatorChange, from: &Snapshot) -> Result<(), Failure> {
-        let wanted = from.desired.iter().find_map(Desired::coordinators);
-        let (wanted, spec) = wanted.zip(from.cluster.spec.coordinator.as_ref()).ok_or(Failure::Conflict)?;
+    pub(super) fn update_coordinators(&mut self, change: &CoordinatorChange) {
         self.edit_deployment(|view| {
             view.is_rolled_out = false;
             match change {
-                CoordinatorChange::Replicas(count) => view.replicas = count,
-                CoordinatorChange::Restart(at) => view.restarted_for = Some(at),
-                CoordinatorChange::Template => {
-                    (view.revision, view.image) = (wanted.revision(None), format!("mirror/{}", spec.image));
-                    (view.replicas, view.config, view.restarted_for) =
-                        (wanted.replicas, wanted.config_name.clone(), None);
+                CoordinatorChange::Replicas(count) => view.replicas = *count,
+                CoordinatorChange::Restart(at) => view.restarted_for = Some(*at),
+                CoordinatorChange::Template(wanted) => {
+                    (view.revision, view.image) = (wanted.revision.clone(), format!("mirror/{}", wanted.image));
+                    (view.replicas, view.config, view.restarted_for) = (wanted.replicas, wanted.config.clone(), None);
                     view.meta.marks.annotations.insert(names::FINGERPRINT.into(), String::new());
                 }
             }
         });
         match (change, &mut self.coordinators.template) {
-            (CoordinatorChange::Template, template) => {
-                let (release, revision) = (Release::of(&spec.image), wanted.revision(None));
+            (CoordinatorChange::Template(wanted), template) => {
+                let (release, revision) = (Release::of(&wanted.image), wanted.revision.clone());
                 *template = Some(Template { release, revision, restarted_for: None, restarted_by_hand: None });
             }
-            (CoordinatorChange::Restart(at), Some(template)) => template.restarted_for = Some(at),
+            (CoordinatorChange::Restart(at), Some(template)) => template.restarted_for = Some(*at),
             _ => {}
         }
-        Ok(())
     }
 }

@@ -36,6 +36,14 @@ impl World {
         self.changed[source as usize]
     }
 
+    pub fn whole_snapshot(&self, operator: Arc<str>) -> Snapshot {
+        let mut snapshot = self.blank_snapshot(operator);
+        Source::ALL.into_iter().for_each(|source| self.read(source, &mut snapshot));
+        self.probe_nodes(&mut snapshot);
+        self.probe_coordinators(&mut snapshot);
+        snapshot
+    }
+
     pub fn blank_snapshot(&self, operator: Arc<str>) -> Snapshot {
         Snapshot { is_live: false, ..Snapshot::empty(self.cluster.clone(), self.desired.clone(), operator, self.now) }
     }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use m3db_operator::api::{StringMap, names};
 use m3db_operator::m3::namespace::Staging;
 use m3db_operator::plan::view::{BudgetView, ConfigView, Held, Meta, ServiceView, SetView};
-use m3db_operator::plan::{Action, Cleanup, Kind, Snapshot, Target};
+use m3db_operator::plan::{Action, Cleanup, Kind, Object, Snapshot, Target};
 use m3db_operator::render::metadata::{MarkChanges, Marks, cluster_labels, set_labels};
 use m3db_operator::render::pod;
 use m3db_operator::render::service::{self, WantedService};
-use m3db_operator::render::stateful_set::template_record;
+use m3db_operator::render::stateful_set::{NewSet, Template};
 use serde_json::Value;
 
 use super::{DisruptionBudget, Place, Seat, Set, Source, World, group_of_set};
-use crate::manifest::{CLUSTER, GROUPS, Release};
+use crate::manifest::{CLUSTER, Release};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Failure {
@@ -92,7 +92,7 @@ impl World {
             Action::Mark { target, changes, .. } => self.mark(target, changes),
             Action::Own(target) => self.edit_meta(target, |meta| meta.owner = Some(from.cluster.uid().into())),
             Action::Delete { target, at_once, .. } => self.delete(target, *at_once),
-            Action::CreateConfig { name, content } => {
+            Action::Create(Object::Config { name, content }) => {
                 require(self.meta(Kind::Config, name).is_none())?;
                 let meta = self.new_meta(Source::Configs, name.clone(), Marks::default());
                 let revision = name.starts_with(names::REVISION_PREFIX).then(|| content.clone());
@@ -104,7 +104,7 @@ impl World {
                     Arc::make_mut(config).digest = content.digest();
                 }
             }
-            Action::CreateService(wanted) => self.create_service(wanted)?,
+            Action::Create(Object::Service(wanted)) => self.create_service(wanted)?,
             Action::UpdateService { target, selector, ports, publish_unready, keeps_senders } => {
                 self.edit_meta(target, |_| {});
                 self.update_service(&target.name, selector, ports, (*publish_unready, *keeps_senders));
@@ -116,7 +116,7 @@ impl World {
                     pod.meta.marks.annotations.insert(names::LEFT_SERVICE.into(), now.to_string());
                 });
             }
-            Action::CreateBudget(budget) => {
+            Action::Create(Object::Budget(budget)) => {
                 require(self.budget.is_none())?;
                 let marks = Marks { labels: cluster_labels(CLUSTER), ..Default::default() };
                 let meta = self.new_meta(Source::Budgets, names::node_service(CLUSTER), marks);
@@ -124,12 +124,10 @@ impl World {
                 self.budget = Some(DisruptionBudget { view, spare: None, counted_at: 0, is_misled: false });
             }
             Action::UpdateBudget { budget, .. } => self.edit_budget(None, |view| view.shape = Some(budget.clone())),
-            Action::CreateSet { name, group, replicas } => self.create_set(name, group, *replicas, from)?,
+            Action::Create(Object::Set(set)) => self.create_set(set)?,
             Action::ScaleSet { target, to, .. } => self.scale_set(set_index(&target.name)?, *to, false),
             Action::MakeOnDelete(target) => self.edit_set_spec(set_index(&target.name)?, |set| set.is_on_delete = true),
-            Action::WriteTemplate { target, changes, restarts, .. } => {
-                self.write_template(set_index(&target.name)?, changes, restarts.as_deref(), from)?;
-            }
+            Action::WriteTemplate { target, template } => self.write_template(set_index(&target.name)?, template)?,
             Action::WritePlacement { placement, .. } => self.reach_etcd().map(|()| self.write_placement(placement))?,
             Action::SetBootstrapLevel { .. } if self.is_cut_off => {
                 return Err(Failure::Refused("only etcd can set it".into()));
@@ -159,7 +157,7 @@ impl World {
             Action::ExpandClaim { target, size } => self.expand_claim(target, size)?,
             Action::SaveSet { target, fixed, size } => self.save_set(set_index(&target.name)?, fixed, size)?,
             Action::OrphanSet(target) => self.delete_set(set_index(&target.name)?, true),
-            Action::RestoreSet(name) => self.restore_set(set_index(name)?)?,
+            Action::Create(Object::SavedSet { name, .. }) => self.restore_set(set_index(name)?)?,
             Action::SaveTopology { target, backup } => {
                 self.hold(&names::backup(CLUSTER), target.is_some(), Held::Backup(Ok(backup.clone())))?;
                 if backup.versions == self.etcd.versions {
@@ -179,9 +177,9 @@ impl World {
                     options.cold_writes_enabled = switches.get(name).copied().unwrap_or(options.cold_writes_enabled);
                 }
             }
-            Action::CreateCoordinators => self.create_coordinators(from)?,
-            Action::UpdateCoordinators(_, change) => self.update_coordinators(*change, from)?,
-            Action::CreateCoordinatorBudget => {
+            Action::Create(Object::Coordinators(wanted)) => self.create_coordinators(wanted)?,
+            Action::UpdateCoordinators(_, change) => self.update_coordinators(change),
+            Action::Create(Object::CoordinatorBudget(_)) => {
                 require(self.coordinators.budget.is_none())?;
                 let meta = self.coordinator_meta(Source::Budgets);
                 self.coordinators.budget = Some(BudgetView { meta, ..Default::default() }.into());
@@ -268,9 +266,10 @@ impl World {
 
     fn create_service(&mut self, wanted: &WantedService) -> Result<(), Failure> {
         require(self.meta(Kind::Service, &wanted.name).is_none())?;
-        let meta = self.new_meta(Source::Services, wanted.name.clone(), wanted.marks.clone());
+        let meta = self.new_meta(Source::Services, wanted.name.clone(), admitted(&wanted.marks));
         self.services.push(ServiceView { meta, ..Default::default() }.into());
-        let ports: Vec<_> = wanted.ports.iter().map(|(name, number)| service::port(name, *number)).collect();
+        let ports = wanted.ports.iter().chain(&[("mesh", 15090)]);
+        let ports: Vec<_> = ports.map(|(name, number)| service::port(name, *number)).collect();
         self.update_service(
             &wanted.name,
             &wanted.selector,
@@ -303,17 +302,13 @@ impl World {
         }
     }
 
-    fn create_set(&mut self, name: &str, group: &str, replicas: u32, from: &Snapshot) -> Result<(), Failure> {
-        let index = set_index(name)?;
+    fn create_set(&mut self, NewSet { name, replicas, marks, template, .. }: &NewSet) -> Result<(), Failure> {
+        let (index, wanted) = (set_index(name)?, &template.group);
         require(self.sets[index].is_none())?;
-        let desired = from.desired.as_ref().as_ref().map_err(|_| Failure::Conflict)?;
-        let wanted = desired.groups.iter().find(|it| it.spec.name == group).ok_or(Failure::Conflict)?;
-        let selector = set_labels(CLUSTER, name, group);
-        let mut marks = desired.set_marks.clone();
-        marks.labels.extend(selector.clone());
+        let selector = set_labels(CLUSTER, name, &wanted.spec.name);
         let view = SetView {
-            meta: self.new_meta(Source::Sets, name.into(), marks),
-            replicas,
+            meta: self.new_meta(Source::Sets, name.into(), admitted(marks)),
+            replicas: *replicas,
             is_on_delete: true,
             selector,
             has_volume_check: true,
@@ -329,32 +324,30 @@ impl World {
             is_from_rollout: false,
             is_scaled_by_hand: false,
         });
-        self.write_template(index, &MarkChanges::default(), None, from)
+        self.write_template(index, template)
     }
 
-    fn write_template(
-        &mut self,
-        group: usize,
-        changes: &MarkChanges,
-        restarts: Option<&str>,
-        from: &Snapshot,
-    ) -> Result<(), Failure> {
-        let desired = from.desired.as_ref().as_ref().map_err(|_| Failure::Conflict)?;
-        let wanted = desired.groups.iter().find(|it| it.spec.name == GROUPS[group]).ok_or(Failure::Conflict)?;
+    fn write_template(&mut self, group: usize, template: &Template) -> Result<(), Failure> {
         let set = self.sets[group].as_mut().ok_or(Failure::Conflict)?;
-        let release = Release::of(&from.cluster.spec.image);
+        let release = Release::of_template(template);
         if set.release != release {
             (set.release, set.is_from_rollout) = (release, set.view.generation > 0);
         }
         self.edit_set_spec(group, |set| {
-            set.meta.marks.apply(&template_record(&from.cluster, desired, wanted));
-            set.meta.marks.apply(changes);
-            set.template_marks.annotations.extend(restarts.map(|value| (names::RESTARTS.into(), value.into())));
-            (set.fingerprint, set.config) = (wanted.revision.clone(), desired.config.copy.clone());
+            set.meta.marks.apply(&template.changes);
+            set.template_marks.annotations.extend(template.restarts().map(|it| (names::RESTARTS.into(), it.into())));
+            (set.fingerprint, set.config) = (format!("mirror/{}", template.group.revision), template.config.clone());
             (set.defaults, set.restarts_on_request) = (pod::DEFAULTS, set.fixed.volume.is_none());
         });
         Ok(())
     }
+}
+
+/// Admission adds to each set and Service, as it gives Services a port and has images pulled from a mirror.
+fn admitted(marks: &Marks) -> Marks {
+    let mut marks = marks.clone();
+    marks.labels.insert("cost-centre".into(), "storage".into());
+    marks
 }
 
 fn set_index(name: &str) -> Result<usize, Failure> {

@@ -6,6 +6,8 @@ mod day_two;
 mod faults;
 mod life;
 mod obstacles;
+mod order;
+mod plugin;
 mod regressions;
 mod rollouts;
 mod seeds;

@@ -73,3 +73,12 @@ fn the_coordinators_have_a_history_and_their_failure_holds_no_update_of_the_node
     assert_eq!(story.0.releases(), [Release::Good(2); 3]);
     assert_eq!(story.edit(Edit::Coordinators(None)).settles_as("Ready").0.status().unwrap().coordinators, None);
 }
+
+#[test]
+fn an_edit_that_admission_undoes_is_named_and_not_fought_over() {
+    let mut story = Story::running(Manifest::new(3, 1));
+    story.fault(Fault::Refuse(Some(Refused::ServiceEdits))).edit(Edit::Coordinators(Some((Release::Good(1), 2))));
+    let status = story.settles_as("WriteRefused").0.status().unwrap();
+    assert!(status.blockers[0].message.contains("has no effect"), "{:?}", status.blockers);
+    story.fault(Fault::Refuse(None)).then(Incident::Touch).settles_as("Ready");
+}

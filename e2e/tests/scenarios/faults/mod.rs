@@ -7,7 +7,6 @@ mod corrections;
 mod hold;
 mod lost_data;
 mod outages;
-mod reversals;
 mod stalls;
 mod volumes;
 

@@ -2,7 +2,7 @@
 
 use super::counts;
 use crate::api::{M3DBCluster, Outcome, RolloutStatus, names};
-use crate::plan::output::{Action, Kind, PlanBuilder, delete};
+use crate::plan::output::{Action, Kind, Object, PlanBuilder, delete};
 use crate::plan::state::{ClusterState, Group, history};
 use crate::render::config_map::ConfigData;
 use crate::render::revision::Revision;
@@ -28,7 +28,7 @@ pub fn keep_revisions(state: &ClusterState, desired: &Desired, out: &mut PlanBui
     }
     if !has_current {
         let name = names::revision(cluster.name(), &desired.revision);
-        out.act(Action::CreateConfig { name, content: desired.stored_revision.clone() });
+        out.act(Action::Create(Object::Config { name, content: desired.stored_revision.clone() }));
     }
 }
 

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use super::encoding;
 use crate::api::{M3DBCluster, Spec, last_completed, names};
 use crate::plan::input::Snapshot;
-use crate::render;
 use crate::render::revision::Revision;
+use crate::render::{self, Desired};
+
+pub type Rendered = (M3DBCluster, Desired);
 
 /// That other snapshot, for as long as the spec is the one that failed.
 pub fn basis(snapshot: &Snapshot) -> Option<Box<Snapshot>> {
@@ -18,21 +20,22 @@ pub fn basis(snapshot: &Snapshot) -> Option<Box<Snapshot>> {
     if failed.revision != desired.revision || failed.steps_digest != encoding::steps_digest(cluster.spec.rollout()) {
         return None;
     }
-    with_last_completed(snapshot, |revision| revision.restore(&cluster.spec))
+    let (cluster, desired) = with_last_completed(snapshot, |revision| revision.restore(&cluster.spec))?;
+    Some(Box::new(Snapshot { cluster: cluster.into(), desired: Arc::new(Ok(desired)), ..snapshot.clone() }))
 }
 
-/// While the spec is invalid, a snapshot from which a deleted StatefulSet or Service can still be rendered.
-pub fn last_valid(snapshot: &Snapshot) -> Option<Box<Snapshot>> {
+/// While the spec is invalid, the one from which a deleted StatefulSet or Service can still be rendered.
+pub fn last_valid(snapshot: &Snapshot) -> Option<Rendered> {
     snapshot.desired.as_ref().as_ref().err()?;
     with_last_completed(snapshot, |revision| revision.nodes_alone(&snapshot.cluster.spec))
 }
 
-fn with_last_completed(snapshot: &Snapshot, spec: impl Fn(&Revision) -> Spec) -> Option<Box<Snapshot>> {
+fn with_last_completed(snapshot: &Snapshot, spec: impl Fn(&Revision) -> Spec) -> Option<Rendered> {
     let cluster = &*snapshot.cluster;
     let name = names::revision(cluster.name(), &last_completed(&cluster.status.as_ref()?.history)?.revision);
     let stored = snapshot.objects.configs.iter().find(|config| config.meta.name == name)?;
     let revision = Revision::from_stored(stored.revision.as_ref()?)?;
     let cluster = M3DBCluster { spec: spec(&revision), ..cluster.clone() };
     let desired = render::desired(&cluster, revision.own_config.as_ref()).ok()?;
-    Some(Box::new(Snapshot { cluster: cluster.into(), desired: Arc::new(Ok(desired)), ..snapshot.clone() }))
+    Some((cluster, desired))
 }
