@@ -27,7 +27,6 @@ spec:
     shortNames:
     - m3db
     singular: m3dbcluster
-  preserveUnknownFields: false
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
@@ -1979,6 +1978,7 @@ spec:
                       description: The group's name, which is also a label value.
                       maxLength: 63
                       minLength: 1
+                      pattern: ^([A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     nodeAffinityTerms:
                       description: Labels that a machine must have, all of them, to
@@ -2258,10 +2258,146 @@ spec:
                     rule: self.?preset.orValue('') in ['', '10s:2d', '1m:40d']
                 maxItems: 128
                 type: array
+              networkPolicy:
+                description: Close the pods to all but each other, the operator, and
+                  the peers that are listed here.
+                properties:
+                  clients:
+                    description: Peers that may reach the coordinators, to write and
+                      to query. M3's admin API is on the same port.
+                    items:
+                      properties:
+                        ipBlock:
+                          properties:
+                            cidr:
+                              type: string
+                            except:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                        podSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                      type: object
+                    type: array
+                  monitoring:
+                    description: Peers that may scrape the metrics.
+                    items:
+                      properties:
+                        ipBlock:
+                          properties:
+                            cidr:
+                              type: string
+                            except:
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                        podSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                      type: object
+                    type: array
+                type: object
               nodeEndpointFormat:
                 description: A node's address in the placement. May use `.PodName`,
                   `.M3DBService`, `.PodNamespace` and `.Port`; defaults to `{{ .PodName
                   }}.{{ .M3DBService }}:{{ .Port }}`. Immutable.
+                maxLength: 300
+                pattern: ^(([A-Za-z0-9_.-]|\{\{[- ]*\.(PodName|PodNamespace|M3DBService|Port)[-
+                  ]*\}\})*\{\{[- ]*\.(PodName)[- ]*\}\}([A-Za-z0-9_.-]|\{\{[- ]*\.(PodName|PodNamespace|M3DBService|Port)[-
+                  ]*\}\})*:(\{\{[- ]*\.(Port)[- ]*\}\}|[0-9]{1,4}|[0-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?$
                 type: string
               numberOfShards:
                 description: Shards that series are hashed over, and so the most nodes
@@ -2479,6 +2615,13 @@ spec:
                           description: Measure, and fail the rollout if the results
                             are bad.
                           properties:
+                            consecutiveErrorLimit:
+                              description: Errors of the provider in a row that do
+                                not yet fail the rollout. Defaults to 4.
+                              format: int32
+                              maximum: 1000
+                              minimum: 0
+                              type: integer
                             count:
                               description: Measurements that must pass. Defaults to
                                 1.
@@ -2487,8 +2630,16 @@ spec:
                               minimum: 1
                               type: integer
                             failureLimit:
-                              description: Measurements that may fail, or give no
-                                result, before the rollout does. Defaults to 0.
+                              description: Measurements that may fail before the rollout
+                                does. Defaults to 0.
+                              format: int32
+                              maximum: 1000
+                              minimum: 0
+                              type: integer
+                            inconclusiveLimit:
+                              description: Measurements that may have nothing to judge
+                                before the rollout pauses for a person. Defaults to
+                                0.
                               format: int32
                               maximum: 1000
                               minimum: 0
@@ -2535,7 +2686,8 @@ spec:
                                         type: string
                                       secretKeyRef:
                                         description: 'In place of `value`: a key of
-                                          a Secret in the cluster''s namespace.'
+                                          a Secret in the cluster''s namespace that
+                                          has the label `operator.m3db.io/for-analysis=true`.'
                                         properties:
                                           key:
                                             description: The key in it.
@@ -2581,7 +2733,8 @@ spec:
                                         type: string
                                       secretKeyRef:
                                         description: 'In place of `value`: a key of
-                                          a Secret in the cluster''s namespace.'
+                                          a Secret in the cluster''s namespace that
+                                          has the label `operator.m3db.io/for-analysis=true`.'
                                         properties:
                                           key:
                                             description: The key in it.
@@ -2608,8 +2761,9 @@ spec:
                                   minimum: 100
                                   type: integer
                                 url:
-                                  description: A short host name is relative to the
-                                    cluster's namespace. Redirects are not followed.
+                                  description: That of a Service in the cluster's
+                                    namespace, or of a host that the operator's installer
+                                    allows. Redirects are not followed.
                                   type: string
                               required:
                               - url
@@ -4436,6 +4590,8 @@ spec:
               zone:
                 description: M3's name for its etcd cluster, not a cloud zone. Defaults
                   to `embedded`. Immutable.
+                maxLength: 63
+                pattern: ^([A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?)?$
                 type: string
             required:
             - image
@@ -4472,14 +4628,19 @@ spec:
             - fieldPath: .zone
               message: zone cannot be changed; create a new cluster instead
               rule: '(self.?zone.orValue('''') == '''' ? ''embedded'' : self.zone)
-                == (oldSelf.?zone.orValue('''') == '''' ? ''embedded'' : oldSelf.zone)'
+                == (oldSelf.?zone.orValue('''') == '''' ? ''embedded'' : oldSelf.zone)
+                || (has(oldSelf.zone) && !oldSelf.zone.matches(r''^([A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?)?$''))'
             - fieldPath: .nodeEndpointFormat
               message: nodeEndpointFormat cannot be changed; create a new cluster
                 instead
               rule: '(self.?nodeEndpointFormat.orValue('''') == '''' ? ''{{ .PodName
                 }}.{{ .M3DBService }}:{{ .Port }}'' : self.nodeEndpointFormat) ==
                 (oldSelf.?nodeEndpointFormat.orValue('''') == '''' ? ''{{ .PodName
-                }}.{{ .M3DBService }}:{{ .Port }}'' : oldSelf.nodeEndpointFormat)'
+                }}.{{ .M3DBService }}:{{ .Port }}'' : oldSelf.nodeEndpointFormat)
+                || (has(oldSelf.nodeEndpointFormat) && !oldSelf.nodeEndpointFormat.matches(r''^(([A-Za-z0-9_.-]|\{\{[-
+                ]*\.(PodName|PodNamespace|M3DBService|Port)[- ]*\}\})*\{\{[- ]*\.(PodName)[-
+                ]*\}\}([A-Za-z0-9_.-]|\{\{[- ]*\.(PodName|PodNamespace|M3DBService|Port)[-
+                ]*\}\})*:(\{\{[- ]*\.(Port)[- ]*\}\}|[0-9]{1,4}|[0-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?$''))'
             - fieldPath: .parallelPodManagement
               message: parallelPodManagement cannot be changed to false; create a
                 new cluster instead
@@ -4492,8 +4653,8 @@ spec:
               message: a group's name cannot be changed; their order can
               rule: '!has(oldSelf.isolationGroups) || !has(self.isolationGroups) ||
                 size(oldSelf.isolationGroups) != size(self.isolationGroups) || oldSelf.isolationGroups.all(old,
-                old.?name.orValue('''') == '''' || self.isolationGroups.exists(g,
-                has(g.name) && g.name == old.name))'
+                old.?name.orValue('''') == '''' || !old.name.matches(r''^([A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?)?$'')
+                || self.isolationGroups.exists(g, has(g.name) && g.name == old.name))'
             - fieldPath: .namespaces
               message: two namespaces have the same name; rename one
               rule: '!has(self.namespaces) || self.namespaces.all(n, !has(n.name)
@@ -4729,11 +4890,12 @@ spec:
                       description: '`prometheus`, `web` or `job`.'
                       type: string
                     result:
-                      description: '`Passed`, `Failed`, or `Error` where there was
-                        nothing to judge. Only the first counts as a pass.'
+                      description: '`Passed`, `Failed`, `Inconclusive` where the answer
+                        had nothing to judge, or `Error` where there was no answer.'
                       enum:
                       - Passed
                       - Failed
+                      - Inconclusive
                       - Error
                       type: string
                     step:
@@ -4796,8 +4958,12 @@ spec:
                   approved:
                     description: Whether a retry stands in for the update annotations.
                     type: boolean
+                  errors:
+                    description: The provider's errors since it last answered.
+                    minimum: 0
+                    type: integer
                   failed:
-                    description: Measurements of the current step that did not.
+                    description: Measurements of the current step that failed.
                     minimum: 0
                     type: integer
                   failure:
@@ -4815,6 +4981,11 @@ spec:
                     description: Since when it has been due to make progress, and
                       has made none.
                     type: string
+                  inconclusive:
+                    description: Measurements of the current step that had nothing
+                      to judge.
+                    minimum: 0
+                    type: integer
                   maxUnavailable:
                     description: How many may be down at once.
                     minimum: 0
@@ -4942,11 +5113,14 @@ rules:
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [authorization.k8s.io]
+    resources: [localsubjectaccessreviews, subjectaccessreviews]
+    verbs: [create]
   - apiGroups: [""]
-    resources: [services]
-    verbs: [get, list, watch, create, patch]
-  - apiGroups: [""]
-    resources: [configmaps]
+    resources: [configmaps, services]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]

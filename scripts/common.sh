@@ -10,6 +10,10 @@ RELEASED=ae6198ab59971a6a3339f7b4ea32ea316cea29f7
 
 clean_up() {
     [ -z "${ASIDE:-}" ] || kill -- "-$ASIDE" 2>/dev/null || true
+    if [ -n "${SECOND_LAB:-}" ]; then
+        kill -- "-$SECOND_LAB" 2>/dev/null || true
+        LAB_STATE=$LAB_STATE-exclusive scripts/lab down
+    fi
     [ -z "${OWN_LAB:-}" ] || scripts/lab down
 }
 trap clean_up EXIT
@@ -26,7 +30,7 @@ install_tools() {
 # Relative to where the caller stood, not to the repository.
 resolve_m3dbnode() {
     local name path
-    for name in M3DBNODE M3COORDINATOR GO_OPERATOR GO_OPERATOR_REPO; do
+    for name in M3DBNODE M3COORDINATOR GO_OPERATOR GO_OPERATOR_REPO LAB_KUBE_ROUTER; do
         [ -n "${!name:-}" ] || continue
         path=$(cd "$OLDPWD" && realpath -m "${!name}")
         [ -x "$path" ] || fail "$name=$path is missing or not executable"

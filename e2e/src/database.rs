@@ -90,7 +90,7 @@ impl Database {
     /// Goes to the coordinator at `ip`, and not through the Service.
     #[must_use]
     pub fn through(self, ip: &str) -> Self {
-        Self { coordinator: format!("http://{ip}:7201/api/v1"), ..self }
+        Self { coordinator: format!("http://{}:7201/api/v1", crate::host(ip)), ..self }
     }
 
     /// One attempt, through the coordinator Service.
@@ -193,7 +193,7 @@ impl Database {
 
     /// The sum of one of a node's own metrics.
     pub async fn node_metric(&self, ip: &str, name: &str) -> Result<f64> {
-        let scrape = send(self.unpooled.get(format!("http://{ip}:9004/metrics"))).await?;
+        let scrape = send(self.unpooled.get(format!("http://{}:9004/metrics", crate::host(ip)))).await?;
         let lines = scrape.lines().filter(|line| line.split(['{', ' ']).next() == Some(name));
         let values: Vec<f64> = lines.filter_map(|line| line.rsplit(' ').next()?.parse().ok()).collect();
         ensure!(!values.is_empty(), "{ip} has no metric {name}");
@@ -201,12 +201,12 @@ impl Database {
     }
 
     async fn ask_node(&self, ip: &str, route: &str, request: &Value) -> Result<Value> {
-        let ask = || send(self.pooled.post(format!("http://{ip}:9002/{route}")).json(request));
+        let ask = || send(self.pooled.post(format!("http://{}:9002/{route}", crate::host(ip))).json(request));
         let reply = match ask().await {
             // M3 drops the connection when such a read draws a pooled context that was never used.
             Err(error) if on_real_m3() && error.is::<reqwest::Error>() => {
                 for _ in 0..context_pool() {
-                    send(self.pooled.get(format!("http://{ip}:9002/health"))).await?;
+                    send(self.pooled.get(format!("http://{}:9002/health", crate::host(ip)))).await?;
                 }
                 ask().await?
             }

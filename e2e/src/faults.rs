@@ -162,7 +162,7 @@ impl Cluster {
             let now = SystemTime::UNIX_EPOCH.elapsed()?.as_secs();
             for pod in pods.values() {
                 let query = format!("query_range?query=nothing&start={}&end={now}&step=1", now - 1);
-                let request = client.get(format!("http://{}:7201/api/v1/{query}", pod.ip()));
+                let request = client.get(format!("http://{}:7201/api/v1/{query}", crate::host(pod.ip())));
                 request.header("M3-Read-Consistency-Level", "all").send().await?.error_for_status()?;
             }
             let cluster = self.get().await?;

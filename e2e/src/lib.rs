@@ -77,6 +77,11 @@ pub use wait::{eventually, within};
 pub use watcher::Watcher;
 pub use writer::Writer;
 
+/// An IP address as a URL has it.
+pub fn host(ip: &str) -> String {
+    if ip.contains(':') { format!("[{ip}]") } else { ip.to_owned() }
+}
+
 /// The elements of a JSON list; none if it is absent.
 pub fn items(list: &serde_json::Value) -> &[serde_json::Value] {
     list.as_array().map_or(&[], Vec::as_slice)

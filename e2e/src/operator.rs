@@ -46,7 +46,13 @@ impl Operator {
     /// `/metrics`, `/healthz` or `/readyz` of one replica.
     pub async fn get(&self, pod: &Pod, path: &str) -> Result<String> {
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
-        Ok(client.get(format!("http://{}:8080{path}", pod.ip())).send().await?.error_for_status()?.text().await?)
+        Ok(client
+            .get(format!("http://{}:8080{path}", crate::host(pod.ip())))
+            .send()
+            .await?
+            .error_for_status()?
+            .text()
+            .await?)
     }
 
     /// Installs or upgrades the release, with more arguments for Helm. For exclusive scenarios.

@@ -26,6 +26,15 @@ watchNamespace: ""
 # Let the operator read Secrets. It reads only those that a cluster names, in that cluster's namespace.
 readSecrets: true
 
+# Install the CRD. A Kubernetes has only one, so turn this off in every further release, such as one for each namespace.
+crd:
+  install: true
+
+analysis:
+  # What a rollout's analysis may reach besides the Services of its own namespace. Every tenant can send requests there,
+  # and read the answers. Each is a host, *.domain or *, with an optional port, as in [prometheus.monitoring:9090].
+  allowedHosts: []
+
 # Let Kubernetes' view, edit and admin roles cover M3DBClusters. Has no effect under watchNamespace.
 aggregateRoles: true
 

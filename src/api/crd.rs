@@ -10,7 +10,7 @@ use super::validate::{DNS_POLICIES, PULL_POLICIES};
 use super::{IdentitySources, M3DBCluster, PRESETS, Preset, RuntimeOptions, duration, endpoint, limits, names};
 
 /// Fields of Kubernetes' own types. Their inner descriptions would not fit a client-side apply.
-pub(super) const EMBEDDED: [&str; 14] = [
+pub(super) const EMBEDDED: [&str; 16] = [
     "spec.containerResources",
     "spec.coordinator.resources",
     "spec.dataDirVolumeClaimTemplate.spec",
@@ -20,12 +20,16 @@ pub(super) const EMBEDDED: [&str; 14] = [
     "spec.initVolumes",
     "spec.isolationGroups[].containerResources",
     "spec.isolationGroups[].tolerations",
+    "spec.networkPolicy.clients",
+    "spec.networkPolicy.monitoring",
     "spec.podSecurityContext",
     "spec.securityContext",
     "spec.sidecarContainers",
     "spec.sidecarVolumes",
     "spec.tolerations",
 ];
+
+const LABEL_VALUE: &str = "^([A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?)?$";
 
 pub(super) const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
@@ -37,8 +41,6 @@ pub fn crd() -> Value {
         "helm.sh/resource-policy": "keep",
         "kustomize.toolkit.fluxcd.io/prune": "disabled",
     });
-    // CRDs from before 0.14 have this on, and keep it unless told otherwise.
-    crd["spec"]["preserveUnknownFields"] = json!(false);
     if let Some(root) = crd.pointer_mut(SCHEMA) {
         tidy(root, true);
         let mut schema = Schema(root);
@@ -155,7 +157,9 @@ impl Schema<'_> {
         self.set("spec.numberOfShards", json!({"minimum": 1, "maximum": limits::SHARDS}));
         self.set("spec.isolationGroups", json!({"minItems": 1, "maxItems": limits::GROUPS}));
         self.set(group, json!({"required": ["name", "numInstances"]}));
-        self.set(&format!("{group}.name"), json!({"minLength": 1, "maxLength": 63}));
+        self.set(&format!("{group}.name"), json!({"minLength": 1, "maxLength": 63, "pattern": LABEL_VALUE}));
+        self.set("spec.zone", json!({"maxLength": 63, "pattern": LABEL_VALUE}));
+        self.set("spec.nodeEndpointFormat", json!({"maxLength": 300, "pattern": endpoint::format_pattern()}));
         self.set(&format!("{group}.numInstances"), json!({"minimum": 1, "maximum": limits::NODES_PER_GROUP}));
         self.set(&format!("{group}.nodeAffinityTerms[]"), json!({"required": ["key", "values"]}));
         for (rule, message) in [
@@ -190,9 +194,14 @@ impl Schema<'_> {
             let rule = format!("oldSelf.?{field}.orValue(0) < 1 || self.?{field}.orValue(0) == oldSelf.{field}");
             self.rule("spec", field, &rule, &format!("{field} {message}"));
         }
-        for (field, default) in [("zone", names::DEFAULT_ZONE), ("nodeEndpointFormat", endpoint::DEFAULT_FORMAT)] {
+        for (field, default, pattern) in [
+            ("zone", names::DEFAULT_ZONE, LABEL_VALUE),
+            ("nodeEndpointFormat", endpoint::DEFAULT_FORMAT, &endpoint::format_pattern()),
+        ] {
             let value = |of| format!("({of}.?{field}.orValue('') == '' ? '{default}' : {of}.{field})");
-            let rule = format!("{} == {}", value("self"), value("oldSelf"));
+            // A value from before the pattern, which the operator refuses, must be correctable.
+            let never_worked = format!("(has(oldSelf.{field}) && !oldSelf.{field}.matches(r'{pattern}'))");
+            let rule = format!("{} == {} || {never_worked}", value("self"), value("oldSelf"));
             self.rule("spec", field, &rule, &format!("{field} {message}"));
         }
         let field = "parallelPodManagement";
@@ -204,10 +213,12 @@ impl Schema<'_> {
         self.rule(
             "spec",
             "isolationGroups",
-            "!has(oldSelf.isolationGroups) || !has(self.isolationGroups) \
+            &format!(
+                "!has(oldSelf.isolationGroups) || !has(self.isolationGroups) \
              || size(oldSelf.isolationGroups) != size(self.isolationGroups) \
-             || oldSelf.isolationGroups.all(old, old.?name.orValue('') == '' \
-             || self.isolationGroups.exists(g, has(g.name) && g.name == old.name))",
+             || oldSelf.isolationGroups.all(old, old.?name.orValue('') == '' || !old.name.matches(r'{LABEL_VALUE}') \
+             || self.isolationGroups.exists(g, has(g.name) && g.name == old.name))"
+            ),
             "a group's name cannot be changed; their order can",
         );
     }
@@ -252,6 +263,8 @@ impl Schema<'_> {
             ("steps[].groups", 1, limits::GROUPS as i32),
             ("steps[].analysis.count", 1, limits::MEASUREMENTS),
             ("steps[].analysis.failureLimit", 0, limits::MEASUREMENTS),
+            ("steps[].analysis.inconclusiveLimit", 0, limits::MEASUREMENTS),
+            ("steps[].analysis.consecutiveErrorLimit", 0, limits::MEASUREMENTS),
             ("steps[].analysis.web.status", 100, 599),
         ] {
             self.set(&format!("spec.rollout.{field}"), json!({"minimum": least, "maximum": most}));

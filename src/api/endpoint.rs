@@ -6,6 +6,14 @@ use super::names;
 
 pub const DEFAULT_FORMAT: &str = "{{ .PodName }}.{{ .M3DBService }}:{{ .Port }}";
 
+/// The formats that give `host:port` with the pod's name in the host.
+pub(super) fn format_pattern() -> String {
+    let field = |names: &str| format!(r"\{{\{{[- ]*\.({names})[- ]*\}}\}}");
+    let part = format!("([A-Za-z0-9_.-]|{})*", field("PodName|PodNamespace|M3DBService|Port"));
+    let number = "[0-9]{1,4}|[0-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]";
+    format!("^({part}{}{part}:({}|{number}))?$", field("PodName"), field("Port"))
+}
+
 /// A node's address. Of Go's templates, only plain fields are understood.
 pub fn node_endpoint(format: &str, namespace: &str, cluster: &str, pod: &str) -> Result<String, String> {
     let mut rest = if format.is_empty() { DEFAULT_FORMAT } else { format };
@@ -40,4 +48,15 @@ pub fn web_url(text: &str) -> Option<Url> {
     let url = Url::parse(text).ok().filter(|_| !text.contains(char::is_whitespace))?;
     let is_anonymous = url.username().is_empty() && url.password().is_none();
     (matches!(url.scheme(), "http" | "https") && url.has_host() && is_anonymous).then_some(url)
+}
+
+/// The name and the namespace of the Service that a pod in `namespace` could mean by this URL.
+pub fn service_of<'a>(url: &'a Url, namespace: &'a str) -> Option<(&'a str, &'a str)> {
+    let is_name = |name: &str| !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
+    let service = match url.domain()?.split('.').collect::<Vec<_>>()[..] {
+        [name] => (name, namespace),
+        [name, namespace] | [name, namespace, "svc", ..] => (name, namespace),
+        _ => return None,
+    };
+    (is_name(service.0) && is_name(service.1)).then_some(service)
 }

@@ -68,6 +68,7 @@ gates! {
     NamespaceValid: Stalled, "NamespaceRefused", needs_polling = false;
     TopicValid: Stalled, "TopicRefused", needs_polling = false;
     AnnotationValid: Stalled, "InvalidAnnotation", needs_polling = false;
+    AnalysisAllowed: Stalled, "AnalysisRefused", needs_polling = false;
     RolloutNotFailed: Stalled, "RolloutFailed", needs_polling = false;
     NotRolledBack: Stalled, "RolledBack", needs_polling = false;
     NotFrozen: Held, "Frozen";
@@ -83,6 +84,7 @@ gates! {
     IndexesLoaded: Waiting, "RestartingReceivers";
     NotPaused: Held, "RolloutPaused";
     Promoted: Held, "RolloutPaused";
+    AnalysisConclusive: Held, "RolloutPaused";
     PauseElapsed: Waiting, "RolloutPausing", needs_polling = false;
     AnalysisPassed: Waiting, "Analyzing", needs_polling = false;
     PodsUpdated: Waiting, "RollingOut";

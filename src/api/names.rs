@@ -20,6 +20,8 @@ keys! {
     ISOLATION_GROUP = "isolation-group";
     /// On a StatefulSet and its pods: the name of the StatefulSet.
     STATEFUL_SET = "stateful-set";
+    /// You set it to `true` on a Secret, so that an analysis may send its values in a header.
+    FOR_ANALYSIS = "for-analysis";
 }
 
 keys! {

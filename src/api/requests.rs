@@ -28,6 +28,11 @@ impl RolloutStatus {
         let index = Some(self.step).filter(|index| *index < self.steps)?;
         Some(policy.steps.get(index as usize)?.kind())
     }
+
+    /// Whether its analysis has stopped measuring, and waits for a person.
+    pub fn is_inconclusive(&self, policy: &Rollout) -> bool {
+        matches!(self.current_step(policy), Some(StepKind::Analysis(it)) if self.inconclusive > it.inconclusive_limit())
+    }
 }
 
 impl Steering {
@@ -35,7 +40,7 @@ impl Steering {
     pub fn applies_to(self, rollout: &RolloutStatus, policy: &Rollout) -> bool {
         let step = rollout.current_step(policy);
         match self {
-            Self::Retry => rollout.phase.has_failed(),
+            Self::Retry => rollout.phase.has_failed() || rollout.is_inconclusive(policy),
             _ if rollout.phase.is_rollback() => false,
             Self::Abort => true,
             Self::Promote => matches!(step, Some(StepKind::Pause(_) | StepKind::Analysis(_))),

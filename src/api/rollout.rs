@@ -78,8 +78,12 @@ pub struct Analysis {
     pub count: Option<i32>,
     /// The time between measurements. Defaults to `30s`.
     pub interval: Option<String>,
-    /// Measurements that may fail, or give no result, before the rollout does. Defaults to 0.
+    /// Measurements that may fail before the rollout does. Defaults to 0.
     pub failure_limit: Option<i32>,
+    /// Measurements that may have nothing to judge before the rollout pauses for a person. Defaults to 0.
+    pub inconclusive_limit: Option<i32>,
+    /// Errors of the provider in a row that do not yet fail the rollout. Defaults to 4.
+    pub consecutive_error_limit: Option<i32>,
     /// How long one measurement may take. Defaults to `10s`, and to `10m` for a Job.
     pub timeout: Option<String>,
 }
@@ -98,7 +102,7 @@ pub struct PrometheusQuery {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct WebRequest {
-    /// A short host name is relative to the cluster's namespace. Redirects are not followed.
+    /// That of a Service in the cluster's namespace, or of a host that the operator's installer allows. Redirects are not followed.
     pub url: String,
     /// JSON to POST. Without it, the request is a GET.
     pub body: Option<String>,
@@ -119,7 +123,8 @@ pub struct Header {
     pub name: String,
     /// Its value.
     pub value: Option<String>,
-    /// In place of `value`: a key of a Secret in the cluster's namespace.
+    /// In place of `value`: a key of a Secret in the cluster's namespace that has the label
+    /// `operator.m3db.io/for-analysis=true`.
     pub secret_key_ref: Option<SecretKey>,
 }
 
@@ -247,6 +252,14 @@ impl Analysis {
         self.failure_limit.map_or(0, count)
     }
 
+    pub fn inconclusive_limit(&self) -> u32 {
+        self.inconclusive_limit.map_or(0, count)
+    }
+
+    pub fn consecutive_error_limit(&self) -> u32 {
+        self.consecutive_error_limit.map_or(4, count)
+    }
+
     pub fn interval_seconds(&self) -> i64 {
         seconds(&self.interval).unwrap_or(30)
     }
@@ -265,7 +278,7 @@ pub enum Steering {
     PromoteAll,
     /// Returns the pods to the last revision that completed.
     Abort,
-    /// Takes up a rollout that failed or was aborted.
+    /// Takes up a rollout that failed or was aborted, or takes an inconclusive analysis again.
     Retry,
 }
 

@@ -22,8 +22,12 @@ pub struct RolloutStatus {
     pub step_since: String,
     /// Measurements of the current step that passed.
     pub passed: u32,
-    /// Measurements of the current step that did not.
+    /// Measurements of the current step that failed.
     pub failed: u32,
+    /// Measurements of the current step that had nothing to judge.
+    pub inconclusive: u32,
+    /// The provider's errors since it last answered.
+    pub errors: u32,
     /// Since when it has been due to make progress, and has made none.
     pub idle_since: String,
     /// Whether a retry stands in for the update annotations.
@@ -63,7 +67,7 @@ pub struct Measurement {
     pub time: String,
     /// `prometheus`, `web` or `job`.
     pub provider: String,
-    /// `Passed`, `Failed`, or `Error` where there was nothing to judge. Only the first counts as a pass.
+    /// `Passed`, `Failed`, `Inconclusive` where the answer had nothing to judge, or `Error` where there was no answer.
     pub result: MeasurementResult,
     /// What was measured.
     pub value: String,
@@ -75,6 +79,7 @@ pub struct Measurement {
 pub enum MeasurementResult {
     Passed,
     Failed,
+    Inconclusive,
     #[default]
     Error,
 }
@@ -114,8 +119,7 @@ impl RolloutStatus {
             self.phase,
             self.step,
             &self.step_since,
-            self.passed,
-            self.failed,
+            [self.passed, self.failed, self.inconclusive, self.errors],
         )
     }
 }

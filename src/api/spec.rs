@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::rollout::DEFAULT_ROLLOUT;
-use super::{Coordinator, Etcd, Namespace, Repair, Rollout, RuntimeOptions, Status, Topic, names};
+use super::{Coordinator, Etcd, Namespace, NetworkPolicy, Repair, Rollout, RuntimeOptions, Status, Topic, names};
 
 pub type StringMap = BTreeMap<String, String>;
 
@@ -80,6 +80,8 @@ pub struct Spec {
     pub session_affinity: Option<SessionAffinity>,
     /// M3's background repair, which fills in the writes that a node missed. A change is rolled out as an update.
     pub repair: Option<Box<Repair>>,
+    /// Close the pods to all but each other, the operator, and the peers that are listed here.
+    pub network_policy: Option<NetworkPolicy>,
 
     /// Resources of the database container.
     pub container_resources: Option<core::ResourceRequirements>,

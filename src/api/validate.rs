@@ -2,6 +2,7 @@
 //!
 //! A namespace's own options are judged in `render::namespace`, so that a bad one blocks only itself.
 
+mod account;
 mod findings;
 mod rollout;
 mod settings;
@@ -9,6 +10,7 @@ mod settings;
 use std::fmt;
 
 use super::{IdentitySources, IsolationGroup, Spec, endpoint, names, quantity};
+pub use account::uses_of_account;
 use findings::{Findings, LABEL_RULE, is_label_key, is_label_value, is_subdomain};
 pub use findings::{Invalid, limits};
 
@@ -107,7 +109,8 @@ fn addresses(found: &mut Findings, name: &str, spec: &Spec) {
     match of("a") {
         Ok(first) => {
             let has_port = first.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-            let is_address = has_port && !first.contains('/') && endpoint::server_url(&first).is_some();
+            let is_host = |host: &str| host.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it));
+            let is_address = has_port && first.rsplit_once(':').is_some_and(|(host, _)| is_host(host));
             found.require(is_address, field, "must give host:port");
             found.require(of("b") != Ok(first), field, "must use .PodName, or all nodes share one address");
         }

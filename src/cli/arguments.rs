@@ -39,6 +39,21 @@ pub(super) struct Place {
     /// The kubeconfig file to use
     #[arg(long, global = true, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig cluster to use
+    #[arg(long = "cluster", global = true, value_name = "NAME")]
+    pub kube_cluster: Option<String>,
+    /// The kubeconfig user to use
+    #[arg(long, global = true, value_name = "NAME")]
+    pub user: Option<String>,
+    /// The user to impersonate
+    #[arg(long = "as", global = true, value_name = "USER")]
+    pub as_user: Option<String>,
+    /// A group to impersonate; may be repeated
+    #[arg(long, global = true, value_name = "GROUP", requires = "as_user")]
+    pub as_group: Vec<String>,
+    /// The UID to impersonate
+    #[arg(long, global = true, value_name = "UID", requires = "as_user")]
+    pub as_uid: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -106,7 +121,7 @@ pub(super) enum Command {
     },
     /// Stop the rollout and roll the pods back, leaving the spec as it is
     Abort(Cluster),
-    /// Take up a rollout that failed or was aborted
+    /// Take up a rollout that failed or was aborted, or repeat an inconclusive analysis
     Retry(Cluster),
     /// Set the spec back to an earlier revision of the nodes or of the coordinators, and approve that
     Undo(Undo),
@@ -168,6 +183,9 @@ pub(super) enum Command {
         /// Where to write it [default: m3db-report-NAME-TIME.tar.gz]
         #[arg(long, value_name = "FILE")]
         to: Option<PathBuf>,
+        /// Also take the logs of pods that are given a Secret, which may have printed it
+        #[arg(long)]
+        all_logs: bool,
     },
     /// Print a shell's completion script for kubectl-m3db
     Completion { shell: clap_complete::Shell },

@@ -1,6 +1,7 @@
 //! Reading manifests as kubectl does, and remembering where each field stood.
 
 mod lines;
+mod plain;
 pub(super) mod schema;
 
 use std::io::Read;
@@ -124,6 +125,7 @@ fn values(file: &str, text: &str) -> Result<Vec<(Value, Lines)>> {
         Failure::new(format!("{file}:{line}: {}", error.without_snippet()))
     })?;
     values.retain(|value| value.is_object() || value.is_array());
+    values.iter_mut().for_each(plain::make_whole);
     Ok(values.into_iter().zip(lines).collect())
 }
 

@@ -7,7 +7,6 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::{Timestamp, fmt::rfc2822};
 use kube::api::{Api, DynamicObject, ListParams, LogParams};
-use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use serde_json::json;
 
 use super::arguments::{Place, object_name};
@@ -30,43 +29,19 @@ pub(super) struct Session {
     pub kubernetes: Kubernetes,
     pub http: Http,
     pub namespace: String,
-    /// What a suggested command needs in order to reach the same Kubernetes.
     flags: String,
-}
-
-impl Place {
-    fn read_kubeconfig(&self) -> Result<Kubeconfig> {
-        Ok(self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from)?)
-    }
-
-    /// Without talking to a server, or needing a kubeconfig.
-    pub fn offline_namespace(&self) -> String {
-        let of_context = || {
-            let config = self.read_kubeconfig().ok()?;
-            let name = self.context.clone().or(config.current_context)?;
-            config.contexts.into_iter().find(|context| context.name == name)?.context?.namespace
-        };
-        self.namespace.clone().or_else(of_context).unwrap_or_else(|| "default".into())
-    }
 }
 
 impl Session {
     pub async fn open(place: &Place) -> Result<Self> {
-        let options = KubeConfigOptions { context: place.context.clone(), ..Default::default() };
-        let is_named = place.kubeconfig.is_some() || place.context.is_some();
-        let mut config = match place.read_kubeconfig() {
-            Ok(kubeconfig) => Config::from_custom_kubeconfig(kubeconfig, &options).await?,
-            Err(failure) => Config::incluster().ok().filter(|_| !is_named).ok_or(failure)?,
-        };
+        let mut config = place.config().await?;
         (config.connect_timeout, config.read_timeout) = (Some(SLOWEST_REPLY), Some(SLOWEST_REPLY));
         let client = kube::Client::try_from(config)?;
-        let context = place.context.iter().map(|name| format!(" --context {name}"));
-        let file = place.kubeconfig.iter().map(|path| format!(" --kubeconfig {}", path.display()));
         Ok(Self {
             namespace: place.namespace.clone().unwrap_or_else(|| client.default_namespace().into()),
             kubernetes: Kubernetes::new(client.clone()),
             http: Http::new(Some(client.clone()))?,
-            flags: context.chain(file).collect(),
+            flags: place.flags(),
             client,
         })
     }

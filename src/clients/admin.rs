@@ -20,6 +20,8 @@ use crate::render::backup::Versions;
 
 /// Under the 10 s after which a coordinator gives up on etcd and answers from its cache.
 const DEADLINE: Duration = Duration::from_secs(5);
+const LONGEST_REPLY: usize = 1 << 20;
+const LONGEST_PLACEMENT: usize = 32 << 20;
 
 #[derive(Clone)]
 pub struct Admin {
@@ -41,12 +43,24 @@ struct RegistryReply {
 }
 
 impl Admin {
+    async fn call(&self, method: Method, path: &str, topic: Option<&str>, body: Option<Value>) -> Result<Reply> {
+        let mut headers = vec![("Cluster-Environment-Name", &*self.env), ("Cluster-Zone-Name", &self.zone)];
+        headers.extend(topic.map(|name| ("Topic-Name", name)));
+        let longest_reply = if path.contains("/m3db/placement") { LONGEST_PLACEMENT } else { LONGEST_REPLY };
+        let request = Request { method, path, headers: &headers, body, deadline: DEADLINE, longest_reply };
+        self.http.send(&self.address, request).await
+    }
+
     async fn send(&self, method: Method, route: &str, body: Option<Value>) -> Result<Reply> {
-        let headers = [("Cluster-Environment-Name", self.env.as_str()), ("Cluster-Zone-Name", self.zone.as_str())];
-        let path = format!("/api/v1/services/m3db/{route}");
-        self.http
-            .send(&self.address, Request { method, path: &path, headers: &headers, body, deadline: DEADLINE })
-            .await
+        self.call(method, &format!("/api/v1/services/m3db/{route}"), None, body).await
+    }
+
+    /// `serviceEndpoint` can name any server, and status must not show what a stranger has to say.
+    fn quote(&self, said: &dyn std::fmt::Display) -> String {
+        match self.address {
+            Address::Url { .. } => "; see that coordinator's log".into(),
+            Address::Pod { .. } | Address::Service { .. } => format!(": {said}"),
+        }
     }
 
     fn accept(&self, reply: Reply) -> Result<Reply> {
@@ -54,7 +68,7 @@ impl Admin {
             return Ok(reply);
         }
         let text = reply.error();
-        let message = format!("M3 answers {}: {text}", reply.status);
+        let message = format!("M3 answers {}{}", reply.status, self.quote(&text));
         let lost_a_race =
             ["not at the specified version", "do not have all shards available"].iter().any(|it| text.contains(it));
         Err(match reply.status {
@@ -75,7 +89,7 @@ impl Admin {
 
     fn parse<T: DeserializeOwned>(&self, reply: Reply) -> Result<T> {
         serde_json::from_str(&self.accept(reply)?.body)
-            .map_err(|error| Error::failed(format!("the reply of {}", self.address), &error))
+            .map_err(|error| Error::Failed(format!("the reply of {} is not M3's{}", self.address, self.quote(&error))))
     }
 
     async fn placement(&self) -> Result<Option<PlacementReply>> {
@@ -123,10 +137,7 @@ impl Admin {
     }
 
     async fn write_topic(&self, name: &str, method: Method, path: &str, body: Value) -> Result<()> {
-        let headers =
-            [("Cluster-Environment-Name", &*self.env), ("Cluster-Zone-Name", &self.zone), ("Topic-Name", name)];
-        let request = Request { method, path, headers: &headers, body: Some(body), deadline: DEADLINE };
-        self.accept(self.http.send(&self.address, request).await?).map(drop)
+        self.accept(self.call(method, path, Some(name), Some(body)).await?).map(drop)
     }
 
     pub async fn init_topic(&self, name: &str, shards: u32) -> Result<()> {
@@ -157,14 +168,7 @@ impl Admin {
             options.into_iter().for_each(|options| drop(options.insert("coldWritesEnabled".into(), json!(is_on))));
         }
         let body = json!({"key": "m3db.node.namespaces", "value": {"namespaces": namespaces}, "commit": true});
-        let request = Request {
-            method: Method::POST,
-            path: "/api/v1/kvstore",
-            headers: &[],
-            body: Some(body),
-            deadline: DEADLINE,
-        };
-        self.accept(self.http.send(&self.address, request).await?).map(drop)
+        self.accept(self.call(Method::POST, "/api/v1/kvstore", None, Some(body)).await?).map(drop)
     }
 
     pub async fn ready_namespace(&self, name: &str) -> Result<()> {

@@ -23,6 +23,8 @@ use crate::plan::{Owner, Stored, Topology};
 use crate::render::backup::{Backup, Versions};
 
 const DEADLINE: Duration = Duration::from_secs(4);
+/// Above the 10 MiB that etcd advises as its largest request.
+const LONGEST_REPLY: usize = 16 << 20;
 
 /// How to reach a cluster's etcd, and what to read there besides the placement and the namespaces.
 #[derive(Clone, Default, PartialEq)]
@@ -84,7 +86,7 @@ impl Pool {
         if (given.scheme() == "https") != credentials.is_some() {
             return Err(unusable(&"https needs a usable spec.etcd.tlsSecretName, and that needs https"));
         }
-        let url = String::from(dns::resolve_from(namespace, &given).await.map_err(|error| unusable(&error))?);
+        let url = String::from(dns::resolve_from(namespace, &given).await.map_err(|error| unusable(&error))?.0);
         // A connection speaks for whoever holds its key, and a certificate alone is no proof of that.
         let holder = credentials.map(|it| (namespace, &it.digest));
         let pooled_as = format!("{url} {holder:?}");
@@ -116,7 +118,9 @@ impl Etcd {
                 Error::Refused(format!("etcd at {} has reached its quota", self.endpoint))
             }
             etcd_client::Error::GRpcStatus(status) if std::error::Error::source(status).is_none() => {
-                Error::Failed(format!("etcd at {}: {}", self.endpoint, status.message()))
+                // The endpoint can be any server, and status must not show what another has to say.
+                let own = Some(status.message()).filter(|it| it.starts_with("etcdserver: ") && it.len() < 200);
+                Error::Failed(format!("etcd at {}: {}", self.endpoint, own.unwrap_or(status.code().description())))
             }
             etcd_client::Error::GRpcStatus(status) => Error::failed(format!("etcd at {}", self.endpoint), status),
             other => Error::failed(format!("etcd at {}", self.endpoint), other),
@@ -128,14 +132,14 @@ impl Etcd {
     }
 
     async fn send(&self, txn: Txn) -> Result<TxnResponse> {
-        let mut kv = self.client.kv_client().max_decoding_message_size(64 << 20);
+        let mut kv = self.client.kv_client().max_decoding_message_size(LONGEST_REPLY);
         let call = async { kv.txn(txn).await.map_err(|error| self.failed(&error)) };
         within(DEADLINE, format!("etcd at {}", self.endpoint), call).await
     }
 
     /// At this revision, or with 0 at the latest.
     async fn range(&self, key: String, revision: i64) -> Result<GetResponse> {
-        let mut kv = self.client.kv_client().max_decoding_message_size(64 << 20);
+        let mut kv = self.client.kv_client().max_decoding_message_size(LONGEST_REPLY);
         let options = Some(GetOptions::new().with_revision(revision));
         let call = async { kv.get(key, options).await.map_err(|error| self.failed(&error)) };
         within(DEADLINE, format!("etcd at {}", self.endpoint), call).await
@@ -206,7 +210,8 @@ impl Etcd {
     pub async fn watch(&self) -> Result<Changes> {
         let [first, rest @ ..] = self.topology_keys();
         let start = async {
-            let mut stream = self.client.watch_client().max_decoding_message_size(64 << 20).watch(first, None).await?;
+            let mut stream =
+                self.client.watch_client().max_decoding_message_size(LONGEST_REPLY).watch(first, None).await?;
             for key in rest.into_iter().chain(self.setting_keys.to_vec()) {
                 stream.watch(key, None).await?;
             }

@@ -1,14 +1,23 @@
 //! HTTP to M3's processes: directly, or from outside the cluster through the API server's proxy.
 
 use std::fmt;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use reqwest::Method;
+use http_body::Body;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use reqwest::{ClientBuilder, Method};
 use serde_json::Value;
 use url::Url;
 
 use super::error::{Error, Result, within};
 use super::{calls, dns};
+use crate::api::endpoint::service_of;
+
+/// A longer reply is no error of M3's or of the API server's, and as JSON it would take thirty times its size.
+const LONGEST_SMALL_REPLY: usize = 64 << 10;
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Address {
@@ -27,7 +36,17 @@ pub enum Address {
     Url {
         namespace: String,
         url: Url,
+        lookup: Lookup,
     },
+}
+
+/// How a URL's host is found. The request names it as it was written, for gateways and certificates go by that.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lookup {
+    FromNamespace,
+    /// Or else from the operator's own, as the Go operator did.
+    FromNamespaceOrOurs,
+    At(IpAddr),
 }
 
 impl fmt::Display for Address {
@@ -46,6 +65,8 @@ pub struct Request<'a> {
     pub headers: &'a [(&'a str, &'a str)],
     pub body: Option<Value>,
     pub deadline: Duration,
+    /// In bytes. Whoever writes a spec chooses the image and the server, which may send anything.
+    pub longest_reply: usize,
 }
 
 pub struct Reply {
@@ -55,7 +76,8 @@ pub struct Reply {
 
 impl Reply {
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.body).unwrap_or_default()
+        let small = Some(&self.body).filter(|body| body.len() <= LONGEST_SMALL_REPLY);
+        small.and_then(|body| serde_json::from_str(body).ok()).unwrap_or_default()
     }
 
     /// The text of one of M3's errors, cut to a length that suits status.
@@ -70,24 +92,39 @@ impl Reply {
 pub struct Http {
     direct: reqwest::Client,
     proxy: Option<kube::Client>,
-    longest_reply: usize,
+}
+
+/// Loading the system's certificates takes milliseconds, which plain HTTP need not spend.
+fn client(is_tls: bool, edit: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<reqwest::Client> {
+    let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+    let builder = builder.connect_timeout(Duration::from_secs(2)).pool_idle_timeout(Duration::from_secs(5));
+    let builder = if is_tls { builder } else { builder.tls_certs_only([]) };
+    edit(builder).build().map_err(|error| Error::failed("cannot make an HTTP client", &error))
+}
+
+async fn client_for(namespace: &str, url: &Url, lookup: Lookup) -> Result<reqwest::Client> {
+    let addresses = match lookup {
+        Lookup::At(ip) => vec![SocketAddr::new(ip, 0)],
+        Lookup::FromNamespace => dns::resolve_from(namespace, url).await?.1,
+        Lookup::FromNamespaceOrOurs => dns::resolve_from(namespace, url).await.map(|it| it.1).unwrap_or_default(),
+    };
+    client(url.scheme() == "https", |builder| match url.domain().filter(|_| !addresses.is_empty()) {
+        Some(host) => builder.resolve_to_addrs(host, &addresses),
+        None => builder,
+    })
+}
+
+async fn read(to: &Address, status: u16, body: impl Body<Error: Into<BoxError>>, longest: usize) -> Result<Reply> {
+    let bytes = Limited::new(body, longest).collect().await.map_err(|error| match error.is::<LengthLimitError>() {
+        true => Error::Failed(format!("{to}: the reply is longer than {longest} bytes")),
+        false => Error::failed(to, &*error),
+    })?;
+    Ok(Reply { status, body: String::from_utf8_lossy(&bytes.to_bytes()).into_owned() })
 }
 
 impl Http {
     pub fn new(proxy: Option<kube::Client>) -> Result<Self> {
-        let builder = || {
-            let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-            builder.connect_timeout(Duration::from_secs(2)).pool_idle_timeout(Duration::from_secs(5))
-        };
-        // Without system certificates, plain HTTP still works.
-        let direct = builder().build().or_else(|_| builder().tls_certs_only([]).build());
-        let direct = direct.map_err(|error| Error::failed("cannot make an HTTP client", &error))?;
-        Ok(Self { direct, proxy, longest_reply: usize::MAX })
-    }
-
-    /// For servers that a user names, which may send anything.
-    pub fn with_longest_reply(&self, bytes: usize) -> Self {
-        Self { longest_reply: bytes, ..self.clone() }
+        Ok(Self { direct: client(false, |builder| builder)?, proxy })
     }
 
     pub async fn send(&self, to: &Address, request: Request<'_>) -> Result<Reply> {
@@ -101,16 +138,16 @@ impl Http {
     }
 
     async fn direct(&self, to: &Address, request: Request<'_>) -> Result<Reply> {
-        let origin = match to {
-            Address::Pod { ip, port, .. } if ip.contains(':') => format!("http://[{ip}]:{port}"),
-            Address::Pod { ip, port, .. } => format!("http://{ip}:{port}"),
-            Address::Service { namespace, name, port } => format!("http://{name}.{namespace}.svc:{port}"),
-            // The Go operator resolved it from its own namespace, so that remains the fallback.
-            Address::Url { namespace, url } => {
-                dns::resolve_from(namespace, url).await.unwrap_or_else(|_| url.clone()).origin().ascii_serialization()
+        let shared = |origin| (self.direct.clone(), origin);
+        let (client, origin) = match to {
+            Address::Pod { ip, port, .. } if ip.contains(':') => shared(format!("http://[{ip}]:{port}")),
+            Address::Pod { ip, port, .. } => shared(format!("http://{ip}:{port}")),
+            Address::Service { namespace, name, port } => shared(format!("http://{name}.{namespace}.svc:{port}")),
+            Address::Url { namespace, url, lookup } => {
+                (client_for(namespace, url, *lookup).await?, url.origin().ascii_serialization())
             }
         };
-        let mut call = self.direct.request(request.method, origin + request.path);
+        let mut call = client.request(request.method, origin + request.path);
         for (name, value) in request.headers {
             call = call.header(*name, *value);
         }
@@ -118,16 +155,8 @@ impl Http {
             call = call.json(body);
         }
         // Without the URL, whose query may hold a token.
-        let failed = |error: reqwest::Error| Error::failed(to, &error.without_url());
-        let mut reply = call.send().await.map_err(failed)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = reply.chunk().await.map_err(failed)? {
-            body.extend(chunk);
-            if body.len() > self.longest_reply {
-                return Err(Error::Failed(format!("{to}: the reply is longer than {} bytes", self.longest_reply)));
-            }
-        }
-        Ok(Reply { status: reply.status().as_u16(), body: String::from_utf8_lossy(&body).into_owned() })
+        let reply = call.send().await.map_err(|error| Error::failed(to, &error.without_url()))?;
+        read(to, reply.status().as_u16(), reqwest::Body::from(reply), request.longest_reply).await
     }
 }
 
@@ -139,13 +168,10 @@ fn proxy_path(to: &Address) -> Option<String> {
     match to {
         Address::Pod { namespace, name, port, .. } => Some(path(namespace, "pods", name, *port)),
         Address::Service { namespace, name, port } => Some(path(namespace, "services", name, *port)),
-        Address::Url { namespace, url } => match url.domain()?.split('.').collect::<Vec<_>>()[..] {
-            [name] => Some(path(namespace, "services", name, url.port_or_known_default()?)),
-            [name, namespace] | [name, namespace, "svc", ..] => {
-                Some(path(namespace, "services", name, url.port_or_known_default()?))
-            }
-            _ => None,
-        },
+        Address::Url { namespace, url, .. } => {
+            let (name, namespace) = service_of(url, namespace)?;
+            Some(path(namespace, "services", name, url.port_or_known_default()?))
+        }
     }
 }
 
@@ -157,9 +183,7 @@ async fn proxied(client: &kube::Client, prefix: &str, to: &Address, request: Req
     let body = request.body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
     let call = call.body(body.into()).map_err(|error| Error::failed(to, &error))?;
     let reply = client.send(call).await.map_err(|error| Error::failed(to, &error))?;
-    let status = reply.status().as_u16();
-    let bytes = reply.into_body().collect_bytes().await.map_err(|error| Error::failed(to, &error))?;
-    let reply = Reply { status, body: String::from_utf8_lossy(&bytes).into_owned() };
+    let reply = read(to, reply.status().as_u16(), reply.into_body(), request.longest_reply).await?;
     // The API server's own answer, such as a 404 for the pod, must not pass for M3's.
     if reply.json()["kind"] == "Status" { Err(Error::Failed(format!("{to}: {}", reply.error()))) } else { Ok(reply) }
 }

@@ -7,18 +7,21 @@ use std::time::Duration;
 use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, PatchOperation};
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use k8s_openapi::api::authorization::v1::{LocalSubjectAccessReview, SubjectAccessReview};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{
     ConfigMap, Event, Node, ObjectReference, PersistentVolume, PersistentVolumeClaim, Pod, Secret, Service,
 };
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::StorageClass;
 use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions,
 };
 use kube::runtime::events::{self, Recorder};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::calls;
@@ -33,6 +36,9 @@ const MOST_REQUESTS_AT_ONCE: usize = 16;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Resource {
     Planned(Kind),
+    Access,
+    LocalAccess,
+    OwnName,
     Event,
     Job,
     Lease,
@@ -69,6 +75,10 @@ impl Resource {
             Self::Planned(Kind::Config) => ApiResource::erase::<ConfigMap>(&()),
             Self::Planned(Kind::Budget) => ApiResource::erase::<PodDisruptionBudget>(&()),
             Self::Planned(Kind::Deployment) => ApiResource::erase::<Deployment>(&()),
+            Self::Planned(Kind::NetworkPolicy) => ApiResource::erase::<NetworkPolicy>(&()),
+            Self::Access => ApiResource::erase::<SubjectAccessReview>(&()),
+            Self::LocalAccess => ApiResource::erase::<LocalSubjectAccessReview>(&()),
+            Self::OwnName => ApiResource::erase::<SelfSubjectReview>(&()),
             Self::StorageClass => ApiResource::erase::<StorageClass>(&()),
             Self::Volume => ApiResource::erase::<PersistentVolume>(&()),
             Self::Event => ApiResource::erase::<Event>(&()),
@@ -112,6 +122,27 @@ impl Kubernetes {
 
     pub fn own_namespace(&self) -> &str {
         self.client.default_namespace()
+    }
+
+    /// The namespace and the name of the ServiceAccount that we call as.
+    pub async fn own_account(&self) -> Result<Option<(String, String)>> {
+        let review = self.scope(Resource::OwnName, None).create(json!({"metadata": {}})).await?;
+        let user = review.data["status"]["userInfo"]["username"].as_str().unwrap_or_default();
+        let account = user.strip_prefix("system:serviceaccount:").and_then(|it| it.split_once(':'));
+        Ok(account.map(|(namespace, name)| (namespace.into(), name.into())))
+    }
+
+    /// Whether a ServiceAccount may create StatefulSets in this namespace, or with `None` in all.
+    pub async fn may_create_sets(&self, (home, name): (&str, &str), namespace: Option<&str>) -> Result<bool> {
+        let spec = json!({
+            "user": format!("system:serviceaccount:{home}:{name}"),
+            "groups": ["system:authenticated", "system:serviceaccounts", format!("system:serviceaccounts:{home}")],
+            "resourceAttributes": {"verb": "create", "group": "apps", "resource": "statefulsets", "namespace": namespace},
+        });
+        let resource = if namespace.is_some() { Resource::LocalAccess } else { Resource::Access };
+        let review =
+            self.scope(resource, namespace).create(json!({"metadata": {"namespace": namespace}, "spec": spec})).await?;
+        Ok(review.data["status"]["allowed"] == true)
     }
 
     pub async fn record(&self, event: &events::Event, regarding: &ObjectReference) -> Result<()> {

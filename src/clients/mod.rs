@@ -3,6 +3,7 @@
 pub(crate) mod admin;
 pub(crate) mod calls;
 pub(crate) mod credentials;
+pub(crate) mod destination;
 mod dns;
 mod error;
 #[cfg(feature = "operator")]
@@ -22,6 +23,10 @@ pub(crate) struct Clients {
     pub kubernetes: kubernetes::Kubernetes,
     pub etcd: etcd::Pool,
     pub http: http::Http,
+    /// Where an analysis may go besides the Services of its cluster's namespace.
+    pub allowed_hosts: std::sync::Arc<[destination::AllowedHost]>,
+    /// The namespace and the name of the operator's own ServiceAccount, if it has one.
+    pub account: Option<std::sync::Arc<(String, String)>>,
 }
 
 /// Makes ring the one TLS provider of the process, as kube has it.

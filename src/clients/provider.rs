@@ -3,16 +3,18 @@
 use std::time::Duration;
 
 use k8s_openapi::ByteString;
+use kube::ResourceExt;
 use reqwest::Method;
 use serde::Deserialize;
 use url::{Position, Url, form_urlencoded};
 
-use super::Clients;
 use super::error::{Error, Result};
-use super::http::{Address, Reply, Request};
+use super::http::{Reply, Request};
 use super::kubernetes::Resource;
+use super::{Clients, destination};
 use crate::api::analysis::{self, Judgement};
-use crate::api::{Analysis, Header, JobTemplate, M3DBCluster, PrometheusQuery, SecretKey, WebRequest, endpoint};
+use crate::api::{Analysis, Header, JobTemplate, M3DBCluster, PrometheusQuery, SecretKey, WebRequest, endpoint, names};
+use crate::plan::Forbidden;
 use crate::render::job;
 
 const LONGEST_REPLY: usize = 1 << 20;
@@ -22,48 +24,67 @@ pub struct Provider<'a> {
     pub clients: &'a Clients,
     pub cluster: &'a M3DBCluster,
     pub analysis: &'a Analysis,
-    /// Where a query goes that names no address.
-    pub coordinator: Address,
 }
 
+/// Why there is no judgement.
+enum Unmeasured {
+    Forbidden(Forbidden),
+    Error(Error),
+}
+
+impl From<Error> for Unmeasured {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+type Measured<T> = std::result::Result<T, Unmeasured>;
+
 impl Provider<'_> {
-    pub async fn measure(&self, id: &str) -> Judgement {
+    pub async fn measure(&self, id: &str) -> std::result::Result<Judgement, Forbidden> {
         let outcome = match self.analysis {
             Analysis { prometheus: Some(query), .. } => self.query(query).await,
             Analysis { web: Some(request), .. } => self.request(request).await,
-            Analysis { job: Some(template), .. } => self.run_job(id, template).await,
-            _ => Err(Error::Refused("the analysis has no provider".into())),
+            Analysis { job: Some(template), .. } => self.run_job(id, template).await.map_err(Unmeasured::Error),
+            _ => Ok(Judgement::error("the analysis has no provider")),
         };
-        outcome.unwrap_or_else(|error| Judgement::error(error.to_string()))
+        outcome.or_else(|why| match why {
+            Unmeasured::Forbidden(forbidden) => Err(forbidden),
+            Unmeasured::Error(error) => Ok(Judgement::error(error.to_string())),
+        })
     }
 
     fn timeout(&self) -> Duration {
         Duration::from_secs(self.analysis.timeout_seconds().unsigned_abs())
     }
 
-    fn server(&self, text: &str) -> Result<(Address, Url)> {
-        let url = endpoint::web_url(text).ok_or_else(|| Error::Refused("the address is no URL".into()))?;
-        Ok((Address::Url { namespace: self.cluster.namespace().into(), url: url.clone() }, url))
+    fn coordinator(&self) -> Option<Url> {
+        let external = self.cluster.spec.external_coordinator.as_ref().map(|it| it.service_endpoint.as_str());
+        let own = format!("{}:{}", names::coordinator_service(self.cluster.name()), names::port::COORDINATOR);
+        endpoint::server_url(external.filter(|it| !it.is_empty()).unwrap_or(&own))
     }
 
-    async fn query(&self, query: &PrometheusQuery) -> Result<Judgement> {
-        let (address, url) = query.address.as_deref().map(|text| self.server(text)).transpose()?.unzip();
-        let prefix = url.as_ref().map_or("", |url| url.path().trim_end_matches('/'));
-        let given = url.as_ref().and_then(Url::query).unwrap_or_default().to_owned();
+    async fn query(&self, query: &PrometheusQuery) -> Measured<Judgement> {
+        let url = query.address.as_deref().map_or_else(|| self.coordinator(), endpoint::web_url).ok_or_else(no_url)?;
+        let given = url.query().unwrap_or_default().to_owned();
         let parameters = form_urlencoded::Serializer::for_suffix(given, 0).append_pair("query", &query.query).finish();
-        let path = format!("{prefix}/api/v1/query?{parameters}");
-        let reply = self.send(address.as_ref().unwrap_or(&self.coordinator), &path, &query.headers, None).await?;
-        Ok(analysis::prometheus(self.analysis, reply.status, &reply.body))
+        let path = format!("{}/api/v1/query?{parameters}", url.path().trim_end_matches('/'));
+        let (reply, analysis) = (self.send(&url, &path, &query.headers, None).await?, self.analysis.clone());
+        Ok(aside(move || analysis::prometheus(&analysis, reply.status, &reply.body)).await)
     }
 
-    async fn request(&self, request: &WebRequest) -> Result<Judgement> {
-        let (address, url) = self.server(&request.url)?;
+    async fn request(&self, request: &WebRequest) -> Measured<Judgement> {
+        let url = endpoint::web_url(&request.url).ok_or_else(no_url)?;
         let path = &url[Position::BeforePath..Position::AfterQuery];
-        let reply = self.send(&address, path, &request.headers, request.body.as_deref()).await?;
-        Ok(analysis::web(self.analysis, request, reply.status, &reply.body))
+        let reply = self.send(&url, path, &request.headers, request.body.as_deref()).await?;
+        let (analysis, request) = (self.analysis.clone(), request.clone());
+        Ok(aside(move || analysis::web(&analysis, &request, reply.status, &reply.body)).await)
     }
 
-    async fn send(&self, to: &Address, path: &str, headers: &[Header], body: Option<&str>) -> Result<Reply> {
+    async fn send(&self, url: &Url, path: &str, headers: &[Header], body: Option<&str>) -> Measured<Reply> {
+        let Clients { kubernetes, allowed_hosts, http, .. } = self.clients;
+        let to = destination::find(kubernetes, allowed_hosts, self.cluster.namespace(), url).await?;
+        let to = to.map_err(Unmeasured::Forbidden)?;
         let mut values = Vec::new();
         for header in headers {
             values.push(match &header.secret_key_ref {
@@ -75,18 +96,26 @@ impl Provider<'_> {
             headers.iter().zip(&values).map(|(it, value)| (it.name.as_str(), value.as_str())).collect();
         let body = body.and_then(|body| serde_json::from_str(body).ok());
         let method = if body.is_some() { Method::POST } else { Method::GET };
-        let request = Request { method, path, headers: &headers, body, deadline: self.timeout() };
-        self.clients.http.with_longest_reply(LONGEST_REPLY).send(to, request).await
+        let request =
+            Request { method, path, headers: &headers, body, deadline: self.timeout(), longest_reply: LONGEST_REPLY };
+        Ok(http.send(&to, request).await?)
     }
 
-    async fn secret(&self, SecretKey { name, key }: &SecretKey) -> Result<String> {
+    async fn secret(&self, SecretKey { name, key }: &SecretKey) -> Measured<String> {
         let scope = self.clients.kubernetes.scope(Resource::Secret, Some(self.cluster.namespace()));
         let secret = scope.get(name).await?.ok_or_else(|| Error::Refused(format!("secret/{name} does not exist")))?;
+        if secret.labels().get(names::FOR_ANALYSIS).is_none_or(|it| it != "true") {
+            let (namespace, label) = (self.cluster.namespace(), names::FOR_ANALYSIS);
+            return Err(Unmeasured::Forbidden(Forbidden {
+                why: format!("secret/{name} is not labelled for use in a header"),
+                advice: format!("Its owner can allow that: kubectl -n {namespace} label secret {name} {label}=true"),
+            }));
+        }
         let bytes = ByteString::deserialize(&secret.data["data"][key]).ok();
         let text = bytes.and_then(|bytes| String::from_utf8(bytes.0).ok());
         // A value made from a file or with echo ends in a newline.
         let value = text.map(|text| text.trim().to_owned()).filter(|text| http::HeaderValue::try_from(text).is_ok());
-        value.ok_or_else(|| Error::Refused(format!("secret/{name} has no key {key} with one line of text")))
+        Ok(value.ok_or_else(|| Error::Refused(format!("secret/{name} has no key {key} with one line of text")))?)
     }
 
     /// The Job is named after the measurement, so a process that takes over finds it and runs no second one.
@@ -126,7 +155,16 @@ impl Provider<'_> {
                 tokio::time::sleep(JOB_POLL).await;
             }
         };
-        let late = |_| Error::Failed(format!("job/{name} did not finish in {} s", self.timeout().as_secs()));
-        tokio::time::timeout(self.timeout(), finish).await.map_err(late)?
+        let late = format!("job/{name} did not finish in {} s", self.timeout().as_secs());
+        tokio::time::timeout(self.timeout(), finish).await.unwrap_or(Ok(Judgement::failed(format!("job/{name}"), late)))
     }
+}
+
+fn no_url() -> Error {
+    Error::Refused("the address is no URL".into())
+}
+
+/// Off the thread that every cluster shares.
+async fn aside(judge: impl FnOnce() -> Judgement + Send + 'static) -> Judgement {
+    tokio::task::spawn_blocking(judge).await.unwrap_or_else(|_| Judgement::error("the reply cannot be judged"))
 }

@@ -17,9 +17,9 @@ pub struct Event {
 }
 
 /// Steps of one kind that were taken together share an event.
-pub fn of_actions<'a>(actions: impl Iterator<Item = &'a Action>) -> Vec<Event> {
+pub fn of_actions<'a>(before: &Status, actions: impl Iterator<Item = &'a Action>) -> Vec<Event> {
     let mut events: Vec<Event> = Vec::new();
-    for event in actions.filter_map(of_action) {
+    for event in actions.filter_map(|action| of_action(before, action)) {
         let has_room = |known: &Event| known.message.len() + event.message.len() + 2 <= LONGEST_MESSAGE;
         match events.iter_mut().find(|known| known.reason == event.reason && has_room(known)) {
             Some(known) => known.message += &format!("; {}", event.message),
@@ -29,7 +29,21 @@ pub fn of_actions<'a>(actions: impl Iterator<Item = &'a Action>) -> Vec<Event> {
     events
 }
 
-fn of_action(action: &Action) -> Option<Event> {
+/// Anybody who can write samples can delete a namespace too, since M3 has both on one port.
+fn vanished(before: &Status, name: &str) -> Option<Event> {
+    let message = format!(
+        "namespace {name} was removed from M3, and not by the operator. It is made again, and its data may be lost"
+    );
+    let was_ready = before.namespaces.iter().any(|it| it.name == name && it.ready);
+    was_ready.then_some(Event { is_warning: true, reason: "NamespaceVanished", message })
+}
+
+fn of_action(before: &Status, action: &Action) -> Option<Event> {
+    if let Action::CreateNamespace { name, .. } = action
+        && let Some(warning) = vanished(before, name)
+    {
+        return Some(warning);
+    }
     action.traits().has_event.then(|| Event { is_warning: false, reason: action.name(), message: action.to_string() })
 }
 
@@ -52,6 +66,7 @@ pub fn of_status(before: &Status, after: &Status, blockers: &[Blocked]) -> Vec<E
             });
         }
     }
+    events.extend(after.namespaces.iter().filter(|it| !it.ready).filter_map(|it| vanished(before, &it.name)));
     let is_new = |it: &&Measurement| before.measurements.last() != Some(*it);
     if let Some(it) = after.measurements.last().filter(is_new).filter(|it| it.result != MeasurementResult::Passed) {
         let message = format!("a {} measurement of step {} did not pass: {}", it.provider, it.step + 1, it.message);

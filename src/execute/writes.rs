@@ -57,6 +57,7 @@ impl Executor<'_> {
                 ];
                 self.edit(target, parts.map(|(field, value)| put(&["spec", field], value)).into()).await
             }
+            Action::UpdateNetworkPolicy(target, spec) => self.edit(target, vec![put(&["spec"], spec.clone())]).await,
             Action::LeaveService(target) => self.mark_unready(target).await,
             Action::UpdateBudget { target, budget, .. } => {
                 self.edit(target, vec![put(&["spec"], budget.spec(cluster.name()))]).await

@@ -1,31 +1,31 @@
 //! Runs a measurement beside the cluster's loop, so that a slow provider delays no repair.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
-use super::probes::{coordinator_service, external_coordinator};
 use super::{Task, spawn};
 use crate::api::M3DBCluster;
-use crate::api::analysis::Judgement;
 use crate::clients::Clients;
 use crate::clients::provider::Provider;
 use crate::plan::{Measure, Reading};
+
+/// No watch tells when the Service appears or the Secret is labelled, and a cluster that stands still must go quiet.
+const LONGEST_PAUSE: Duration = Duration::from_secs(180);
 
 #[derive(Default)]
 pub(super) struct Analyst(Option<Running>);
 
 struct Running {
     id: String,
-    judgement: Arc<OnceLock<Judgement>>,
+    reading: watch::Receiver<Option<Reading>>,
     _task: Task,
 }
 
 impl Analyst {
     pub fn reading(&self) -> Option<Reading> {
-        let running = self.0.as_ref()?;
-        let Judgement { result, value, message } = running.judgement.get()?.clone();
-        Some(Reading { id: running.id.clone(), result, value, message })
+        self.0.as_ref()?.reading.borrow().clone()
     }
 
     pub fn follow(&mut self, clients: &Clients, cluster: &Arc<M3DBCluster>, due: Option<&Measure>, wake: &Arc<Notify>) {
@@ -33,17 +33,24 @@ impl Analyst {
             return;
         }
         self.0 = due.cloned().map(|Measure { id, analysis }| {
-            let judgement = Arc::new(OnceLock::new());
-            let (clients, cluster, wake) = (clients.clone(), cluster.clone(), wake.clone());
-            let (name, slot) = (id.clone(), judgement.clone());
+            let (sender, reading) = watch::channel(None);
+            let (clients, cluster, wake, name) = (clients.clone(), cluster.clone(), wake.clone(), id.clone());
             let task = spawn(async move {
-                let coordinator = external_coordinator(&cluster).unwrap_or_else(|| coordinator_service(&cluster));
-                let provider = Provider { clients: &clients, cluster: &cluster, analysis: &analysis, coordinator };
-                let judgement = provider.measure(&name).await;
-                slot.get_or_init(|| judgement);
-                wake.notify_one();
+                let mut pause = Duration::from_secs(1);
+                loop {
+                    let outcome =
+                        Provider { clients: &clients, cluster: &cluster, analysis: &analysis }.measure(&name).await;
+                    let is_over = outcome.is_ok();
+                    sender.send_replace(Some(Reading { id: name.clone(), outcome }));
+                    wake.notify_one();
+                    if is_over {
+                        return;
+                    }
+                    tokio::time::sleep(pause).await;
+                    pause = (pause * 2).min(LONGEST_PAUSE);
+                }
             });
-            Running { id, judgement, _task: task }
+            Running { id, reading, _task: task }
         });
     }
 }

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use super::parse::{self, ClusterView};
 use super::zones::Zones;
 use crate::api::{Tier, names};
-use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, PodView, ServiceView, SetView};
+use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, PodView, PolicyView, ServiceView, SetView};
 use crate::plan::{Kind, Objects};
 
 const LONGEST_LABEL_VALUE: usize = 63;
@@ -31,6 +31,7 @@ pub(super) enum View {
     Config(Arc<ConfigView>),
     Budget(Arc<BudgetView>),
     Deployment(Arc<DeploymentView>),
+    NetworkPolicy(Arc<PolicyView>),
 }
 
 impl View {
@@ -43,6 +44,7 @@ impl View {
             Kind::Service => Self::Service(parse::service(object).into()),
             Kind::Config => Self::Config(parse::config(object).into()),
             Kind::Deployment => Self::Deployment(parse::deployment(object).into()),
+            Kind::NetworkPolicy => Self::NetworkPolicy(parse::network_policy(object).into()),
             Kind::Budget => Self::Budget(parse::budget(object).into()),
         }
     }
@@ -59,6 +61,7 @@ impl View {
                 Some(Tier::Coordinators) => objects.coordinators.push(view),
                 None => {}
             },
+            Self::NetworkPolicy(view) => objects.network_policies.push(view),
             Self::Service(view) => objects.services.push(view),
             Self::Config(view) => objects.configs.push(view),
             Self::Budget(view) => objects.budgets.push(view),
@@ -180,9 +183,13 @@ impl Cache {
         let before = store.legacy_operators.clone();
         store.legacy_operators.retain(|pod, _| namespace.is_some_and(|watched| pod.split('/').next() != Some(watched)));
         store.legacy_operators.extend(found.clone());
-        if store.legacy_operators != before {
-            store.clusters().for_each(|cluster| drop(self.changed.send(cluster)));
-        }
+        let changes = |from: &BTreeMap<String, String>, to: &BTreeMap<String, String>| -> Vec<String> {
+            from.iter().filter(|(pod, scope)| to.get(*pod) != Some(scope)).map(|(_, scope)| scope.clone()).collect()
+        };
+        let scopes = [changes(&before, &store.legacy_operators), changes(&store.legacy_operators, &before)].concat();
+        let affected =
+            store.clusters().filter(|it| scopes.iter().any(|scope| scope == "all" || *scope == it.namespace));
+        affected.for_each(|cluster| drop(self.changed.send(cluster)));
     }
 
     pub(super) fn legacy_operator(&self, namespace: &str) -> Option<String> {
@@ -213,8 +220,7 @@ impl Cache {
     pub(super) fn objects(&self, key: &ClusterKey) -> Objects {
         let store = self.store.lock();
         let mut objects = Objects::default();
-        let ours = [Kind::Set, Kind::Pod, Kind::Claim, Kind::Service, Kind::Config, Kind::Budget, Kind::Deployment]
-            .map(|kind| (kind, key.name.as_str()));
+        let ours = Kind::CHILDREN.map(|kind| (kind, key.name.as_str()));
         for (kind, cluster) in ours.into_iter().chain([(Kind::Budget, "")]) {
             store.under(kind, &key.namespace, cluster).for_each(|view| view.clone().add_to(&mut objects));
         }

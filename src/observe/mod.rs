@@ -4,6 +4,8 @@
 mod analyst;
 mod cache;
 mod classes;
+mod follow;
+mod go_operator;
 mod named;
 #[cfg(feature = "operator")]
 mod observer;

@@ -54,7 +54,7 @@ impl<T: Clone + Send + Sync + 'static> Named<T> {
         let (sender, content) = watch::channel(None);
         let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
         let (mut latest, parse) = (None, self.parse);
-        let task = spawn(super::watch::follow(api, config, move |event| {
+        let task = spawn(super::follow::follow(api, config, move |event| {
             match event {
                 Ok(Event::Init) => return latest = None,
                 Ok(Event::InitApply(object) | Event::Apply(object)) => latest = Some(parse(&object.0)),

@@ -17,7 +17,7 @@ use super::probes::{Prober, external_coordinator, pod_address};
 use super::topology::TopologyWatch;
 use super::trouble::Trouble;
 use super::{Cache, ClusterKey};
-use crate::api::{Invalid, M3DBCluster, names};
+use crate::api::{Invalid, M3DBCluster, names, uses_of_account};
 use crate::clients::admin::Admin;
 use crate::clients::etcd::{Access, Etcd};
 use crate::clients::http::Address;
@@ -101,6 +101,7 @@ impl Observer {
         let snapshot = Snapshot {
             now,
             operator: self.operator.clone(),
+            operator_namespace: self.clients.kubernetes.own_namespace().into(),
             is_live,
             machines: self.trouble.machines.clone(),
             zones: self.cache.zones.of_pods(&self.clients.kubernetes, &objects).await,
@@ -213,10 +214,11 @@ impl Observer {
     ) -> Arc<std::result::Result<Desired, Vec<Invalid>>> {
         let source = (view.cluster.uid().to_owned(), view.cluster.metadata.generation, own_config);
         let (source, desired) = self.rendered.take().filter(|(known, _)| *known == source).unwrap_or_else(|| {
-            let desired = match view.unreadable.is_empty() {
-                true => render::desired(&view.cluster, source.2.as_ref()),
-                false => Err(view.unreadable.clone()),
-            };
+            let beside_us = self.clients.account.iter().filter(|it| it.0 == self.key.namespace);
+            let borrowed = beside_us.flat_map(|it| uses_of_account(&view.cluster.spec, &it.1));
+            let invalid: Vec<_> = view.unreadable.iter().cloned().chain(borrowed).collect();
+            let desired =
+                if invalid.is_empty() { render::desired(&view.cluster, source.2.as_ref()) } else { Err(invalid) };
             (source, Arc::new(desired))
         });
         self.rendered = Some((source, desired.clone()));

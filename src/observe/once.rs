@@ -16,7 +16,7 @@ use crate::clients::{Error, Result};
 use crate::plan::view::PodView;
 use crate::plan::{Kind, Objects, Snapshot, Topology, readable_copy};
 use crate::render::backup::Versions;
-use crate::render::{self, config_map::ConfigData};
+use crate::render::{self, config_map::ConfigData, network_policy};
 
 const COORDINATORS_TRIED: usize = 3;
 
@@ -52,10 +52,12 @@ pub async fn snapshot(
         kubernetes.scope(kind, Some(cluster.namespace())).list(&ListParams::default().labels(selector)).await
     };
     let (mut objects, ours) = (Objects::default(), format!("{}={}", names::CLUSTER, cluster.name()));
-    for kind in [Kind::Budget, Kind::Set, Kind::Pod, Kind::Claim, Kind::Service, Kind::Config, Kind::Deployment] {
-        for object in list(kind, if kind == Kind::Budget { "" } else { &ours }).await? {
-            View::of(kind, &object).add_to(&mut objects);
-        }
+    for kind in Kind::CHILDREN {
+        let found = match list(kind, if kind == Kind::Budget { "" } else { &ours }).await {
+            Err(Error::Refused(_)) if kind == Kind::NetworkPolicy && cluster.spec.network_policy.is_none() => continue,
+            found => found?,
+        };
+        found.iter().for_each(|object| View::of(kind, object).add_to(&mut objects));
     }
     let prefix = names::claim(&format!("{}-rep", cluster.name()));
     let unlabelled = list(Kind::Claim, &format!("!{}", names::CLUSTER)).await?;
@@ -80,7 +82,9 @@ pub async fn snapshot(
     let desired = if view.unreadable.is_empty() { render::desired(&cluster, own_config) } else { Err(view.unreadable) };
     // The Secret is not read: the sets have noted what the operator last saw of it.
     let noted = objects.sets.iter().find_map(|set| set.meta.annotation(names::CERTIFICATE));
+    let beside = objects.network_policies.iter().find_map(|it| network_policy::operator_namespace(&it.spec));
     Ok(Snapshot {
+        operator_namespace: beside.unwrap_or(network_policy::USUAL_OPERATOR_NAMESPACE).into(),
         certificate: noted.filter(|_| cluster.spec.etcd_secret().is_some()).map(|digest| Ok(digest.into())),
         classes: super::classes(kubernetes, desired.as_ref().ok(), &objects).await,
         objects,

@@ -20,7 +20,7 @@ pub use status::status_patch;
 
 use crate::api::{Invalid, M3DBCluster, Spec, names, quantity};
 use crate::clients::credentials::Credentials;
-use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, Held, ServiceView, SetView};
+use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, Held, PolicyView, ServiceView, SetView};
 use crate::render::backup::Backup;
 use crate::render::budget::Budget;
 use crate::render::config_map::ConfigData;
@@ -28,7 +28,7 @@ use crate::render::group::{FixedSettings, node_affinity};
 use crate::render::metadata::Marks;
 use crate::render::saved_set::SavedSet;
 use crate::render::volume::Volume;
-use crate::render::{digest, drop_nulls};
+use crate::render::{digest, drop_nulls, network_policy};
 
 /// A resource, without whichever fields of its spec cannot be read. The rest still says how to delete it.
 #[derive(Clone, Debug)]
@@ -183,14 +183,6 @@ pub fn budget(object: &DynamicObject) -> BudgetView {
     }
 }
 
-/// For a pod of the Go operator that runs or may yet: the namespace that it manages, or `all`.
-pub(super) fn legacy_scope(object: &DynamicObject) -> Option<String> {
-    if matches!(object.data["status"]["phase"].as_str(), Some("Succeeded" | "Failed")) {
-        return None;
-    }
-    let containers = items(&object.data["spec"]["containers"]);
-    let mut words = containers.flat_map(|it| items(&it["command"]).chain(items(&it["args"]))).filter_map(Value::as_str);
-    let flag = words.find_map(|word| word.strip_prefix('-')?.trim_start_matches('-').strip_prefix("namespace"));
-    let value = flag.and_then(|rest| rest.strip_prefix('=').or_else(|| words.next()));
-    Some(value.filter(|value| !value.is_empty() && !value.contains('$')).unwrap_or("all").to_owned())
+pub fn network_policy(object: &DynamicObject) -> PolicyView {
+    PolicyView { meta: meta(object, our_key), spec: network_policy::as_stored(object.data["spec"].clone()) }
 }

@@ -11,7 +11,7 @@ use futures::stream::iter;
 use crate::api::M3DBCluster;
 use crate::api::endpoint::server_url;
 use crate::api::names::{self, port};
-use crate::clients::http::{Address, Http};
+use crate::clients::http::{Address, Http, Lookup};
 use crate::clients::node;
 use crate::m3::placement::ShardState;
 use crate::plan::view::PodView;
@@ -53,7 +53,7 @@ pub(super) fn coordinator_service(cluster: &M3DBCluster) -> Address {
 
 pub(super) fn external_coordinator(cluster: &M3DBCluster) -> Option<Address> {
     let external = cluster.spec.external_coordinator.as_ref().filter(|_| cluster.spec.has_external_coordinator())?;
-    let at_url = |url| Address::Url { namespace: cluster.namespace().into(), url };
+    let at_url = |url| Address::Url { namespace: cluster.namespace().into(), url, lookup: Lookup::FromNamespaceOrOurs };
     Some(server_url(&external.service_endpoint).map_or_else(|| coordinator_service(cluster), at_url))
 }
 

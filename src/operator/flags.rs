@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::api::names;
+use crate::clients::destination::AllowedHost;
 
 /// A Kubernetes operator for M3DB. Flags take one dash or two.
 #[derive(Debug, Parser)]
@@ -34,9 +35,12 @@ pub struct Flags {
     /// Log times as RFC 3339, in place of Unix seconds
     #[arg(long)]
     pub human_time: bool,
-    /// Where to serve /metrics, /healthz and /readyz
+    /// Where to serve /metrics, /healthz and /readyz; 0.0.0.0 stands for IPv6 too
     #[arg(long, default_value = "0.0.0.0:8080", value_name = "ADDRESS")]
     pub listen: SocketAddr,
+    /// Let analyses reach this host, *.domain or *, with an optional :port; may be repeated
+    #[arg(long = "allow-analysis-host", value_name = "HOST")]
+    pub(crate) allowed_hosts: Vec<AllowedHost>,
     /// Work only while holding a Lease, so that several replicas can run
     #[arg(long, default_value_t = true)]
     pub leader_elect: bool,

@@ -8,7 +8,9 @@ mod logs;
 mod metrics;
 mod worker;
 
+use std::net::Ipv6Addr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use tokio::signal::unix::{SignalKind, signal};
@@ -16,7 +18,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::clients::http::Http;
 use crate::clients::kubernetes::Kubernetes;
 use crate::clients::{self, Clients};
-use crate::observe::spawn;
+use crate::observe::{pauses, spawn};
 use admission::Admission;
 use flags::Flags;
 use lease::Lease;
@@ -32,22 +34,17 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let client = kube::Client::try_from(kube_config(&flags).await?)?;
     let metrics = Arc::new(Metrics::new(&flags.environment));
-    let listener = tokio::net::TcpListener::bind(flags.listen).await;
+    // As in Go. The second is for a machine without IPv6.
+    let both_families =
+        flags.listen.ip().is_unspecified().then_some((Ipv6Addr::UNSPECIFIED, flags.listen.port()).into());
+    let addresses: Vec<_> = both_families.into_iter().chain([flags.listen]).collect();
+    let listener = tokio::net::TcpListener::bind(&addresses[..]).await;
     let listener = listener.map_err(|error| format!("cannot listen on {} (--listen): {error}", flags.listen))?;
     let _server = spawn(metrics::serve(listener, metrics.clone()));
 
     // With a client of its own, so that a busy fleet cannot delay a renewal.
     let lease = Lease::new(Kubernetes::new(client.clone()), &flags)?;
-    let shared = Shared {
-        clients: Clients {
-            http: Http::new(flags.proxy.then(|| client.clone()))?,
-            kubernetes: Kubernetes::new(client),
-            etcd: Default::default(),
-        },
-        admission: Admission::new(),
-        identity: lease.identity.as_str().into(),
-        metrics,
-    };
+    let (http, kubernetes) = (Http::new(flags.proxy.then(|| client.clone()))?, Kubernetes::new(client));
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
         namespace = flags.namespace,
@@ -55,6 +52,14 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
         "starting"
     );
     let work = async {
+        let (allowed_hosts, account) =
+            (flags.allowed_hosts.clone().into(), own_account(&kubernetes).await.map(Arc::new));
+        let shared = Shared {
+            clients: Clients { http, kubernetes, etcd: Default::default(), allowed_hosts, account },
+            admission: Admission::new(),
+            identity: lease.identity.as_str().into(),
+            metrics,
+        };
         if !flags.leader_elect {
             return controller::run(&shared, &flags).await;
         }
@@ -77,6 +82,18 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
     }
     tracing::info!("stopped");
     Ok(())
+}
+
+/// Until it is known, any cluster beside the operator could have its pods run under it.
+async fn own_account(kubernetes: &Kubernetes) -> Option<(String, String)> {
+    let mut waits = pauses(Duration::from_millis(200));
+    loop {
+        match kubernetes.own_account().await {
+            Ok(account) => return account,
+            Err(error) => tracing::warn!(%error, "cannot learn its own ServiceAccount"),
+        }
+        tokio::time::sleep(waits.next().unwrap_or_default()).await;
+    }
 }
 
 async fn kube_config(flags: &Flags) -> Result<kube::Config, Failure> {

@@ -160,7 +160,7 @@ impl Worker {
             }
         }
         let done = outcomes.iter().filter(|(_, outcome)| outcome.is_ok()).map(|(action, _)| action);
-        for event in events::of_actions(done) {
+        for event in events::of_actions(&seen.snapshot.cluster.status.clone().unwrap_or_default(), done) {
             events::publish(&self.clients.kubernetes, &seen.snapshot.cluster, event);
         }
     }

@@ -40,7 +40,7 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
         return;
     }
     if cluster.spec.frozen {
-        identity::host_ids::plan(state, out);
+        identity::host_ids::plan(state, |_| true, out);
         return out.block(frozen("delete it"));
     }
     // Nodes that live on, as after `--cascade=orphan`, or that were never ours, still need the keys.
@@ -57,7 +57,7 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
         if never_ran || (is_namespace_ending && has_waited(state, LONGEST_WAIT_FOR_ETCD)) {
             return out.act(Action::Finalize(Cleanup::KeepKeys));
         }
-        identity::host_ids::plan(state, out);
+        identity::host_ids::plan(state, |_| true, out);
         let advice = "Make etcd reachable, or set spec.keepEtcdDataOnDelete to delete the cluster without its keys.";
         return out
             .block_all(gates::topology_unknown(state).map(|blocked| Blocked { advice: advice.into(), ..blocked }));

@@ -60,6 +60,8 @@ pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
     let mut out = PlanBuilder::new(snapshot);
     let (work, turn) = if let Err(blocked) = gates::legacy_operator_stopped(&state) {
         out.block(blocked);
+        // A pod with our volume check cannot start on what the Go operator gives it.
+        identity::host_ids::plan(&state, |group| group.set.is_some_and(|set| set.is_adopted()), &mut out);
         (Work::default(), state.stored_turn().cloned())
     } else if snapshot.cluster.metadata.deletion_timestamp.is_some() {
         deletion::plan(&state, &mut out);
@@ -89,7 +91,7 @@ fn live_cluster(state: &ClusterState, last_valid: Option<&Rendered>, out: &mut P
 /// Whatever is wrong with the spec, a restarted pod must get its ID back.
 fn look_after_pods(state: &ClusterState, out: &mut PlanBuilder) -> Notes {
     identity::adoption::record_claims(state, out);
-    identity::host_ids::plan(state, out);
+    identity::host_ids::plan(state, |_| true, out);
     let is_recording_indexes = database::indexes::keep_records(state, out);
     let is_noting_erasures = placement::rewind::watch_for_erasures(state, out);
     workloads::silent_pods::plan(state, out);
@@ -167,6 +169,7 @@ fn prepare(
     placement::ownership::plan(state, out);
     let cold_writes = database::cold_writes::plan(state, desired, out);
     unless_frozen(identity::adoption::adopt_sets(state, out))?;
+    workloads::network_policy::plan(state, out);
     workloads::services::plan(state, desired, out);
     workloads::config_maps::plan(state, desired, out);
     workloads::orphans::adopt(state, desired, out);

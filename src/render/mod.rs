@@ -13,6 +13,7 @@ mod json;
 pub mod legacy;
 pub mod metadata;
 pub mod namespace;
+pub(crate) mod network_policy;
 mod overrides;
 mod own_config;
 pub mod pod;
@@ -61,4 +62,13 @@ pub fn desired(cluster: &M3DBCluster, own_config: Option<&ConfigData>) -> Result
         settings: settings.map(|()| settings::settings(cluster)),
         config,
     })
+}
+
+/// What `desired` refuses. Without the user's own ConfigMap, it is all that does not depend on that.
+pub fn mistakes(cluster: &M3DBCluster, own_config: Option<&ConfigData>) -> Vec<Invalid> {
+    let mut cluster = cluster.clone();
+    if own_config.is_none() && cluster.spec.config_map_name.take().is_some() && cluster.spec.etcd_endpoints.is_empty() {
+        cluster.spec.etcd_endpoints = vec!["https://etcd:2379".into()];
+    }
+    desired(&cluster, own_config).map_or_else(|all| all, |it| it.mistakes().cloned().collect())
 }

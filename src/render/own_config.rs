@@ -8,6 +8,8 @@ use crate::api::{M3DBCluster, endpoint, names};
 /// Stands for a variable whose value only the pod knows.
 const UNKNOWN: &str = "m3db_operator_unknown";
 
+const LONGEST_EXPANSION: usize = 2 << 20;
+
 /// The etcd endpoints in the config, if they are spelt out and need no certificate that we lack. An error continues "names X, ...".
 pub(super) fn check(cluster: &M3DBCluster, content: &ConfigData) -> Result<Option<Vec<String>>, String> {
     let key = names::CONFIG_KEY;
@@ -62,19 +64,22 @@ pub(super) fn data_directory(cluster: &M3DBCluster, content: &ConfigData) -> Opt
 }
 
 pub(super) fn parse(cluster: &M3DBCluster, text: &str) -> Result<Value, serde_saphyr::Error> {
-    serde_saphyr::from_str(&expand(cluster, text))
+    // It is read on the thread that every cluster shares, and no config of M3's comes near these.
+    let budget = serde_saphyr::budget! { max_nodes: 50_000, max_events: 100_000, max_recorded_anchor_events: 100_000, max_total_scalar_bytes: 4 << 20 };
+    serde_saphyr::from_str_with_options(&expand(cluster, text), serde_saphyr::options! { budget: budget })
 }
 
 fn at<'a>(config: &'a Value, path: &str) -> &'a Value {
     path.split('.').fold(config, |value, key| &value[key])
 }
 
-/// `${NAME}` and `${NAME:default}`, as M3 will expand them in the pod.
+/// `${NAME}` and `${NAME:default}`, as M3 will expand them in the pod. A long value that is used often ends it early.
 fn expand(cluster: &M3DBCluster, text: &str) -> String {
     let mut expanded = String::new();
     let mut rest = text;
     while let Some((before, (variable, after))) =
         rest.split_once("${").and_then(|(before, tail)| Some((before, tail.split_once('}')?)))
+        && expanded.len() < LONGEST_EXPANSION
     {
         let (name, default) = variable.split_once(':').unwrap_or((variable, UNKNOWN));
         let from_spec = cluster.spec.env_vars.iter().rfind(|variable| variable.name == name);

@@ -130,6 +130,7 @@ fn with_pods_of(from: Spec, mut into: Spec) -> Spec {
         data_dir_volume_claim_template: into.data_dir_volume_claim_template,
         retired_volumes: into.retired_volumes,
         pod_identity_config: into.pod_identity_config,
+        network_policy: into.network_policy,
         rollout: into.rollout,
         frozen: into.frozen,
         prevent_scale_down: into.prevent_scale_down,

@@ -42,6 +42,9 @@ impl SavedSet {
     pub fn from_stored(stored: &ConfigData) -> Option<Self> {
         let mut object: Value = serde_json::from_str(stored.data.get(KEY)?).ok()?;
         let metadata = object.get_mut("metadata")?.as_object_mut()?;
+        // The Go operator's owner references have it, and under OpenShift's admission it takes a right that we lack.
+        let owners = metadata.get_mut("ownerReferences").and_then(Value::as_array_mut).into_iter().flatten();
+        owners.filter_map(Value::as_object_mut).for_each(|owner| drop(owner.remove("blockOwnerDeletion")));
         let mut take = |field| Some(metadata.remove(field)?.as_str()?.to_owned());
         Some(Self { uid: take("uid")?, version: take("resourceVersion")?.parse().ok()?, object })
     }

@@ -1,19 +1,32 @@
-//! The two Services, and the ports that they and the pods share.
+//! The two Services, and the ports that they, the pods and the NetworkPolicy share.
 
 use serde_json::{Value, json};
 
 use super::metadata::{Marks, annotated_marks, component_labels, labelled_marks, object_meta};
 use crate::api::{M3DBCluster, SessionAffinity, Spec, StringMap, names};
 
-const NODE_PORTS: [(&str, u16); 5] = [
-    ("client", names::port::NODE),
-    ("cluster", 9001),
-    ("http-node", names::port::NODE_HTTP),
-    ("http-cluster", 9003),
-    ("debug", 9004),
+/// Who needs a port, besides the cluster's own pods.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Caller {
+    Operator,
+    Client,
+    Monitor,
+}
+
+type Port = (&'static str, u16, &'static [Caller]);
+
+const NODE_PORTS: [Port; 5] = [
+    ("client", names::port::NODE, &[]),
+    ("cluster", 9001, &[]),
+    ("http-node", names::port::NODE_HTTP, &[Caller::Operator]),
+    ("http-cluster", 9003, &[]),
+    ("debug", 9004, &[Caller::Monitor]),
 ];
-const COORDINATOR_PORTS: [(&str, u16); 2] = [("coordinator", names::port::COORDINATOR), ("coord-metrics", 7203)];
-const CARBON_PORT: (&str, u16) = ("coord-carbon", names::port::CARBON);
+const COORDINATOR_PORTS: [Port; 2] = [
+    ("coordinator", names::port::COORDINATOR, &[Caller::Operator, Caller::Client]),
+    ("coord-metrics", 7203, &[Caller::Monitor]),
+];
+const CARBON_PORT: Port = ("coord-carbon", names::port::CARBON, &[Caller::Client]);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WantedService {
@@ -27,17 +40,25 @@ pub struct WantedService {
     pub keeps_senders: Option<bool>,
 }
 
+fn of_coordinators(spec: &Spec) -> impl Iterator<Item = Port> {
+    COORDINATOR_PORTS.into_iter().chain(spec.enable_carbon_ingester.then_some(CARBON_PORT))
+}
+
 pub(super) fn coordinator_ports(spec: &Spec) -> Vec<(&'static str, u16)> {
-    COORDINATOR_PORTS.into_iter().chain(spec.enable_carbon_ingester.then_some(CARBON_PORT)).collect()
+    of_coordinators(spec).map(|(name, number, _)| (name, number)).collect()
 }
 
 pub(super) fn pod_ports(spec: &Spec) -> Vec<(&'static str, u16)> {
-    NODE_PORTS.into_iter().chain(coordinator_ports(spec)).collect()
+    NODE_PORTS.into_iter().chain(of_coordinators(spec)).map(|(name, number, _)| (name, number)).collect()
+}
+
+pub(super) fn ports_for(spec: &Spec, caller: Caller) -> impl Iterator<Item = u16> {
+    NODE_PORTS.into_iter().chain(of_coordinators(spec)).filter(move |port| port.2.contains(&caller)).map(|port| port.1)
 }
 
 /// Whether a port of this name is ours to add and remove.
 pub fn is_our_port(name: &str) -> bool {
-    NODE_PORTS.iter().chain(&COORDINATOR_PORTS).chain([&CARBON_PORT]).any(|(ours, _)| *ours == name)
+    NODE_PORTS.iter().chain(&COORDINATOR_PORTS).chain([&CARBON_PORT]).any(|(ours, ..)| *ours == name)
 }
 
 pub(super) fn services(cluster: &M3DBCluster) -> [WantedService; 2] {

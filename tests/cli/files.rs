@@ -27,6 +27,7 @@ fn every_spelling_of_a_file_renders_the_same() {
         format!("{value:#}").replace("  ", "\t").into_bytes(),
         json!({"apiVersion": "v1", "kind": "List", "items": [other, value]}).to_string().into_bytes(),
         merged.into_bytes(),
+        MINIMAL.replace("Shards: 24", "Shards: 2.4e1").replace("Factor: 3", "Factor: 3.0").into_bytes(),
     ] {
         assert_eq!(run("render -f -", &variant), clean, "{}", String::from_utf8_lossy(&variant));
     }
@@ -51,11 +52,31 @@ fn a_mistake_is_named_with_its_line() {
         ("10s:2d", "10s:3d", ":20: spec.namespaces[0].preset is \"10s:3d\""),
         ("Factor: 3", "Factor: 2", ":11: spec.isolationGroups has 3 groups"),
         ("kind: M3DBCluster", "kind: M3dbCluster", ":4: kind is \"M3dbCluster\"; use M3DBCluster"),
+        ("numberOfShards: 24", "numberOfShards: 08", ":10: kubectl does not read the value 08"),
+        ("numberOfShards: 24", "numberOfShards: 24\n  labels: {on: a}", ":11: kubectl does not read the key on"),
+        ("numberOfShards: 24", "numberOfShards: 24\n  labels: {y: a}", ":11: kubectl does not read the key y"),
+        (
+            "numberOfShards: 24",
+            "numberOfShards: 24\n  podTemplate: {spec: {containerz: []}}",
+            ":11: spec.podTemplate.spec.containerz",
+        ),
+        (
+            "numberOfShards: 24",
+            "numberOfShards: 24\n  rollout: {restartAt: 2026-01-01T00:00Z}",
+            ":11: spec.rollout.restartAt",
+        ),
+        (
+            "numberOfShards: 24",
+            "numberOfShards: 24\n  configOverrides: {db: {hostID: {resolver: hostname}}}",
+            ":11: spec.configOverrides.db.hostID",
+        ),
+        ("numberOfShards: 24", "numberOfShards: 24\n  frozen: tRue", ":11: kubectl does not read the value tRue"),
         ("kind:", "Kind:", ":4: this object has no kind"),
     ] {
         let printed = refusal(MINIMAL.replace(right, wrong));
         assert!(printed.contains(&format!("<stdin>{message}")), "{printed}");
     }
+    assert!(refusal(format!("{MINIMAL}---\n{MINIMAL}")).contains("is that of the cluster at <stdin>:6 too"));
     let item = MINIMAL.replace("10s:2d", "10s:3d").replace('\n', "\n    ");
     let printed = refusal(format!("---\n---\napiVersion: v1\nkind: List\nitems:\n  - {item}"));
     assert!(printed.contains("<stdin>:25: spec.namespaces[0].preset"), "{printed}");
@@ -66,6 +87,10 @@ fn a_file_past_a_limit_is_refused() {
     let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
     let laughs = (1..12).fold("a0: &a0 [x]\n".to_owned(), |text, n| text + &level(n));
     assert!(refusal(laughs).contains("with its aliases written out"));
+    let anchors: String = (0..58).map(|n| format!("&a{n} {{a: ")).collect();
+    assert!(
+        refusal(format!("{anchors}[{}]{}", "0,".repeat(400_000), "}".repeat(58))).contains("a copy for each anchor")
+    );
     assert!(refusal("- ".repeat(100) + "x").contains("64 levels"));
     assert!(refusal("#".repeat(9 << 20)).contains("8 MiB"));
     assert!(refusal("a: &a [*a]").contains("<stdin>:1:"));
@@ -101,4 +126,26 @@ fn published_manifests_are_judged_as_the_operator_judges_them() {
         }
     }
     assert!(tried > 0);
+}
+
+#[test]
+fn a_dollar_in_the_config_stays_text_unless_it_names_a_variable_in_braces() {
+    let fields = json!({"a": "pa$word", "b": "pa$$word", "c": "${NAME}", "d": "$${1}", "e": "^end$"});
+    let (code, printed) =
+        run("render -f - -o json", format!("{MINIMAL}  configOverrides: {{db: {{logging: {{fields: {fields}}}}}}}"));
+    assert_eq!(code, 0, "{printed}");
+    let objects: Value = serde_json::from_str(&printed).unwrap();
+    let config: Value = serde_json::from_str(objects["items"][0]["data"]["m3.yml"].as_str().unwrap()).unwrap();
+    let escaped = json!({"a": "pa$$word", "b": "pa$$$$word", "c": "${NAME}", "d": "$${1}", "e": "^end$"});
+    assert_eq!(config["db"]["logging"]["fields"], escaped);
+}
+
+#[test]
+fn an_own_config_that_would_swell_in_the_operator_is_refused() {
+    let anchors: String = (0..58).map(|n| format!("&a{n} {{a: ")).collect();
+    let nested = format!("{anchors}[{}]{}", "0,".repeat(10_000), "}".repeat(58));
+    let config =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "mine"}, "data": {"m3.yml": nested}});
+    let printed = refusal(format!("{MINIMAL}  configMapName: mine\n---\n{config}"));
+    assert!(printed.contains("spec.configMapName") && printed.contains("budget"), "{printed}");
 }

@@ -5,6 +5,7 @@ mod files;
 mod forecast;
 mod habits;
 mod manual;
+mod proxies;
 mod redaction;
 mod rendered;
 

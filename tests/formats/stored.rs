@@ -49,6 +49,7 @@ fn snapshot() -> Snapshot {
     let now = pods.iter().map(|pod| pod.meta.created).max().unwrap() + 600;
     let (coordinators, pods) = pods.into_iter().partition(|pod| pod.meta.group().is_none());
     let objects = Objects {
+        network_policies: Vec::new(),
         sets: views("StatefulSet", parse::set),
         pods,
         coordinators,

@@ -94,12 +94,16 @@ fn a_field_that_shapes_the_pod_is_an_update_that_adoption_notices_and_a_rollback
     let is_adopted_as_is =
         |it: &M3DBCluster| legacy::follows_spec(&as_of_0_14, it, &it.spec.isolation_groups[0], "metrics-rep0");
     assert!(is_adopted_as_is(&before));
-    let mut shaping = 0;
+    let (mut shaping, mut refused) = (0, std::collections::BTreeSet::new());
     for (path, field) in every_field().into_iter().filter(|(path, _)| !FIXED.iter().any(|it| path.starts_with(it))) {
         let mut whole = json!(before);
         merge(&mut whole["spec"], field);
         let Ok(after) = serde_json::from_value::<M3DBCluster>(whole) else { continue };
-        let Some((_, edited)) = pod(&after).filter(|(edited, _)| *edited != template) else { continue };
+        let Some(rendered) = pod(&after) else {
+            refused.insert(path.split(['.', '[']).nth(1).unwrap().to_owned());
+            continue;
+        };
+        let Some((_, edited)) = Some(rendered).filter(|(edited, _)| *edited != template) else { continue };
         assert_ne!(edited, revision, "{path} is missing from the revision");
         assert!(!is_adopted_as_is(&after) || LEFT_FOR_THE_NEXT_UPDATE.contains(&&*path), "adoption overlooks {path}");
         let undone = M3DBCluster { spec: Revision::of(&before.spec, None).restore(&after.spec), ..after };
@@ -107,6 +111,11 @@ fn a_field_that_shapes_the_pod_is_an_update_that_adoption_notices_and_a_rollback
         shaping += 1;
     }
     assert!(shaping > 20, "{shaping}");
+    // A field that refuses the made-up value is not checked here, so it must be listed on purpose.
+    assert_eq!(
+        Vec::from_iter(refused).join(" "),
+        "configMapName etcd isolationGroups nodeEndpointFormat podTemplate repair replicationFactor rollout"
+    );
 }
 
 #[test]

@@ -116,7 +116,7 @@ fn a_status_field_that_cannot_be_read_costs_no_other_and_is_not_overwritten() {
 }
 
 #[test]
-fn a_turn_from_the_future_holds_no_longer_than_any_other() {
+fn a_turn_from_far_in_the_future_holds_no_longer_than_any_other() {
     let mut cluster = edited(&running(json!({})), json!({"image": "m3:next"}));
     let since = cluster.now + 86_400;
     status(&mut cluster).turn = Some(Turn { group: "c".into(), holder: "another".into(), since, shared_until: since });

@@ -1,6 +1,6 @@
 //! The rules of `spec.rollout`, the judgement of a reply, and stored revisions.
 
-use m3db_operator::api::MeasurementResult::{Error, Failed, Passed};
+use m3db_operator::api::MeasurementResult::{Error, Failed, Inconclusive, Passed};
 use m3db_operator::api::{Analysis, M3DBCluster, Spec, analysis, validate};
 use m3db_operator::render::config_map::ConfigData;
 use m3db_operator::render::revision::Revision;
@@ -47,6 +47,9 @@ fn a_mistake_is_refused_by_its_field() {
         (step(json!({"job": {"spec": {}}})), "steps[1].analysis.job.spec.template.spec.containers"),
         (web(json!({"equals": "ok"})), "steps[1].analysis.web.jsonPath"),
         (web(json!({"jsonPath": "$[", "equals": "ok"})), "steps[1].analysis.web.jsonPath"),
+        (web(json!({"jsonPath": "$..*..*", "equals": "ok"})), "steps[1].analysis.web.jsonPath"),
+        (web(json!({"jsonPath": "$[*,*][*,*][*,*]", "equals": "ok"})), "steps[1].analysis.web.jsonPath"),
+        (web(json!({"jsonPath": "$[?$[*]]", "equals": "ok"})), "steps[1].analysis.web.jsonPath"),
         (web(json!({"headers": [{"name": "A", "value": "1\r\nB: 2"}]})), "steps[1].analysis.web.headers[0].value"),
     ] {
         let found = validate("db", &cluster(json!({"rollout": rollout})).spec);
@@ -67,22 +70,33 @@ fn a_query_passes_only_if_it_has_samples_and_all_are_within_bounds() {
     let reply =
         |kind: &str, result: Value| json!({"status": "success", "data": {"resultType": kind, "result": result}});
     let vector = |values: &[&str]| reply("vector", values.iter().map(|it| json!({"value": [1, it]})).collect());
+    let warned = |warning: &str| {
+        let mut reply = vector(&["0"]);
+        reply["warnings"] = json!([warning]);
+        reply
+    };
     for (body, expected) in [
         (vector(&["0", "1"]), Passed),
         (reply("scalar", json!([1, "0.5"])), Passed),
         (vector(&["0", "1.01"]), Failed),
         (vector(&["-1"]), Failed),
         (reply("matrix", json!([{"values": [[1, "0"], [2, "3"]]}])), Failed),
-        (vector(&[]), Error),
-        (vector(&["0", "NaN"]), Error),
-        (reply("vector", json!([{"histogram": [1, {}]}])), Error),
-        (reply("string", json!([1, "0"])), Error),
+        (vector(&[]), Inconclusive),
+        (vector(&["0", "NaN"]), Inconclusive),
+        (reply("vector", json!([{"histogram": [1, {}]}])), Inconclusive),
+        (reply("string", json!([1, "0"])), Inconclusive),
+        (vector(&["NaN", "2"]), Failed),
+        (warned("a store did not answer"), Inconclusive),
+        (warned("PromQL info: metric might not be a counter"), Passed),
         (json!("<html>"), Error),
     ] {
         assert_eq!(analysis::prometheus(&bounds, 200, &body.to_string()).result, expected, "{body}");
     }
     assert_eq!(analysis::prometheus(&bounds, 503, &vector(&["0"]).to_string()).result, Error);
-    assert_eq!(analysis::prometheus(&analysis(json!({"min": 0})), 200, &vector(&["+Inf"]).to_string()).result, Error);
+    assert_eq!(
+        analysis::prometheus(&analysis(json!({"min": 0})), 200, &vector(&["+Inf"]).to_string()).result,
+        Inconclusive
+    );
 }
 
 #[test]
@@ -98,8 +112,9 @@ fn a_web_reply_is_judged_by_its_status_and_then_by_its_values() {
         (json!({"web": {"jsonPath": "$.ok", "equals": "false"}}), 200, Failed),
         (json!({"web": {"jsonPath": "$.errors[0]"}, "max": 0}), 200, Passed),
         (json!({"web": {"jsonPath": "$.errors[*]"}, "max": 0}), 200, Failed),
-        (json!({"web": {"jsonPath": "$.absent"}, "max": 0}), 200, Error),
-        (json!({"web": {"jsonPath": "$.token", "equals": "x"}}), 200, Error),
+        (json!({"web": {"jsonPath": "$..errors[?(@ < 1)]"}, "max": 0}), 200, Passed),
+        (json!({"web": {"jsonPath": "$.absent"}, "max": 0}), 200, Inconclusive),
+        (json!({"web": {"jsonPath": "$.token", "equals": "x"}}), 200, Inconclusive),
     ] {
         let analysis = analysis(fields.clone());
         let judgement = analysis::web(&analysis, analysis.web.as_ref().unwrap(), status, body);

@@ -100,6 +100,9 @@ impl Release {
     /// It runs well, and fails every analysis.
     pub const REGRESSING: Self = Self::Good(7);
 
+    /// It runs well, and gives an analysis nothing to judge.
+    pub const SILENT: Self = Self::Good(40);
+
     pub fn is_good(self) -> bool {
         matches!(self, Self::Good(_))
     }

@@ -401,7 +401,9 @@ impl Operator {
         world.read(Source::of(kind), &mut fresh);
         let (cached, fresh) = (&mut self.cache.objects, fresh.objects);
         match kind {
-            Kind::Cluster | Kind::Budget | Kind::Deployment => self.deliver(world, Source::of(kind)),
+            Kind::Cluster | Kind::Budget | Kind::Deployment | Kind::NetworkPolicy => {
+                self.deliver(world, Source::of(kind))
+            }
             Kind::Set => put(&mut cached.sets, fresh.sets, &name, |it| &it.meta),
             Kind::Pod => put(&mut cached.pods, fresh.pods, &name, |it| &it.meta),
             Kind::Claim => put(&mut cached.claims, fresh.claims, &name, |it| &it.meta),

@@ -113,7 +113,11 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
         Some(Gate::ScaleDownAllowed) => vec![Incident::Edit(Edit::PreventScaleDown(false))],
         Some(Gate::UpdateApproved | Gate::ResizeApproved | Gate::NamespaceErased) => vec![APPROVE],
         // Without a mark of its own in sight, a cluster that has lost every pod may have nothing to know its keys by.
-        Some(Gate::KeysAreOurs) if world.is_inherited || world.is_cut_off || world.etcd.owner.token.is_empty() => {
+        Some(Gate::KeysAreOurs)
+            if world.is_inherited
+                || world.is_cut_off
+                || (world.etcd.owner.token.is_empty() && !world.manifest.has_volumes) =>
+        {
             vec![Incident::TakeOverKeys]
         }
         Some(Gate::CopyMatchesVolumes) if !world.accepts_data_loss() => vec![Incident::AcceptDataLoss],

@@ -32,6 +32,7 @@ pub struct Db {
     pub host_id: HostId,
     pub peer_address: String,
     pub http_address: String,
+    pub debug_address: String,
     pub data_dir: PathBuf,
 }
 
@@ -101,6 +102,7 @@ impl Config {
             db: Some(Db {
                 host_id: optional(db, "/hostID")?.unwrap_or_default(),
                 peer_address: text_or(db, "/listenAddress", "0.0.0.0:9000")?,
+                debug_address: text_or(db, "/debugListenAddress", "0.0.0.0:9004")?,
                 http_address: text_or(db, "/httpNodeListenAddress", "0.0.0.0:9002")?,
                 data_dir: text_or(db, "/filesystem/filePathPrefix", "/var/lib/m3db")?.into(),
             }),
@@ -165,9 +167,19 @@ fn expand_strings(value: &mut Value, environment: Environment) -> Result<()> {
 
 fn expand(mut text: &str, environment: Environment) -> Result<String> {
     let mut expanded = String::new();
-    while let Some((before, rest)) = text.split_once("${")
-        && let Some((reference, after)) = rest.split_once('}')
-    {
+    while let Some((before, rest)) = text.split_once('$') {
+        let is_in_name = |c: char| c == '_' || c.is_ascii_alphanumeric();
+        let (reference, after) = match rest.strip_prefix('{').and_then(|rest| rest.split_once('}')) {
+            Some(braced) => braced,
+            None if rest.starts_with(|c: char| is_in_name(c) && !c.is_ascii_digit()) => {
+                rest.split_at(rest.find(|c| !is_in_name(c)).unwrap_or(rest.len()))
+            }
+            None => {
+                expanded = expanded + before + "$";
+                text = rest.strip_prefix('$').unwrap_or(rest);
+                continue;
+            }
+        };
         let (name, default) = reference.split_once(':').unwrap_or((reference, ""));
         let default = (!default.is_empty()).then(|| default.trim_matches('"').to_owned());
         let value = environment(name).or(default);
@@ -192,6 +204,13 @@ mod tests {
 
     fn node_with(extra: &str) -> Result<Config> {
         parse(&["db: {discovery: {config: SERVICE}}", extra])
+    }
+
+    #[test]
+    fn a_dollar_begins_a_variable_unless_it_is_doubled_or_no_name_follows() {
+        let expand = |text| expand(text, &|name| (name == "A").then(|| "1".to_owned())).ok();
+        assert_eq!(expand("$A ${A} $$A $1 $").as_deref(), Some("1 1 $A $1 $"));
+        assert_eq!(expand("pa$word"), None);
     }
 
     #[test]

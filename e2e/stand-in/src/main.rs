@@ -52,6 +52,7 @@ async fn run() -> Result<()> {
         let node = Node::open(host_id, &service.env, &db.data_dir, &kv, &topology)?;
         serve(&mut tasks, &db.peer_address, node::peer_routes(&node)).await?;
         serve(&mut tasks, &db.http_address, node::http_routes(&node)).await?;
+        serve(&mut tasks, &db.debug_address, node::debug_routes(&node)).await?;
         tasks.spawn(node.run(peers.clone(), mark_delay()?));
     }
     if let Some(settings) = config.coordinator {
@@ -89,9 +90,16 @@ fn mark_delay() -> Result<Duration> {
 }
 
 async fn listen(address: &str) -> Result<TcpListener> {
-    // Go reads ":9000" as every interface.
-    let host = if address.starts_with(':') { "0.0.0.0" } else { "" };
-    let listener = TcpListener::bind(format!("{host}{address}")).await;
+    // Go reads ":9000" and "0.0.0.0:9000" as every interface, of both families.
+    let listener = match address.trim_start_matches("0.0.0.0").strip_prefix(':') {
+        Some(port) => {
+            TcpListener::bind(
+                &[format!("[::]:{port}").parse::<std::net::SocketAddr>()?, format!("0.0.0.0:{port}").parse()?][..],
+            )
+            .await
+        }
+        None => TcpListener::bind(address).await,
+    };
     listener.with_context(|| format!("listening on {address}"))
 }
 

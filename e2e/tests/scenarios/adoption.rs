@@ -6,13 +6,13 @@ use e2e::{Sample, Watcher};
 use crate::faults::{A0, B0, C0, audit_moves, folder_of, replaced};
 use crate::recorded::{PODS, Recording};
 
-/// What the operator has written in the scenario's namespace, other than status and events.
+/// What the operator has written in the scenario's namespace, other than status, events and questions.
 fn operator_writes(lab: &Lab) -> Result<Vec<String>> {
     let is_write = |request: &Value| {
         request["objectRef"]["namespace"] == lab.namespace()
             && !["get", "list", "watch"].contains(&text(&request["verb"]))
             && request["objectRef"]["subresource"] != "status"
-            && request["objectRef"]["resource"] != "events"
+            && !["events", "localsubjectaccessreviews"].contains(&text(&request["objectRef"]["resource"]))
     };
     let writes = lab.operator_requests()?.into_iter().filter(is_write);
     Ok(writes.map(|request| format!("{} {}", request["verb"], request["requestURI"])).collect())
@@ -157,5 +157,36 @@ fn keeps_an_intact_disk_and_checks_each_volume_at_its_next_start() {
         audit_moves(&mut monitor, A0, &[replaced(A0)]).await?;
         monitor.finish().await?;
         sample.is_whole().await
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn its_sets_are_made_again_and_its_services_owned_under_openshifts_admission() {
+    scenario(async |lab| {
+        let recording = Recording::load(lab)?;
+        let cluster = recording.play().await?;
+        recording.stop_playing().await?;
+        cluster.wait_ready().await?;
+        let (pods, set) = (cluster.each_pod(Pod::uid).await?, lab.get(Kind::StatefulSet, "metrics-rep2").await?);
+        assert_eq!(set["metadata"]["ownerReferences"][0]["blockOwnerDeletion"], true);
+
+        let disown = r#"--patch={"metadata": {"ownerReferences": null}}"#;
+        lab.kubectl(&["patch", "service/m3dbnode-metrics", "--type=merge", disown]).await?;
+        lab.wait_object(Kind::Service, "m3dbnode-metrics", "to be owned", |it| {
+            it["metadata"]["ownerReferences"].is_array()
+        })
+        .await?;
+        cluster
+            .patch(json!({"dataDirVolumeClaimTemplate": {"spec": {"resources": {"requests": {"storage": "2Ti"}}}}}))
+            .await?;
+        let has_grown =
+            |it: &Value| it["spec"]["volumeClaimTemplates"][0]["spec"]["resources"]["requests"]["storage"] == "2Ti";
+        for name in ["metrics-rep0", "metrics-rep1", "metrics-rep2"] {
+            lab.wait_object(Kind::StatefulSet, name, "to be made again", has_grown).await?;
+        }
+        cluster.wait_ready().await?;
+        assert_eq!(cluster.each_pod(Pod::uid).await?, pods);
+        Ok(())
     });
 }

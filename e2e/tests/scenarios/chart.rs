@@ -58,6 +58,7 @@ fn the_crd_is_the_generated_one_and_is_kept() {
             "kustomize.toolkit.fluxcd.io/prune": "disabled",
         });
         assert_eq!(crd["metadata"]["annotations"], against_pruning);
+        assert!(crd["spec"].get("preserveUnknownFields").is_none(), "Argo CD would never find it in sync");
         assert!(*crd == generated, "the chart's CRD differs from crd/m3dbclusters.yaml");
         Ok(())
     });

@@ -35,6 +35,7 @@ fn runs_confined_and_answers_its_probes() {
             ("update", "secrets", false),
             ("delete", "m3dbclusters", false),
             ("create", "leases", false),
+            ("create", "events", false),
         ] {
             let answer = lab.kubectl(&["auth", "can-i", verb, resource, account]).await;
             assert_eq!(answer.is_ok(), allowed, "{verb} {resource}: {answer:?}");

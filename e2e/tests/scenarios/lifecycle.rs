@@ -21,7 +21,7 @@ fn create_grow_upgrade_shrink_delete() {
         let mut times = Vec::new();
 
         let began = Instant::now();
-        let cluster = lab.create(&Manifest::new("metrics")).await?;
+        let cluster = lab.create(&Manifest::new("metrics").spec(json!({"retiredVolumes": "Delete"}))).await?;
         times.push(("create 3 nodes", began.elapsed()));
         let mut monitor = cluster.monitor().await?;
         let first_ids = cluster.each_pod(Pod::host_id).await?;
@@ -57,6 +57,7 @@ fn create_grow_upgrade_shrink_delete() {
         eventually("only the first three pods to remain", async || {
             let ids = cluster.each_pod(Pod::host_id).await?;
             ensure!(ids == first_ids, "there are {ids:?}");
+            ensure!(lab.names(Kind::Claim, "").await?.len() == 3, "a retired claim is still there");
             Ok(())
         })
         .await?;

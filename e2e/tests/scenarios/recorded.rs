@@ -81,6 +81,7 @@ impl Recording {
             "metadata": {"name": "m3db-operator-0", "labels": {"name": "m3db-operator"}},
             "spec": {"containers": [container]},
         });
+        let_default_account_create_sets(lab).await?;
         // A new namespace lacks its service account for a moment.
         eventually("the Go operator's look-alike", async || lab.apply_object(&look_alike).await).await?;
         lab.kubectl(&["wait", "--for=condition=Ready", "pod/m3db-operator-0", "--timeout=3m"]).await?;
@@ -151,4 +152,19 @@ pub async fn wait_serving(cluster: &Cluster) -> Result<()> {
         Ok(())
     })
     .await
+}
+
+/// Without this right, a pod is not taken for the Go operator.
+pub async fn let_default_account_create_sets(lab: &Lab) -> Result<()> {
+    let (group, name) = ("rbac.authorization.k8s.io", json!({"name": "go-operator"}));
+    let rules = json!([{"apiGroups": ["apps"], "resources": ["statefulsets"], "verbs": ["create"]}]);
+    let role = json!({"apiVersion": format!("{group}/v1"), "kind": "Role", "metadata": name, "rules": rules});
+    let binding = json!({
+        "apiVersion": format!("{group}/v1"),
+        "kind": "RoleBinding",
+        "metadata": name,
+        "roleRef": {"apiGroup": group, "kind": "Role", "name": "go-operator"},
+        "subjects": [{"kind": "ServiceAccount", "name": "default", "namespace": lab.namespace()}],
+    });
+    lab.apply_object(&json!({"apiVersion": "v1", "kind": "List", "items": [role, binding]})).await.map(drop)
 }

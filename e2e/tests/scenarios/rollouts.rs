@@ -6,9 +6,9 @@ use e2e::prelude::*;
 const PROMETHEUS: &str = "http://judges:9090";
 const REPORT: &str = "http://judges:8080/report.json";
 
-/// A real Prometheus that scrapes itself, and a web server that wants the password in the Secret `login`.
+/// A real Prometheus that scrapes itself and a node, and a web server that wants the password in the Secret `login`.
 async fn start_judges(lab: &Lab) -> Result<()> {
-    let config = r#"{global: {scrape_interval: 1s}, scrape_configs: [{job_name: self, static_configs: [{targets: ["localhost:9090"]}]}]}"#;
+    let config = r#"{global: {scrape_interval: 1s}, scrape_configs: [{job_name: self, static_configs: [{targets: ["localhost:9090"]}]}, {job_name: nodes, static_configs: [{targets: ["metrics-rep1-0.m3dbnode-metrics:9004"]}]}]}"#;
     let prometheus = format!(
         "echo '{config}' >/work/prometheus.yml && cd /work && exec prometheus --config.file=prometheus.yml --storage.tsdb.path=data"
     );
@@ -25,7 +25,7 @@ async fn start_judges(lab: &Lab) -> Result<()> {
             "volumeMounts": [{"name": "work", "mountPath": "/work"}],
         })
     };
-    let object = |kind: &str, name: &str, field: &str, content: Value| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "labels": {"app": name}}, field: content});
+    let object = |kind: &str, name: &str, field: &str, content: Value| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "labels": {"app": name, key("for-analysis"): "true"}}, field: content});
     let pod = json!({
         "containers": [container("prometheus", &prometheus, 9090), container("web", &web, 8080)],
         "volumes": [{"name": "work", "emptyDir": {}}],
@@ -45,13 +45,25 @@ async fn start_judges(lab: &Lab) -> Result<()> {
 }
 
 async fn wait_for_judges(lab: &Lab) -> Result<()> {
-    let query = format!("{PROMETHEUS}/api/v1/query?query=up");
-    eventually("Prometheus to have scraped itself", async || {
+    let query = format!("{PROMETHEUS}/api/v1/query?query=min(min_over_time(up[3s]))");
+    eventually("Prometheus to have scraped both a few times", async || {
         let reply = lab.kubectl(&["exec", "metrics-rep1-0", "--", "wget", "-qO-", &query]).await?;
         ensure!(reply.contains(r#""1"]"#), "{reply}");
         Ok(())
     })
     .await
+}
+
+/// The analysis in the manual's canary, with our Prometheus and no waiting.
+fn manuals_analysis() -> Result<Value> {
+    let page = std::fs::read_to_string(e2e::repository().join("docs/how-to/rollouts.md"))?;
+    let example: Value =
+        serde_saphyr::from_str(page.split("```").find_map(|it| it.strip_prefix("yaml\n")).context("no example")?)?;
+    let steps = items(&example["spec"]["rollout"]["steps"]);
+    let mut step = steps.iter().find(|step| step["analysis"].is_object()).context("no analysis")?.clone();
+    step["analysis"]["prometheus"]["address"] = json!(PROMETHEUS);
+    step["analysis"]["count"] = json!(1);
+    Ok(step)
 }
 
 fn login(secret: &str) -> Value {
@@ -97,6 +109,7 @@ fn steps_and_pauses_lead_through_every_provider() {
             {"analysis": {"prometheus": {"address": PROMETHEUS, "query": r#"min(up{job=~"self|a&b"}) + 1"#}, "min": 2}},
             {"analysis": {"web": {"url": REPORT, "headers": login("login"), "jsonPath": "$.checks[*].errors"}, "max": 2}},
             {"analysis": {"job": job("wget -qO- http://m3coordinator-metrics:7201/health")}},
+            manuals_analysis()?,
             {"pause": {"duration": "1s"}},
             {"groups": 1},
             {"pause": {"duration": "1h"}},
@@ -113,12 +126,15 @@ fn steps_and_pauses_lead_through_every_provider() {
             .await?;
         steer(&cluster, "promote").await?;
         let at_last_step = |status: &Value| {
-            assert_ne!(status["rollout"]["phase"], "Failed", "{}", status["rollout"]["failure"]);
-            (status["rollout"]["step"] == 8).then(|| status.clone())
+            assert!(status["rollout"]["phase"] != "Failed" && status["rollout"]["inconclusive"] == 0, "{status}");
+            (status["rollout"]["step"] == 9).then(|| status.clone())
         };
         let measurements = cluster.wait_status("the last step", at_last_step).await?["measurements"].take();
-        assert_eq!(column(&measurements, "provider"), ["prometheus", "prometheus", "prometheus", "web", "job"]);
-        assert_eq!(column(&measurements, "result"), ["Passed"; 5]);
+        assert_eq!(
+            column(&measurements, "provider"),
+            ["prometheus", "prometheus", "prometheus", "web", "job", "prometheus"]
+        );
+        assert_eq!(column(&measurements, "result"), ["Passed"; 6]);
         assert_eq!(column(&measurements, "value")[1..4], [&value.to_string(), "2", "0, 2"]);
         assert_eq!(lab.kubectl(&["get", "jobs", "--output=name"]).await?.lines().count(), 1);
         assert_eq!(cluster.each_pod(Pod::image).await?, [NEXT_IMAGE, NEXT_IMAGE, NEXT_IMAGE, IMAGE, IMAGE]);
@@ -145,24 +161,25 @@ fn a_failure_pauses_or_rolls_back_and_a_restart_needs_no_approval() {
 
         let query = |address: &str, query: &str| json!({"prometheus": {"address": address, "query": query}, "max": 0});
         let failures = [
-            (json!({"prometheus": {"query": "no_such_series"}, "max": 0}), "Error", "is empty"),
-            (query(PROMETHEUS, "no_such_series"), "Error", "is empty"),
-            (query(PROMETHEUS, "vector(0) / 0"), "Error", "NaN"),
-            (query(PROMETHEUS, "up"), "Failed", "1 is above the maximum of 0"),
+            (json!({"prometheus": {"query": "no_such_series"}, "max": 0}), "Inconclusive", "is empty"),
+            (query(PROMETHEUS, "no_such_series"), "Inconclusive", "is empty"),
+            (query(PROMETHEUS, "vector(0) / 0"), "Inconclusive", "NaN"),
+            (query(PROMETHEUS, "max(up)"), "Failed", "1 is above the maximum of 0"),
             (query(PROMETHEUS, "sum("), "Error", "parse error"),
-            (query("http://nobody:9090", "up"), "Error", "nobody:9090"),
+            (query("http://nobody:8099", "up"), "Error", "nobody does not resolve"),
             (json!({"web": {"url": REPORT}}), "Failed", "status 401"),
             (json!({"web": {"url": REPORT, "headers": login("absent")}}), "Error", "secret/absent does not exist"),
             (json!({"job": job("exit 1")}), "Failed", "job/metrics-test-"),
         ];
         // An edit of the steps takes the rollout up again, and its first step is done already.
-        for (index, (analysis, result, words)) in failures.into_iter().enumerate() {
+        for (index, (mut analysis, result, words)) in failures.into_iter().enumerate() {
+            analysis["consecutiveErrorLimit"] = json!(0);
             let steps = json!([{"pods": 1}, {"analysis": analysis}]);
             cluster.patch(json!({"image": NEXT_IMAGE, "rollout": {"steps": steps}})).await?;
             if index == 0 {
                 cluster.annotate("update=enabled").await?;
             }
-            let status = wait_phase(&cluster, "Failed").await?;
+            let status = wait_phase(&cluster, if result == "Inconclusive" { "Paused" } else { "Failed" }).await?;
             let last = &status["measurements"][index];
             assert!(last["result"] == result && text(&last["message"]).contains(words), "{analysis}: {last}");
         }

@@ -10,6 +10,10 @@ environment: production
 replicas: 2
 watchNamespace: ""
 readSecrets: true
+crd:
+  install: true
+analysis:
+  allowedHosts: []
 aggregateRoles: true
 metricsService: true
 serviceMonitor:

@@ -48,6 +48,9 @@ spec:
             {{- with $values.watchNamespace }}
             - --namespace={{ . }}
             {{- end }}
+            {{- range $values.analysis.allowedHosts }}
+            - {{ printf "--allow-analysis-host=%s" . | quote }}
+            {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}

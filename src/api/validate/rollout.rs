@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::findings::{Findings, is_subdomain, limits};
 use crate::api::rollout::percentage;
-use crate::api::{Analysis, Header, Rollout, Step, WebRequest, duration, endpoint};
+use crate::api::{Analysis, Header, Rollout, Step, WebRequest, analysis, duration, endpoint};
 
 pub(super) fn check(found: &mut Findings, rollout: &Rollout) {
     let at = "spec.rollout";
@@ -85,6 +85,8 @@ fn check_analysis(found: &mut Findings, at: &str, analysis: &Analysis) {
     found.exactly_one(at, &[("prometheus", prometheus.is_some()), ("web", web.is_some()), ("job", job.is_some())]);
     found.within(at, "count", analysis.count, 1, limits::MEASUREMENTS);
     found.within(at, "failureLimit", analysis.failure_limit, 0, limits::MEASUREMENTS);
+    found.within(at, "inconclusiveLimit", analysis.inconclusive_limit, 0, limits::MEASUREMENTS);
+    found.within(at, "consecutiveErrorLimit", analysis.consecutive_error_limit, 0, limits::MEASUREMENTS);
     found.duration(at, "interval", &analysis.interval);
     found.duration(at, "timeout", &analysis.timeout);
     found.require(min.zip(*max).is_none_or(|(min, max)| min <= max), format_args!("{at}.min"), "is above max");
@@ -117,10 +119,9 @@ fn check_web(found: &mut Findings, at: &str, web: &WebRequest, has_bounds: bool)
     match &web.json_path {
         None => found.require(!judges_value, field, "must say which value min, max or equals applies to"),
         Some(path) => {
-            // The parser backtracks on nested filters.
-            let is_plain = path.len() <= limits::JSON_PATH && path.matches(['?', '(']).count() <= 4;
-            let is_path = is_plain && jsonpath_rust::parser::parse_json_path(path).is_ok();
-            found.require(is_path, field, "must be a short JSONPath, such as $.checks[0].errors");
+            let problem = "must be a short JSONPath, such as $.checks[0].errors, with at most one `$`, one `..`, \
+                two commas and four of `?` and `(`";
+            found.require(analysis::json_path(path).is_some(), field, problem);
             found.require(judges_value, field, "needs min, max or equals, to judge the value by");
         }
     }

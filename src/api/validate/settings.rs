@@ -1,6 +1,8 @@
-//! The rules for etcd's TLS, coordinators, repair, topics and runtime options.
+//! The rules for etcd's TLS, coordinators, repair, the network policy, topics and runtime options.
 
 use std::collections::BTreeSet;
+
+use k8s_openapi::api::networking::v1::NetworkPolicyPeer;
 
 use super::findings::{Findings, LABEL_RULE, is_label_value, is_subdomain, limits};
 use crate::api::{RuntimeOptions, Spec, Topic, duration};
@@ -11,6 +13,10 @@ pub(super) fn check(found: &mut Findings, spec: &Spec) {
     found.require(!has_both, "spec.configOverrides", "cannot go with configMapName; edit that ConfigMap instead");
     check_coordinator(found, spec);
     check_repair(found, spec);
+    for policy in spec.network_policy.iter() {
+        check_peers(found, "clients", &policy.clients);
+        check_peers(found, "monitoring", &policy.monitoring);
+    }
     let most = limits::TOPICS;
     found.require(spec.topics.len() <= most, "spec.topics", format_args!("has more than {most} entries"));
     found.unique("spec.topics", &[], spec.topics.iter().map(|topic| &topic.name));
@@ -55,6 +61,18 @@ fn check_repair(found: &mut Findings, spec: &Spec) {
         found.require(!repair.enabled || spec.own_config_map().is_none(), "spec.repair", problem);
         found.duration("spec.repair", "throttle", &repair.throttle);
         found.duration("spec.repair", "checkInterval", &repair.check_interval);
+    }
+}
+
+fn check_peers(found: &mut Findings, list: &str, peers: &[NetworkPolicyPeer]) {
+    for (index, peer) in peers.iter().enumerate() {
+        let has_selector = peer.pod_selector.is_some() || peer.namespace_selector.is_some();
+        let problem = "must have either an ipBlock, or a podSelector, a namespaceSelector or both";
+        found.require(
+            has_selector != peer.ip_block.is_some(),
+            format_args!("spec.networkPolicy.{list}[{index}]"),
+            problem,
+        );
     }
 }
 

@@ -64,10 +64,20 @@ pub(super) fn cluster(document: &Document) -> Result<Arc<M3DBCluster>> {
 }
 
 fn check(document: &Document, documents: &[Document]) -> Result<Vec<Finding>> {
-    let mut found = schema::check(&document.value);
+    let schema::Problems { of_shape: mut found, of_form } = schema::check(&document.value);
     // The rules would only repeat, less clearly, what is wrong with the shape.
     if found.is_empty() {
         found = by_the_rules(document, documents)?;
+    }
+    if found.is_empty() {
+        found = of_form;
+    }
+    let is_same = |other: &&Document| {
+        other.is_cluster() && (other.name(), &other.namespace) == (document.name(), &document.namespace)
+    };
+    if let Some(first) = documents.iter().find(is_same).filter(|first| !std::ptr::eq(*first, document)) {
+        let place = format!("{}:{}", first.file, first.line("metadata.name"));
+        found.push(Invalid::new("metadata.name", format!("is that of the cluster at {place} too; keep one of them")));
     }
     let locate = |Invalid { field, problem }| {
         let line = document.line(&field);
@@ -92,10 +102,8 @@ fn by_the_rules(document: &Document, documents: &[Document]) -> Result<Vec<Inval
     if found.is_empty() {
         found = validate(cluster.name(), &cluster.spec);
     }
-    if let Some(config) = input::own_config(documents, &cluster)?.filter(|_| found.is_empty()) {
-        found.extend(
-            render::desired(&cluster, Some(&config)).map_or_else(|all| all, |it| it.mistakes().cloned().collect()),
-        );
+    if found.is_empty() {
+        found = render::mistakes(&cluster, input::own_config(documents, &cluster)?.as_ref());
     }
     let namespaces = render::namespace::namespaces(&cluster.spec).into_iter();
     found.extend(namespaces.filter_map(|namespace| namespace.settings.err()));

@@ -55,7 +55,7 @@ pub(super) async fn run(Arguments { place, command }: Arguments) -> Result {
         }
         Command::Lint { files, output } => lint::run(&place, &files, output.format),
         Command::Render { files, output } => render::run(&place, &files, output.format),
-        Command::Report { cluster, to } => report::run(&connect().await?, &cluster.name, to).await,
+        Command::Report { cluster, to, all_logs } => report::run(&connect().await?, &cluster.name, to, all_logs).await,
         Command::Completion { shell } => complete::script(shell),
     }
 }

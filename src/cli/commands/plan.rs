@@ -14,6 +14,7 @@ use crate::cli::diff::{self, Change};
 use crate::cli::failure::{Result, fail};
 use crate::cli::input::{self, Document};
 use crate::cli::output::{self, Format, Tone, count, printable};
+use crate::cli::rendered;
 use crate::cli::session::Session;
 use crate::m3::topic::Topic;
 use crate::observe::{once, parse};
@@ -97,7 +98,23 @@ async fn preview(session: &Session, document: &Document, documents: &[Document])
         // No coordinator shows them, so they are taken to be as the stored spec has them.
         topology.settings = stored_settings(&parse::cluster(live).cluster);
     }
+    let mut notices = Vec::new();
+    if let Ok(desired) = snapshot.desired.as_ref() {
+        let trial = rendered::try_creating(session, (&snapshot.cluster, desired), preview.is_new, documents).await?;
+        let refusal = |message| Blocker { gate: "API server".into(), message, ..Default::default() };
+        preview.refusals.extend(trial.refusals.into_iter().map(refusal));
+        if !trial.untried.is_empty() {
+            notices.push(format!(
+                "You may not create these, so Kubernetes has not checked them: {}.",
+                trial.untried.join(", ")
+            ));
+        }
+    }
+    if !preview.refusals.is_empty() {
+        return Ok(preview);
+    }
     let forecast = forecast(snapshot);
+    notices.extend(forecast.notices);
     for blocked in forecast.blockers {
         if blocked.gate == Gate::TopologyKnown {
             return fail(format!("cannot look ahead for m3dbcluster/{}: {}", preview.name, blocked.message));
@@ -105,7 +122,7 @@ async fn preview(session: &Session, document: &Document, documents: &[Document])
         let list = if blocked.is_stalled { &mut preview.refusals } else { &mut preview.waits };
         list.push(blocked.blocker());
     }
-    Ok(Preview { steps: forecast.steps, notices: forecast.notices, is_cut_short: forecast.is_cut_short, ..preview })
+    Ok(Preview { steps: forecast.steps, notices, is_cut_short: forecast.is_cut_short, ..preview })
 }
 
 fn stored_settings(cluster: &M3DBCluster) -> BTreeMap<String, Stored> {

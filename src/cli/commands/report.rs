@@ -1,6 +1,7 @@
 //! `report`: one archive with what a bug report needs. It never reads a Secret.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use flate2::{Compression, write::GzEncoder};
 use futures::StreamExt;
@@ -13,14 +14,14 @@ use crate::cli::failure::{Failure, Result};
 use crate::cli::output::{Format, count, say};
 use crate::cli::redact::Redactor;
 use crate::cli::session::Session;
-use crate::cli::verdict::Sight;
 use crate::observe::parse;
 use crate::plan::Kind;
+use crate::plan::view::PodView;
 
 const LOG_LINES: i64 = 2000;
 const LOGS_AT_ONCE: usize = 8;
 
-pub(super) async fn run(session: &Session, name: &str, to: Option<PathBuf>) -> Result {
+pub(super) async fn run(session: &Session, name: &str, to: Option<PathBuf>, all_logs: bool) -> Result {
     let object = session.object(name).await?;
     let sight = session.sight(parse::cluster(&object).cluster).await?;
     let mut parts = vec![("cluster", Ok(json!(object)))];
@@ -31,6 +32,7 @@ pub(super) async fn run(session: &Session, name: &str, to: Option<PathBuf>) -> R
         ("services", Kind::Service),
         ("configmaps", Kind::Config),
         ("budgets", Kind::Budget),
+        ("networkpolicies", Kind::NetworkPolicy),
     ] {
         parts.push((part, session.children(kind, name).await.map(|objects| json!(objects))));
     }
@@ -52,7 +54,17 @@ pub(super) async fn run(session: &Session, name: &str, to: Option<PathBuf>) -> R
             Err(error) => gaps.push(format!("{part}: {error}")),
         }
     }
-    let mut logs = node_logs(session, &sight).await;
+    let pods = objects.iter().filter(|(part, _)| *part == "pods").flat_map(|(_, pods)| pods.as_array()).flatten();
+    let mut pods: Vec<_> = pods.collect();
+    let withheld = pods.extract_if(.., |pod| !all_logs && names_a_secret(&pod["spec"])).count();
+    if withheld > 0 {
+        gaps.push(format!(
+            "the logs of {}: they are given a Secret, and may print it; --all-logs takes them",
+            count(withheld, "pod")
+        ));
+    }
+    let is_safe = |pod: &&Arc<PodView>| pods.iter().any(|it| it["metadata"]["uid"] == *pod.meta.uid);
+    let mut logs = node_logs(session, sight.pods.iter().filter(is_safe)).await;
     match operator_logs(session, name).await {
         Ok(found) => logs.extend(found),
         Err(failure) => gaps.push(format!("the operator's log: {}", failure.message)),
@@ -79,10 +91,20 @@ pub(super) async fn run(session: &Session, name: &str, to: Option<PathBuf>) -> R
     say("Values that may be secret are redacted. Names and addresses are not, so look it over before you share it.")
 }
 
+/// In a variable or a volume. A Secret for pulling images never reaches the pod.
+fn names_a_secret(part: &Value) -> bool {
+    let is_secret = |name: &str| ["secret", "secretKeyRef", "secretRef", "secretProviderClass"].contains(&name);
+    match part {
+        Value::Object(fields) => fields.iter().any(|(name, value)| is_secret(name) || names_a_secret(value)),
+        Value::Array(items) => items.iter().any(names_a_secret),
+        _ => false,
+    }
+}
+
 /// Of our own containers only: a sidecar may print anything.
-async fn node_logs(session: &Session, sight: &Sight) -> Vec<(String, String)> {
+async fn node_logs(session: &Session, pods: impl Iterator<Item = &Arc<PodView>>) -> Vec<(String, String)> {
     let mut wanted = Vec::new();
-    for pod in &sight.pods {
+    for pod in pods {
         let name = pod.meta.name.as_str();
         let database = names::split_pod(name).map_or("", |(set, _)| set);
         wanted.extend([(name, database, "", false), (name, names::VOLUME_CHECK, ".volume-check", false)]);
@@ -96,7 +118,7 @@ async fn node_logs(session: &Session, sight: &Sight) -> Vec<(String, String)> {
 
 /// Only the lines about this cluster.
 async fn operator_logs(session: &Session, name: &str) -> Result<Vec<(String, String)>> {
-    let operators = ListParams::default().labels(&format!("name={}", names::OPERATOR));
+    let operators = ListParams::default().labels(&format!("{}={}", names::COMPONENT, names::COMPONENT_OPERATOR));
     let mut logs = Vec::new();
     for pod in session.kubernetes.scope(Kind::Pod, None).list(&operators).await? {
         let (namespace, pod_name) = (pod.metadata.namespace.unwrap_or_default(), pod.metadata.name.unwrap_or_default());

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde_saphyr::granit_parser::{Event, Parser};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+
+use super::plain;
 
 pub(super) const MOST_BYTES: usize = 8 << 20;
 pub(super) const MOST_DEPTH: usize = 64;
@@ -61,6 +63,7 @@ struct Open {
 pub(super) fn scan(text: &str) -> Result<Vec<Lines>, (usize, String)> {
     let (mut documents, mut stack) = (Vec::<Lines>::new(), Vec::<Open>::new());
     let (mut anchors, mut total) = (BTreeMap::<usize, Size>::new(), Size::default());
+    let mut remembered = 0;
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| (error.marker().line(), error.to_string()))?;
         let line = span.start.line();
@@ -87,6 +90,18 @@ pub(super) fn scan(text: &str) -> Result<Vec<Lines>, (usize, String)> {
         if total.values > MOST_VALUES || total.bytes > MOST_BYTES {
             let limit = format!("{MOST_VALUES} values or {} MiB", MOST_BYTES >> 20);
             return Err((line, format!("with its aliases written out, the file is past the limit of {limit}")));
+        }
+        // The parser keeps a copy of a value for each anchor round it.
+        remembered += size.values * stack.iter().filter(|it| it.anchor != 0).count();
+        if remembered > MOST_VALUES {
+            return Err((
+                line,
+                format!("with a copy for each anchor, the file is past the limit of {MOST_VALUES} values"),
+            ));
+        }
+        if let Event::Scalar { value, style: ScalarStyle::Plain { .. }, tag: None, .. } = &event {
+            let is_key = stack.last().is_some_and(|it| it.is_map && it.children.is_multiple_of(2));
+            plain::doubt(value, is_key).map_or(Ok(()), |problem| Err((line, problem)))?;
         }
         if stack.len() + size.depth > MOST_DEPTH {
             return Err((line, format!("this is nested past the limit of {MOST_DEPTH} levels")));

@@ -2,9 +2,13 @@
 
 use std::sync::LazyLock;
 
+use regex_lite::Regex;
 use serde_json::{Map, Value, json};
 
 use crate::api::{Invalid, crd};
+
+/// RFC 3339, which wants the seconds.
+const DATE_TIME: &str = r"^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:[0-5]\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)$";
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     let spec = crd::crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].take();
@@ -23,8 +27,16 @@ static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     }})
 });
 
-pub fn check(cluster: &Value) -> Vec<Invalid> {
-    let mut found = Vec::new();
+#[derive(Default)]
+pub struct Problems {
+    /// With these the manifest cannot be read as a spec.
+    pub of_shape: Vec<Invalid>,
+    /// Sizes and patterns. The operator's rules word most of these better.
+    pub of_form: Vec<Invalid>,
+}
+
+pub fn check(cluster: &Value) -> Problems {
+    let mut found = Problems::default();
     walk(cluster, &SCHEMA, "", &mut found);
     found
 }
@@ -35,12 +47,18 @@ pub fn nearest<'a>(word: &str, choices: impl Iterator<Item = &'a str>) -> Option
     scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, choice)| choice)
 }
 
-fn walk(value: &Value, schema: &Value, path: &str, found: &mut Vec<Invalid>) {
+fn walk(value: &Value, schema: &Value, path: &str, found: &mut Problems) {
     if let Some(problem) = wrong_type(value, schema).or_else(|| wrong_value(value, schema)) {
-        return found.push(Invalid::new(path, problem));
+        return found.of_shape.push(Invalid::new(path, problem));
     }
     match value {
+        Value::String(text) => {
+            found.of_form.extend(wrong_text(text, schema).map(|problem| Invalid::new(path, problem)))
+        }
         Value::Array(items) => {
+            found
+                .of_form
+                .extend(wrong_size(items.len(), schema, "Items", "entries").map(|problem| Invalid::new(path, problem)));
             for (index, item) in items.iter().enumerate() {
                 walk(item, &schema["items"], &format!("{path}[{index}]"), found);
             }
@@ -50,7 +68,7 @@ fn walk(value: &Value, schema: &Value, path: &str, found: &mut Vec<Invalid>) {
     }
 }
 
-fn object(fields: &Map<String, Value>, schema: &Value, path: &str, found: &mut Vec<Invalid>) {
+fn object(fields: &Map<String, Value>, schema: &Value, path: &str, found: &mut Problems) {
     let inside = |key: &str| if path.is_empty() { key.into() } else { format!("{path}.{key}") };
     let known = || schema["properties"].as_object().into_iter().flatten();
     let mut meant = Vec::new();
@@ -73,13 +91,13 @@ fn object(fields: &Map<String, Value>, schema: &Value, path: &str, found: &mut V
                     }
                     _ => format!("here go {}", known().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")),
                 };
-                found.push(Invalid::new(inside(key), format!("is not a known field; {hint}")));
+                found.of_shape.push(Invalid::new(inside(key), format!("is not a known field; {hint}")));
             }
         }
     }
     for key in schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str) {
         if fields.get(key).is_none_or(Value::is_null) && !meant.contains(&key) {
-            found.push(Invalid::new(inside(key), "is missing"));
+            found.of_shape.push(Invalid::new(inside(key), "is missing"));
         }
     }
 }
@@ -116,4 +134,21 @@ fn wrong_value(value: &Value, schema: &Value) -> Option<String> {
     let least = schema["minimum"].as_f64().filter(|least| number < *least).map(|least| format!("at least {least}"));
     let most = schema["maximum"].as_f64().filter(|most| number > *most).map(|most| format!("at most {most}"));
     Some(format!("is {value}, and must be {}", least.or(most)?))
+}
+
+fn wrong_size(size: usize, schema: &Value, keyword: &str, unit: &str) -> Option<String> {
+    let bound = |which: &str| schema[format!("{which}{keyword}")].as_u64();
+    let least = bound("min").filter(|least| (size as u64) < *least).map(|least| format!("at least {least}"));
+    let most = bound("max").filter(|most| size as u64 > *most).map(|most| format!("at most {most}"));
+    Some(format!("has {size} {unit}, and must have {}", least.or(most)?))
+}
+
+fn wrong_text(text: &str, schema: &Value) -> Option<String> {
+    let (pattern, hint) = match schema["format"].as_str() {
+        Some("date-time") => (Some(DATE_TIME), "; use a time such as 2026-01-01T00:00:00Z"),
+        _ => (schema["pattern"].as_str(), ", which the CRD does not allow; `kubectl explain` describes the field"),
+    };
+    let is_amiss = || pattern.and_then(|it| Regex::new(it).ok()).is_some_and(|it| !it.is_match(text));
+    wrong_size(text.chars().count(), schema, "Length", "characters")
+        .or_else(|| is_amiss().then(|| format!("is {text:?}{hint}")))
 }

@@ -14,7 +14,7 @@ pub const TURN_USABLE_SECONDS: i64 = 8;
 /// By when whatever it started has landed or been abandoned, with room for clocks that differ.
 pub const TURN_SECONDS: i64 = 25;
 /// A plan is dated before its reads. After slow ones, a turn that is still in use seems to lie in the future.
-const LONGEST_READ_SECONDS: i64 = 600;
+const LONGEST_READ_SECONDS: i64 = 120;
 
 /// Returns the turn that status is to have.
 pub fn pick(state: &ClusterState, out: &mut PlanBuilder) -> Option<Turn> {

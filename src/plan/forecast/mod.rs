@@ -115,7 +115,7 @@ fn pass_wait(world: &mut World, plan: &Plan) -> Option<Step> {
     }
     let step = if is_closed(&[Gate::NotPaused]) {
         Step::new(Effect::Pause, "wait for `promote`, since the cluster is paused")
-    } else if is_closed(&[Gate::Promoted, Gate::PauseElapsed, Gate::AnalysisPassed]) {
+    } else if is_closed(&[Gate::Promoted, Gate::PauseElapsed, Gate::AnalysisPassed, Gate::AnalysisConclusive]) {
         let index = plan.status.rollout.as_ref()?.step;
         let (effect, what) = match world.snapshot.cluster.spec.rollout().steps.get(index as usize)?.kind() {
             StepKind::Pause(None) => (Effect::Pause, "pause until `promote`".into()),
@@ -148,11 +148,13 @@ fn describe(action: &Action, shards: u32) -> Option<Step> {
             let moves = if shards == 1 { "1 shard moves".into() } else { format!("{shards} shards move") };
             return Some(Step { shards, ..Step::new(Effect::Move, format!("{action}: {moves}")) });
         }
-        Action::Delete { target, .. } if matches!(target.kind, Kind::Claim | Kind::Set | Kind::Deployment) => {
+        Action::Delete { target, .. }
+            if matches!(target.kind, Kind::Claim | Kind::Set | Kind::Deployment | Kind::NetworkPolicy) =>
+        {
             Effect::Delete
         }
         Action::DeleteNamespace(_) | Action::Finalize(_) => Effect::Delete,
-        Action::Create(Object::Set(_) | Object::Service(_) | Object::Coordinators(_))
+        Action::Create(Object::Set(_) | Object::Service(_) | Object::Coordinators(_) | Object::NetworkPolicy(_))
         | Action::CreateNamespace { .. }
         | Action::InitTopic { .. }
         | Action::RestoreTopology { .. }
@@ -169,6 +171,7 @@ fn describe(action: &Action, shards: u32) -> Option<Step> {
         Action::ExpandClaim { .. }
         | Action::Create(Object::SavedSet { .. })
         | Action::UpdateCoordinators(..)
+        | Action::UpdateNetworkPolicy(..)
         | Action::SetConsumers { .. }
         | Action::SwitchColdWrites(_)
         | Action::SetOption { .. } => Effect::Change,

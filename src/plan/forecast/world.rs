@@ -66,6 +66,7 @@ impl World {
         objects.configs.retain(|it| !it.meta.is_deleting);
         objects.deployments.retain(|it| !it.meta.is_deleting);
         objects.budgets.retain(|it| !it.meta.is_deleting);
+        objects.network_policies.retain(|it| !it.meta.is_deleting);
         objects.pods.retain(|pod| {
             let ordinal = names::split_pod(&pod.meta.name).map_or(0, |(_, ordinal)| ordinal);
             let is_surplus = objects.sets.iter().any(|set| set.meta.name == set_of(pod) && ordinal >= set.replicas);

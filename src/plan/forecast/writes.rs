@@ -8,7 +8,7 @@ use super::m3;
 use super::world::{World, set_of};
 use crate::api::{StringMap, last_completed, names, quantity};
 use crate::m3::placement::{Placement, ShardState};
-use crate::plan::view::{BudgetView, ConfigView, DeploymentView, Held, Meta, ServiceView, SetView};
+use crate::plan::view::{BudgetView, ConfigView, DeploymentView, Held, Meta, PolicyView, ServiceView, SetView};
 use crate::plan::{Action, CoordinatorChange, Kind, Object, Target, Topology};
 use crate::render::config_map::ConfigData;
 use crate::render::coordinator::Deployment;
@@ -39,6 +39,7 @@ impl World {
             Kind::Service => named!(objects.services, name).for_each(|it| edit(&mut it.meta)),
             Kind::Config => named!(objects.configs, name).for_each(|it| edit(&mut it.meta)),
             Kind::Deployment => named!(objects.deployments, name).for_each(|it| edit(&mut it.meta)),
+            Kind::NetworkPolicy => named!(objects.network_policies, name).for_each(|it| edit(&mut it.meta)),
             Kind::Budget => named!(objects.budgets, name).for_each(|it| edit(&mut it.meta)),
         }
     }
@@ -60,6 +61,9 @@ impl World {
             Action::UpdateConfig { target, content } => self.put_config(&target.name, content),
             Action::UpdateService { target, selector, ports, publish_unready, keeps_senders } => {
                 self.update_service(&target.name, selector, ports, (*publish_unready, *keeps_senders));
+            }
+            Action::UpdateNetworkPolicy(target, spec) => {
+                named!(objects.network_policies, &target.name).for_each(|it| it.spec = spec.clone())
             }
             Action::UpdateBudget { target, budget, .. } => {
                 named!(objects.budgets, &target.name).for_each(|it| it.shape = Some(budget.clone()));
@@ -156,6 +160,10 @@ impl World {
                 let mut set = self.saved_sets.iter().rfind(|it| it.meta.name == name).cloned().unwrap_or_default();
                 Arc::make_mut(&mut set).meta.uid = self.new_meta(&name, Default::default()).uid;
                 self.snapshot.objects.sets.push(set);
+            }
+            Object::NetworkPolicy(manifest) => {
+                let view = PolicyView { meta: self.new_meta(&name, StringMap::new()), spec: manifest["spec"].clone() };
+                self.snapshot.objects.network_policies.push(view.into());
             }
             Object::Coordinators(wanted) => self.roll_coordinators(wanted),
             Object::CoordinatorBudget(_) => {

@@ -15,7 +15,7 @@ pub fn legacy_operator_stopped(state: &ClusterState) -> Verdict {
         Blocked::new(
             Gate::LegacyOperatorStopped,
             format!("pod/{name}"),
-            format!("m3db-operator 0.14 or older still runs as {pod}, so this operator changes nothing"),
+            format!("m3db-operator 0.14 or older still runs as {pod}, so this operator only gives pods their host IDs"),
             format!("Stop it: kubectl -n {namespace} delete statefulset {set}"),
         )
     }))

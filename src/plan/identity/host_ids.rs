@@ -12,8 +12,8 @@ use crate::render::metadata::{MarkChanges, Marks, set_labels};
 const NUDGE_EVERY: i64 = 5;
 const MOST_EARLIER_IDS: usize = 16;
 
-pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
-    for group in &state.groups {
+pub fn plan(state: &ClusterState, is_ours: impl Fn(&Group) -> bool, out: &mut PlanBuilder) {
+    for group in state.groups.iter().filter(|group| is_ours(group)) {
         for slot in &group.slots {
             if slot.is_lost || (slot.has_volume && slot.pod.is_some() && slot.claim.is_none()) {
                 out.require_live_read();

@@ -4,5 +4,5 @@ mod measurement;
 mod snapshot;
 pub mod view;
 
-pub use measurement::{Measure, Reading};
+pub use measurement::{Forbidden, Measure, Reading};
 pub use snapshot::*;

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::measurement::Reading;
-use super::view::{BudgetView, ClaimView, ConfigView, DeploymentView, PodView, ServiceView, SetView};
+use super::view::{BudgetView, ClaimView, ConfigView, DeploymentView, PodView, PolicyView, ServiceView, SetView};
 use crate::api::{Invalid, M3DBCluster};
 use crate::m3::namespace::Registry;
 use crate::m3::placement::Placement;
 use crate::m3::replace::BootstrapLevel;
 use crate::render::Desired;
 use crate::render::backup::Versions;
+use crate::render::network_policy::USUAL_OPERATOR_NAMESPACE;
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -18,6 +19,7 @@ pub struct Snapshot {
     pub now: i64,
     /// This operator process, as distinct from any other that believes it leads.
     pub operator: Arc<str>,
+    pub operator_namespace: Arc<str>,
     /// Whether it was read from the servers themselves, and not from caches.
     pub is_live: bool,
     pub cluster: Arc<M3DBCluster>,
@@ -59,6 +61,7 @@ impl Snapshot {
         Self {
             now,
             operator,
+            operator_namespace: USUAL_OPERATOR_NAMESPACE.into(),
             is_live: true,
             cluster,
             desired,
@@ -100,6 +103,7 @@ pub struct Objects {
     pub claims: Vec<Arc<ClaimView>>,
     pub services: Vec<Arc<ServiceView>>,
     pub configs: Vec<Arc<ConfigView>>,
+    pub network_policies: Vec<Arc<PolicyView>>,
     /// All of the Kubernetes namespace's, since a user's own may cover our pods.
     pub budgets: Vec<Arc<BudgetView>>,
 }

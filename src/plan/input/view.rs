@@ -291,6 +291,12 @@ pub struct DeploymentView {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
+pub struct PolicyView {
+    pub meta: Meta,
+    pub spec: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct BudgetView {
     pub meta: Meta,
     /// `None` for a spec that we would not have written.

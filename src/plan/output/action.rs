@@ -51,6 +51,8 @@ pub enum Action {
         publish_unready: bool,
         keeps_senders: bool,
     },
+    /// With its new spec.
+    UpdateNetworkPolicy(Target, Value),
     /// Marks a pod unready, ahead of its kubelet.
     LeaveService(Target),
     UpdateBudget {

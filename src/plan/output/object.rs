@@ -26,6 +26,7 @@ pub enum Object {
     },
     Coordinators(Box<Deployment>),
     CoordinatorBudget(Value),
+    NetworkPolicy(Value),
 }
 
 impl Object {
@@ -34,6 +35,7 @@ impl Object {
             Self::Config { name, .. } => (Kind::Config, name.clone()),
             Self::Service(wanted) => (Kind::Service, wanted.name.clone()),
             Self::Budget(_) => (Kind::Budget, names::node_service(cluster)),
+            Self::NetworkPolicy(_) => (Kind::NetworkPolicy, names::node_service(cluster)),
             Self::Set(set) => (Kind::Set, set.name.clone()),
             Self::SavedSet { name, .. } => (Kind::Set, name.clone()),
             Self::Coordinators(_) => (Kind::Deployment, names::coordinator_service(cluster)),
@@ -49,7 +51,9 @@ impl Object {
             Self::Budget(budget) => budget.object(owner),
             Self::Set(set) => set.manifest.clone(),
             Self::Coordinators(deployment) => deployment.manifest.clone(),
-            Self::SavedSet { manifest, .. } | Self::CoordinatorBudget(manifest) => manifest.clone(),
+            Self::SavedSet { manifest, .. } | Self::CoordinatorBudget(manifest) | Self::NetworkPolicy(manifest) => {
+                manifest.clone()
+            }
         }
     }
 }

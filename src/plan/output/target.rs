@@ -15,6 +15,7 @@ pub enum Kind {
     Config,
     Budget,
     Deployment,
+    NetworkPolicy,
 }
 
 /// One version of one object.
@@ -27,6 +28,18 @@ pub struct Target {
 }
 
 impl Kind {
+    /// All but the cluster itself.
+    pub const CHILDREN: [Self; 8] = [
+        Self::Budget,
+        Self::Set,
+        Self::Pod,
+        Self::Claim,
+        Self::Service,
+        Self::Config,
+        Self::Deployment,
+        Self::NetworkPolicy,
+    ];
+
     pub fn target(self, meta: &Meta) -> Target {
         Target { kind: self, name: meta.name.clone(), uid: meta.uid.clone(), version: meta.version }
     }
@@ -42,6 +55,7 @@ impl Kind {
             Self::Config => "configmap",
             Self::Budget => "pdb",
             Self::Deployment => "deployment",
+            Self::NetworkPolicy => "networkpolicy",
         };
         format!("{kind}/{name}")
     }

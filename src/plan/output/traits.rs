@@ -64,7 +64,9 @@ impl Action {
             },
             Self::SaveSet { .. } => Traits { has_event: false, ..CHANGE },
             Self::LeaveService(_) => Traits { is_upkeep: true, ..CHANGE },
-            Self::UpdateService { .. } => Traits { needs_confirmation: false, ..CHANGE },
+            Self::UpdateService { .. } | Self::Create(Object::NetworkPolicy(_)) | Self::UpdateNetworkPolicy(..) => {
+                Traits { needs_confirmation: false, ..CHANGE }
+            }
 
             Self::Mark { purpose: Purpose::Upkeep, .. }
             | Self::AddFinalizer

@@ -27,6 +27,7 @@ impl Action {
             Self::UpdateConfig { .. } => "UpdateConfig",
             Self::Create(Object::Service(_)) => "CreateService",
             Self::UpdateService { .. } => "UpdateService",
+            Self::Create(Object::NetworkPolicy(_)) | Self::UpdateNetworkPolicy(..) => "WriteNetworkPolicy",
             Self::Create(Object::Budget(_)) => "CreateBudget",
             Self::UpdateBudget { .. } => "UpdateBudget",
             Self::Create(Object::Set(_)) => "CreateStatefulSet",
@@ -85,6 +86,7 @@ impl Action {
             | Self::UpdateCoordinators(..)
             | Self::Create(Object::CoordinatorBudget(_)) => "spec.coordinator".into(),
             Self::SaveTopology { .. } => "the copy of the placement".into(),
+            Self::Create(Object::NetworkPolicy(_)) | Self::UpdateNetworkPolicy(..) => "spec.networkPolicy".into(),
             Self::RestoreTopology { .. } => "placement".into(),
             Self::ClaimKeys { .. } => "etcd".into(),
             Self::SwitchColdWrites(_) => "spec.namespaces".into(),
@@ -159,6 +161,8 @@ impl fmt::Display for Action {
             Self::Create(Object::Set(set)) => {
                 write!(f, "create {object} for group {}, of size {}", set.template.group.spec.name, set.replicas)
             }
+            Self::Create(Object::NetworkPolicy(_)) => write!(f, "create the NetworkPolicy"),
+            Self::UpdateNetworkPolicy(..) => write!(f, "bring the NetworkPolicy up to the spec"),
             Self::ScaleSet { from, to, .. } => write!(f, "scale {object} from {from} to {to}"),
             Self::MakeOnDelete(_) => write!(f, "set the update strategy of {object} to OnDelete"),
             Self::WriteTemplate { .. } => write!(f, "bring the pod template of {object} up to the spec"),

@@ -18,7 +18,11 @@ pub fn evidence(snapshot: &Snapshot, topology: &Topology) -> Option<String> {
             return Some("its placement is older than the operator's copy".into());
         }
         if older.namespaces && Registry::from_bytes(&copy.registry).is_ok_and(|it| it != *topology.registry) {
-            return Some("its namespaces are older than the operator's copy".into());
+            let evidence = match topology.registry.namespaces.is_empty() {
+                true => "it has no namespaces, as it would also if somebody deleted the last through M3's API",
+                false => "its namespaces are older than the operator's copy",
+            };
+            return Some(evidence.into());
         }
     }
     let claim = snapshot.objects.claims.iter().find(|claim| contradicts(snapshot, topology, placement, claim))?;

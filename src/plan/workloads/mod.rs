@@ -4,6 +4,7 @@ pub mod certificate;
 pub mod config_maps;
 pub mod coordinators;
 mod ensure;
+pub mod network_policy;
 pub mod node_sets;
 pub mod orphans;
 pub mod pod_defaults;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use m3db_operator::api::MeasurementResult;
+use m3db_operator::api::analysis::Judgement;
 use m3db_operator::m3::placement::{Instance, ShardState};
 use m3db_operator::plan::view::SetView;
 use m3db_operator::plan::{Coordinators, Health, Machine, Measure, Reading, Snapshot, StorageClass, Topology};
@@ -160,9 +161,10 @@ impl World {
         let (result, message) = match Release::of(&from.cluster.spec.image) {
             _ if self.is_provider_down => (MeasurementResult::Error, "no answer"),
             Release::REGRESSING => (MeasurementResult::Failed, "1 is above the maximum of 0"),
+            Release::SILENT => (MeasurementResult::Inconclusive, "the query's result is empty"),
             _ => (MeasurementResult::Passed, ""),
         };
-        Reading { id: measure.id, result, value: String::new(), message: message.into() }
+        Reading { id: measure.id, outcome: Ok(Judgement { result, value: String::new(), message: message.into() }) }
     }
 
     fn unreached_member(&self) -> Option<Seat> {

@@ -42,7 +42,7 @@ impl Source {
             Kind::Set => Self::Sets,
             Kind::Pod => Self::Pods,
             Kind::Claim => Self::Claims,
-            Kind::Service | Kind::Deployment => Self::Services,
+            Kind::Service | Kind::Deployment | Kind::NetworkPolicy => Self::Services,
             Kind::Config => Self::Configs,
             Kind::Budget => Self::Budgets,
         }
@@ -52,7 +52,7 @@ impl Source {
 impl World {
     pub fn meta(&self, kind: Kind, name: &str) -> Option<&Meta> {
         match kind {
-            Kind::Cluster => None,
+            Kind::Cluster | Kind::NetworkPolicy => None,
             Kind::Deployment => self.coordinators.deployment.as_ref().map(|it| &it.meta),
             Kind::Set => Some(&self.sets.get(group_of_set(name)?)?.as_ref()?.view.meta),
             Kind::Pod => Some(&self.pod(Seat::named(name)?)?.view.meta),
@@ -184,7 +184,11 @@ impl World {
                 let meta = self.coordinator_meta(Source::Budgets);
                 self.coordinators.budget = Some(BudgetView { meta, ..Default::default() }.into());
             }
-            Action::InitTopic { .. } | Action::SetConsumers { .. } | Action::SetOption { .. } => {
+            Action::Create(Object::NetworkPolicy(_))
+            | Action::UpdateNetworkPolicy(..)
+            | Action::InitTopic { .. }
+            | Action::SetConsumers { .. }
+            | Action::SetOption { .. } => {
                 return Err(Failure::Refused("the model has no such thing".into()));
             }
             Action::AddInstances(instances) => self.coordinator()?.add_instances(instances)?,

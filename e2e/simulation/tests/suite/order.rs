@@ -1,5 +1,6 @@
 //! What waits for what, when edits overlap.
 
+use m3db_operator::m3::placement::ShardState;
 use simulation::{Edit, Manifest, Release, SecondNamespace};
 
 use crate::story::Story;
@@ -17,10 +18,10 @@ impl Story {
         lines.filter(|line| line.starts_with("add") || line.starts_with("remove")).map(String::from).collect()
     }
 
-    /// The operator does all that it can while no node gets anywhere, and returns its blockers' gates.
+    /// The operator does all that it can while no node gets anywhere, and returns each blocker's gate and object.
     fn waits_at(&mut self) -> Vec<String> {
         self.expect(|simulation| simulation.run_operator(0));
-        self.0.status().unwrap().blockers.iter().map(|it| it.gate.clone()).collect()
+        self.0.status().unwrap().blockers.iter().map(|it| format!("{} {}", it.gate, it.object)).collect()
     }
 
     fn has_namespace(&self, name: &str) -> bool {
@@ -58,13 +59,16 @@ fn a_shrink_that_was_held_goes_on_and_its_claim_is_deleted_if_asked() {
 fn a_new_namespace_waits_for_a_move_and_for_a_rollout() {
     let changes = [
         (first_group(3), "to the placement", "NoShardsMoving"),
-        (Edit::Release(NEXT), "delete pod", "NoRolloutUnderWay"),
+        (Edit::Release(NEXT), "delete pod", "NoRolloutUnderWay spec.namespaces"),
     ];
     for (edit, begins_with, gate) in changes {
         let mut story = Story::running(Manifest::new(1, 2));
         story.edit(edit).approve(1).until_it_did(begins_with).edit(Edit::SecondNamespace(SecondNamespace::Listed));
-        assert!(story.waits_at().iter().any(|it| it == gate), "{:?}", story.0.status());
+        assert!(story.waits_at().iter().any(|it| it.starts_with(gate)), "{:?}", story.0.status());
         assert!(!story.has_namespace("archive"));
+        let seen = story.until_about_to(0, "create namespace archive").0.snapshot();
+        let placement = seen.topology.unwrap().placement.unwrap();
+        assert!(placement.instances.values().all(|it| it.all(ShardState::Available)), "{}", story.told());
         let status = story.settles_as("Ready").0.status().unwrap();
         assert!(status.namespaces.iter().any(|it| it.name == "archive" && it.ready));
     }

@@ -74,7 +74,8 @@ fn a_broken_pod_fails_at_once_and_until_its_correction_is_approved() {
     story.edit(Edit::Release(Release::Unpullable)).approve(1).goes_on_briefly().fails_with("cannot pull");
     assert!(!story.sight().status().is_true("Stalled"));
     story.then(Incident::Steer(Steering::Retry)).is_waited_for().settles_as("PodBroken");
-    assert!(story.edit(NEXT).settles_as("PodBroken").sight().needs_approval());
+    let corrected = story.edit(NEXT).settles_as("PodBroken").sight();
+    assert!(corrected.status().is_true("Stalled") && corrected.needs_approval());
     (0..3).for_each(|group| _ = story.then(Incident::Approve { group: Some(group), at_once: 1 }));
     story.is_waited_for();
 }
@@ -110,9 +111,11 @@ fn the_look_ahead_names_the_restarts_and_moves_that_then_happen() {
         let foreseen: Vec<_> = steps.iter().flat_map(|step| &step.pods).collect();
         assert!(!foreseen.is_empty(), "{edit}");
         assert_eq!(foreseen, restarted.collect::<Vec<_>>(), "{edit}");
-        let moves = steps.iter().filter(|step| step.effect == Effect::Move);
-        for (step, _) in moves.filter_map(|step| step.description.rsplit_once(": ")) {
-            assert!(told.contains(step), "{step}\n{told}");
-        }
+        let moves = steps.iter().filter(|step| step.effect == Effect::Move).count();
+        let is_move = |line: &&str| {
+            line.starts_with("    ")
+                && (line.ends_with(" the placement") && !line.contains("copy") || line.contains("refill"))
+        };
+        assert_eq!(moves, told.lines().filter(is_move).count(), "{steps:#?}\n{told}");
     }
 }

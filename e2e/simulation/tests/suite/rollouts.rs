@@ -1,6 +1,6 @@
 //! `spec.rollout`, and the annotations that steer it.
 
-use m3db_operator::api::{Outcome, Phase, Steering};
+use m3db_operator::api::{MeasurementResult, Outcome, Phase, Steering};
 use simulation::{Edit, Fault, Incident, Manifest, Policy, Release, SecondNamespace, Steps};
 
 use crate::story::{Story, seat};
@@ -165,4 +165,35 @@ fn status_lists_the_requests_that_apply_and_a_rollback_counts_only_its_own_pods(
     let rollout = story.0.status().unwrap().rollout.clone().unwrap();
     assert_eq!((rollout.updated_pods, rollout.total_pods), (1, 1));
     assert_eq!(requests(story.edit(Edit::Frozen(true)).settles_as("RolledBack")), "");
+}
+
+#[test]
+fn errors_of_the_provider_fail_a_rollout_only_when_five_come_in_a_row() {
+    let errors = |story: &Story| {
+        story.0.status().unwrap().measurements.iter().filter(|it| it.result == MeasurementResult::Error).count()
+    };
+    let mut story = with(Policy { rolls_back: true, ..CANARY });
+    let mut lasting = Story(story.fault(Fault::ProviderDown(true)).release(V2).0.clone());
+    assert_eq!(errors(lasting.settles_as("RolledBack")), 5);
+    for _ in 0..1000 {
+        if errors(&story) < 4 {
+            story.world_goes_on().expect(|simulation| simulation.run_operator(0));
+            story.0.wait(1);
+        }
+    }
+    assert_eq!(errors(story.fault(Fault::ProviderDown(false)).settles_as("Ready").runs([V2; 4])), 4);
+}
+
+#[test]
+fn an_inconclusive_analysis_waits_for_a_person_whatever_the_policy() {
+    for (request, reason, releases) in [
+        (Steering::Promote, "Ready", [Release::SILENT; 4]),
+        (Steering::Abort, "RolledBack", [V1; 4]),
+        (Steering::Retry, "RolloutPaused", [V1, Release::SILENT, V1, V1]),
+    ] {
+        let mut story = with(Policy { rolls_back: true, ..CANARY });
+        assert_eq!(story.release(Release::SILENT).settles_as("RolloutPaused").phase(), Some(Phase::Paused));
+        let measured = story.steer(request).settles_as(reason).runs(releases).0.status().unwrap().measurements.len();
+        assert_eq!(measured, 1 + usize::from(request == Steering::Retry));
+    }
 }

@@ -8,6 +8,7 @@ mod index;
 mod peer_server;
 mod store;
 
+use std::sync::atomic::AtomicU64;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
@@ -20,7 +21,10 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use self::store::Store;
-pub use self::{http::http_routes, peer_server::peer_routes};
+pub use self::{
+    http::http_routes,
+    peer_server::{debug_routes, peer_routes},
+};
 use crate::{
     kv::{self, Kv},
     model::{
@@ -51,6 +55,7 @@ pub struct Node {
     streamed: Mutex<BTreeSet<u32>>,
     /// Shards for which too few peers have answered. M3 goes on asking even if somebody makes them AVAILABLE.
     awaited: Mutex<BTreeSet<u32>>,
+    write_errors: AtomicU64,
 }
 
 impl Node {
@@ -66,6 +71,7 @@ impl Node {
             unready_until: Mutex::new(Instant::now()),
             streamed: Mutex::default(),
             awaited: Mutex::default(),
+            write_errors: AtomicU64::default(),
         };
         node.take_up_namespaces()?;
         Ok(Arc::new(node))

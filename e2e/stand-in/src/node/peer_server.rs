@@ -1,8 +1,13 @@
 //! Port 9000: answers coordinators and bootstrapping peers.
 
+use std::sync::atomic::Ordering;
 use std::{sync::Arc, time::Duration};
 
-use axum::{Json, Router, extract::State, routing::post};
+use axum::{
+    Json, Router,
+    extract::State,
+    routing::{get, post},
+};
 use tokio::time::timeout;
 
 use super::Node;
@@ -19,7 +24,16 @@ pub fn peer_routes(node: &Arc<Node>) -> Router {
 }
 
 async fn write(State(node): State<Arc<Node>>, Json(call): Json<Write>) -> Reply<Write> {
-    Json(node.write(&call.namespace, call.series))
+    Json(
+        node.write(&call.namespace, call.series).inspect_err(|_| _ = node.write_errors.fetch_add(1, Ordering::Relaxed)),
+    )
+}
+
+pub fn debug_routes(node: &Arc<Node>) -> Router {
+    let metrics = async |State(node): State<Arc<Node>>| {
+        format!("database_write_tagged_errors {}\n", node.write_errors.load(Ordering::Relaxed))
+    };
+    Router::new().route("/metrics", get(metrics)).with_state(node.clone())
 }
 
 async fn read(State(node): State<Arc<Node>>, Json(call): Json<Read>) -> Reply<Read> {

@@ -67,6 +67,7 @@ async fn start_node(dir: &Path, etcd: &str, id: &str, host: u8) -> Process {
         "hostID": {"resolver": "config", "value": id},
         "listenAddress": endpoint,
         "httpNodeListenAddress": http,
+        "debugListenAddress": "127.0.0.1:0",
         "filesystem": {"filePathPrefix": dir.join(id)},
         "discovery": discovery(etcd),
     });
@@ -150,6 +151,7 @@ async fn a_node_exits_when_etcd_cannot_be_reached() {
     let db = json!({
         "listenAddress": "127.0.0.1:0",
         "httpNodeListenAddress": "127.0.0.1:0",
+        "debugListenAddress": "127.0.0.1:0",
         "filesystem": {"filePathPrefix": dir.path()},
         "discovery": discovery(&silent.local_addr().unwrap().to_string()),
     });

@@ -61,7 +61,7 @@ fn settled_clusters_cost_no_call_and_a_restart_writes_nothing() {
         .await?;
         meanwhile(lab).await?;
         let mut writes = requests(lab)?.split_off(before);
-        writes.retain(|it| !it.starts_with("list") && !it.ends_with("leases"));
+        writes.retain(|it| !it.starts_with("list") && !it.ends_with("leases") && !it.ends_with("reviews"));
         assert_eq!(writes, [""; 0]);
         Ok(())
     });

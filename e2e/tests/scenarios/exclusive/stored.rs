@@ -22,6 +22,9 @@ fn bad_ones_stop_nothing_else_and_can_be_deleted() {
             ("no-etcd", json!({"etcdEndpoints": null}), "spec.etcdEndpoints"),
             ("preset", json!({"namespaces": [{"name": "a", "preset": "1m:4d"}]}), "spec.namespaces[0].preset"),
             ("with.dot", json!({}), "metadata.name"),
+            ("zone", json!({"zone": "eu 1"}), "spec.zone"),
+            ("format", json!({"nodeEndpointFormat": "a:1"}), "spec.nodeEndpointFormat"),
+            ("group", json!({"isolationGroups": [{"name": "a b", "numInstances": 1}]}), "spec.isolationGroups[0].name"),
             ("not-a-list", json!({"tolerations": "none"}), "spec.tolerations"),
             ("not-text", json!({"namespaces": in_nanos}), "retentionPeriod"),
         ];
@@ -45,6 +48,14 @@ fn bad_ones_stop_nothing_else_and_can_be_deleted() {
             lab.cluster(name).wait_blocker_naming("SpecValid", &[field]).await?;
         }
         assert_eq!(lab.names(Kind::StatefulSet, "").await?, ["sound-rep0"]);
+        for (name, correction) in [
+            ("zone", json!({"zone": "eu-1"})),
+            ("format", json!({"nodeEndpointFormat": null})),
+            ("group", json!({"isolationGroups": Manifest::new("a").unschedulable().json()["spec"]["isolationGroups"]})),
+        ] {
+            lab.cluster(name).patch(correction).await?;
+            lab.cluster(name).wait_sets().await?;
+        }
         for name in lab.names(Kind::Cluster, "").await? {
             lab.cluster(&name).delete().await?;
         }

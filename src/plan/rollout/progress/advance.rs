@@ -124,7 +124,9 @@ impl Progress<'_> {
 
     fn conclude(mut self) -> RolloutLimits {
         let state = self.state;
-        let is_pausing = steering::is_paused(state) || matches!(self.step(), Some(StepKind::Pause(_)));
+        let is_pausing = steering::is_paused(state)
+            || matches!(self.step(), Some(StepKind::Pause(_)))
+            || self.rollout.is_inconclusive(self.policy);
         self.rollout.phase = match self.rollout.phase {
             Phase::RollingBack if state.is_rolling_back && self.has_arrived() => Phase::RolledBack,
             Phase::Progressing | Phase::Paused if is_pausing => Phase::Paused,

@@ -28,8 +28,8 @@ impl<'a> Progress<'a> {
 
     pub fn go_to_step(&mut self, step: u32) {
         let rollout = &mut self.rollout;
-        (rollout.step, rollout.step_since, rollout.passed, rollout.failed) =
-            (step, encoding::time(self.state.snapshot.now), 0, 0);
+        (rollout.step, rollout.step_since) = (step, encoding::time(self.state.snapshot.now));
+        (rollout.passed, rollout.failed, rollout.inconclusive, rollout.errors) = (0, 0, 0, 0);
     }
 
     pub fn take_up_again(&mut self) {

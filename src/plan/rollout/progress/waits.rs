@@ -41,7 +41,8 @@ impl Progress<'_> {
     }
 
     fn asking(&self, request: Steering, gate: Gate, message: String, advice: &str) -> Blocked {
-        let is_step = matches!(gate, Gate::Promoted | Gate::PauseElapsed | Gate::AnalysisPassed);
+        let is_step =
+            matches!(gate, Gate::Promoted | Gate::PauseElapsed | Gate::AnalysisPassed | Gate::AnalysisConclusive);
         let object = if is_step { "spec.rollout.steps" } else { "status.rollout" };
         self.state.asking(Ask::Steer(request), Blocked::new(gate, object, message, advice))
     }
@@ -86,6 +87,11 @@ impl Progress<'_> {
             StepKind::Pause(None) => (Gate::Promoted, "waits to be promoted".into(), "Go on"),
             StepKind::Pause(Some(length)) => {
                 (Gate::PauseElapsed, format!("pauses until {}", encoding::time(self.pause_end(length))), goes_on)
+            }
+            StepKind::Analysis(_) if rollout.is_inconclusive(self.policy) => {
+                let why = self.out.record().measurements.last().map_or("", |it| &it.message);
+                let advice = "Decide: retry measures again, and abort rolls back. To go on";
+                (Gate::AnalysisConclusive, format!("is an analysis that was inconclusive: {why}"), advice)
             }
             StepKind::Analysis(analysis) => {
                 let (provider, passed, count) = (analysis.provider(), rollout.passed, analysis.count());

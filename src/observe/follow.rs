@@ -1,0 +1,37 @@
+//! One watch, which starts again by itself.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use kube::api::Api;
+use kube::runtime::utils::Backoff;
+use kube::runtime::watcher::{self, Event};
+
+use super::pauses;
+use crate::clients::watched::Watched;
+
+/// Calls `handle` for ever. It hears of each failure too.
+pub(super) async fn follow(
+    api: Api<Watched>,
+    config: watcher::Config,
+    mut handle: impl FnMut(Result<Event<Watched>, &watcher::Error>),
+) {
+    let resource = api.resource_url().to_owned();
+    let mut waits = pauses(Duration::from_millis(200));
+    let mut events = Box::pin(watcher::watcher(api, config.page_size(100)));
+    while let Some(event) = events.next().await {
+        match event {
+            // Each attempt begins with it, so `StreamBackoff` would never let the pauses after a failing list grow.
+            Ok(Event::Init) => handle(Ok(Event::Init)),
+            Ok(event) => {
+                waits.reset();
+                handle(Ok(event));
+            }
+            Err(error) => {
+                tracing::warn!(resource, %error, "a watch failed, and starts again");
+                handle(Err(&error));
+                tokio::time::sleep(waits.next().unwrap_or_default()).await;
+            }
+        }
+    }
+}

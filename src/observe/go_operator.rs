@@ -1,0 +1,133 @@
+//! Finding a Go operator that still runs. It takes no Lease, and anybody can give a pod its label, so a pod counts only
+//! where its ServiceAccount could do that operator's work.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::ResourceExt;
+use kube::api::DynamicObject;
+use kube::runtime::watcher::{self, Event};
+use serde_json::Value;
+use tokio::sync::{oneshot, watch};
+
+use super::follow::follow;
+use super::{Cache, Task, pauses, spawn};
+use crate::api::names;
+use crate::clients::kubernetes::Kubernetes;
+use crate::clients::watched::Watched;
+use crate::clients::{Error, Result};
+use crate::plan::Kind;
+
+/// What a pod runs as, and says that it manages.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Claim {
+    home: String,
+    account: String,
+    /// `None` for every namespace.
+    scope: Option<String>,
+}
+
+impl Claim {
+    /// Of a pod that runs, or may yet.
+    fn of(pod: &DynamicObject) -> Option<Self> {
+        fn items(list: &Value) -> impl Iterator<Item = &Value> {
+            list.as_array().into_iter().flatten()
+        }
+        let spec = &pod.data["spec"];
+        let words = items(&spec["containers"]).flat_map(|it| items(&it["command"]).chain(items(&it["args"])));
+        let mut words = words.filter_map(Value::as_str);
+        let flag = words.find_map(|word| word.strip_prefix('-')?.trim_start_matches('-').strip_prefix("namespace"));
+        let value = flag.and_then(|rest| rest.strip_prefix('=').or_else(|| words.next()));
+        let is_name = |name: &&str| {
+            !matches!(*name, "" | "all") && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-')
+        };
+        let has_ended = matches!(pod.data["status"]["phase"].as_str(), Some("Succeeded" | "Failed"));
+        (!has_ended).then(|| Self {
+            home: pod.namespace().unwrap_or_default(),
+            account: spec["serviceAccountName"].as_str().unwrap_or("default").into(),
+            scope: value.filter(is_name).map(String::from),
+        })
+    }
+}
+
+pub(super) struct Search {
+    pub kubernetes: Kubernetes,
+    /// Where to look for pods, and where our clusters are; `None` is everywhere.
+    pub place: Option<String>,
+    pub managed: Option<String>,
+}
+
+impl Search {
+    /// The receiver hears when the cache has what runs now.
+    pub fn start(self, cache: Arc<Cache>, operator: &str) -> (Task, oneshot::Receiver<()>) {
+        let (name, component) = (names::OPERATOR, names::COMPONENT);
+        let selector = format!("name in ({name},{operator}),!{component}");
+        let api = self.kubernetes.scope(Kind::Pod, self.place.as_deref()).for_watching();
+        let ((listed, receiver), (sender, mut claims)) = (oneshot::channel(), watch::channel(BTreeMap::new()));
+        let mut found = BTreeMap::new();
+        let look = follow(api, watcher::Config::default().labels(&selector), move |event| {
+            let mut note = |pod: &DynamicObject, claim: Option<Claim>| {
+                let name = format!("{}/{}", pod.namespace().unwrap_or_default(), pod.name_any());
+                found.remove(&name);
+                found.extend(claim.map(|claim| (name, claim)));
+            };
+            match event {
+                Ok(Event::Init) => return found.clear(),
+                Ok(Event::InitApply(Watched(pod))) => return note(&pod, Claim::of(&pod)),
+                Ok(Event::Apply(Watched(pod))) => note(&pod, Claim::of(&pod)),
+                Ok(Event::Delete(Watched(pod))) => note(&pod, None),
+                Ok(Event::InitDone) => {}
+                // A role of the user's own may not reach this far.
+                Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) if status.code == 403 => {}
+                Err(_) => return,
+            }
+            sender.send_replace(found.clone());
+        });
+        // One review at a time, so that a namespace full of look-alikes takes no room from the clusters.
+        let review = async move {
+            let mut listed = Some(listed);
+            while claims.changed().await.is_ok() {
+                let (pods, mut scopes) = (claims.borrow_and_update().clone(), BTreeMap::new());
+                for claim in BTreeSet::from_iter(pods.values()) {
+                    scopes.extend(self.true_scope(claim).await.map(|scope| (claim, scope)));
+                }
+                let running = pods.iter().filter_map(|(pod, claim)| Some((pod.clone(), scopes.get(claim)?.clone())));
+                cache.set_legacy_operators(self.place.as_deref(), &running.collect());
+                drop(listed.take());
+            }
+        };
+        (spawn(async move { _ = futures::join!(look, review) }), receiver)
+    }
+
+    /// The namespace that it can be managing, or `all`.
+    async fn true_scope(&self, claim: &Claim) -> Option<String> {
+        // A flag that is read from a variable usually names the pod's own namespace.
+        let widest = claim.scope.as_deref().or(self.managed.as_deref());
+        let scopes = [widest].into_iter().chain(claim.scope.is_none().then_some(Some(claim.home.as_str())));
+        for scope in scopes.filter(|scope| self.managed.is_none() || *scope == self.managed.as_deref()) {
+            let mut waits = pauses(Duration::from_millis(200));
+            let can_manage = loop {
+                match self.can_manage(claim, scope).await {
+                    Ok(can_manage) => break can_manage,
+                    Err(error) => tracing::warn!(%error, "cannot tell whether a pod is the Go operator's"),
+                }
+                tokio::time::sleep(waits.next().unwrap_or_default()).await;
+            };
+            if can_manage {
+                return Some(scope.unwrap_or("all").into());
+            }
+        }
+        None
+    }
+
+    async fn can_manage(&self, claim: &Claim, scope: Option<&str>) -> Result<bool> {
+        match self.kubernetes.may_create_sets((&claim.home, &claim.account), scope).await {
+            // A role of the user's own may not let us ask. No tenant has pods beside us, or beside another's clusters.
+            Err(Error::Refused(_) | Error::Stale(_)) => {
+                Ok(claim.home == self.kubernetes.own_namespace() || Some(&*claim.home) == scope)
+            }
+            outcome => outcome,
+        }
+    }
+}

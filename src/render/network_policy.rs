@@ -1,0 +1,62 @@
+//! The NetworkPolicy over the nodes and the dedicated coordinators.
+
+use serde_json::{Value, json};
+
+use super::metadata::{Marks, cluster_labels, object_meta};
+use super::service::{Caller, ports_for};
+use crate::api::{M3DBCluster, names};
+
+/// Where the manual installs the operator, for a preview that cannot tell.
+pub const USUAL_OPERATOR_NAMESPACE: &str = "m3db-system";
+const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
+
+/// `None` unless the spec asks for one.
+pub fn network_policy(cluster: &M3DBCluster, operator_namespace: &str) -> Option<Value> {
+    let (spec, wanted) = (&cluster.spec, cluster.spec.network_policy.as_ref()?);
+    let ours = json!({
+        "matchLabels": cluster_labels(cluster.name()),
+        "matchExpressions": [{"key": names::COMPONENT, "operator": "In", "values": [names::COMPONENT_NODE, names::COMPONENT_COORDINATOR]}],
+    });
+    let external = spec.external_coordinator.iter().filter(|it| !it.selector.is_empty());
+    let own = [ours.clone()].into_iter().chain(external.map(|it| json!({"matchLabels": it.selector})));
+    // Any tenant can give a pod the operator's label, so the namespace is what counts.
+    let operator = json!([{
+        "namespaceSelector": {"matchLabels": {NAMESPACE_LABEL: operator_namespace}},
+        "podSelector": {"matchLabels": {names::COMPONENT: names::COMPONENT_OPERATOR}},
+    }]);
+    let mut rules = vec![json!({"from": own.map(|pods| json!({"podSelector": pods})).collect::<Value>()})];
+    for (caller, peers) in [
+        (Caller::Operator, operator),
+        (Caller::Client, json!(wanted.clients)),
+        (Caller::Monitor, json!(wanted.monitoring)),
+    ] {
+        let ports: Value = ports_for(spec, caller).map(|port| json!({"port": port, "protocol": "TCP"})).collect();
+        // A rule without peers would admit everybody.
+        rules.extend((peers != json!([])).then(|| json!({"from": peers, "ports": ports})));
+    }
+    let marks = Marks { labels: cluster_labels(cluster.name()), ..Default::default() };
+    Some(json!({
+        "apiVersion": "networking.k8s.io/v1",
+        "kind": "NetworkPolicy",
+        "metadata": object_meta(cluster, &names::node_service(cluster.name()), &marks),
+        "spec": as_stored(json!({"podSelector": ours, "policyTypes": ["Ingress"], "ingress": rules})),
+    }))
+}
+
+pub fn operator_namespace(spec: &Value) -> Option<&str> {
+    spec["ingress"][1]["from"][0]["namespaceSelector"]["matchLabels"][NAMESPACE_LABEL].as_str()
+}
+
+/// Without what the API server leaves out. An empty selector stays, since it selects everything.
+pub fn as_stored(spec: Value) -> Value {
+    let is_dropped = |name: &str, value: &Value| *value == json!([]) || (name == "matchLabels" && *value == json!({}));
+    match spec {
+        Value::Object(fields) => fields
+            .into_iter()
+            .filter(|(name, it)| !is_dropped(name, it))
+            .map(|(name, it)| (name, as_stored(it)))
+            .collect(),
+        Value::Array(items) => items.into_iter().map(as_stored).collect(),
+        other => other,
+    }
+}
