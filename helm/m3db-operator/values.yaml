@@ -26,6 +26,10 @@ watchNamespace: ""
 # Let the operator read Secrets. It reads only those that a cluster names, in that cluster's namespace.
 readSecrets: true
 
+# Let the operator write the NetworkPolicy of spec.networkPolicy. Policies add up, so with it a tenant can open the
+# database's ports in a namespace that you have closed.
+networkPolicies: true
+
 # Install the CRD. A Kubernetes has only one, so turn this off in every further release, such as one for each namespace.
 crd:
   install: true

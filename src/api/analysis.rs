@@ -100,7 +100,9 @@ pub fn prometheus(analysis: &Analysis, status: u16, body: &str) -> Judgement {
 
 pub fn web(analysis: &Analysis, request: &WebRequest, status: u16, body: &str) -> Judgement {
     if !request.status.map_or((200..300).contains(&status), |wanted| wanted == i32::from(status)) {
-        return Judgement::failed(status.to_string(), format!("the reply has status {status}"));
+        // These are a gateway's way to say that the provider is away.
+        let result = if (502..=504).contains(&status) { MeasurementResult::Error } else { MeasurementResult::Failed };
+        return Judgement::new(result, status.to_string(), format!("the reply has status {status}"));
     }
     let Some(path) = &request.json_path else { return Judgement::passed(status.to_string()) };
     let Ok(reply) = serde_json::from_str::<Value>(body) else { return Judgement::error("the reply is not JSON") };

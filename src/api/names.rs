@@ -20,6 +20,8 @@ keys! {
     ISOLATION_GROUP = "isolation-group";
     /// On a StatefulSet and its pods: the name of the StatefulSet.
     STATEFUL_SET = "stateful-set";
+    /// On the pods of an analysis' Job: the name of the M3DBCluster.
+    ANALYSIS_OF = "analysis-of";
     /// You set it to `true` on a Secret, so that an analysis may send its values in a header.
     FOR_ANALYSIS = "for-analysis";
 }

@@ -80,6 +80,7 @@ pub(super) struct Trial {
     pub refusals: Vec<String>,
     /// The kinds that the user may not create, and so cannot try.
     pub untried: Vec<String>,
+    pub doubts: Vec<String>,
 }
 
 /// A dry run of each object. Those of a cluster that exists count against a quota already.
@@ -94,10 +95,10 @@ pub(super) async fn try_creating(
     let workloads: Vec<_> = objects(cluster, desired).into_iter().chain(jobs).collect();
     let made: Vec<_> = workloads.iter().flat_map(|it| [pod_of(it), claim_of(it)]).flatten().collect();
     let is_on_its_way = |why: &str| {
-        let is_provided = |it: &Document| {
-            why.contains(it.name()) && ["ServiceAccount", "PriorityClass", "RuntimeClass"].contains(&it.kind())
+        let is_missed = |name: &str| {
+            why.contains(&format!("\"{name}\" not found")) || why.contains(&format!("name {name} was found"))
         };
-        documents.iter().any(is_provided) || why.contains("serviceaccount \"default\" not found")
+        is_missed("default") || documents.iter().any(|it| !it.is_cluster() && is_missed(it.name()))
     };
     let (mut trial, mut settled) = (Trial::default(), Vec::new());
     for mut object in workloads.into_iter().chain(made) {
@@ -107,6 +108,12 @@ pub(super) async fn try_creating(
         match session.scope(resource).try_creating(object).await {
             Err(Error::Refused(why)) if why.contains("cannot create resource") => trial.untried.push(kind),
             Err(Error::Refused(why)) if is_on_its_way(&why) || (!is_new && why.contains("exceeded quota")) => continue,
+            // The real one is a controller's, which a policy of the platform may treat differently.
+            Err(Error::Refused(why)) if kind == "Pod" && why.contains(" denied ") => {
+                trial
+                    .doubts
+                    .push(format!("A pod like these, made by you and not by a controller, would be refused: {why}"));
+            }
             Err(Error::Refused(why)) => trial.refusals.push(why),
             // It is valid and its name is taken, or its namespace is yet to be applied.
             Ok(_) | Err(Error::Stale(_)) => continue,

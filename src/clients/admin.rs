@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 
 use super::error::{Error, Result};
 use super::http::{Address, Http, Reply, Request};
+use crate::m3::DecodeError;
 use crate::m3::namespace::{Options, Registry, Update};
-use crate::m3::placement::{Instance, Placement};
+use crate::m3::placement::{Instance, MOST_ENTRIES, Placement};
 use crate::m3::topic::Consumer;
 use crate::plan::Topology;
 use crate::render::backup::Versions;
@@ -94,6 +95,9 @@ impl Admin {
 
     async fn placement(&self) -> Result<Option<PlacementReply>> {
         let reply = self.send(Method::GET, "placement", None).await?;
+        if reply.body.matches(['{', ',']).count() > 2 * MOST_ENTRIES {
+            return Err(Error::Failed(format!("the placement at {}: {}", self.address, DecodeError::TooLarge)));
+        }
         if is_absent(&reply) { Ok(None) } else { self.parse(reply).map(Some) }
     }
 

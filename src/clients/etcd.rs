@@ -23,6 +23,8 @@ use crate::plan::{Owner, Stored, Topology};
 use crate::render::backup::{Backup, Versions};
 
 const DEADLINE: Duration = Duration::from_secs(4);
+/// They are dialled at once, and every cluster shares the threads that look names up.
+const MOST_ENDPOINTS: usize = 16;
 /// Above the 10 MiB that etcd advises as its largest request.
 const LONGEST_REPLY: usize = 16 << 20;
 
@@ -57,7 +59,7 @@ struct Values {
 impl Pool {
     /// Whichever endpoint answers first.
     pub async fn connect(&self, namespace: &str, env: &str, access: &Access) -> Result<Etcd> {
-        let endpoints = &access.endpoints[..];
+        let endpoints = &access.endpoints[..access.endpoints.len().min(MOST_ENDPOINTS)];
         if endpoints.is_empty() {
             return Err(Error::Failed("it knows of no etcd endpoint that it can use".into()));
         }

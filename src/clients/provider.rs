@@ -83,7 +83,7 @@ impl Provider<'_> {
 
     async fn send(&self, url: &Url, path: &str, headers: &[Header], body: Option<&str>) -> Measured<Reply> {
         let Clients { kubernetes, allowed_hosts, http, .. } = self.clients;
-        let to = destination::find(kubernetes, allowed_hosts, self.cluster.namespace(), url).await?;
+        let to = destination::find(kubernetes, allowed_hosts, self.cluster.namespace(), url).await.map_err(unread)?;
         let to = to.map_err(Unmeasured::Forbidden)?;
         let mut values = Vec::new();
         for header in headers {
@@ -103,7 +103,11 @@ impl Provider<'_> {
 
     async fn secret(&self, SecretKey { name, key }: &SecretKey) -> Measured<String> {
         let scope = self.clients.kubernetes.scope(Resource::Secret, Some(self.cluster.namespace()));
-        let secret = scope.get(name).await?.ok_or_else(|| Error::Refused(format!("secret/{name} does not exist")))?;
+        let secret = scope
+            .get(name)
+            .await
+            .map_err(unread)?
+            .ok_or_else(|| Error::Refused(format!("secret/{name} does not exist")))?;
         if secret.labels().get(names::FOR_ANALYSIS).is_none_or(|it| it != "true") {
             let (namespace, label) = (self.cluster.namespace(), names::FOR_ANALYSIS);
             return Err(Unmeasured::Forbidden(Forbidden {
@@ -158,6 +162,12 @@ impl Provider<'_> {
         let late = format!("job/{name} did not finish in {} s", self.timeout().as_secs());
         tokio::time::timeout(self.timeout(), finish).await.unwrap_or(Ok(Judgement::failed(format!("job/{name}"), late)))
     }
+}
+
+/// The operator's own trouble with Kubernetes says nothing about the update.
+fn unread(error: Error) -> Unmeasured {
+    let advice = "The operator tries again. It reads Secrets only with readSecrets in its chart.".into();
+    Unmeasured::Forbidden(Forbidden { why: format!("its Service or Secret cannot be read: {error}"), advice })
 }
 
 fn no_url() -> Error {

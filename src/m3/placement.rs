@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 pub use super::wire::Unknown;
 use super::wire::{DecodeError, each_field, put_bytes, put_number, put_text};
 
+/// Copies of shards, and the like. Each takes forty times as much memory as it can in a reply.
+pub const MOST_ENTRIES: usize = 1 << 20;
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Placement {
@@ -57,12 +60,12 @@ pub enum ShardState {
 
 impl Placement {
     pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
-        let mut placement = Self::default();
+        let (mut placement, mut room) = (Self::default(), MOST_ENTRIES);
         each_field(bytes, |field| {
             match field.tag {
                 1 => each_field(field.bytes()?, |entry| {
                     if entry.tag == 2 {
-                        let instance = Instance::decode(entry.bytes()?)?;
+                        let instance = Instance::decode(entry.bytes()?, &mut room)?;
                         placement.instances.insert(instance.id.clone(), instance);
                     }
                     Ok(())
@@ -122,9 +125,10 @@ impl Instance {
         self.shards.iter().all(|shard| !shard.source_id.is_empty())
     }
 
-    fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
+    fn decode(bytes: &[u8], room: &mut usize) -> Result<Self, DecodeError> {
         let mut instance = Self::default();
         each_field(bytes, |field| {
+            *room = room.checked_sub(1).ok_or(DecodeError::TooLarge)?;
             match field.tag {
                 1 => instance.id = field.text()?,
                 2 => instance.isolation_group = field.text()?,

@@ -9,6 +9,8 @@ pub enum DecodeError {
     Protobuf(#[from] prost::DecodeError),
     #[error("protobuf field {0} is not what M3 stores there")]
     Field(u32),
+    #[error("it has over a million entries")]
+    TooLarge,
 }
 
 /// The fields of a message that we carry along unread, in whichever form it reached us.

@@ -19,6 +19,7 @@ pub(super) struct Analyst(Option<Running>);
 
 struct Running {
     id: String,
+    generation: Option<i64>,
     reading: watch::Receiver<Option<Reading>>,
     _task: Task,
 }
@@ -29,7 +30,11 @@ impl Analyst {
     }
 
     pub fn follow(&mut self, clients: &Clients, cluster: &Arc<M3DBCluster>, due: Option<&Measure>, wake: &Arc<Notify>) {
-        if self.0.as_ref().map(|running| &running.id) == due.map(|measure| &measure.id) {
+        let generation = cluster.metadata.generation;
+        // The edit may be the one that allows it.
+        let is_overtaken =
+            self.reading().is_some_and(|it| it.outcome.is_err()) && self.0.iter().any(|it| it.generation != generation);
+        if self.0.as_ref().map(|running| &running.id) == due.map(|measure| &measure.id) && !is_overtaken {
             return;
         }
         self.0 = due.cloned().map(|Measure { id, analysis }| {
@@ -50,7 +55,7 @@ impl Analyst {
                     pause = (pause * 2).min(LONGEST_PAUSE);
                 }
             });
-            Running { id, reading, _task: task }
+            Running { id, generation, reading, _task: task }
         });
     }
 }

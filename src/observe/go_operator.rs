@@ -14,10 +14,14 @@ use tokio::sync::{oneshot, watch};
 use super::follow::follow;
 use super::{Cache, Task, pauses, spawn};
 use crate::api::names;
+use crate::clients::Error;
 use crate::clients::kubernetes::Kubernetes;
 use crate::clients::watched::Watched;
-use crate::clients::{Error, Result};
 use crate::plan::Kind;
+
+const BATCH: usize = 32;
+const TRIES: usize = 5;
+const LONGEST_NAMESPACE: usize = 63;
 
 /// What a pod runs as, and says that it manages.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +30,8 @@ struct Claim {
     account: String,
     /// `None` for every namespace.
     scope: Option<String>,
+    /// Of the pod. One that is granted its rights later is reviewed again when it restarts.
+    version: Option<String>,
 }
 
 impl Claim {
@@ -40,12 +46,15 @@ impl Claim {
         let flag = words.find_map(|word| word.strip_prefix('-')?.trim_start_matches('-').strip_prefix("namespace"));
         let value = flag.and_then(|rest| rest.strip_prefix('=').or_else(|| words.next()));
         let is_name = |name: &&str| {
-            !matches!(*name, "" | "all") && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-')
+            name.len() <= LONGEST_NAMESPACE
+                && !matches!(*name, "" | "all")
+                && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-')
         };
         let has_ended = matches!(pod.data["status"]["phase"].as_str(), Some("Succeeded" | "Failed"));
         (!has_ended).then(|| Self {
             home: pod.namespace().unwrap_or_default(),
             account: spec["serviceAccountName"].as_str().unwrap_or("default").into(),
+            version: pod.resource_version(),
             scope: value.filter(is_name).map(String::from),
         })
     }
@@ -84,17 +93,25 @@ impl Search {
             }
             sender.send_replace(found.clone());
         });
-        // One review at a time, so that a namespace full of look-alikes takes no room from the clusters.
+        // One review at a time, so that a namespace full of look-alikes takes no room from the clusters. Nor may it hold
+        // up the start, so the likeliest go first, and the clusters wait only for the first batch.
         let review = async move {
-            let mut listed = Some(listed);
+            let (mut listed, mut known) = (Some(listed), BTreeMap::<Claim, Option<String>>::new());
             while claims.changed().await.is_ok() {
-                let (pods, mut scopes) = (claims.borrow_and_update().clone(), BTreeMap::new());
-                for claim in BTreeSet::from_iter(pods.values()) {
-                    scopes.extend(self.true_scope(claim).await.map(|scope| (claim, scope)));
+                let pods = claims.borrow_and_update().clone();
+                let present = BTreeSet::from_iter(pods.values());
+                known.retain(|claim, _| present.contains(claim));
+                let mut unknown: Vec<_> = present.into_iter().filter(|claim| !known.contains_key(claim)).collect();
+                unknown.sort_by_key(|claim| claim.home != self.kubernetes.own_namespace());
+                for claim in unknown.iter().take(BATCH) {
+                    known.insert((*claim).clone(), self.true_scope(claim).await);
                 }
-                let running = pods.iter().filter_map(|(pod, claim)| Some((pod.clone(), scopes.get(claim)?.clone())));
+                let running = pods.iter().filter_map(|(pod, claim)| Some((pod.clone(), known.get(claim)?.clone()?)));
                 cache.set_legacy_operators(self.place.as_deref(), &running.collect());
                 drop(listed.take());
+                if unknown.len() > BATCH {
+                    claims.mark_changed();
+                }
             }
         };
         (spawn(async move { _ = futures::join!(look, review) }), receiver)
@@ -106,28 +123,23 @@ impl Search {
         let widest = claim.scope.as_deref().or(self.managed.as_deref());
         let scopes = [widest].into_iter().chain(claim.scope.is_none().then_some(Some(claim.home.as_str())));
         for scope in scopes.filter(|scope| self.managed.is_none() || *scope == self.managed.as_deref()) {
-            let mut waits = pauses(Duration::from_millis(200));
-            let can_manage = loop {
-                match self.can_manage(claim, scope).await {
-                    Ok(can_manage) => break can_manage,
-                    Err(error) => tracing::warn!(%error, "cannot tell whether a pod is the Go operator's"),
-                }
-                tokio::time::sleep(waits.next().unwrap_or_default()).await;
-            };
-            if can_manage {
+            if self.can_manage(claim, scope).await {
                 return Some(scope.unwrap_or("all").into());
             }
         }
         None
     }
 
-    async fn can_manage(&self, claim: &Claim, scope: Option<&str>) -> Result<bool> {
-        match self.kubernetes.may_create_sets((&claim.home, &claim.account), scope).await {
-            // A role of the user's own may not let us ask. No tenant has pods beside us, or beside another's clusters.
-            Err(Error::Refused(_) | Error::Stale(_)) => {
-                Ok(claim.home == self.kubernetes.own_namespace() || Some(&*claim.home) == scope)
+    async fn can_manage(&self, claim: &Claim, scope: Option<&str>) -> bool {
+        for pause in pauses(Duration::from_millis(200)).take(TRIES) {
+            match self.kubernetes.may_create_sets((&claim.home, &claim.account), scope).await {
+                Ok(is_allowed) => return is_allowed,
+                Err(Error::Refused(_) | Error::Stale(_)) => break,
+                Err(error) => tracing::warn!(%error, "cannot tell whether a pod is the Go operator's"),
             }
-            outcome => outcome,
+            tokio::time::sleep(pause).await;
         }
+        // A role of the user's own may not let us ask. No tenant has pods beside us, or beside another's clusters.
+        claim.home == self.kubernetes.own_namespace() || Some(&*claim.home) == scope
     }
 }

@@ -102,6 +102,7 @@ impl Observer {
             now,
             operator: self.operator.clone(),
             operator_namespace: self.clients.kubernetes.own_namespace().into(),
+            operator_account: self.account().map(String::from),
             is_live,
             machines: self.trouble.machines.clone(),
             zones: self.cache.zones.of_pods(&self.clients.kubernetes, &objects).await,
@@ -207,6 +208,14 @@ impl Observer {
         })
     }
 
+    fn account(&self) -> Option<&str> {
+        self.clients
+            .account
+            .as_deref()
+            .filter(|(namespace, _)| *namespace == self.key.namespace)
+            .map(|(_, name)| &**name)
+    }
+
     fn desired(
         &mut self,
         view: &ClusterView,
@@ -214,8 +223,7 @@ impl Observer {
     ) -> Arc<std::result::Result<Desired, Vec<Invalid>>> {
         let source = (view.cluster.uid().to_owned(), view.cluster.metadata.generation, own_config);
         let (source, desired) = self.rendered.take().filter(|(known, _)| *known == source).unwrap_or_else(|| {
-            let beside_us = self.clients.account.iter().filter(|it| it.0 == self.key.namespace);
-            let borrowed = beside_us.flat_map(|it| uses_of_account(&view.cluster.spec, &it.1));
+            let borrowed = self.account().into_iter().flat_map(|it| uses_of_account(&view.cluster.spec, it));
             let invalid: Vec<_> = view.unreadable.iter().cloned().chain(borrowed).collect();
             let desired =
                 if invalid.is_empty() { render::desired(&view.cluster, source.2.as_ref()) } else { Err(invalid) };

@@ -138,9 +138,12 @@ impl Worker {
             match Box::pin(executor.write_status(&plan.status)).await {
                 Err(Error::Stale(_)) if round.has_written => {}
                 outcome => {
+                    // Before 1.33, Kubernetes takes no status for a stored spec that breaks the CRD's rules.
+                    if matches!(outcome, Ok(()) | Err(Error::Refused(_))) {
+                        self.announce(&seen, &cluster.status.clone().unwrap_or_default(), &plan);
+                    }
                     outcome?;
                     self.control.status_is_stored();
-                    self.announce(&seen, &cluster.status.clone().unwrap_or_default(), &plan);
                 }
             }
         }

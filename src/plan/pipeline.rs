@@ -133,6 +133,7 @@ fn repairs_only(state: &ClusterState, last_valid: Option<&Rendered>, out: &mut P
     if state.has_foreign_keys() || state.sets().any(|(_, set)| !set.is_adopted()) {
         return Ok(Work::default());
     }
+    workloads::network_policy::create_missing(state, out);
     workloads::services::fall_back_to_nodes(state, out);
     let sets = last_valid.map_or_else(SetWork::default, |(cluster, desired)| {
         workloads::services::create_missing(state, desired, out);

@@ -13,13 +13,13 @@ pub fn name(cluster: &M3DBCluster, measurement: &str) -> String {
     format!("{}-test-{measurement}", cluster.name())
 }
 
-/// Its pods get none of our labels, or the caches and the budget would take them for nodes.
+/// Its pods get none of the usual labels, or the caches and the budget would take them for nodes.
 pub fn job(cluster: &M3DBCluster, measurement: &str, template: &JobTemplate, timeout_seconds: i64) -> Value {
     let mut spec = json!({
         "activeDeadlineSeconds": timeout_seconds,
         "backoffLimit": 0,
         "ttlSecondsAfterFinished": KEPT_FOR_SECONDS,
-        "template": {"spec": {"restartPolicy": "Never"}},
+        "template": {"metadata": {"labels": {names::ANALYSIS_OF: cluster.name()}}, "spec": {"restartPolicy": "Never"}},
     });
     json_patch::merge(&mut spec, &template.spec);
     let marks = Marks { labels: component_labels(cluster.name(), names::COMPONENT_ANALYSIS), ..Default::default() };

@@ -24,12 +24,12 @@ pub fn network_policy(cluster: &M3DBCluster, operator_namespace: &str) -> Option
         "namespaceSelector": {"matchLabels": {NAMESPACE_LABEL: operator_namespace}},
         "podSelector": {"matchLabels": {names::COMPONENT: names::COMPONENT_OPERATOR}},
     }]);
+    let jobs = json!({"podSelector": {"matchLabels": {names::ANALYSIS_OF: cluster.name()}}});
+    let clients = wanted.clients.iter().map(|peer| json!(peer)).chain([jobs]).collect();
     let mut rules = vec![json!({"from": own.map(|pods| json!({"podSelector": pods})).collect::<Value>()})];
-    for (caller, peers) in [
-        (Caller::Operator, operator),
-        (Caller::Client, json!(wanted.clients)),
-        (Caller::Monitor, json!(wanted.monitoring)),
-    ] {
+    for (caller, peers) in
+        [(Caller::Operator, operator), (Caller::Client, clients), (Caller::Monitor, json!(wanted.monitoring))]
+    {
         let ports: Value = ports_for(spec, caller).map(|port| json!({"port": port, "protocol": "TCP"})).collect();
         // A rule without peers would admit everybody.
         rules.extend((peers != json!([])).then(|| json!({"from": peers, "ports": ports})));

@@ -1,5 +1,7 @@
 //! Checks that a user's own config makes nodes that belong to this cluster and answer to the IDs we give them.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::config_map::ConfigData;
@@ -8,6 +10,7 @@ use crate::api::{M3DBCluster, endpoint, names};
 /// Stands for a variable whose value only the pod knows.
 const UNKNOWN: &str = "m3db_operator_unknown";
 
+const LONGEST_VALUE: usize = 4096;
 const LONGEST_EXPANSION: usize = 2 << 20;
 
 /// The etcd endpoints in the config, if they are spelt out and need no certificate that we lack. An error continues "names X, ...".
@@ -77,17 +80,19 @@ fn at<'a>(config: &'a Value, path: &str) -> &'a Value {
 fn expand(cluster: &M3DBCluster, text: &str) -> String {
     let mut expanded = String::new();
     let mut rest = text;
+    let variables: BTreeMap<_, _> = cluster.spec.env_vars.iter().map(|it| (it.name.as_str(), it)).collect();
     while let Some((before, (variable, after))) =
         rest.split_once("${").and_then(|(before, tail)| Some((before, tail.split_once('}')?)))
         && expanded.len() < LONGEST_EXPANSION
     {
         let (name, default) = variable.split_once(':').unwrap_or((variable, UNKNOWN));
-        let from_spec = cluster.spec.env_vars.iter().rfind(|variable| variable.name == name);
         expanded += before;
-        expanded += &match (from_spec, name) {
-            (Some(variable), _) => {
-                variable.value.clone().filter(|value| !value.contains("$(")).unwrap_or(UNKNOWN.into())
-            }
+        expanded += &match (variables.get(name), name) {
+            (Some(variable), _) => variable
+                .value
+                .clone()
+                .filter(|value| value.len() < LONGEST_VALUE && !value.contains("$("))
+                .unwrap_or(UNKNOWN.into()),
             (None, "NAMESPACE") => cluster.namespace().to_owned(),
             (None, "M3CLUSTER_ENVIRONMENT") => cluster.environment(),
             (None, _) => default.to_owned(),

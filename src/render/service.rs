@@ -24,7 +24,7 @@ const NODE_PORTS: [Port; 5] = [
 ];
 const COORDINATOR_PORTS: [Port; 2] = [
     ("coordinator", names::port::COORDINATOR, &[Caller::Operator, Caller::Client]),
-    ("coord-metrics", 7203, &[Caller::Monitor]),
+    ("coord-metrics", 7203, &[Caller::Operator, Caller::Monitor]),
 ];
 const CARBON_PORT: Port = ("coord-carbon", names::port::CARBON, &[Caller::Client]);
 

@@ -226,3 +226,15 @@ fn a_pod_without_a_volume_that_fills_from_one_peer_is_not_restarted_unasked() {
     assert!(gates(&cluster).contains(&Gate::DataCanBeRefilled), "{:?}", actions(&cluster));
     assert!(!actions(&cluster).iter().any(|it| it.starts_with("delete pod")));
 }
+
+#[test]
+fn an_invalid_spec_brings_back_the_network_policy_but_no_set_under_the_operators_account() {
+    let cluster = running(json!({"serviceAccountName": "m3db-operator", "networkPolicy": {}}));
+    let mut cluster = edited(&cluster, json!({"image": ""}));
+    (cluster.objects.sets, cluster.objects.pods, cluster.objects.network_policies) = Default::default();
+    let creates =
+        |cluster: &Snapshot, what: &str| actions(cluster).iter().any(|it| it.starts_with(&format!("create {what}")));
+    assert!(creates(&cluster, "statefulset") && creates(&cluster, "the NetworkPolicy"), "{:?}", actions(&cluster));
+    cluster.operator_account = Some("m3db-operator".into());
+    assert!(!creates(&cluster, "statefulset") && creates(&cluster, "the NetworkPolicy"), "{:?}", actions(&cluster));
+}

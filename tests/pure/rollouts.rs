@@ -105,6 +105,7 @@ fn a_web_reply_is_judged_by_its_status_and_then_by_its_values() {
     for (fields, status, expected) in [
         (json!({"web": {}}), 204, Passed),
         (json!({"web": {}}), 302, Failed),
+        (json!({"web": {}}), 503, Error),
         (json!({"web": {"status": 404}}), 404, Passed),
         (json!({"web": {"status": 404}}), 200, Failed),
         (json!({"web": {"jsonPath": "$.ok", "equals": "true"}}), 200, Passed),
@@ -130,7 +131,10 @@ fn a_job_has_a_name_that_fits_and_pods_that_are_not_taken_for_nodes() {
     let template = serde_json::from_value(json!({"spec": {"backoffLimit": 2}})).unwrap();
     let job = job::job(&cluster, "0123456789", &template, 60);
     assert!(job["metadata"]["name"].as_str().unwrap().len() <= 63);
-    assert_eq!((&job["spec"]["backoffLimit"], &job["spec"]["template"]["metadata"]), (&json!(2), &Value::Null));
+    assert_eq!(
+        (&job["spec"]["backoffLimit"], &job["spec"]["template"]["metadata"]),
+        (&json!(2), &json!({"labels": {"operator.m3db.io/analysis-of": cluster.name()}}))
+    );
 }
 
 #[test]

@@ -116,3 +116,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_placement_of_millions_of_copies_is_refused() {
+    let with = |copies| {
+        let instance =
+            m3db_operator::m3::placement::Instance { shards: vec![Default::default(); copies], ..Default::default() };
+        Placement { instances: [(String::new(), instance)].into(), ..Default::default() }.encode()
+    };
+    assert!(Placement::decode(&with(1000)).is_ok());
+    assert!(Placement::decode(&with(1_100_000)).is_err());
+}

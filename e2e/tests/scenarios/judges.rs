@@ -157,6 +157,8 @@ fn plan_shows_what_kubernetes_would_refuse_of_the_objects() {
         }
         let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "own"}});
         let manifest = Manifest::new("metrics").spec(json!({"serviceAccountName": "own", "networkPolicy": {}}));
+        let mistaken = Manifest::new("metrics").spec(json!({"priorityClassName": "own-class"}));
+        expect(lab, "plan -f -", &json!([account, mistaken.json()]).to_string(), 1, &["own-class"]).await?;
         expect(lab, "plan -f -", &json!([account, manifest.json()]).to_string(), 0, &["create the NetworkPolicy"]).await
     });
 }

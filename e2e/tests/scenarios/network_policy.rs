@@ -51,7 +51,7 @@ fn it_follows_the_spec_and_the_cluster_works_under_it() {
                 .collect()
         };
         let policy = lab.get(Kind::NetworkPolicy, POLICY).await?;
-        assert_eq!(json!(ports(&policy)), json!([[], [9002, 7201], [7201], [9004, 7203]]));
+        assert_eq!(json!(ports(&policy)), json!([[], [9002, 7201, 7203], [7201], [9004, 7203]]));
         assert_eq!(
             policy["spec"]["ingress"][1]["from"][0]["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"],
             "m3db-system"

@@ -66,6 +66,10 @@ fn a_pod_with_the_go_operators_label_holds_only_what_it_could_manage() {
         let mut look_alike = pod("m3db-operator-0", "sleep 86400");
         look_alike["metadata"]["labels"] = json!({"name": "m3db-operator"});
         let_default_account_create_sets(neighbour).await?;
+        let mut odd = pod("odd", "sleep 86400");
+        odd["metadata"]["labels"] = json!({"name": "m3db-operator"});
+        odd["spec"]["containers"][0]["args"] = json!([format!("-namespace={}", "a".repeat(70_000))]);
+        start(lab, &[odd]).await?;
         start(neighbour, &[look_alike.clone()]).await?;
         start(lab, &[look_alike]).await?;
         let held = neighbour.apply(&Manifest::new("metrics").unschedulable()).await?;

@@ -10,6 +10,7 @@ environment: production
 replicas: 2
 watchNamespace: ""
 readSecrets: true
+networkPolicies: true
 crd:
   install: true
 analysis:

@@ -34,7 +34,7 @@ rules:
     verbs: [patch]
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [get, list, watch{{ if (include "m3db-operator.values" . | fromYaml).networkPolicies }}, create, patch, delete{{ end }}]
   - apiGroups: [authorization.k8s.io]
     resources: [localsubjectaccessreviews{{ if not $watched }}, subjectaccessreviews{{ end }}]
     verbs: [create]

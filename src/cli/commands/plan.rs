@@ -100,9 +100,12 @@ async fn preview(session: &Session, document: &Document, documents: &[Document])
     }
     let mut notices = Vec::new();
     if let Ok(desired) = snapshot.desired.as_ref() {
-        let trial = rendered::try_creating(session, (&snapshot.cluster, desired), preview.is_new, documents).await?;
+        let trial =
+            rendered::try_creating(session, (&snapshot.cluster, desired), snapshot.objects.sets.is_empty(), documents)
+                .await?;
         let refusal = |message| Blocker { gate: "API server".into(), message, ..Default::default() };
         preview.refusals.extend(trial.refusals.into_iter().map(refusal));
+        notices = trial.doubts;
         if !trial.untried.is_empty() {
             notices.push(format!(
                 "You may not create these, so Kubernetes has not checked them: {}.",

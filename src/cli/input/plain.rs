@@ -17,8 +17,9 @@ static RESPELT_KEY: LazyLock<Option<Regex>> = LazyLock::new(|| {
     ))
 });
 /// A number that looks octal and is not, or whose underscores our parser does not take.
-static ODD_NUMBER: LazyLock<Option<Regex>> =
-    LazyLock::new(|| pattern(r"[-+]?(0[0-9_]*[89][0-9_]*|[0-9][0-9_]*(__[0-9_]*|_[0-9]*\.[0-9_]*|\.[0-9]*_[0-9_]*|_))"));
+static ODD_NUMBER: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    pattern(r"[-+]?(0[0-9_]*[89][0-9_]*|[0-9][0-9_]*(__[0-9_]*|_[0-9]*\.[0-9_]*|\.[0-9]*_[0-9_]*|_))")
+});
 
 /// To kubectl `tRue` is text.
 fn is_oddly_cased(word: &str) -> bool {

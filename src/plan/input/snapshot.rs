@@ -20,6 +20,8 @@ pub struct Snapshot {
     /// This operator process, as distinct from any other that believes it leads.
     pub operator: Arc<str>,
     pub operator_namespace: Arc<str>,
+    /// The operator's own ServiceAccount, if this cluster is in its namespace.
+    pub operator_account: Option<String>,
     /// Whether it was read from the servers themselves, and not from caches.
     pub is_live: bool,
     pub cluster: Arc<M3DBCluster>,
@@ -62,6 +64,7 @@ impl Snapshot {
             now,
             operator,
             operator_namespace: USUAL_OPERATOR_NAMESPACE.into(),
+            operator_account: None,
             is_live: true,
             cluster,
             desired,

@@ -44,8 +44,19 @@ fn bad_ones_stop_nothing_else_and_can_be_deleted() {
         })
         .await?;
         sound.wait_sets().await?;
+        let takes_status = lab.client().apiserver_version().await?.minor.parse::<u32>()? >= 33;
         for (name, _, field) in bad {
-            lab.cluster(name).wait_blocker_naming("SpecValid", &[field]).await?;
+            let cluster = lab.cluster(name);
+            eventually(&format!("{name} to be refused"), async || {
+                let status = cluster.get().await?["status"].take();
+                let is_warned = !find(&json!(cluster.events().await?), "reason", "InvalidSpec").is_null();
+                let is_named = items(&status["blockers"])
+                    .iter()
+                    .any(|it| it["gate"] == "SpecValid" && it.to_string().contains(field));
+                ensure!(is_warned && (is_named || !takes_status), "{status}");
+                Ok(())
+            })
+            .await?;
         }
         assert_eq!(lab.names(Kind::StatefulSet, "").await?, ["sound-rep0"]);
         for (name, correction) in [

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::encoding;
-use crate::api::{M3DBCluster, Spec, last_completed, names};
+use crate::api::{M3DBCluster, Spec, last_completed, names, uses_of_account};
 use crate::plan::input::Snapshot;
 use crate::render::revision::Revision;
 use crate::render::{self, Desired};
@@ -36,6 +36,9 @@ fn with_last_completed(snapshot: &Snapshot, spec: impl Fn(&Revision) -> Spec) ->
     let stored = snapshot.objects.configs.iter().find(|config| config.meta.name == name)?;
     let revision = Revision::from_stored(stored.revision.as_ref()?)?;
     let cluster = M3DBCluster { spec: spec(&revision), ..cluster.clone() };
+    if snapshot.operator_account.iter().any(|account| !uses_of_account(&cluster.spec, account).is_empty()) {
+        return None;
+    }
     let desired = render::desired(&cluster, revision.own_config.as_ref()).ok()?;
     Some((cluster, desired))
 }
