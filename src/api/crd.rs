@@ -159,7 +159,9 @@ impl Schema<'_> {
         self.set(group, json!({"required": ["name", "numInstances"]}));
         self.set(&format!("{group}.name"), json!({"minLength": 1, "maxLength": 63, "pattern": LABEL_VALUE}));
         self.set("spec.zone", json!({"maxLength": 63, "pattern": LABEL_VALUE}));
-        self.set("spec.nodeEndpointFormat", json!({"maxLength": 300, "pattern": endpoint::format_pattern()}));
+        self.set("spec.nodeEndpointFormat", json!({"maxLength": 300}));
+        let rule = format!("self.matches(r'{}')", endpoint::format_pattern());
+        self.push_rule("spec.nodeEndpointFormat", json!({"rule": rule, "message": endpoint::FORMAT_RULE}));
         self.set(&format!("{group}.numInstances"), json!({"minimum": 1, "maximum": limits::NODES_PER_GROUP}));
         self.set(&format!("{group}.nodeAffinityTerms[]"), json!({"required": ["key", "values"]}));
         for (rule, message) in [

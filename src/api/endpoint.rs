@@ -6,7 +6,10 @@ use super::names;
 
 pub const DEFAULT_FORMAT: &str = "{{ .PodName }}.{{ .M3DBService }}:{{ .Port }}";
 
-/// The formats that give `host:port` with the pod's name in the host.
+pub(super) const FORMAT_RULE: &str = "must give host:port, with {{ .PodName }} in the host, or all nodes share one address; \
+    the other fields are .M3DBService, .PodNamespace and .Port";
+
+/// The formats that keep that rule.
 pub(super) fn format_pattern() -> String {
     let field = |names: &str| format!(r"\{{\{{[- ]*\.({names})[- ]*\}}\}}");
     let part = format!("([A-Za-z0-9_.-]|{})*", field("PodName|PodNamespace|M3DBService|Port"));

@@ -8,6 +8,9 @@ mod rollout;
 mod settings;
 
 use std::fmt;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
 
 use super::{IdentitySources, IsolationGroup, Spec, endpoint, names, quantity};
 pub use account::uses_of_account;
@@ -105,15 +108,13 @@ fn addresses(found: &mut Findings, name: &str, spec: &Spec) {
         found.labels("spec.externalCoordinator.selector", &external.selector);
     }
     let field = "spec.nodeEndpointFormat";
-    let of = |pod| endpoint::node_endpoint(&spec.node_endpoint_format, "ns", name, pod);
-    match of("a") {
-        Ok(first) => {
-            let has_port = first.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-            let is_host = |host: &str| host.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it));
-            let is_address = has_port && first.rsplit_once(':').is_some_and(|(host, _)| is_host(host));
-            found.require(is_address, field, "must give host:port");
-            found.require(of("b") != Ok(first), field, "must use .PodName, or all nodes share one address");
-        }
+    let format = &spec.node_endpoint_format;
+    if format.is_empty() {
+        return;
+    }
+    static FORMAT: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&endpoint::format_pattern()).ok());
+    match endpoint::node_endpoint(format, "ns", name, "a") {
+        Ok(_) => found.require(FORMAT.iter().all(|it| it.is_match(format)), field, endpoint::FORMAT_RULE),
         Err(problem) => found.require(false, field, problem),
     }
 }

@@ -29,6 +29,9 @@ fn at_apply_time_naming_the_field() {
             (namespaces(json!([{"name": "a", "preset": "5s:1d"}])), "10s:2d"),
             (retention(json!({"retentionPeriod": "2d", "blockSize": "1h", "bufferPast": "2h"})), "bufferPast"),
             (retention(json!({"retentionPeriod": "soon"})), "retentionPeriod"),
+            (valid().spec(json!({"nodeEndpointFormat": "{{ .Nonsense }}:9000"})), "must give host:port"),
+            (valid().spec(json!({"zone": "eu 1"})), "spec.zone"),
+            (valid().group(0, json!({"name": "a b"})), "spec.isolationGroups[0].name"),
             (Manifest::new("with.dot"), "metadata.name"),
         ] {
             assert_refused(lab.apply(&manifest).await, words);
@@ -57,7 +60,6 @@ fn in_status_with_nothing_created() {
             ("mount-over", "podTemplate", mount("/var/lib")),
             ("mount-under", "podTemplate", mount("/var/lib/m3db/data")),
             ("resources", "containerResources", too_much),
-            ("endpoint", "nodeEndpointFormat", json!("{{ .Nonsense }}:9000")),
             ("labels", "labels", json!({"team": "not a label value"})),
         ] {
             let cluster = lab.apply(&Manifest::new(name).spec(json!({field: value}))).await?;

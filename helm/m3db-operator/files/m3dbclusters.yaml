@@ -2339,12 +2339,16 @@ spec:
                   `.PodNamespace` and `.Port`; defaults to `{{ .PodName }}.{{ .M3DBService }}:{{ .Port }}`.
                   Immutable.
                 maxLength: 300
-                pattern: >-
-                  ^(([A-Za-z0-9_.-]|\{\{[- ]*\.(PodName|PodNamespace|M3DBService|Port)[-
-                  ]*\}\})*\{\{[- ]*\.(PodName)[- ]*\}\}([A-Za-z0-9_.-]|\{\{[-
-                  ]*\.(PodName|PodNamespace|M3DBService|Port)[- ]*\}\})*:(\{\{[- ]*\.(Port)[-
-                  ]*\}\}|[0-9]{1,4}|[0-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?$
                 type: string
+                x-kubernetes-validations:
+                - message: >-
+                    must give host:port, with {{ .PodName }} in the host, or all nodes share one
+                    address; the other fields are .M3DBService, .PodNamespace and .Port
+                  rule: >-
+                    self.matches(r'^(([A-Za-z0-9_.-]|\{\{[-
+                    ]*\.(PodName|PodNamespace|M3DBService|Port)[- ]*\}\})*\{\{[- ]*\.(PodName)[- ]*\}\}([A-Za-z0-9_.-]|\{\{[-
+                    ]*\.(PodName|PodNamespace|M3DBService|Port)[- ]*\}\})*:(\{\{[- ]*\.(Port)[-
+                    ]*\}\}|[0-9]{1,4}|[0-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?$')
               numberOfShards:
                 description: >-
                   Shards that series are hashed over, and so the most nodes that a group can
