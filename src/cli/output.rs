@@ -132,9 +132,14 @@ pub(super) fn blocker(blocker: &Blocker, tone: Tone, has_command: bool) -> Strin
     let mut text = format!("  {} {}\n", tone.paint(&format!("{}:", blocker.reason())), printable(&blocker.message));
     let advice =
         if has_command { blocker.advice.split(": kubectl ").next().unwrap_or_default() } else { &blocker.advice };
+    let advice = if has_command {
+        advice.split_inclusive(". ").filter(|it| !it.starts_with("To go on")).collect()
+    } else {
+        advice.to_owned()
+    };
     // An advice of a word or two says no more than the message or the command does.
     if advice.split(' ').count() > 2 {
-        text += &format!("    → {}\n", printable(advice));
+        text += &format!("    → {}\n", printable(advice.trim_end()));
     }
     text
 }

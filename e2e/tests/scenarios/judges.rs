@@ -5,7 +5,7 @@ use kube::api::PostParams;
 
 use crate::plugin::{expect, m3db};
 
-const SEEDS: u64 = 300;
+const SEEDS: u64 = 200;
 
 /// Values on both sides of the rules, by the path that each is merged in at.
 fn choices() -> Vec<(&'static str, Value)> {

@@ -156,7 +156,8 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
         }
         if let Some(last) = status.measurements.last().filter(|_| rollout.steps > 0) {
             let tone = if last.result == MeasurementResult::Passed { Tone::Good } else { Tone::Bad };
-            fact("Measured", tone, format!("{:?} by {}: {} {}", last.result, last.provider, last.value, last.message));
+            let said = format!("{} {}", last.value, last.message);
+            fact("Measured", tone, format!("{:?} by {}: {}", last.result, last.provider, said.trim()));
         }
     }
     // M3 keeps no record of a move's size, so its receivers' finished shards, or an earlier look, stand in for one.

@@ -96,7 +96,12 @@ impl Progress<'_> {
             StepKind::Analysis(analysis) => {
                 let (provider, passed, count) = (analysis.provider(), rollout.passed, analysis.count());
                 let what = format!("is a {provider} analysis; {passed} of {count} measurements have passed");
-                (Gate::AnalysisPassed, what, goes_on)
+                let is_refused = self.state.snapshot.reading.as_ref().is_some_and(|it| it.outcome.is_err());
+                (
+                    Gate::AnalysisPassed,
+                    what,
+                    if is_refused { "It is refused for now. To go on without it" } else { goes_on },
+                )
             }
         };
         let message = format!("step {} of {} {what}", rollout.step + 1, rollout.steps);
