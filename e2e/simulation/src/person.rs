@@ -82,6 +82,13 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
     // Approving a rollout that has failed does nothing, so here the way out is a retry or another spec.
     let is_stopped =
         rollout.is_some_and(|it| it.phase.has_failed() && !it.revision.is_empty()) && !world.manifest.frozen;
+    let is_recorded = |seat| {
+        world
+            .at(seat)
+            .claim
+            .iter()
+            .any(|it| it.view.meta.annotation(m3db_operator::api::names::VOLUME_STATE) == Some("member"))
+    };
     match Gate::named(&blocker.gate) {
         Some(Gate::LegacyOperatorStopped) => vec![Incident::Fault(Fault::LegacyOperator(false))],
         Some(Gate::SpecValid | Gate::PodNotBroken) if blocker.advice.contains("spec.coordinator") => {
@@ -116,7 +123,7 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
         Some(Gate::KeysAreOurs)
             if world.is_inherited
                 || world.is_cut_off
-                || (world.etcd.owner.token.is_empty() && !world.manifest.has_volumes) =>
+                || (world.etcd.owner.token.is_empty() && !world.seats().any(is_recorded)) =>
         {
             vec![Incident::TakeOverKeys]
         }
