@@ -93,7 +93,7 @@ keys! {
     /// On a StatefulSet: the revision of pods that lack only the operator's newer defaults, then `=` and the revision
     /// that has them.
     KEPT_REVISION = "kept-revision";
-    /// On the coordinators' Deployment: the config with consistency levels that its pods, made by 0.15, do without.
+    /// On the coordinators' Deployment: the newer config that its pods, made by 0.15, do without.
     LACKED_CONFIG = "lacked-config";
     /// On a StatefulSet: the host IDs of the replacements in a row that were lost before they were filled, one on each
     /// line.

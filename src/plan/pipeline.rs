@@ -54,6 +54,8 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
 
 /// Plans as if one gate were always open. The simulation uses it to show that each gate is needed.
 pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
+    let as_stored = rollout::progress::rollback::as_stored(snapshot);
+    let snapshot = as_stored.as_deref().unwrap_or(snapshot);
     let basis = rollout::progress::rollback::basis(snapshot);
     let state = ClusterState::new(snapshot, basis.as_deref(), gate);
     let last_valid = rollout::progress::rollback::last_valid(snapshot);

@@ -28,6 +28,8 @@ pub struct Config {
     pub digest: String,
     /// The immutable ConfigMap that pods mount.
     pub copy: String,
+    /// The content as a revision of 0.15 means it, if that differs: there M3 reads `$word` and `$$`.
+    pub with_dollars_read: Option<ConfigData>,
     /// Where the nodes find etcd, as far as we can tell.
     pub etcd_endpoints: Vec<String>,
     /// Where they keep their files, if a config of the user's own says so.
@@ -36,6 +38,7 @@ pub struct Config {
 
 pub(super) fn config(cluster: &M3DBCluster, own: Option<&ConfigData>) -> Result<Config, Invalid> {
     let spec = &cluster.spec;
+    let mut with_dollars_read = None;
     let (content, endpoints) = match spec.own_config_map() {
         Some(name) => {
             let refuse = |problem| Invalid::new("spec.configMapName", format!("names {name}, {problem}"));
@@ -44,7 +47,8 @@ pub(super) fn config(cluster: &M3DBCluster, own: Option<&ConfigData>) -> Result<
         }
         None => {
             let text = overrides::config(&generated(cluster), &spec.config_overrides, "spec.configOverrides", &FIXED)?;
-            let content = ConfigData { data: [(names::CONFIG_KEY.into(), text)].into(), ..Default::default() };
+            let content = ConfigData::of_m3(overrides::with_dollars_kept(&text));
+            with_dollars_read = Some(ConfigData::of_m3(text)).filter(|it| *it != content);
             if !spec.config_overrides.is_empty() {
                 let refuse = |problem| Invalid::new("spec.configOverrides", format!("gives a config {problem}"));
                 own_config::check(cluster, &content).map_err(refuse)?;
@@ -57,9 +61,18 @@ pub(super) fn config(cluster: &M3DBCluster, own: Option<&ConfigData>) -> Result<
         copy: format!("{}-{digest}", names::config_map(cluster.name())),
         etcd_endpoints: endpoints.unwrap_or_else(|| spec.etcd_endpoints.clone()),
         data_directory: spec.own_config_map().and_then(|_| own_config::data_directory(cluster, &content)),
+        with_dollars_read,
         content,
         digest,
     })
+}
+
+impl Config {
+    pub fn as_0_15_meant_it(&self, cluster: &M3DBCluster) -> Option<Self> {
+        let content = self.with_dollars_read.clone()?;
+        let digest = content.digest();
+        Some(Self { copy: format!("{}-{digest}", names::config_map(cluster.name())), content, digest, ..self.clone() })
+    }
 }
 
 fn etcd_tls(cluster: &M3DBCluster) -> Option<Value> {

@@ -53,18 +53,16 @@ pub(super) fn coordinator(cluster: &M3DBCluster, nodes: &Config) -> Result<Optio
     let fixed =
         [&format!("{SERVICE}/env"), &format!("{SERVICE}/zone"), &format!("{SERVICE}/service"), "/listenAddress"];
     let field = "spec.coordinator.configOverrides";
-    let merged = |generated: &Value| {
-        let text = overrides::config(&format!("{generated:#}"), &wanted.config_overrides, field, &fixed)?;
-        Ok(ConfigData { data: [(names::CONFIG_KEY.into(), text)].into(), ..Default::default() })
-    };
-    let without_levels = merged(&generated)?;
+    let merged =
+        |generated: &Value| overrides::config(&format!("{generated:#}"), &wanted.config_overrides, field, &fixed);
+    let as_0_15_made_it = ConfigData::of_m3(merged(&generated)?);
     json_patch::merge(&mut generated["clusters"][0]["client"], &levels(spec)?);
-    let config = merged(&generated)?;
+    let config = ConfigData::of_m3(overrides::with_dollars_kept(&merged(&generated)?));
     let inputs = json!({
         "annotations": spec.annotations,
         "carbon": spec.enable_carbon_ingester,
-        // So that the coordinators of 0.15, which lack the levels, keep their revision.
-        "config": without_levels.digest(),
+        // With today's config here, upgrading the operator would restart them.
+        "config": as_0_15_made_it.digest(),
         "etcdSecret": spec.etcd_secret(),
         "image": wanted.image,
         "imagePullPolicy": spec.image_pull_policy,

@@ -50,9 +50,11 @@ pub fn desired(cluster: &M3DBCluster, own_config: Option<&ConfigData>) -> Result
     stateful_set::check_pod_template(cluster, &config).map_err(|invalid| vec![invalid])?;
     let groups: Vec<_> = spec.isolation_groups.iter().map(|group| WantedGroup::new(spec, group, &config)).collect();
     let coordinator = coordinator.and_then(|()| coordinator::coordinator(cluster, &config).map_err(|it| vec![it]));
+    let mut stored_revision = revision::Revision::of(spec, own_config).stored();
+    stored_revision.data.extend(config.with_dollars_read.iter().map(|_| (revision::DOLLARS_KEY.into(), "true".into())));
     Ok(Desired {
         revision: revision::name(&groups),
-        stored_revision: revision::Revision::of(spec, own_config).stored(),
+        stored_revision,
         services: service::services(cluster),
         groups,
         set_marks: metadata::annotated_marks(cluster, crate::api::names::COMPONENT_NODE),

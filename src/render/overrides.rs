@@ -34,11 +34,11 @@ pub(super) fn config(
         return Err(Invalid::new(format!("{field}{}", path.replace('/', ".")), problem));
     }
     // JSON is YAML, and leaves no doubt about what is text.
-    serde_json::to_string_pretty(&after).map(|text| with_dollars_kept(&text)).map_err(|error| unusable(&error))
+    serde_json::to_string_pretty(&after).map_err(|error| unusable(&error))
 }
 
 /// M3 takes `$word` for a variable and `$$` for one dollar. Only `${NAME}`, and `$${` for its escape, are meant so.
-fn with_dollars_kept(text: &str) -> String {
+pub(super) fn with_dollars_kept(text: &str) -> String {
     let is_read = |next: char| next == '$' || next == '_' || next.is_ascii_alphabetic();
     let mut kept = String::new();
     for (index, character) in text.char_indices() {

@@ -10,6 +10,8 @@ use crate::api::{IsolationGroup, Spec};
 
 const SPEC_KEY: &str = "spec.json";
 const CONFIG_KEY: &str = "config.json";
+/// Present where `configOverrides` has `$word` or `$$`, and means them as text.
+pub const DOLLARS_KEY: &str = "dollars-are-text";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Revision {

@@ -36,7 +36,7 @@ fn they_get_the_consistency_levels() {
     let restarts =
         |it: &Snapshot| forecast(it.clone()).steps.iter().any(|step| step.description.contains("restart the"));
     assert_eq!((restarts(&cluster), restarts(&of_0_15)), (true, false));
-    assert!(forecast(of_0_15).notices.iter().any(|notice| notice.contains("lack the consistency levels")));
+    assert!(forecast(of_0_15).notices.iter().any(|notice| notice.contains("lacks the consistency levels")));
     let config = &cluster.desired.iter().find_map(|it| it.coordinators()).unwrap().config.data["m3.yml"];
     let client = &serde_json::from_str::<Value>(config).unwrap()["clusters"][0]["client"];
     assert_eq!((&client["writeConsistencyLevel"], &client["readConsistencyLevel"]), (&json!("all"), &json!("one")));

@@ -1,11 +1,16 @@
 //! The rules of `spec.rollout`, the judgement of a reply, and stored revisions.
 
+use std::sync::Arc;
+
 use m3db_operator::api::MeasurementResult::{Error, Failed, Inconclusive, Passed};
-use m3db_operator::api::{Analysis, M3DBCluster, Spec, analysis, validate};
+use m3db_operator::api::{Analysis, M3DBCluster, Phase, RolloutStatus, Spec, analysis, validate};
+use m3db_operator::plan::{Action, Object, Snapshot, plan};
 use m3db_operator::render::config_map::ConfigData;
 use m3db_operator::render::revision::Revision;
 use m3db_operator::render::{desired, job};
 use serde_json::{Value, json};
+
+use crate::settled::{edited, running};
 
 pub fn cluster(more: Value) -> M3DBCluster {
     let mut spec = json!({
@@ -183,4 +188,32 @@ fn the_stored_form_of_a_revision_stays_readable() {
         (revision.spec.image.as_str(), &revision.own_config.unwrap().data["m3.yml"]),
         ("m3dbnode:1", &"db: {}".into())
     );
+}
+
+#[test]
+fn a_revision_of_0_15_keeps_its_reading_of_dollars() {
+    let fields = json!({"db": {"logging": {"fields": {"a": "pa$$word"}}}});
+    let ours = running(json!({"configOverrides": fields}));
+    let mut inherited = ours.clone();
+    let revisions = inherited.objects.configs.iter_mut().filter_map(|it| Arc::make_mut(it).revision.as_mut());
+    revisions.for_each(|stored| stored.data.retain(|key, _| key == "spec.json"));
+    let password_of_a_new_set = |mut cluster: Snapshot| {
+        cluster.objects.configs.retain(|it| it.revision.is_some());
+        (cluster.objects.sets, cluster.objects.pods) = Default::default();
+        let config = plan(&cluster).actions.into_iter().find_map(|action| match action {
+            Action::Create(Object::Config { content, .. }) => content.data.get("m3.yml").cloned(),
+            _ => None,
+        });
+        serde_json::from_str::<Value>(&config.unwrap()).unwrap()["db"]["logging"]["fields"]["a"].take()
+    };
+    assert_eq!(password_of_a_new_set(ours), "pa$$$$word");
+    assert_eq!(password_of_a_new_set(inherited.clone()), "pa$$word");
+    assert!(plan(&inherited).status.notices.iter().any(|notice| notice.contains("${NAME}")));
+
+    let mut rolling_back = edited(&inherited, json!({"image": "m3dbnode:next"}));
+    assert_eq!(password_of_a_new_set(rolling_back.clone()), "pa$$$$word");
+    let revision = plan(&rolling_back).status.revision;
+    let failed = RolloutStatus { revision, phase: Phase::RollingBack, ..Default::default() };
+    Arc::make_mut(&mut rolling_back.cluster).status.as_mut().unwrap().rollout = Some(failed);
+    assert_eq!(password_of_a_new_set(rolling_back), "pa$$word");
 }

@@ -39,6 +39,12 @@ pub fn create_missing(state: &ClusterState, desired: &Desired, out: &mut PlanBui
 pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
     let (cluster, wanted) = (&state.snapshot.cluster, &desired.config);
     create_missing(state, desired, out);
+    if wanted.with_dollars_read.as_ref() == Some(&wanted.content) {
+        out.notice(
+            "From the next edit on, $word and $$ in spec.configOverrides are text. For a variable, write ${NAME}."
+                .into(),
+        );
+    }
     // Pods from the Go operator mount this one itself, so it keeps its content for as long as any does.
     let shown = names::config_map(cluster.name());
     if cluster.spec.own_config_map().is_none()

@@ -38,8 +38,8 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
     if let Some(have) = current.filter(|it| it.config != wanted.config_name) {
         let (namespace, object) = (state.snapshot.cluster.namespace(), Kind::Deployment.named(&have.meta.name));
         out.notice(format!(
-            "The coordinators lack the consistency levels of spec.runtimeOptions. To restart them with those: \
-             kubectl -n {namespace} annotate {object} {}-",
+            "The coordinators have the config of 0.15, which lacks the consistency levels of spec.runtimeOptions and \
+             takes $word for a variable. To restart them with today's: kubectl -n {namespace} annotate {object} {}-",
             names::LACKED_CONFIG
         ));
     }

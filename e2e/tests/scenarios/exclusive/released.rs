@@ -60,7 +60,9 @@ fn an_upgrade_in_mid_rollout_restarts_nothing_extra() {
         install_released(lab).await?;
         let canary = json!({"rollout": {"steps": [{"pods": 1}, {"pause": {}}]}});
         let manifest = with_own_config(lab, LAB_ETCD).await?.sizes(&[2, 1, 1]);
-        let manifest = manifest.spec(automatic_with_coordinators()).spec(canary);
+        // 0.15 has M3 read this as a variable, and today it would be text.
+        let dollars = json!({"coordinator": {"configOverrides": {"logging": {"fields": {"host": "$HOSTNAME"}}}}});
+        let manifest = manifest.spec(automatic_with_coordinators()).spec(canary).spec(dollars);
         let (cluster, plain) = tokio::try_join!(lab.create(&manifest), async { lab.create(&plain()).await })?;
         // By ID, since the restart under 0.15 leaves holes in that node's index.
         let mut monitor = cluster.monitor_by_id().await?;

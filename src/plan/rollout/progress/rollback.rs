@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::encoding;
 use crate::api::{M3DBCluster, Spec, last_completed, names, uses_of_account};
 use crate::plan::input::Snapshot;
-use crate::render::revision::Revision;
+use crate::render::config_map::ConfigData;
+use crate::render::revision::{DOLLARS_KEY, Revision};
 use crate::render::{self, Desired};
 
 pub type Rendered = (M3DBCluster, Desired);
@@ -32,13 +33,29 @@ pub fn last_valid(snapshot: &Snapshot) -> Option<Rendered> {
 
 fn with_last_completed(snapshot: &Snapshot, spec: impl Fn(&Revision) -> Spec) -> Option<Rendered> {
     let cluster = &*snapshot.cluster;
-    let name = names::revision(cluster.name(), &last_completed(&cluster.status.as_ref()?.history)?.revision);
-    let stored = snapshot.objects.configs.iter().find(|config| config.meta.name == name)?;
-    let revision = Revision::from_stored(stored.revision.as_ref()?)?;
+    let entry = last_completed(&cluster.status.as_ref()?.history)?;
+    let revision = Revision::from_stored(stored(snapshot, &entry.revision)?)?;
     let cluster = M3DBCluster { spec: spec(&revision), ..cluster.clone() };
     if snapshot.operator_account.iter().any(|account| !uses_of_account(&cluster.spec, account).is_empty()) {
         return None;
     }
     let desired = render::desired(&cluster, revision.own_config.as_ref()).ok()?;
-    Some((cluster, desired))
+    Some((cluster, with_stored_meaning(snapshot, &desired).unwrap_or(desired)))
+}
+
+/// A revision that 0.15 stored keeps the config that it had, or a restart would change a password.
+pub fn as_stored(snapshot: &Snapshot) -> Option<Box<Snapshot>> {
+    let desired = with_stored_meaning(snapshot, snapshot.desired.as_ref().as_ref().ok()?)?;
+    Some(Box::new(Snapshot { desired: Arc::new(Ok(desired)), ..snapshot.clone() }))
+}
+
+fn with_stored_meaning(snapshot: &Snapshot, desired: &Desired) -> Option<Desired> {
+    let config = desired.config.as_0_15_meant_it(&snapshot.cluster)?;
+    let stored = stored(snapshot, &desired.revision)?;
+    (!stored.data.contains_key(DOLLARS_KEY)).then(|| Desired { config, ..desired.clone() })
+}
+
+fn stored<'a>(snapshot: &'a Snapshot, revision: &str) -> Option<&'a ConfigData> {
+    let name = names::revision(snapshot.cluster.name(), revision);
+    snapshot.objects.configs.iter().find(|config| config.meta.name == name)?.revision.as_ref()
 }
