@@ -5119,7 +5119,7 @@ rules:
     verbs: [patch]
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [get, list, watch]
   - apiGroups: [authorization.k8s.io]
     resources: [localsubjectaccessreviews, subjectaccessreviews]
     verbs: [create]

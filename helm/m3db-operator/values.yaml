@@ -28,7 +28,7 @@ readSecrets: true
 
 # Let the operator write the NetworkPolicy of spec.networkPolicy. Policies add up, so with it a tenant can open the
 # database's ports in a namespace that you have closed.
-networkPolicies: true
+networkPolicies: false
 
 # Install the CRD. A Kubernetes has only one, so turn this off in every further release, such as one for each namespace.
 crd:

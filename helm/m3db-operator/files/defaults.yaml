@@ -10,7 +10,7 @@ environment: production
 replicas: 2
 watchNamespace: ""
 readSecrets: true
-networkPolicies: true
+networkPolicies: false
 crd:
   install: true
 analysis:

@@ -1,7 +1,7 @@
 //! Whether Kubernetes and M3 take what we write.
 
 use crate::api::{Gate, names};
-use crate::plan::output::{Action, Blocked};
+use crate::plan::output::{Action, Blocked, Object};
 use crate::plan::state::{Ask, ClusterState};
 
 pub fn write_refused(state: &ClusterState, action: &Action) -> Option<Blocked> {
@@ -11,7 +11,13 @@ pub fn write_refused(state: &ClusterState, action: &Action) -> Option<Blocked> {
     Some(match refusal.is_final {
         // Any change of the resource's annotations ends the backoff. This one does nothing else.
         true => {
-            let advice = "Remove the cause. The operator tries ever more seldom; to have it try at once";
+            let advice = match action {
+                Action::Create(Object::NetworkPolicy(_)) | Action::UpdateNetworkPolicy(..) => {
+                    "The operator may write NetworkPolicies only with the chart value networkPolicies: true. \
+                     Once the cause is removed, have it try at once"
+                }
+                _ => "Remove the cause. The operator tries ever more seldom; to have it try at once",
+            };
             let tries = state.snapshot.cluster.annotation(names::TRY_AGAIN).and_then(|it| it.parse::<u32>().ok());
             state
                 .asking(Ask::TryAgain(&tries.unwrap_or(0).wrapping_add(1).to_string()), blocked(advice))

@@ -10,7 +10,12 @@ use e2e::prelude::*;
 fn one_namespace_under_a_role() {
     scenario(async |lab| {
         let (operator, flag) = (lab.operator(), format!("-namespace={}", lab.namespace()));
-        operator.install(&["--set", &format!("watchNamespace={},extraArgs={{{flag}}}", lab.namespace())]).await?;
+        operator
+            .install(&[
+                "--set",
+                &format!("watchNamespace={},extraArgs={{{flag}}},networkPolicies=null", lab.namespace()),
+            ])
+            .await?;
         eventually("the earlier operator to stop", async || {
             for pod in operator.lab().list(Kind::Pod, "name=m3db-operator").await? {
                 ensure!(items(&pod["spec"]["containers"][0]["args"]).contains(&json!(flag)), "one still runs");
@@ -27,6 +32,11 @@ fn one_namespace_under_a_role() {
         let ignored = elsewhere.apply(&Manifest::new("metrics").unschedulable()).await?;
         let cluster = lab.create(&Manifest::new("metrics").sizes(&[1])).await?;
         Sample::write(&cluster).await?;
+        // By default, a tenant cannot open a namespace that its administrator has closed.
+        cluster.patch(json!({"networkPolicy": {"clients": [{"namespaceSelector": {}}]}})).await?;
+        let refusal = cluster.wait_blocker("WriteAccepted").await?;
+        assert!(text(&refusal["advice"]).contains("networkPolicies: true"), "{refusal}");
+        assert_eq!(lab.names(Kind::NetworkPolicy, "").await?, [""; 0]);
         cluster.delete().await?;
         let ignored = ignored.get().await?;
         lab.kubectl(&["delete", "namespace", elsewhere.namespace(), "--wait=false"]).await?;
