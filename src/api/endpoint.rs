@@ -55,11 +55,14 @@ pub fn web_url(text: &str) -> Option<Url> {
 
 /// The name and the namespace of the Service that a pod in `namespace` could mean by this URL.
 pub fn service_of<'a>(url: &'a Url, namespace: &'a str) -> Option<(&'a str, &'a str)> {
-    let is_name = |name: &str| !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
     let service = match url.domain()?.split('.').collect::<Vec<_>>()[..] {
         [name] => (name, namespace),
         [name, namespace] | [name, namespace, "svc", ..] => (name, namespace),
         _ => return None,
     };
-    (is_name(service.0) && is_name(service.1)).then_some(service)
+    (is_dns_label(service.0) && is_dns_label(service.1)).then_some(service)
+}
+
+pub fn is_dns_label(name: &str) -> bool {
+    (1..=63).contains(&name.len()) && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-')
 }

@@ -13,30 +13,19 @@ const QUERY_DEADLINE: Duration = Duration::from_secs(4);
 const LONGEST_REPLY: usize = 64 << 10;
 const PROBE_SERIES: &str = "m3db_operator_probe";
 
+pub(super) fn get(path: &str) -> Request<'_> {
+    Request { method: Method::GET, path, headers: &[], body: None, deadline: DEADLINE, longest_reply: LONGEST_REPLY }
+}
+
 pub async fn health(http: &Http, node: &Address) -> Option<Health> {
-    let request = Request {
-        method: Method::GET,
-        path: "/health",
-        headers: &[],
-        body: None,
-        deadline: DEADLINE,
-        longest_reply: LONGEST_REPLY,
-    };
-    let is_bootstrapped = http.send(node, request).await.ok()?.json()["bootstrapped"].as_bool()?;
+    let is_bootstrapped = http.send(node, get("/health")).await.ok()?.json()["bootstrapped"].as_bool()?;
     Some(if is_bootstrapped { Health::Bootstrapped } else { Health::Bootstrapping })
 }
 
 /// Any answer but "unknown namespace" will do, such as that the series belongs to another node.
 pub async fn knows_namespace(http: &Http, node: &Address, namespace: &str, now: i64) -> bool {
     let body = json!({"nameSpace": namespace, "id": PROBE_SERIES, "rangeStart": now, "rangeEnd": now + 1});
-    let request = Request {
-        method: Method::POST,
-        path: "/fetch",
-        headers: &[],
-        body: Some(body),
-        deadline: DEADLINE,
-        longest_reply: LONGEST_REPLY,
-    };
+    let request = Request { method: Method::POST, body: Some(body), ..get("/fetch") };
     http.send(node, request).await.is_ok_and(|reply| !reply.body.contains("unknown namespace"))
 }
 
@@ -44,14 +33,7 @@ pub async fn knows_namespace(http: &Http, node: &Address, namespace: &str, now: 
 pub async fn coordinator(http: &Http, address: &Address, expects_raw_namespace: bool, now: i64) -> Coordinators {
     let path = format!("/api/v1/query_range?query={PROBE_SERIES}&start={}&end={now}&step=1", now - 1);
     let headers = [("M3-Read-Consistency-Level", "all")];
-    let request = Request {
-        method: Method::GET,
-        path: &path,
-        headers: &headers,
-        body: None,
-        deadline: QUERY_DEADLINE,
-        longest_reply: LONGEST_REPLY,
-    };
+    let request = Request { headers: &headers, deadline: QUERY_DEADLINE, ..get(&path) };
     let is_embedded = matches!(address, Address::Pod { .. });
     let lagging = || Coordinators::Lagging(format!("the coordinator at {address} does not reach every replica yet"));
     match http.send(address, request).await {

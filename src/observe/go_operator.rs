@@ -12,7 +12,9 @@ use serde_json::Value;
 use tokio::sync::{oneshot, watch};
 
 use super::follow::follow;
+use super::parse::items;
 use super::{Cache, Task, pauses, spawn};
+use crate::api::endpoint::is_dns_label;
 use crate::api::names;
 use crate::clients::Error;
 use crate::clients::kubernetes::Kubernetes;
@@ -21,7 +23,6 @@ use crate::plan::Kind;
 
 const BATCH: usize = 32;
 const TRIES: usize = 5;
-const LONGEST_NAMESPACE: usize = 63;
 
 /// What a pod runs as, and says that it manages.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,19 +38,12 @@ struct Claim {
 impl Claim {
     /// Of a pod that runs, or may yet.
     fn of(pod: &DynamicObject) -> Option<Self> {
-        fn items(list: &Value) -> impl Iterator<Item = &Value> {
-            list.as_array().into_iter().flatten()
-        }
         let spec = &pod.data["spec"];
         let words = items(&spec["containers"]).flat_map(|it| items(&it["command"]).chain(items(&it["args"])));
         let mut words = words.filter_map(Value::as_str);
         let flag = words.find_map(|word| word.strip_prefix('-')?.trim_start_matches('-').strip_prefix("namespace"));
         let value = flag.and_then(|rest| rest.strip_prefix('=').or_else(|| words.next()));
-        let is_name = |name: &&str| {
-            name.len() <= LONGEST_NAMESPACE
-                && !matches!(*name, "" | "all")
-                && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-')
-        };
+        let is_name = |name: &&str| *name != "all" && is_dns_label(name);
         let has_ended = matches!(pod.data["status"]["phase"].as_str(), Some("Succeeded" | "Failed"));
         (!has_ended).then(|| Self {
             home: pod.namespace().unwrap_or_default(),

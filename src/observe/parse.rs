@@ -11,10 +11,8 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use fields::{
-    any_key, defaults, has_volume_check, items, meta, mounted_config, our_key, read, restarts_on_request, text,
-};
-pub(super) use fields::{condition, seconds, version};
+use fields::{any_key, defaults, has_volume_check, meta, mounted_config, our_key, read, restarts_on_request, text};
+pub(super) use fields::{condition, items, seconds, version};
 pub use pod::pod;
 pub use status::status_patch;
 

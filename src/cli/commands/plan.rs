@@ -66,11 +66,7 @@ async fn preview(session: &Session, document: &Document, documents: &[Document])
     let applied = match apply::rehearse(session, document, documents).await {
         Ok(applied) => applied,
         Err(failure) => {
-            preview.refusals.push(Blocker {
-                gate: "API server".into(),
-                message: failure.message,
-                ..Default::default()
-            });
+            preview.refusals.push(by_api_server(failure.message));
             document.object()?
         }
     };
@@ -103,8 +99,7 @@ async fn preview(session: &Session, document: &Document, documents: &[Document])
         let trial =
             rendered::try_creating(session, (&snapshot.cluster, desired), snapshot.objects.sets.is_empty(), documents)
                 .await?;
-        let refusal = |message| Blocker { gate: "API server".into(), message, ..Default::default() };
-        preview.refusals.extend(trial.refusals.into_iter().map(refusal));
+        preview.refusals.extend(trial.refusals.into_iter().map(by_api_server));
         notices = trial.doubts;
         if !trial.untried.is_empty() {
             notices.push(format!(
@@ -180,4 +175,8 @@ impl Preview {
         }
         text
     }
+}
+
+fn by_api_server(message: String) -> Blocker {
+    Blocker { gate: "API server".into(), message, ..Default::default() }
 }

@@ -20,7 +20,7 @@ pub(super) fn text(json: &Value) -> Option<String> {
     json.as_str().filter(|text| !text.is_empty()).map(String::from)
 }
 
-pub(super) fn items(json: &Value) -> impl Iterator<Item = &Value> {
+pub fn items(json: &Value) -> impl Iterator<Item = &Value> {
     json.as_array().into_iter().flatten()
 }
 
