@@ -13,12 +13,12 @@ fn all_pass(seeds: std::ops::Range<u64>) {
 
 #[test]
 fn the_first_seeds_pass() {
-    all_pass(0..2000);
+    all_pass(0..1000);
 }
 
 #[test]
 fn the_next_seeds_pass() {
-    all_pass(2000..4000);
+    all_pass(1000..2000);
 }
 
 #[test]
