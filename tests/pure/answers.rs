@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use m3db_operator::api::{Gate, names};
+use m3db_operator::api::{Gate, condition, names};
 use m3db_operator::m3::ShardSet;
 use m3db_operator::plan::forecast::{Effect, forecast};
 use m3db_operator::plan::{Snapshot, plan};
@@ -118,6 +118,16 @@ fn receivers_restart_in_the_first_block_only_after_a_backfill() {
         steps.iter().filter(|step| step.effect == Effect::Restart).count()
     };
     assert_eq!((restarts(&young), restarts(&settled(annotated(young.clone(), names::REINDEX, "1")))), (0, 3));
+}
+
+#[test]
+fn a_receiver_that_lacks_an_index_holds_ready_and_is_the_reason() {
+    let mut cluster = running(json!({}));
+    let receiver = Arc::make_mut(&mut cluster.objects.pods[0]);
+    receiver.meta.marks.annotations.insert(names::INDEXED_SHARDS.into(), ShardSet::text(0..0));
+    let status = plan(&cluster).status;
+    let ready = status.condition(condition::READY).unwrap();
+    assert_eq!((status.is_true(condition::READY), ready.reason.as_str()), (false, "RestartingReceivers"));
 }
 
 #[test]

@@ -52,8 +52,12 @@ fn a_receiver_without_a_volume_restarts_in_place() {
     scenario(async |lab| {
         let (_, cluster, monitor) = with_a_closed_block(lab, Manifest::new("metrics").without_volumes(), 1).await?;
         cluster.resize(&[2, 1, 1]).await?;
-        assert_eq!(cluster.wait_reason("Ready", "RestartingReceivers").await?["status"], "False");
-        let receiver = cluster.pod(A1).await?;
+        let receiver = eventually("the receiver to have a host ID", async || {
+            let pod = cluster.pod(A1).await?;
+            ensure!(!pod.host_id().is_empty(), "it has none");
+            Ok(pod)
+        })
+        .await?;
         cluster.wait_settled().await?;
         let now = cluster.pod(A1).await?;
         assert_eq!((now.uid(), now.host_id(), now.restarts()), (receiver.uid(), receiver.host_id(), 1));

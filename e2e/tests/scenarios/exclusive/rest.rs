@@ -1,6 +1,7 @@
 //! What settled clusters cost.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use e2e::prelude::*;
 
@@ -13,6 +14,13 @@ fn requests(lab: &Lab) -> Result<Vec<String>> {
 async fn leader_metrics(lab: &Lab, prefix: &str) -> Result<BTreeSet<String>> {
     let scrape = lab.operator().get(&lab.operator().leader().await?, "/metrics").await?;
     Ok(scrape.lines().filter(|line| line.starts_with(prefix)).map(String::from).collect())
+}
+
+async fn calls(lab: &Lab, client: &str) -> Result<u64> {
+    let lines = leader_metrics(lab, "m3db_operator_client_calls_total").await?;
+    let counts = lines.iter().filter(|line| line.contains(&format!("client=\"{client}\"")));
+    let counts = counts.filter_map(|line| line.rsplit(' ').next()?.parse::<u64>().ok());
+    counts.reduce(|sum, count| sum + count).with_context(|| format!("no count for {client} in {lines:?}"))
 }
 
 /// Returns what else was requested while the lease was renewed twice.
@@ -34,13 +42,15 @@ fn settled_clusters_cost_no_call_and_a_restart_writes_nothing() {
         let create = async |name| lab.create(&Manifest::new(name).sizes(&[1])).await;
         tokio::try_join!(create("one"), create("two"))?;
         // The last writes, and the clusters of earlier scenarios, may take a moment to end.
-        eventually("a time without a call", async || {
-            let mut calls = leader_metrics(lab, "m3db_operator_client_calls_total").await?;
-            calls.retain(|line| !line.contains("kubernetes"));
+        eventually("a time with no call but the nodes' health checks", async || {
+            let started = Instant::now();
+            let (etcd, http) = (calls(lab, "etcd").await?, calls(lab, "http").await?);
             let others = meanwhile(lab).await?;
             ensure!(others.is_empty(), "{others:?}");
-            let later = leader_metrics(lab, "m3db_operator_client_calls_total").await?;
-            ensure!(calls.is_subset(&later), "{calls:?} became {later:?}");
+            let (etcd, http) = (calls(lab, "etcd").await? - etcd, calls(lab, "http").await? - http);
+            // Each of the two nodes is asked every ten seconds, so a time without any call may never come.
+            let checks = 2 * (1 + started.elapsed().as_secs() / 10);
+            ensure!(etcd == 0 && http <= checks, "{etcd} calls to etcd and {http} to pods");
             Ok(())
         })
         .await?;
