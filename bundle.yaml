@@ -2259,8 +2259,9 @@ spec:
                 maxItems: 128
                 type: array
               networkPolicy:
-                description: Close the pods to all but each other, the operator, and
-                  the peers that are listed here.
+                description: 'Close the pods to all but each other, the operator,
+                  and the peers that are listed here. It needs the chart value `networkPolicies:
+                  true`.'
                 properties:
                   clients:
                     description: Peers that may reach the coordinators, to write and

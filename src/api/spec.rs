@@ -80,7 +80,8 @@ pub struct Spec {
     pub session_affinity: Option<SessionAffinity>,
     /// M3's background repair, which fills in the writes that a node missed. A change is rolled out as an update.
     pub repair: Option<Box<Repair>>,
-    /// Close the pods to all but each other, the operator, and the peers that are listed here.
+    /// Close the pods to all but each other, the operator, and the peers that are listed here. It needs the chart value
+    /// `networkPolicies: true`.
     pub network_policy: Option<NetworkPolicy>,
 
     /// Resources of the database container.

@@ -2200,9 +2200,7 @@ spec:
                 maxItems: 128
                 type: array
               networkPolicy:
-                description: >-
-                  Close the pods to all but each other, the operator, and the peers that are
-                  listed here.
+                description: "Close the pods to all but each other, the operator, and the peers that are listed here. It needs the chart value `networkPolicies: true`."
                 properties:
                   clients:
                     description: >-

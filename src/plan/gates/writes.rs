@@ -1,7 +1,7 @@
 //! Whether Kubernetes and M3 take what we write.
 
 use crate::api::{Gate, names};
-use crate::plan::output::{Action, Blocked, Object};
+use crate::plan::output::{Action, Blocked, Kind, Object, Target};
 use crate::plan::state::{Ask, ClusterState};
 
 pub fn write_refused(state: &ClusterState, action: &Action) -> Option<Blocked> {
@@ -12,7 +12,10 @@ pub fn write_refused(state: &ClusterState, action: &Action) -> Option<Blocked> {
         // Any change of the resource's annotations ends the backoff. This one does nothing else.
         true => {
             let advice = match action {
-                Action::Create(Object::NetworkPolicy(_)) | Action::UpdateNetworkPolicy(..) => {
+                Action::Create(Object::NetworkPolicy(_))
+                | Action::UpdateNetworkPolicy(..)
+                | Action::Own(Target { kind: Kind::NetworkPolicy, .. })
+                | Action::Delete { target: Target { kind: Kind::NetworkPolicy, .. }, .. } => {
                     "The operator may write NetworkPolicies only with the chart value networkPolicies: true. \
                      Once the cause is removed, have it try at once"
                 }
