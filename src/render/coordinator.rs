@@ -6,6 +6,7 @@ use super::config::{Config, etcd_service};
 use super::config_map::ConfigData;
 use super::json::{compact, digest};
 use super::metadata::{component_labels, labelled_marks, object_meta};
+use super::revision::DOLLARS_KEY;
 use super::{overrides, pod, service};
 use crate::api::{Coordinator, Invalid, M3DBCluster, RuntimeOptions, Spec, names};
 
@@ -23,6 +24,10 @@ pub struct WantedCoordinator {
     /// The part of that which `spec.coordinator` has, as history names it and as it is kept.
     pub own_revision: String,
     pub stored_revision: ConfigData,
+    /// The config in which M3 reads `$word` and `$$`, as under 0.15, if that is another one.
+    pub with_dollars_read: Option<ConfigData>,
+    /// The ConfigMap that 0.15 made for this spec.
+    pub config_name_of_0_15: String,
 }
 
 /// The Deployment, and what it was rendered from.
@@ -57,7 +62,9 @@ pub(super) fn coordinator(cluster: &M3DBCluster, nodes: &Config) -> Result<Optio
         |generated: &Value| overrides::config(&format!("{generated:#}"), &wanted.config_overrides, field, &fixed);
     let as_0_15_made_it = ConfigData::of_m3(merged(&generated)?);
     json_patch::merge(&mut generated["clusters"][0]["client"], &levels(spec)?);
-    let config = ConfigData::of_m3(overrides::with_dollars_kept(&merged(&generated)?));
+    let text = merged(&generated)?;
+    let config = ConfigData::of_m3(overrides::with_dollars_kept(&text));
+    let with_dollars_read = Some(ConfigData::of_m3(text)).filter(|it| *it != config);
     let inputs = json!({
         "annotations": spec.annotations,
         "carbon": spec.enable_carbon_ingester,
@@ -76,14 +83,22 @@ pub(super) fn coordinator(cluster: &M3DBCluster, nodes: &Config) -> Result<Optio
         "tolerations": spec.tolerations,
     });
     let own = json!(Coordinator { replicas: None, ..(**wanted).clone() });
+    let dollars = with_dollars_read.iter().map(|_| (DOLLARS_KEY.into(), "true".into()));
+    let data = dollars.chain([(SPEC_KEY.into(), own.to_string())]).collect();
     Ok(Some(WantedCoordinator {
-        stored_revision: ConfigData { data: [(SPEC_KEY.into(), own.to_string())].into(), ..Default::default() },
+        stored_revision: ConfigData { data, ..Default::default() },
         own_revision: digest(compact(own)),
         replicas: wanted.replicas(),
-        config_name: format!("{}-coordinator-{}", names::config_map(cluster.name()), config.digest()),
+        config_name: config_name(cluster, &config),
         config,
+        with_dollars_read,
+        config_name_of_0_15: config_name(cluster, &as_0_15_made_it),
         revision: digest(compact(inputs)),
     }))
+}
+
+fn config_name(cluster: &M3DBCluster, config: &ConfigData) -> String {
+    format!("{}-coordinator-{}", names::config_map(cluster.name()), config.digest())
 }
 
 /// Only nodes watch the keys that hold these in etcd.
@@ -109,6 +124,14 @@ pub fn from_stored(stored: &ConfigData) -> Option<Coordinator> {
 }
 
 impl WantedCoordinator {
+    /// `None` if 0.15 read the dollars in it as we do.
+    pub fn as_0_15_meant_it(&self, cluster: &M3DBCluster) -> Option<Self> {
+        let config = self.with_dollars_read.clone()?;
+        let mut stored_revision = self.stored_revision.clone();
+        stored_revision.data.remove(DOLLARS_KEY);
+        Some(Self { config_name: config_name(cluster, &config), config, stored_revision, ..self.clone() })
+    }
+
     /// A coordinator reads etcd's certificate only at start, so that counts too.
     pub fn revision(&self, certificate: Option<&str>) -> String {
         format!("{}{}", self.revision, certificate.unwrap_or_default())

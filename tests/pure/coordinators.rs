@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use m3db_operator::api::{Gate, names};
 use m3db_operator::plan::forecast::forecast;
-use m3db_operator::plan::{Action, Snapshot, plan};
+use m3db_operator::plan::{Action, Object, Snapshot, plan};
 use serde_json::{Value, json};
 
 use crate::settled::{actions, annotated, answers, edited, first_gate, running, settled};
@@ -130,4 +130,33 @@ fn an_annotation_that_their_controller_has_yet_to_see_leaves_the_cluster_ready()
     assert_eq!(first_gate(&cluster), None);
     Arc::make_mut(&mut cluster.objects.coordinators[0]).config = "earlier".into();
     assert_eq!(first_gate(&cluster), Some(Gate::CoordinatorsReady));
+}
+
+#[test]
+fn those_of_0_15_keep_their_reading_of_dollars_until_their_config_is_edited() {
+    let with = |password: &str| json!({"coordinator": {"configOverrides": {"logging": {"fields": {"a": password}}}}});
+    let password_after_deletion = |mut cluster: Snapshot| {
+        cluster.objects.deployments.clear();
+        cluster.objects.configs.retain(|it| !it.meta.name.contains("-coordinator-"));
+        let config = plan(&cluster).actions.into_iter().find_map(|action| match action {
+            Action::Create(Object::Config { content, .. }) => content.data.get("m3.yml").cloned(),
+            _ => None,
+        });
+        serde_json::from_str::<Value>(&config.unwrap()).unwrap()["logging"]["fields"]["a"].take()
+    };
+    let ours = settled(edited(&running(dedicated()), with("pa$$word")));
+    assert_eq!(password_after_deletion(ours.clone()), "pa$$$$word");
+
+    let mut inherited = ours.clone();
+    inherited.objects.configs.retain(|it| !it.meta.name.starts_with("m3db-coordinators"));
+    let deployment = Arc::make_mut(&mut inherited.objects.deployments[0]);
+    deployment.meta.marks.annotations.clear();
+    deployment.config.clone_from(&ours.desired.iter().find_map(|it| it.coordinators()).unwrap().config_name_of_0_15);
+    let upgraded = settled(inherited);
+    assert!(plan(&upgraded).status.notices.iter().any(|notice| notice.contains("${NAME}")));
+    assert_eq!(password_after_deletion(upgraded.clone()), "pa$$word");
+
+    let changed = settled(edited(&upgraded, with("other$$word")));
+    assert_eq!(password_after_deletion(changed.clone()), "other$$$$word");
+    assert_eq!(password_after_deletion(settled(edited(&changed, with("pa$$word")))), "pa$$word");
 }

@@ -38,10 +38,17 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
     if let Some(have) = current.filter(|it| it.config != wanted.config_name) {
         let (namespace, object) = (state.snapshot.cluster.namespace(), Kind::Deployment.named(&have.meta.name));
         out.notice(format!(
-            "The coordinators have the config of 0.15, which lacks the consistency levels of spec.runtimeOptions and \
-             takes $word for a variable. To restart them with today's: kubectl -n {namespace} annotate {object} {}-",
+            "The coordinators have the config of 0.15, which lacks the consistency levels of spec.runtimeOptions. \
+             To restart them with today's: kubectl -n {namespace} annotate {object} {}-",
             names::LACKED_CONFIG
         ));
+    }
+    if wanted.with_dollars_read.as_ref() == Some(&wanted.config) {
+        out.notice(
+            "From its next edit on, $word and $$ in spec.coordinator.configOverrides are text. For a variable, write \
+             ${NAME}."
+                .into(),
+        );
     }
     let is_done = current.is_some_and(|it| is_rolled_out(state, it) && it.replicas == wanted.replicas)
         && !dedicated::have_pods_from_before_restore(state);

@@ -7,6 +7,7 @@ use super::encoding;
 use crate::api::{M3DBCluster, Spec, last_completed, names, uses_of_account};
 use crate::plan::input::Snapshot;
 use crate::render::config_map::ConfigData;
+use crate::render::coordinator::WantedCoordinator;
 use crate::render::revision::{DOLLARS_KEY, Revision};
 use crate::render::{self, Desired};
 
@@ -50,9 +51,28 @@ pub fn as_stored(snapshot: &Snapshot) -> Option<Box<Snapshot>> {
 }
 
 fn with_stored_meaning(snapshot: &Snapshot, desired: &Desired) -> Option<Desired> {
-    let config = desired.config.as_0_15_meant_it(&snapshot.cluster)?;
-    let stored = stored(snapshot, &desired.revision)?;
-    (!stored.data.contains_key(DOLLARS_KEY)).then(|| Desired { config, ..desired.clone() })
+    let is_of_0_15 = || stored(snapshot, &desired.revision).is_some_and(|it| !it.data.contains_key(DOLLARS_KEY));
+    let config = desired.config.as_0_15_meant_it(&snapshot.cluster).filter(|_| is_of_0_15());
+    let coordinators = desired.coordinators().and_then(|wanted| coordinators_of_0_15(snapshot, wanted));
+    (config.is_some() || coordinators.is_some()).then(|| Desired {
+        config: config.unwrap_or_else(|| desired.config.clone()),
+        coordinator: coordinators.map_or_else(|| desired.coordinator.clone(), |it| Ok(Some(it))),
+        ..desired.clone()
+    })
+}
+
+/// 0.15 stored no revision of theirs, so until we have, the config that they mount tells what was meant.
+fn coordinators_of_0_15(snapshot: &Snapshot, wanted: &WantedCoordinator) -> Option<WantedCoordinator> {
+    let (objects, earlier) = (&snapshot.objects, wanted.as_0_15_meant_it(&snapshot.cluster)?);
+    let name = names::coordinator_revision(snapshot.cluster.name(), &wanted.own_revision);
+    let is_stored_as = |it: &WantedCoordinator| {
+        objects.configs.iter().any(|c| c.meta.name == name && c.digest == it.stored_revision.digest())
+    };
+    let is_mounted = objects
+        .deployments
+        .iter()
+        .any(|it| it.config == earlier.config_name || it.config == earlier.config_name_of_0_15);
+    (is_stored_as(&earlier) || (is_mounted && !is_stored_as(wanted))).then_some(earlier)
 }
 
 fn stored<'a>(snapshot: &'a Snapshot, revision: &str) -> Option<&'a ConfigData> {
