@@ -133,7 +133,7 @@ fn an_annotation_that_their_controller_has_yet_to_see_leaves_the_cluster_ready()
 }
 
 #[test]
-fn those_of_0_15_keep_their_reading_of_dollars_until_their_config_is_edited() {
+fn those_of_0_15_keep_their_reading_of_dollars_until_their_spec_is_edited() {
     let with = |password: &str| json!({"coordinator": {"configOverrides": {"logging": {"fields": {"a": password}}}}});
     let password_after_deletion = |mut cluster: Snapshot| {
         cluster.objects.deployments.clear();
@@ -144,7 +144,8 @@ fn those_of_0_15_keep_their_reading_of_dollars_until_their_config_is_edited() {
         });
         serde_json::from_str::<Value>(&config.unwrap()).unwrap()["logging"]["fields"]["a"].take()
     };
-    let ours = settled(edited(&running(dedicated()), with("pa$$word")));
+    // Once escaped, the first password is the second as 0.15 would have written it.
+    let ours = settled(edited(&settled(edited(&running(dedicated()), with("pa$word"))), with("pa$$word")));
     assert_eq!(password_after_deletion(ours.clone()), "pa$$$$word");
 
     let mut inherited = ours.clone();

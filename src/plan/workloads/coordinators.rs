@@ -45,8 +45,8 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
     }
     if wanted.with_dollars_read.as_ref() == Some(&wanted.config) {
         out.notice(
-            "From its next edit on, $word and $$ in spec.coordinator.configOverrides are text. For a variable, write \
-             ${NAME}."
+            "From the next edit of spec.coordinator on, $word and $$ in its configOverrides are text. For a variable, \
+             write ${NAME}."
                 .into(),
         );
     }

@@ -72,7 +72,9 @@ fn coordinators_of_0_15(snapshot: &Snapshot, wanted: &WantedCoordinator) -> Opti
         .deployments
         .iter()
         .any(|it| it.config == earlier.config_name || it.config == earlier.config_name_of_0_15);
-    (is_stored_as(&earlier) || (is_mounted && !is_stored_as(wanted))).then_some(earlier)
+    let status = snapshot.cluster.status.as_ref().and_then(|status| status.coordinators.as_ref());
+    let is_edited = status.is_some_and(|it| it.revision != wanted.own_revision);
+    (is_stored_as(&earlier) || (is_mounted && !is_edited && !is_stored_as(wanted))).then_some(earlier)
 }
 
 fn stored<'a>(snapshot: &'a Snapshot, revision: &str) -> Option<&'a ConfigData> {
