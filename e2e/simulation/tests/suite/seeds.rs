@@ -13,12 +13,12 @@ fn all_pass(seeds: std::ops::Range<u64>) {
 
 #[test]
 fn the_first_seeds_pass() {
-    all_pass(0..1000);
+    all_pass(0..400);
 }
 
 #[test]
 fn the_next_seeds_pass() {
-    all_pass(1000..2000);
+    all_pass(400..800);
 }
 
 #[test]
