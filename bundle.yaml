@@ -62,6 +62,64 @@ spec:
           spec:
             description: The desired state of an M3DB cluster.
             properties:
+              aggregator:
+                description: Aggregators, which downsample exactly whichever coordinator
+                  takes a sample. Adding or removing them is an update.
+                properties:
+                  configOverrides:
+                    description: Merged over the generated config, as `spec.configOverrides`
+                      is.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  image:
+                    description: The m3aggregator image. A change restarts each pair
+                      in an order that loses no window, with no approval.
+                    type: string
+                  numberOfShards:
+                    description: Shards that series are hashed over. Defaults to 64,
+                      and cannot change while there are aggregators.
+                    format: int32
+                    maximum: 1024
+                    minimum: 1
+                    type: integer
+                  pairs:
+                    description: Pairs of a leader and a follower, which share the
+                      series among them. Defaults to 1.
+                    format: int32
+                    maximum: 32
+                    minimum: 1
+                    type: integer
+                  resources:
+                    description: Resources of an aggregator's container.
+                    properties:
+                      claims:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            request:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                    type: object
+                required:
+                - image
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .numberOfShards
+                  message: numberOfShards cannot be changed; remove spec.aggregator
+                    first
+                  rule: self.?numberOfShards.orValue(64) == oldSelf.?numberOfShards.orValue(64)
               annotations:
                 additionalProperties:
                   type: string
@@ -353,17 +411,73 @@ spec:
                   type: object
                 type: array
               etcd:
-                description: How to authenticate with etcd.
+                description: The managed etcd, or how to authenticate with your own.
                 properties:
+                  certificateLifetime:
+                    description: How long the members' certificates last, from 2m
+                      to 365d, which is the default. They are renewed half-way.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
+                    type: string
+                  image:
+                    description: An image of etcd 3.4 to 3.6. A change restarts the
+                      members one at a time, with no approval. Defaults to the one
+                      that was current when the cluster was created.
+                    type: string
+                  replicas:
+                    description: 'Members: 1, 3 or 5. Defaults to 3.'
+                    enum:
+                    - 1
+                    - 3
+                    - 5
+                    format: int32
+                    type: integer
+                  resources:
+                    description: Resources of a member's container. Defaults to requests
+                      of 100m and 128Mi.
+                    properties:
+                      claims:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            request:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                    type: object
+                  storage:
+                    description: A member's volume. A change replaces the members
+                      one at a time.
+                    properties:
+                      size:
+                        description: At least 512Mi. Defaults to 2Gi.
+                        type: string
+                      storageClassName:
+                        description: Defaults to Kubernetes' default class.
+                        type: string
+                    type: object
                   tlsSecretName:
-                    description: A Secret with `ca.crt`, `tls.crt` and `tls.key`,
-                      by which the nodes and the operator reach etcd.
+                    description: 'For an etcd of your own: a Secret with `ca.crt`,
+                      `tls.crt` and `tls.key`, by which the pods and the operator
+                      reach it. The other fields here are for a managed etcd.'
                     type: string
                 type: object
               etcdEndpoints:
-                description: The etcd that holds the placement. A short name such
-                  as `http://etcd-0.etcd:2379` is relative to the cluster's namespace.
-                  Required without `configMapName`.
+                description: An etcd of your own, to hold the placement. A short name
+                  such as `http://etcd-0.etcd:2379` is relative to the cluster's namespace.
+                  Without this and `configMapName`, the operator runs an etcd for
+                  the cluster.
                 items:
                   type: string
                 type: array
@@ -2821,6 +2935,118 @@ spec:
                     - Automatic
                     type: string
                 type: object
+              rules:
+                description: What is downsampled, and how. A change applies from the
+                  next window, with no restart.
+                properties:
+                  mapping:
+                    description: Each keeps the series that it matches, with one point
+                      for each window.
+                    items:
+                      properties:
+                        aggregations:
+                          description: One of `Last`, `Min`, `Max`, `Mean`, `Count`,
+                            `Sum`, `SumSq` and `Stdev`.
+                          items:
+                            enum:
+                            - Last
+                            - Min
+                            - Max
+                            - Mean
+                            - Count
+                            - Sum
+                            - SumSq
+                            - Stdev
+                            type: string
+                          maxItems: 1
+                          minItems: 1
+                          type: array
+                        filter:
+                          description: '`label:pattern` pairs with spaces between,
+                            all of which must match, such as `__name__:http_* job:api`.'
+                          maxLength: 1024
+                          type: string
+                        name:
+                          description: Unique among the mapping rules.
+                          type: string
+                        namespaces:
+                          description: Downsampled namespaces of `spec.namespaces`.
+                            Each gives the rule its resolution and its retention.
+                          items:
+                            type: string
+                          maxItems: 128
+                          minItems: 1
+                          type: array
+                      required:
+                      - name
+                      - filter
+                      - aggregations
+                      - namespaces
+                      type: object
+                    maxItems: 256
+                    type: array
+                  rollup:
+                    description: Each joins the series that it matches into fewer,
+                      under a new name.
+                    items:
+                      properties:
+                        aggregations:
+                          description: As in a mapping rule.
+                          items:
+                            enum:
+                            - Last
+                            - Min
+                            - Max
+                            - Mean
+                            - Count
+                            - Sum
+                            - SumSq
+                            - Stdev
+                            type: string
+                          maxItems: 1
+                          minItems: 1
+                          type: array
+                        filter:
+                          description: As in a mapping rule.
+                          maxLength: 1024
+                          type: string
+                        groupBy:
+                          description: The labels that the result keeps. A series
+                            that lacks one of them is left out.
+                          items:
+                            type: string
+                          type: array
+                        metricName:
+                          description: The name of the result, which also gets the
+                            label `__rollup__="true"`.
+                          type: string
+                        name:
+                          description: Unique among the rollup rules.
+                          type: string
+                        namespaces:
+                          description: As in a mapping rule.
+                          items:
+                            type: string
+                          maxItems: 128
+                          minItems: 1
+                          type: array
+                        transform:
+                          description: 'For counters: `Increase` or `PerSecond`, taken
+                            of each series before they are joined.'
+                          enum:
+                          - PerSecond
+                          - Increase
+                          type: string
+                      required:
+                      - name
+                      - filter
+                      - aggregations
+                      - namespaces
+                      - metricName
+                      type: object
+                    maxItems: 256
+                    type: array
+                type: object
               runtimeOptions:
                 description: Settings that nodes read live from etcd. One that is
                   unset keeps whatever value it has.
@@ -4605,10 +4831,6 @@ spec:
             - isolationGroups
             type: object
             x-kubernetes-validations:
-            - fieldPath: .etcdEndpoints
-              message: list your etcd's URLs in etcdEndpoints, or set configMapName
-              rule: (has(self.etcdEndpoints) && size(self.etcdEndpoints) > 0) || (has(self.configMapName)
-                && self.configMapName != '')
             - fieldPath: .isolationGroups
               message: give as many groups as replicationFactor
               rule: '!has(self.isolationGroups) || size(self.isolationGroups) == self.?replicationFactor.orValue(0)'
@@ -4681,6 +4903,38 @@ spec:
                 items:
                   type: string
                 type: array
+              aggregators:
+                description: The aggregators, if there are any.
+                properties:
+                  desired:
+                    description: Pods in the spec, two for each pair.
+                    minimum: 0
+                    type: integer
+                  healthy:
+                    description: Pods that lead, or could take over with no loss.
+                    minimum: 0
+                    type: integer
+                  leaders:
+                    description: The pod of each pair's leader.
+                    items:
+                      type: string
+                    type: array
+                  movingShards:
+                    description: Shards on their way to another pair.
+                    minimum: 0
+                    type: integer
+                  outdated:
+                    description: The pods that have yet to restart with the current
+                      spec.
+                    items:
+                      type: string
+                    type: array
+                  unusedSince:
+                    description: 'Once they are removed from the spec: since when
+                      no coordinator sends to them, in Unix seconds.'
+                    format: int64
+                    type: integer
+                type: object
               blockers:
                 description: What stands between the cluster and its spec, most serious
                   first.
@@ -4714,6 +4968,7 @@ spec:
                       - ShortenRetention
                       - TakeOverKeys
                       - CancelMove
+                      - MoveEtcd
                       type: string
                   type: object
                 type: array
@@ -4795,6 +5050,38 @@ spec:
                   updated:
                     description: Pods that run the current spec.
                     minimum: 0
+                    type: integer
+                type: object
+              etcd:
+                description: The managed etcd, if there is one.
+                properties:
+                  certificatesEnd:
+                    description: When the first certificate ends that a pod relies
+                      on, in Unix seconds.
+                    format: int64
+                    type: integer
+                  desired:
+                    description: Members in the spec.
+                    minimum: 0
+                    type: integer
+                  healthy:
+                    description: Members that vote and answer.
+                    minimum: 0
+                    type: integer
+                  leader:
+                    description: The pod of the leader; empty without a quorum.
+                    type: string
+                  outdated:
+                    description: The pods that have yet to restart with the current
+                      spec.
+                    items:
+                      type: string
+                    type: array
+                  writingSince:
+                    description: When the operator last set out to change the placement
+                      or the namespaces, in Unix seconds; 0 once its copy is known
+                      to have the result.
+                    format: int64
                     type: integer
                 type: object
               groups:
@@ -5046,6 +5333,11 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              rules:
+                description: How many rules of `spec.rules` etcd has. Absent unless
+                  the operator keeps the rules there.
+                minimum: 0
+                type: integer
               startedEmpty:
                 description: Whether the cluster began with no data when this resource
                   was created, so that it has no older block.
@@ -5063,7 +5355,7 @@ spec:
                 description: The one group that the operator may disturb just now.
                 properties:
                   group:
-                    description: The group's name.
+                    description: The group's name, or in another tier the pod's.
                     type: string
                   holder:
                     description: The operator process that took the turn.
@@ -5077,6 +5369,14 @@ spec:
                     description: When it did, in Unix seconds.
                     format: int64
                     type: integer
+                  tier:
+                    description: '`etcd` or `aggregators`; absent for the nodes.'
+                    enum:
+                    - nodes
+                    - coordinators
+                    - etcd
+                    - aggregators
+                    type: string
                 type: object
             type: object
         required:
@@ -5113,11 +5413,17 @@ rules:
     resources: [statefulsets, deployments]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
-    resources: [pods, persistentvolumeclaims]
+    resources: [pods]
     verbs: [list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [get, list, watch]
@@ -5141,7 +5447,7 @@ rules:
     verbs: [get, create]
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, create, patch]
   - apiGroups: [""]
     resources: [nodes, persistentvolumes]
     verbs: [get]

@@ -106,6 +106,6 @@ publish_images() {
     publish_database "$@"
     [ -z "${GO_OPERATOR:-}" ] || scripts/lab image quay.io/m3db/m3db-operator:v0.14.0 "m3db-operator=$GO_OPERATOR"
     scripts/lab image "m3db-operator:$(sed -n 's/^appVersion: //p' $CHART/Chart.yaml)" "${BUILT[m3db-operator]}"
-    scripts/lab image "$(sed -n 's/^ *image: //p' docs/examples/etcd.yaml)" "$LAB_TOOLS/bin/etcd"
+    scripts/lab image "$(sed -n 's/^ *image: //p' docs/examples/etcd.yaml),quay.io/coreos/etcd:next" "$LAB_TOOLS/bin/etcd"
     scripts/lab image prometheus:lab "$LAB_TOOLS/bin/prometheus"
 }

@@ -61,11 +61,15 @@ impl Cluster {
         Ok(events)
     }
 
-    /// The etcd that its annotation `e2e/etcd` or its spec names, else the lab's.
+    /// The etcd that its annotation `e2e/etcd` or its spec names or asks for, else the lab's.
     pub async fn etcd(&self) -> Result<Etcd> {
         let cluster = self.get().await?;
         if let Some(url) = cluster["metadata"]["annotations"]["e2e/etcd"].as_str() {
             return Etcd::connect(&[url.to_owned()]).await;
+        }
+        if items(&cluster["spec"]["etcdEndpoints"]).is_empty() && cluster["spec"]["configMapName"].is_null() {
+            let members = cluster["spec"]["etcd"]["replicas"].as_u64().unwrap_or(3) as u32;
+            return Etcd::connect_managed(&self.lab, &self.name, &Vec::from_iter(0..members)).await;
         }
         let listed = items(&cluster["spec"]["etcdEndpoints"]).iter();
         let mut endpoints: Vec<String> = listed.map(|url| qualify(text(url), self.lab.namespace())).collect();

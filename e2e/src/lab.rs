@@ -24,6 +24,7 @@ pub enum Kind {
     Lease,
     NetworkPolicy,
     Pod,
+    Secret,
     Service,
     StatefulSet,
 }
@@ -39,6 +40,7 @@ impl Kind {
             Self::Lease => ("coordination.k8s.io", "v1", "Lease"),
             Self::NetworkPolicy => ("networking.k8s.io", "v1", "NetworkPolicy"),
             Self::Pod => ("", "v1", "Pod"),
+            Self::Secret => ("", "v1", "Secret"),
             Self::Service => ("", "v1", "Service"),
             Self::StatefulSet => ("apps", "v1", "StatefulSet"),
         };

@@ -70,6 +70,11 @@ impl Manifest {
         self.spec(json!({"namespaces": [blocks.namespace("default")]}))
     }
 
+    /// The smallest that there can be.
+    pub fn with_managed_etcd(self) -> Self {
+        self.spec(json!({"etcdEndpoints": null, "etcd": {"storage": {"size": "512Mi"}}}))
+    }
+
     pub fn without_volumes(self) -> Self {
         self.spec(json!({"dataDirVolumeClaimTemplate": null}))
     }

@@ -23,8 +23,11 @@ replicas: 2
 # Empty means every namespace.
 watchNamespace: ""
 
-# Let the operator read Secrets. It reads only those that a cluster names, in that cluster's namespace.
+# Let the operator read Secrets. It reads only those that a cluster names, in that cluster's namespace, and its own.
 readSecrets: true
+# Let it write them too, if it may read them. It writes only the two that hold a managed etcd's certificates, and
+# without both values a managed etcd is refused.
+writeSecrets: true
 
 # Let the operator write the NetworkPolicy of spec.networkPolicy. Policies add up, so with it a tenant can open the
 # database's ports in a namespace that you have closed.

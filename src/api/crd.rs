@@ -7,14 +7,19 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use super::validate::{DNS_POLICIES, PULL_POLICIES};
-use super::{IdentitySources, M3DBCluster, PRESETS, Preset, RuntimeOptions, duration, endpoint, limits, names};
+use super::{
+    Aggregator, Etcd, IdentitySources, M3DBCluster, PRESETS, Preset, Rules, RuntimeOptions, duration, endpoint, limits,
+    names,
+};
 
 /// Fields of Kubernetes' own types. Their inner descriptions would not fit a client-side apply.
-pub(super) const EMBEDDED: [&str; 16] = [
+pub(super) const EMBEDDED: [&str; 18] = [
+    "spec.aggregator.resources",
     "spec.containerResources",
     "spec.coordinator.resources",
     "spec.dataDirVolumeClaimTemplate.spec",
     "spec.envVars",
+    "spec.etcd.resources",
     "spec.imagePullSecrets",
     "spec.initContainers",
     "spec.initVolumes",
@@ -53,6 +58,7 @@ pub fn crd() -> Value {
         schema.namespaces();
         schema.rollout();
         schema.settings();
+        schema.tiers();
     }
     crd
 }
@@ -134,13 +140,6 @@ impl Schema<'_> {
             "has(self.spec) && has(self.spec.resources) && has(self.spec.resources.requests) \
              && 'storage' in self.spec.resources.requests",
             "needs a size, such as storage: 100Gi",
-        );
-        self.rule(
-            "spec",
-            "etcdEndpoints",
-            "(has(self.etcdEndpoints) && size(self.etcdEndpoints) > 0) \
-             || (has(self.configMapName) && self.configMapName != '')",
-            "list your etcd's URLs in etcdEndpoints, or set configMapName",
         );
         // Only on creation, or a stored resource with such a name could not lose its finalizer.
         let most = limits::CLUSTER_NAME;
@@ -251,6 +250,33 @@ impl Schema<'_> {
             ("bootstrap", &RuntimeOptions::BOOTSTRAP_LEVELS),
         ] {
             self.set(&format!("spec.runtimeOptions.{field}ConsistencyLevel"), json!({"enum": levels}));
+        }
+    }
+
+    fn tiers(&mut self) {
+        self.set("spec.etcd.replicas", json!({"enum": Etcd::SIZES}));
+        self.set("spec.etcd.certificateLifetime", json!({"maxLength": 32, "pattern": duration::PATTERN}));
+        self.free_form("spec.aggregator.configOverrides");
+        self.set("spec.aggregator", json!({"required": ["image"]}));
+        self.set("spec.aggregator.pairs", json!({"minimum": 1, "maximum": Aggregator::MOST_PAIRS}));
+        self.set("spec.aggregator.numberOfShards", json!({"minimum": 1, "maximum": Aggregator::MOST_SHARDS}));
+        let shards = |of| format!("{of}.?numberOfShards.orValue({})", Aggregator::DEFAULT_SHARDS);
+        let message = "numberOfShards cannot be changed; remove spec.aggregator first";
+        self.rule(
+            "spec.aggregator",
+            "numberOfShards",
+            &format!("{} == {}", shards("self"), shards("oldSelf")),
+            message,
+        );
+        for (list, more) in [("mapping", None), ("rollup", Some("metricName"))] {
+            let required: Vec<_> = ["name", "filter", "aggregations", "namespaces"].into_iter().chain(more).collect();
+            let limits = json!({
+                "filter": {"maxLength": Rules::LONGEST_FILTER},
+                "aggregations": {"minItems": 1, "maxItems": 1},
+                "namespaces": {"minItems": 1, "maxItems": limits::NAMESPACES},
+            });
+            let rule = json!({"required": required, "properties": limits});
+            self.set(&format!("spec.rules.{list}"), json!({"maxItems": Rules::MOST, "items": rule}));
         }
     }
 

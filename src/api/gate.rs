@@ -49,6 +49,7 @@ gates! {
     LegacyOperatorStopped: Held, "LegacyOperatorRunning";
     SpecValid: Stalled, "InvalidSpec", needs_polling = false;
     RulesAreExact: Stalled, "RulesRefused", needs_polling = false;
+    EtcdHasQuorum: Waiting, "WaitingForEtcd";
     KeysAreOurs: Stalled, "KeysForeign";
     CopyMatchesVolumes: Stalled, "RestoreRefused";
     PlacementExists: Stalled, "PlacementMissing";
@@ -67,6 +68,7 @@ gates! {
     StorageClassFits: Stalled, "StorageClassRefused";
     NamespaceValid: Stalled, "NamespaceRefused", needs_polling = false;
     TopicValid: Stalled, "TopicRefused", needs_polling = false;
+    TierKeysAreOurs: Stalled, "KeyRefused";
     AnnotationValid: Stalled, "InvalidAnnotation", needs_polling = false;
     AnalysisAllowed: Stalled, "AnalysisRefused", needs_polling = false;
     RolloutNotFailed: Stalled, "RolloutFailed", needs_polling = false;
@@ -76,6 +78,7 @@ gates! {
     EtcdSecretUsable: Waiting, "WaitingForSecret";
     PodNotBroken: Waiting, "PodBroken";
     ProgressMade: Stalled, "ProgressDeadlineExceeded";
+    EtcdMembersHealthy: Waiting, "WaitingForEtcd";
     TopologyKnown: Waiting, "TopologyUnknown";
     LostShardsGivenUp: Waiting, "WaitingForRestart";
     PodsCanBeCreated: Waiting, "WaitingInOrder";
@@ -100,8 +103,11 @@ gates! {
     TurnIsFree: Waiting, "WaitingForTurn";
     NamespacesReady: Waiting, "WaitingForNamespaces";
     CoordinatorsReady: Waiting, "WaitingForCoordinators";
+    AggregatorsReady: Waiting, "WaitingForAggregators";
+    OtherTiersHealthy: Waiting, "WaitingForOtherTiers";
     VolumesExpanded: Waiting, "ExpandingVolumes";
     ChangesApplied: Waiting, "Progressing";
+    EtcdMoveConsented: Held, "EtcdMoveHeld";
     RetentionConsented: Held, "RetentionHeld";
     NamespaceErased: Held, "NamespaceHeld";
     UpdateApproved: Held, "UpdatePending";

@@ -1,5 +1,6 @@
 //! The `M3DBCluster` resource: its types, defaults, rules, status and well-known names.
 
+mod aggregator;
 pub mod analysis;
 mod coordinator;
 pub mod crd;
@@ -17,13 +18,16 @@ mod repair;
 mod requests;
 mod rollout;
 mod rollout_status;
+mod rules;
 mod runtime_options;
 mod spec;
 mod status;
 mod tier;
+mod tier_status;
 mod topic;
 mod validate;
 
+pub use aggregator::Aggregator;
 pub use coordinator::*;
 pub use etcd::*;
 pub use gate::{Gate, Severity};
@@ -33,9 +37,11 @@ pub use repair::*;
 pub use requests::Remedy;
 pub use rollout::*;
 pub use rollout_status::*;
+pub use rules::*;
 pub use runtime_options::*;
 pub use spec::*;
 pub use status::*;
 pub use tier::Tier;
+pub use tier_status::*;
 pub use topic::*;
 pub use validate::{Invalid, limits, uses_of_account, validate};

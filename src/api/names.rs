@@ -10,16 +10,18 @@ macro_rules! keys {
 
 keys! {
     LABELS:
-    /// `m3db`, on everything that the operator makes for a cluster.
+    /// `m3db`, on everything that the operator makes for a cluster, except for etcd and the aggregators.
     APP = "app";
-    /// The name of the M3DBCluster.
+    /// The name of the M3DBCluster, followed by `.etcd` or `.aggregator` on the objects of those tiers.
     CLUSTER = "cluster";
-    /// `m3dbnode`, `coordinator` or `analysis`.
+    /// `m3dbnode`, `coordinator`, `etcd`, `aggregator` or `analysis`.
     COMPONENT = "component";
     /// On a StatefulSet and its pods: the name of their isolation group.
     ISOLATION_GROUP = "isolation-group";
     /// On a StatefulSet and its pods: the name of the StatefulSet.
     STATEFUL_SET = "stateful-set";
+    /// On an aggregator: the number of its pair.
+    PAIR = "pair";
     /// On the pods of an analysis' Job: the name of the M3DBCluster.
     ANALYSIS_OF = "analysis-of";
     /// You set it to `true` on a Secret, so that an analysis may send its values in a header.
@@ -45,6 +47,8 @@ keys! {
     ACCEPT_DATA_LOSS = "accept-data-loss";
     /// On an M3DBCluster: consent to shorter retentions, as `namespace=3d`, with commas between.
     SHORTEN_RETENTION = "shorten-retention";
+    /// On an M3DBCluster: `true` lets it move from your own etcd to a managed one. It is removed once it has.
+    MOVE_ETCD = "move-etcd";
     /// On an M3DBCluster: `true` makes the keys in etcd its own, whoever has them.
     TAKE_OVER_KEYS = "take-over-keys";
     /// On an M3DBCluster: any new value has each node rebuild its index. On a pod: the value that it started with.
@@ -73,7 +77,7 @@ keys! {
     /// On a StatefulSet: it was made again for other settings, so its claims are to have its size.
     REMADE = "remade";
     /// On a StatefulSet: what the operator asked of its claim template besides the size, the class and the access
-    /// modes, as JSON.
+    /// modes, as JSON. On a PVC of etcd: the size and the class that it asked for.
     CLAIM_DETAILS = "claim-details";
     /// On a StatefulSet: the version at which it was saved, and then not made again after all. It is written before the
     /// saved form is deleted, so that no other process deletes the StatefulSet meanwhile.
@@ -158,9 +162,30 @@ keys! {
     /// On the PodDisruptionBudget: the last turn that relied on its being closed, so that no other process opens it
     /// from an earlier read.
     CLOSED_FOR = "closed-for";
+    /// On a pod template: `true` if its coordinator sends to the aggregators.
+    USES_AGGREGATORS = "uses-aggregators";
+    /// On the StatefulSet of an aggregator: the seconds after which it has emitted every window that was open.
+    SETTLES_IN = "settles-in";
+    /// On a PVC of etcd: the token of the etcd whose data it holds.
+    ETCD_TOKEN = "etcd-token";
+    /// On a pod template of etcd: the token and the authority that it is made for. A pod with others is deleted.
+    ETCD_FENCE = "etcd-fence";
+    /// On a pod template of etcd: its quota, in bytes.
+    ETCD_QUOTA = "etcd-quota";
+    /// On a Secret of etcd: whose certificates it holds and when they end, as JSON. On a pod of etcd: when its own
+    /// end, which has the kubelet fetch them.
+    TERMS = "terms";
 }
 
 pub const FINALIZER: &str = "operator.m3db.io/etcd-deletion";
+/// The readiness gate of etcd's members and of aggregators. Their PodDisruptionBudgets count only pods that have it.
+pub const IN_STEP: &str = "operator.m3db.io/in-step";
+/// Its message, before the pod's restart count.
+pub const IN_STEP_AT: &str = "in step at restart count ";
+/// Of a cluster's name, to leave room for `-agg31a` and a revision hash in a label of 63 characters.
+pub const LONGEST_WITH_TIERS: usize = 45;
+/// A value of `restart-for`.
+pub const FOR_A_CERTIFICATE: &str = "a rotated etcd certificate";
 pub const KEY_PREFIX: &str = "operator.m3db.io/";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 pub const MACHINE_LABEL: &str = "kubernetes.io/hostname";
@@ -199,6 +224,13 @@ pub mod port {
     pub const NODE_HTTP: u16 = 9002;
     pub const COORDINATOR: u16 = 7201;
     pub const CARBON: u16 = 7204;
+    pub const NODE_METRICS: u16 = 9004;
+    pub const RESULTS: u16 = 7507;
+    pub const AGGREGATOR: u16 = 6000;
+    pub const AGGREGATOR_HTTP: u16 = 6001;
+    pub const ETCD: u16 = 2379;
+    pub const ETCD_PEER: u16 = 2380;
+    pub const ETCD_METRICS: u16 = 2381;
 }
 
 pub fn stateful_set(cluster: &str, index: usize) -> String {
@@ -260,4 +292,58 @@ pub fn backup(cluster: &str) -> String {
 /// M3's name for the cluster, and part of each of its keys in etcd.
 pub fn environment(namespace: &str, cluster: &str) -> String {
     format!("{namespace}/{cluster}")
+}
+
+/// The headless Service of a managed etcd, and its PodDisruptionBudget too.
+pub fn etcd_service(cluster: &str) -> String {
+    format!("m3etcd-{cluster}")
+}
+
+/// The ConfigMap that says how each member starts, and the Secret with their keys and the authority's.
+pub fn etcd_record(cluster: &str) -> String {
+    format!("m3db-etcd-{cluster}")
+}
+
+pub fn etcd_client_secret(cluster: &str) -> String {
+    format!("m3db-client-{cluster}")
+}
+
+/// Each member has a StatefulSet of one pod, so that it can have a group of its own.
+pub fn etcd_set(cluster: &str, member: u32) -> String {
+    format!("{cluster}-etcd{member}")
+}
+
+pub fn etcd_pod(cluster: &str, member: u32) -> String {
+    pod(&etcd_set(cluster, member), 0)
+}
+
+pub fn etcd_host(cluster: &str, member: u32) -> String {
+    format!("{}.{}", etcd_pod(cluster, member), etcd_service(cluster))
+}
+
+pub fn etcd_url(cluster: &str, member: u32, port: u16) -> String {
+    format!("https://{}:{port}", etcd_host(cluster, member))
+}
+
+/// The aggregators' headless Service.
+pub fn aggregator_service(cluster: &str) -> String {
+    format!("m3aggregator-{cluster}")
+}
+
+/// The Service through which the aggregators' results reach a coordinator.
+pub fn results_service(cluster: &str) -> String {
+    format!("m3results-{cluster}")
+}
+
+pub fn aggregator_sets(cluster: &str, pair: u32) -> [String; 2] {
+    ["a", "b"].map(|side| format!("{cluster}-agg{pair}{side}"))
+}
+
+/// The pair in the name of one of `cluster`'s aggregators or of its set.
+pub fn aggregator_pair(cluster: &str, name: &str) -> Option<u32> {
+    name.strip_prefix(cluster)?.strip_prefix("-agg")?.split_once(['a', 'b'])?.0.parse().ok()
+}
+
+pub fn aggregator_budget(cluster: &str, pair: u32) -> String {
+    format!("{}.{pair}", aggregator_service(cluster))
 }

@@ -20,6 +20,7 @@ pub enum Remedy {
     ShortenRetention,
     TakeOverKeys,
     CancelMove,
+    MoveEtcd,
 }
 
 impl RolloutStatus {

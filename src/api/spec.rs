@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::rollout::DEFAULT_ROLLOUT;
-use super::{Coordinator, Etcd, Namespace, NetworkPolicy, Repair, Rollout, RuntimeOptions, Status, Topic, names};
+use super::{
+    Aggregator, Coordinator, Etcd, Namespace, NetworkPolicy, Repair, Rollout, Rules, RuntimeOptions, Status, Topic,
+    names,
+};
 
 pub type StringMap = BTreeMap<String, String>;
 
@@ -60,10 +63,10 @@ pub struct Spec {
     /// defaults to `{{ .PodName }}.{{ .M3DBService }}:{{ .Port }}`. Immutable.
     pub node_endpoint_format: String,
 
-    /// The etcd that holds the placement. A short name such as `http://etcd-0.etcd:2379` is relative to the
-    /// cluster's namespace. Required without `configMapName`.
+    /// An etcd of your own, to hold the placement. A short name such as `http://etcd-0.etcd:2379` is relative to the
+    /// cluster's namespace. Without this and `configMapName`, the operator runs an etcd for the cluster.
     pub etcd_endpoints: Vec<String>,
-    /// How to authenticate with etcd.
+    /// The managed etcd, or how to authenticate with your own.
     pub etcd: Option<Etcd>,
     /// Merged over the generated M3 config: maps merge, lists are replaced, and null removes.
     pub config_overrides: Map<String, Value>,
@@ -73,6 +76,10 @@ pub struct Spec {
     pub enable_carbon_ingester: bool,
     /// Dedicated coordinators, which take the traffic of the Service `m3coordinator-<cluster>`.
     pub coordinator: Option<Box<Coordinator>>,
+    /// Aggregators, which downsample exactly whichever coordinator takes a sample. Adding or removing them is an update.
+    pub aggregator: Option<Box<Aggregator>>,
+    /// What is downsampled, and how. A change applies from the next window, with no restart.
+    pub rules: Option<Rules>,
     /// Coordinators that you run yourself, in place of those embedded in the nodes.
     pub external_coordinator: Option<ExternalCoordinator>,
     /// `ClientIP` keeps each sender on one coordinator, which downsampling without aggregators needs. A new cluster
@@ -245,7 +252,11 @@ impl Spec {
         self.repair.as_deref().filter(|repair| repair.enabled)
     }
 
-    pub fn etcd_secret(&self) -> Option<&str> {
+    pub fn manages_etcd(&self) -> bool {
+        self.etcd_endpoints.is_empty() && self.own_config_map().is_none()
+    }
+
+    pub fn own_etcd_secret(&self) -> Option<&str> {
         self.etcd.as_ref().map(|etcd| etcd.tls_secret_name.as_str()).filter(|name| !name.is_empty())
     }
 
@@ -318,6 +329,12 @@ impl M3DBCluster {
 
     pub fn environment(&self) -> String {
         names::environment(self.namespace(), self.name())
+    }
+
+    /// The Secret by which its pods reach etcd.
+    pub fn etcd_secret(&self) -> Option<String> {
+        let managed = self.spec.manages_etcd().then(|| names::etcd_client_secret(self.name()));
+        managed.or_else(|| self.spec.own_etcd_secret().map(String::from))
     }
 
     /// Unix seconds.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Gate, HistoryEntry, Measurement, Remedy, RolloutStatus};
+use super::{AggregatorsStatus, EtcdStatus, Gate, HistoryEntry, Measurement, Remedy, RolloutStatus, Tier};
 
 pub mod condition {
     pub const READY: &str = "Ready";
@@ -59,6 +59,15 @@ pub struct Status {
     /// The dedicated coordinators, if the spec has any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coordinators: Option<CoordinatorsStatus>,
+    /// The managed etcd, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub etcd: Option<EtcdStatus>,
+    /// The aggregators, if there are any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aggregators: Option<AggregatorsStatus>,
+    /// How many rules of `spec.rules` etcd has. Absent unless the operator keeps the rules there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rules: Option<u32>,
     /// The rollout that is under way, or that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
@@ -165,7 +174,10 @@ pub struct NamespaceStatus {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Turn {
-    /// The group's name.
+    /// `etcd` or `aggregators`; absent for the nodes.
+    #[serde(skip_serializing_if = "Tier::is_nodes")]
+    pub tier: Tier,
+    /// The group's name, or in another tier the pod's.
     pub group: String,
     /// The operator process that took the turn.
     pub holder: String,
@@ -184,11 +196,19 @@ impl Status {
     pub fn moves_on_from(&self, earlier: &Self) -> bool {
         self.turn != earlier.turn
             || self.steered != earlier.steered
+            || self.writing_since() != earlier.writing_since()
+            || self.aggregators.as_ref().map(|it| it.unused_since)
+                != earlier.aggregators.as_ref().map(|it| it.unused_since)
+            || self.rules.is_some() != earlier.rules.is_some()
             || self.history != earlier.history
             || self.losses != earlier.losses
             || (earlier.started_empty && !self.started_empty)
             || self.accepted_rules.iter().flatten().ne(earlier.accepted_rules.iter().flatten())
             || self.rollout.as_ref().map(RolloutStatus::stage) != earlier.rollout.as_ref().map(RolloutStatus::stage)
+    }
+
+    pub fn writing_since(&self) -> i64 {
+        self.etcd.as_ref().map_or(0, |it| it.writing_since)
     }
 
     pub fn is_true(&self, name: &str) -> bool {

@@ -3,9 +3,11 @@
 //! A namespace's own options are judged in `render::namespace`, so that a bad one blocks only itself.
 
 mod account;
+mod filter;
 mod findings;
 mod rollout;
 mod settings;
+mod tiers;
 
 use std::fmt;
 use std::sync::LazyLock;
@@ -36,6 +38,7 @@ pub fn validate(name: &str, spec: &Spec) -> Vec<Invalid> {
     pod(&mut found, spec);
     metadata(&mut found, spec);
     settings::check(&mut found, spec);
+    tiers::check(&mut found, name, spec);
     rollout::check(&mut found, spec.rollout());
     found.0
 }
@@ -86,11 +89,6 @@ fn isolation_group(found: &mut Findings, at: &str, group: &IsolationGroup, spec:
 }
 
 fn addresses(found: &mut Findings, name: &str, spec: &Spec) {
-    found.require(
-        !spec.etcd_endpoints.is_empty() || spec.own_config_map().is_some(),
-        "spec.etcdEndpoints",
-        "is empty; list your etcd's URLs, or set configMapName",
-    );
     for (index, url) in spec.etcd_endpoints.iter().enumerate() {
         let problem = format!("is {url:?}; use a URL such as http://etcd-0.etcd:2379");
         found.require(endpoint::server_url(url).is_some(), format!("spec.etcdEndpoints[{index}]"), problem);
@@ -133,8 +131,7 @@ fn namespaces(found: &mut Findings, spec: &Spec) {
 }
 
 fn pod(found: &mut Findings, spec: &Spec) {
-    let is_image = !spec.image.is_empty() && !spec.image.contains(char::is_whitespace);
-    found.require(is_image, "spec.image", "must name an image, such as quay.io/m3db/m3dbnode:v1.5.0");
+    found.image("spec.image", &spec.image, "quay.io/m3db/m3dbnode:v1.5.0");
     found.one_of("spec.imagePullPolicy", spec.image_pull_policy.as_deref(), &PULL_POLICIES);
     found.one_of("spec.dnsPolicy", spec.dns_policy.as_deref(), &DNS_POLICIES);
     for source in spec.pod_identity_config.iter().flat_map(|config| &config.sources) {

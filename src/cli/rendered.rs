@@ -10,8 +10,9 @@ use crate::clients::kubernetes::Resource;
 use crate::plan::Kind;
 use crate::render::budget::Budget;
 use crate::render::config_map::config_map;
+use crate::render::etcd_record::Record;
 use crate::render::network_policy::{USUAL_OPERATOR_NAMESPACE, network_policy};
-use crate::render::{Desired, coordinator, drop_nulls, job, service, stateful_set};
+use crate::render::{Desired, aggregator, coordinator, drop_nulls, etcd, job, service, stateful_set};
 
 pub(super) fn objects(cluster: &M3DBCluster, desired: &Desired) -> Vec<Value> {
     let (name, config) = (cluster.name(), &desired.config);
@@ -31,6 +32,8 @@ pub(super) fn objects(cluster: &M3DBCluster, desired: &Desired) -> Vec<Value> {
         objects.push(config_map(cluster, &wanted.config_name, &wanted.config));
         objects.extend([wanted.deployment(cluster, None).manifest, coordinator::budget(cluster)]);
     }
+    objects.extend(of_etcd(cluster, desired));
+    objects.extend(of_aggregators(cluster, desired));
     objects.extend(network_policy(cluster, USUAL_OPERATOR_NAMESPACE));
     for object in &mut objects {
         // Its owner has no UID yet.
@@ -39,6 +42,30 @@ pub(super) fn objects(cluster: &M3DBCluster, desired: &Desired) -> Vec<Value> {
         object.sort_all_objects();
     }
     objects
+}
+
+/// Without its Secrets, and with 0 for the token and the times that the operator would choose.
+fn of_etcd(cluster: &M3DBCluster, desired: &Desired) -> Vec<Value> {
+    let Some(wanted) = desired.etcd() else { return Vec::new() };
+    let (size, volume) = (wanted.spec.members(), (wanted.spec.volume_size(), wanted.storage_class()));
+    let record = Record { is_in_use: true, ..Record::founding(0, size) };
+    let members = (0..size).zip(&wanted.members).flat_map(|(index, member)| {
+        [
+            etcd::claim(cluster, index, 0, volume),
+            wanted.stateful_set(cluster, index, member, &record, Default::default()),
+        ]
+    });
+    let service = service::service(cluster, &etcd::service(cluster.name()));
+    [record.config_map(cluster), service, etcd::budget(cluster, size)].into_iter().chain(members).collect()
+}
+
+fn of_aggregators(cluster: &M3DBCluster, desired: &Desired) -> Vec<Value> {
+    let Some(wanted) = desired.aggregators() else { return Vec::new() };
+    let services =
+        aggregator::services(cluster, desired.coordinators().is_some()).map(|it| service::service(cluster, &it));
+    let sets = wanted.pairs.iter().flatten().map(|member| wanted.stateful_set(cluster, member, None));
+    let budgets = (0..wanted.spec.pairs()).map(|pair| aggregator::budget(cluster, pair, false));
+    [wanted.config_map(cluster)].into_iter().chain(services).chain(sets).chain(budgets).collect()
 }
 
 /// Kubernetes checks much of a pod only when a controller makes it, and then tells nobody but in an event.

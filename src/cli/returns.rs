@@ -12,15 +12,8 @@ pub(super) struct Return<'a> {
 }
 
 impl Return<'_> {
-    pub fn pods(&self) -> &'static str {
-        match self.tier {
-            Tier::Nodes => "nodes",
-            Tier::Coordinators => "coordinators",
-        }
-    }
-
     pub fn target(&self) -> String {
-        format!("revision {} of the {} (number {})", self.to.revision, self.pods(), self.to.number)
+        format!("revision {} of the {} (number {})", self.to.revision, self.tier.name(), self.to.number)
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::arguments::{Place, object_name};
 use super::failure::{Failure, Result, fail};
 use super::verdict::Sight;
-use crate::api::{Coordinator, M3DBCluster, Tier, names};
+use crate::api::{Coordinator, Etcd, M3DBCluster, Tier, names};
 use crate::clients::kubernetes::{Kubernetes, Resource, Scope};
 use crate::clients::{self, http::Http};
 use crate::observe::{once, parse};
@@ -83,7 +83,7 @@ impl Session {
     }
 
     pub async fn children(&self, kind: Kind, cluster: &str) -> clients::Result<Vec<DynamicObject>> {
-        self.scope(kind).list(&ListParams::default().labels(&format!("{}={cluster}", names::CLUSTER))).await
+        self.scope(kind).list(&ListParams::default().labels(&Tier::selector(cluster))).await
     }
 
     /// An approval travels from the cluster to its sets, so the cluster must have been read first.
@@ -97,10 +97,12 @@ impl Session {
             |tier| pods.iter().map(parse::pod).filter(|pod| pod.meta.tier() == Some(tier)).map(Arc::new).collect();
         Ok(Sight {
             cluster,
-            sets: sets.iter().map(parse::set).collect(),
+            sets: sets.iter().map(parse::set).filter(|set| set.meta.tier() == Some(Tier::Nodes)).collect(),
             images: pods.iter().filter_map(image).collect::<BTreeMap<_, _>>(),
             pods: of_tier(Tier::Nodes),
             coordinators: of_tier(Tier::Coordinators),
+            etcd: of_tier(Tier::Etcd),
+            aggregators: of_tier(Tier::Aggregators),
         })
     }
 
@@ -157,7 +159,11 @@ impl Session {
             let object = &event.data["involvedObject"];
             let name = object["name"].as_str().unwrap_or_default();
             let pod = names::pod_of_claim(name).unwrap_or(name);
-            let is_set = |name: &str| names::set_index(cluster, name).is_some();
+            let is_set = |name: &str| {
+                names::set_index(cluster, name).is_some()
+                    || names::aggregator_pair(cluster, name).is_some()
+                    || (0..Etcd::MOST_MEMBERS).any(|index| name == names::etcd_set(cluster, index))
+            };
             (object["kind"] == "M3DBCluster" && name == cluster)
                 || is_set(name)
                 || names::split_pod(pod).is_some_and(|(set, _)| is_set(set))

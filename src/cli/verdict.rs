@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use crate::api::{Blocker, Gate, GroupStatus, M3DBCluster, Status, Steering, condition, names};
+use crate::api::{Blocker, Gate, GroupStatus, M3DBCluster, Status, Steering, Tier, condition, names};
 use crate::plan::view::{FaultKind, PodView, SetView};
 use crate::plan::{Kind, has_retention_consent, is_approval};
 use crate::render::namespace::namespaces;
@@ -21,6 +21,8 @@ pub struct Sight {
     pub sets: Vec<SetView>,
     pub pods: Vec<Arc<PodView>>,
     pub coordinators: Vec<Arc<PodView>>,
+    pub etcd: Vec<Arc<PodView>>,
+    pub aggregators: Vec<Arc<PodView>>,
     /// By pod name.
     pub images: BTreeMap<String, String>,
 }
@@ -96,8 +98,19 @@ impl Sight {
             || set.meta.annotation(names::RESTART_FOR).is_some()
     }
 
+    /// The pods of every tier but the nodes.
+    pub fn other_pods(&self) -> impl Iterator<Item = &Arc<PodView>> {
+        self.coordinators.iter().chain(&self.etcd).chain(&self.aggregators)
+    }
+
     /// Whether the pod runs what the spec asks for.
     pub fn is_current(&self, pod: &PodView) -> bool {
+        if matches!(pod.meta.tier(), Some(Tier::Etcd | Tier::Aggregators)) {
+            let of_etcd = self.status().etcd.iter().flat_map(|it| &it.outdated);
+            return of_etcd
+                .chain(self.status().aggregators.iter().flat_map(|it| &it.outdated))
+                .all(|it| *it != pod.meta.name);
+        }
         if let Some(tier) = self.status().coordinators.as_ref().filter(|_| pod.meta.group().is_none()) {
             let newest = self.coordinators.iter().max_by_key(|pod| pod.meta.created);
             let revision = |pod: &PodView| pod.meta.annotation(names::REVISION).map(String::from);
@@ -125,7 +138,7 @@ impl Sight {
         let is_superseded = self
             .group_of(pod)
             .is_some_and(|(group, set)| (is_approved(set) && Self::is_pending(group, set)) || !follows(pod, set));
-        pod.meta.is_deleting || is_superseded
+        pod.meta.is_deleting || is_superseded || (pod.meta.group().is_none() && !self.is_current(pod))
     }
 
     /// A pod of the spec's revision that will not come up.
@@ -133,7 +146,11 @@ impl Sight {
         // Status names a coordinator only if it has the current spec.
         let is_named =
             |pod: &&Arc<PodView>| self.status().blockers.iter().any(|it| it.object == Kind::Pod.named(&pod.meta.name));
-        let pods = self.pods.iter().filter(|pod| self.is_current(pod)).chain(self.coordinators.iter().filter(is_named));
+        let pods = self.pods.iter().filter(|pod| self.is_current(pod)).chain(
+            self.other_pods()
+                .filter(is_named)
+                .filter(|pod| pod.meta.tier() == Some(Tier::Coordinators) || self.is_current(pod)),
+        );
         pods.filter(|pod| !pod.meta.is_deleting).find_map(|pod| {
             let (name, fault) = (&pod.meta.name, pod.fault.as_ref()?);
             match fault.kind {
@@ -173,7 +190,7 @@ impl Sight {
                 first.filter(|it| it.gate == Gate::PodNotBroken.name()).and_then(|it| it.object.strip_prefix("pod/"));
             let is_node = |name: &&str| !name.starts_with(&names::coordinator_service(self.cluster.name()));
             let is_history = pod.filter(is_node).is_some_and(|name| {
-                let pod = self.pods.iter().find(|pod| pod.meta.name == name);
+                let pod = self.pods.iter().chain(self.other_pods()).find(|pod| pod.meta.name == name);
                 pod.is_none_or(|pod| pod.fault.is_none() || self.is_about_to_go(pod))
             });
             if !is_history {
@@ -184,7 +201,7 @@ impl Sight {
             return Verdict::Failed(why);
         }
         if status.is_true(condition::READY) {
-            if self.pods.iter().any(|pod| pod.has_replace_consent()) {
+            if self.pods.iter().chain(&self.etcd).any(|pod| pod.has_replace_consent()) {
                 return waiting("the replacement has not begun yet");
             }
             if self.cluster.annotation(names::REINDEX).is_some_and(|request| !request.is_empty()) {
@@ -205,6 +222,7 @@ impl Sight {
             "RetentionHeld" if !first.is_some_and(|it| self.has_consent_for(&it.object)) => {
                 Verdict::Failed(message.into())
             }
+            "EtcdMoveHeld" if self.cluster.annotation(names::MOVE_ETCD).is_none() => Verdict::Failed(message.into()),
             "RolloutPaused" => Verdict::Paused(message.into()),
             _ => waiting(message),
         }

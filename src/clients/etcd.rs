@@ -1,12 +1,14 @@
 //! M3's etcd: reading and watching a cluster's topology, and the few writes that we make ourselves.
 
+mod member;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use etcd_client::{
-    Certificate, Client, Compare, CompareOp, ConnectOptions, GetOptions, GetResponse, Identity, KeyValue, TlsOptions,
-    Txn, TxnOp, TxnOpResponse, TxnResponse,
+    Certificate, Client, Compare, CompareOp, ConnectOptions, DeleteOptions, GetOptions, GetResponse, Identity,
+    KeyValue, TlsOptions, Txn, TxnOp, TxnOpResponse, TxnResponse,
 };
 use futures::future::select_ok;
 use parking_lot::Mutex;
@@ -20,7 +22,9 @@ use crate::m3::placement::Placement;
 use crate::m3::replace::BootstrapLevel;
 use crate::m3::{DecodeError, keys};
 use crate::plan::{Owner, Stored, Topology};
+use crate::render::aggregator;
 use crate::render::backup::{Backup, Versions};
+pub use member::Member;
 
 const DEADLINE: Duration = Duration::from_secs(4);
 /// They are dialled at once, and every cluster shares the threads that look names up.
@@ -292,7 +296,28 @@ impl Etcd {
         self.edit_registry(|stored| Registry::with_cold_writes(stored, switches).map(Some)).await
     }
 
+    /// Those that M3 keeps for the cluster, but for the leases of elections.
+    pub async fn all_keys(&self) -> Result<Vec<KeyValue>> {
+        let reads = keys::prefixes(&self.env).map(|prefix| TxnOp::get(prefix, Some(GetOptions::new().with_prefix())));
+        let found = self.txn(Txn::new().and_then(reads)).await?.op_responses().into_iter().flat_map(|it| match it {
+            TxnOpResponse::Get(mut found) => found.take_kvs(),
+            _ => Vec::new(),
+        });
+        Ok(found.collect())
+    }
+
+    /// A later pair with the same number would inherit the flush times.
+    pub async fn delete_aggregator_keys(&self) -> Result<()> {
+        let flush_times = TxnOp::delete(keys::flush_times(&self.env), Some(DeleteOptions::new().with_prefix()));
+        let deletions =
+            aggregator::keys(&self.env).map(|key| TxnOp::delete(key, None)).into_iter().chain([flush_times]);
+        self.txn(Txn::new().and_then(Vec::from_iter(deletions))).await.map(drop)
+    }
+
     pub async fn delete_keys(&self) -> Result<()> {
+        if self.setting_keys.contains(&keys::aggregator_placement(&self.env)) {
+            self.delete_aggregator_keys().await?;
+        }
         let keys: BTreeSet<_> = keys::all(&self.env).into_iter().chain(self.setting_keys.to_vec()).collect();
         let deletions: Vec<_> = keys.into_iter().map(|key| TxnOp::delete(key, None)).collect();
         self.txn(Txn::new().and_then(deletions)).await.map(drop)

@@ -43,7 +43,6 @@ pub enum Resource {
     Job,
     Lease,
     Node,
-    Secret,
     StorageClass,
     Volume,
 }
@@ -83,7 +82,7 @@ impl Resource {
             Self::Volume => ApiResource::erase::<PersistentVolume>(&()),
             Self::Event => ApiResource::erase::<Event>(&()),
             Self::Job => ApiResource::erase::<Job>(&()),
-            Self::Secret => ApiResource::erase::<Secret>(&()),
+            Self::Planned(Kind::Secret) => ApiResource::erase::<Secret>(&()),
             Self::Lease => ApiResource::erase::<Lease>(&()),
             Self::Node => ApiResource::erase::<Node>(&()),
         }
@@ -262,7 +261,25 @@ impl Scope<'_> {
         .await
     }
 
-    /// Likewise, leaving what it owns.
+    /// A disruption budget that allows none just now is no failure.
+    pub async fn evict(&self, target: &Target) -> Result<()> {
+        let eviction = json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": target.name},
+            "deleteOptions": {"preconditions": {"uid": target.uid}},
+        });
+        let params = Self::post_params();
+        let request = async {
+            match self.api.create_subresource::<_, Value>("eviction", &target.name, &params, &eviction).await {
+                Err(kube::Error::Api(status)) if status.code == 429 => Ok(Err(Error::Stale(status.message))),
+                outcome => outcome.map(|_| Ok(())),
+            }
+        };
+        self.call(request).await?
+    }
+
+    /// Deletes it, and leaves what it owns.
     pub async fn orphan(&self, target: &Target) -> Result<Option<DynamicObject>> {
         self.delete_as(target, DeleteParams::orphan()).await
     }

@@ -1,6 +1,8 @@
 //! Talking to Kubernetes, etcd and M3. Every call has a deadline, so that nothing can hang a cluster's worker.
 
 pub(crate) mod admin;
+#[cfg(feature = "operator")]
+pub(crate) mod aggregator;
 pub(crate) mod calls;
 pub(crate) mod credentials;
 pub(crate) mod destination;

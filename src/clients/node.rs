@@ -1,7 +1,9 @@
 //! Questions to one database node or one coordinator.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Method;
 use serde_json::json;
 
@@ -11,6 +13,7 @@ use crate::plan::{Coordinators, Health};
 const DEADLINE: Duration = Duration::from_secs(2);
 const QUERY_DEADLINE: Duration = Duration::from_secs(4);
 const LONGEST_REPLY: usize = 64 << 10;
+const LONGEST_METRICS: usize = 16 << 20;
 const PROBE_SERIES: &str = "m3db_operator_probe";
 
 pub(super) fn get(path: &str) -> Request<'_> {
@@ -27,6 +30,31 @@ pub async fn knows_namespace(http: &Http, node: &Address, namespace: &str, now: 
     let body = json!({"nameSpace": namespace, "id": PROBE_SERIES, "rangeStart": now, "rangeEnd": now + 1});
     let request = Request { method: Method::POST, body: Some(body), ..get("/fetch") };
     http.send(node, request).await.is_ok_and(|reply| !reply.body.contains("unknown namespace"))
+}
+
+/// Whether it believes that it owns all these shards; `None` if it cannot tell. It does not ask etcd.
+pub async fn has_shards(http: &Http, node: &Address, namespace: &str, shards: &[u32]) -> Option<bool> {
+    for shard in shards {
+        // Without this token, M3 would walk every series of the shard.
+        let namespace = BASE64_STANDARD.encode(namespace);
+        let body = json!({"nameSpace": namespace, "shard": shard, "rangeStart": 0, "rangeEnd": 1, "limit": 1, "pageToken": "EgA="});
+        let request = Request { method: Method::POST, body: Some(body), ..get("/fetchblocksmetadatarawv2") };
+        let reply = http.send(node, request).await.ok()?;
+        if reply.status != 200 {
+            return reply.body.contains("not responsible for shard").then_some(false);
+        }
+    }
+    Some(true)
+}
+
+/// As its metrics name them.
+pub async fn namespaces(http: &Http, metrics: &Address) -> Option<BTreeSet<String>> {
+    let request = Request { deadline: QUERY_DEADLINE, longest_reply: LONGEST_METRICS, ..get("/metrics") };
+    let reply = http.send(metrics, request).await.ok()?;
+    let gauges = reply.body.lines().filter(|line| line.starts_with("database_status_active_series{"));
+    let names: BTreeSet<_> =
+        gauges.filter_map(|line| Some(line.split_once("namespace=\"")?.1.split_once('"')?.0.into())).collect();
+    Some(names).filter(|names| !names.is_empty())
 }
 
 /// A read that every replica must answer. It finds nothing, and shows that the coordinator reaches them all.

@@ -14,7 +14,7 @@ use super::kubernetes::Resource;
 use super::{Clients, destination};
 use crate::api::analysis::{self, Judgement};
 use crate::api::{Analysis, Header, JobTemplate, M3DBCluster, PrometheusQuery, SecretKey, WebRequest, endpoint, names};
-use crate::plan::Forbidden;
+use crate::plan::{Forbidden, Kind};
 use crate::render::job;
 
 const LONGEST_REPLY: usize = 1 << 20;
@@ -102,7 +102,7 @@ impl Provider<'_> {
     }
 
     async fn secret(&self, SecretKey { name, key }: &SecretKey) -> Measured<String> {
-        let scope = self.clients.kubernetes.scope(Resource::Secret, Some(self.cluster.namespace()));
+        let scope = self.clients.kubernetes.scope(Kind::Secret, Some(self.cluster.namespace()));
         let secret = scope
             .get(name)
             .await

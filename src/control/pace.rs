@@ -74,6 +74,7 @@ fn awaits_an_answer(snapshot: &Snapshot) -> bool {
     matches!(probes.coordinators, Coordinators::Lagging(_) | Coordinators::Down(_))
         || !probes.unknown_namespaces.is_empty()
         || snapshot.objects.pods.iter().any(is_awaited)
+        || snapshot.objects.etcd.pods.iter().any(|pod| pod.is_running && pod.gate_opened_for.is_none())
 }
 
 fn is_notable(before: &Status, after: &Status) -> bool {

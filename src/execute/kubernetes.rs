@@ -52,7 +52,7 @@ impl Executor<'_> {
         self.keep(Kind::Pod, self.scope(Kind::Pod).merge_status_lists(target, patch).await)
     }
 
-    fn keep(&self, kind: Kind, written: Result<DynamicObject>) -> Result<()> {
+    pub(super) fn keep(&self, kind: Kind, written: Result<DynamicObject>) -> Result<()> {
         written.map(|object| self.cache.learn(kind, &object))
     }
 
@@ -78,7 +78,7 @@ impl Executor<'_> {
         // A user's own coordinators may well have the name and the cluster's label.
         let is_tier =
             matches!(kind, Kind::Deployment | Kind::Budget) && name == names::coordinator_service(cluster.name());
-        let mut labels = vec![(names::CLUSTER, cluster.name())];
+        let mut labels = vec![(names::CLUSTER, wanted["labels"][names::CLUSTER].as_str().unwrap_or(cluster.name()))];
         labels.extend(is_tier.then_some((names::COMPONENT, names::COMPONENT_COORDINATOR)));
         if labels.iter().all(|(key, value)| found.labels().get(*key).is_some_and(|it| it == value)) {
             self.cache.learn(kind, &found);

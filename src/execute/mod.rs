@@ -1,7 +1,9 @@
 //! From a plan to writes. Nothing here makes a choice.
 
+mod certificates;
 pub(crate) mod events;
 mod kubernetes;
+mod tiers;
 mod writes;
 
 use std::time::Duration;
@@ -9,6 +11,7 @@ use std::time::Duration;
 use futures::StreamExt;
 
 use crate::api::Status;
+use crate::clients::etcd::Etcd;
 use crate::clients::{Clients, Error, Result};
 use crate::observe::{Cache, Observation, parse};
 use crate::plan::{Action, Backend, Kind, TURN_USABLE_SECONDS, Target};
@@ -47,6 +50,10 @@ impl Executor<'_> {
             true => tokio::time::timeout_at(expiry, self.write(action)).await.unwrap_or_else(|_| too_old()),
             false => too_old(),
         }
+    }
+
+    fn etcd(&self) -> Result<&Etcd> {
+        self.seen.etcd.as_ref().ok_or_else(|| Error::Failed("the operator cannot reach etcd".into()))
     }
 
     pub async fn write_status(&self, status: &Status) -> Result<()> {

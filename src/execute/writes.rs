@@ -6,7 +6,6 @@ use serde_json::{Map, json};
 use super::Executor;
 use crate::api::names;
 use crate::clients::admin::Admin;
-use crate::clients::etcd::Etcd;
 use crate::clients::kubernetes::put;
 use crate::clients::{Error, Result};
 use crate::m3::keys;
@@ -19,6 +18,7 @@ impl Executor<'_> {
     pub(super) async fn write(&self, action: &Action) -> Result<()> {
         let (cluster, etcd) = (&*self.seen.snapshot.cluster, self.seen.etcd.as_ref());
         match action {
+            Action::Tier(action) => Box::pin(self.write_in_tier(action)).await,
             Action::AddFinalizer => self.set_finalizer(true).await,
             Action::Finalize(cleanup) => {
                 if *cleanup == Cleanup::DeleteKeys {
@@ -135,10 +135,6 @@ impl Executor<'_> {
 
     fn admin(&self) -> Result<&Admin> {
         self.seen.admin.as_ref().ok_or_else(|| Error::Failed("no coordinator is running".into()))
-    }
-
-    fn etcd(&self) -> Result<&Etcd> {
-        self.seen.etcd.as_ref().ok_or_else(|| Error::Failed("the operator cannot reach etcd".into()))
     }
 
     async fn delete_keys(&self) -> Result<()> {

@@ -32,6 +32,33 @@ pub fn topic(env: &str, name: &str) -> String {
     format!("/topic/{env}/{name}")
 }
 
+pub fn aggregator_placement(env: &str) -> String {
+    format!("/placement/{env}/m3aggregator")
+}
+
+pub fn coordinator_placement(env: &str) -> String {
+    format!("_sd.placement/{env}/m3coordinator")
+}
+
+/// The prefix of what each pair's leader has flushed.
+pub fn flush_times(env: &str) -> String {
+    setting(env, "shardset/")
+}
+
+/// Coordinators read a rule set only if this lists it.
+pub fn rule_namespaces(env: &str) -> String {
+    setting(env, "/namespaces")
+}
+
+pub fn rule_set(env: &str) -> String {
+    setting(env, "/ruleset/default")
+}
+
+/// Between them, they cover every key that M3 keeps for the cluster. The last slash keeps other clusters out.
+pub fn prefixes(env: &str) -> [String; 5] {
+    ["_kv", "_sd.placement", "_sd.metadata", "/topic", "/placement"].map(|root| format!("{root}/{env}/"))
+}
+
 /// Everything but topics that the next cluster of the same name would otherwise inherit.
 pub fn all(env: &str) -> Vec<String> {
     let settings = ["/namespaces", READ_LEVEL, WRITE_LEVEL, NEW_SERIES_LIMIT, ENCODERS_LIMIT, QUERY_LIMITS];

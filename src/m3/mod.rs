@@ -1,10 +1,12 @@
 //! M3's own model, and its forms in etcd (protobuf) and in the admin API (JSON).
 
 mod host_id;
-pub(crate) mod keys;
+pub mod keys;
+pub mod mirrored;
 pub mod namespace;
 pub mod placement;
 pub mod replace;
+pub mod rules;
 pub mod runtime;
 mod shard_set;
 pub mod topic;

@@ -10,7 +10,9 @@ use tokio::sync::mpsc;
 use super::parse::{self, ClusterView};
 use super::zones::Zones;
 use crate::api::{Tier, names};
-use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, PodView, PolicyView, ServiceView, SetView};
+use crate::plan::view::{
+    BudgetView, ClaimView, ConfigView, DeploymentView, Meta, PodView, PolicyView, ServiceView, SetView,
+};
 use crate::plan::{Kind, Objects};
 
 const LONGEST_LABEL_VALUE: usize = 63;
@@ -32,6 +34,7 @@ pub(super) enum View {
     Budget(Arc<BudgetView>),
     Deployment(Arc<DeploymentView>),
     NetworkPolicy(Arc<PolicyView>),
+    Secret(Arc<Meta>),
 }
 
 impl View {
@@ -45,6 +48,7 @@ impl View {
             Kind::Config => Self::Config(parse::config(object).into()),
             Kind::Deployment => Self::Deployment(parse::deployment(object).into()),
             Kind::NetworkPolicy => Self::NetworkPolicy(parse::network_policy(object).into()),
+            Kind::Secret => Self::Secret(parse::issued_secret(object).into()),
             Kind::Budget => Self::Budget(parse::budget(object).into()),
         }
     }
@@ -52,15 +56,26 @@ impl View {
     pub(super) fn add_to(self, objects: &mut Objects) {
         match self {
             Self::Cluster(_) => {}
-            Self::Set(view) if view.meta.tier() == Some(Tier::Nodes) => objects.sets.push(view),
-            Self::Claim(view) if view.meta.tier() == Some(Tier::Nodes) => objects.claims.push(view),
-            Self::Set(_) | Self::Claim(_) => {}
-            Self::Deployment(view) => objects.deployments.push(view),
+            Self::Set(view) => match view.meta.tier() {
+                Some(Tier::Nodes) => objects.sets.push(view),
+                Some(Tier::Etcd) => objects.etcd.sets.push(view),
+                Some(Tier::Aggregators) => objects.aggregators.sets.push(view),
+                Some(Tier::Coordinators) | None => {}
+            },
+            Self::Claim(view) => match view.meta.tier() {
+                Some(Tier::Nodes) => objects.claims.push(view),
+                Some(Tier::Etcd) => objects.etcd.claims.push(view),
+                Some(Tier::Coordinators | Tier::Aggregators) | None => {}
+            },
             Self::Pod(view) => match view.meta.tier() {
                 Some(Tier::Nodes) => objects.pods.push(view),
                 Some(Tier::Coordinators) => objects.coordinators.push(view),
+                Some(Tier::Etcd) => objects.etcd.pods.push(view),
+                Some(Tier::Aggregators) => objects.aggregators.pods.push(view),
                 None => {}
             },
+            Self::Deployment(view) => objects.deployments.push(view),
+            Self::Secret(view) => objects.secrets.push(view),
             Self::NetworkPolicy(view) => objects.network_policies.push(view),
             Self::Service(view) => objects.services.push(view),
             Self::Config(view) => objects.configs.push(view),
@@ -99,7 +114,7 @@ fn key(kind: Kind, object: &DynamicObject) -> Key {
     (
         kind,
         meta.namespace.clone().unwrap_or_default(),
-        cluster.cloned().unwrap_or_default(),
+        cluster.map_or("", |it| if kind == Kind::Cluster { it } else { Tier::cluster_of(it) }).into(),
         meta.name.clone().unwrap_or_default(),
     )
 }

@@ -10,6 +10,8 @@ use kube::runtime::watcher::{self, Event};
 use super::pauses;
 use crate::clients::watched::Watched;
 
+const WHILE_WITHHELD: Duration = Duration::from_secs(120);
+
 /// Calls `handle` for ever. It hears of each failure too.
 pub(super) async fn follow(
     api: Api<Watched>,
@@ -17,6 +19,7 @@ pub(super) async fn follow(
     mut handle: impl FnMut(Result<Event<Watched>, &watcher::Error>),
 ) {
     let resource = api.resource_url().to_owned();
+    let is_optional = resource.ends_with("/secrets") && config.label_selector.is_some();
     let mut waits = pauses(Duration::from_millis(200));
     let mut events = Box::pin(watcher::watcher(api, config.page_size(100)));
     while let Some(event) = events.next().await {
@@ -26,6 +29,13 @@ pub(super) async fn follow(
             Ok(event) => {
                 waits.reset();
                 handle(Ok(event));
+            }
+            // The chart may withhold Secrets on purpose, and a cluster that needs one says so itself.
+            Err(ref error @ watcher::Error::InitialListFailed(kube::Error::Api(ref status)))
+                if status.code == 403 && is_optional =>
+            {
+                handle(Err(error));
+                tokio::time::sleep(WHILE_WITHHELD).await;
             }
             Err(error) => {
                 tracing::warn!(resource, %error, "a watch failed, and starts again");

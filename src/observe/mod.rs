@@ -6,6 +6,8 @@ mod cache;
 mod classes;
 mod follow;
 mod go_operator;
+#[cfg(feature = "operator")]
+mod live;
 mod named;
 #[cfg(feature = "operator")]
 mod observer;
@@ -14,6 +16,8 @@ pub mod parse;
 mod probes;
 mod stranded;
 mod task;
+#[cfg(feature = "operator")]
+mod tiers;
 #[cfg(feature = "operator")]
 mod topology;
 mod trouble;

@@ -4,27 +4,25 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::api::ResourceExt;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::analyst::Analyst;
-use super::cache::View;
 use super::named::Named;
 use super::parse::{self, ClusterView};
 use super::probes::{Prober, external_coordinator, pod_address};
+use super::tiers::TierProber;
 use super::topology::TopologyWatch;
 use super::trouble::Trouble;
 use super::{Cache, ClusterKey};
 use crate::api::{Invalid, M3DBCluster, names, uses_of_account};
 use crate::clients::admin::Admin;
-use crate::clients::etcd::{Access, Etcd};
+use crate::clients::etcd::{Access, Etcd, Member};
 use crate::clients::http::Address;
-use crate::clients::kubernetes::Resource;
 use crate::clients::{Clients, Error, Result};
 use crate::plan::view::PodView;
-use crate::plan::{Kind, Measure, Objects, Snapshot, Topology};
+use crate::plan::{Kind, Measure, Objects, Snapshot, Topology, before_the_move, etcd_record};
 use crate::render::config_map::ConfigData;
 use crate::render::{self, Desired};
 
@@ -33,9 +31,14 @@ pub struct Observation {
     pub snapshot: Snapshot,
     pub began: Instant,
     pub etcd: Option<Etcd>,
+    /// Those of a managed etcd, by their pods' names.
+    pub members: BTreeMap<String, Member>,
     pub admin: Option<Admin>,
     pub stored_status: Option<Arc<Value>>,
 }
+
+/// `None` where there is no name.
+type Secret = Option<parse::Secret>;
 
 /// What a rendering came from, and the rendering.
 type Rendered = ((String, Option<i64>, Option<ConfigData>), Arc<std::result::Result<Desired, Vec<Invalid>>>);
@@ -47,10 +50,13 @@ pub struct Observer {
     operator: Arc<str>,
     wake: Arc<Notify>,
     own_config: Named<ConfigData>,
-    secret: Named<parse::Secret>,
+    /// For an etcd of the user's own, and for a managed one.
+    own_secret: Named<parse::Secret>,
+    issued_secret: Named<parse::Secret>,
     rendered: Option<Rendered>,
     topology: Option<TopologyWatch>,
     prober: Prober,
+    tiers: TierProber,
     trouble: Trouble,
     analyst: Analyst,
     /// Moves on when a coordinator fails us, so that the next call goes to another.
@@ -59,7 +65,7 @@ pub struct Observer {
 
 impl Observer {
     pub fn new(clients: Clients, cache: Arc<Cache>, key: ClusterKey, operator: Arc<str>, wake: Arc<Notify>) -> Self {
-        let (prober, trouble, analyst) = Default::default();
+        let (prober, tiers, trouble, analyst) = Default::default();
         Self {
             clients,
             cache,
@@ -67,10 +73,12 @@ impl Observer {
             operator,
             wake,
             own_config: Named::new(parse::config_data),
-            secret: Named::new(parse::secret),
+            own_secret: Named::new(parse::secret),
+            issued_secret: Named::new(parse::secret),
             rendered: None,
             topology: None,
             prober,
+            tiers,
             trouble,
             analyst,
             coordinator: 0,
@@ -81,7 +89,7 @@ impl Observer {
     pub async fn observe(&mut self, is_live: bool) -> Result<Option<Observation>> {
         let (began, now) = (Instant::now(), Timestamp::now().as_second());
         let (view, objects) = match is_live {
-            true => self.read_live().await?,
+            true => super::live::read(&self.clients.kubernetes, &self.cache, &self.key).await?,
             false => (self.cache.cluster(&self.key), self.cache.objects(&self.key)),
         };
         let Some(view) = view else { return Ok(None) };
@@ -91,8 +99,16 @@ impl Observer {
         let ClusterView { cluster, stored_status, .. } = view;
 
         let valid = desired.as_ref().as_ref().ok();
-        let secret = self.credentials(&cluster, is_live).await?;
-        let (etcd, topology) = self.topology(&cluster, valid, secret.as_ref(), &objects, is_live).await;
+        let former = valid.and_then(|desired| before_the_move(&cluster, desired, &objects));
+        let (current, wanted) = former.as_ref().map_or((&*cluster, valid), |(cluster, it)| (cluster, Some(it)));
+        let (own, issued) = self.credentials(current, &objects, is_live).await?;
+        let http = self.clients.http.clone();
+        let mut tiers =
+            self.tiers.probe(&http, &cluster, &objects, issued.as_ref().and_then(|it| it.as_deref().ok())).await;
+        let secret = if current.spec.manages_etcd() { issued } else { own };
+        let access = self.access(current, wanted, secret.as_ref(), &objects, !tiers.etcd_members.is_empty());
+        let (etcd, topology) = self.topology(&cluster, access, &objects, is_live).await;
+        tiers.holdings = self.tiers.holdings(&http, &cluster, &objects, topology.as_ref().ok()).await;
         let probes =
             self.prober.probe(&self.clients.http, &cluster, &objects, topology.as_ref().ok(), is_live, now).await;
         let classes = super::classes(&self.clients.kubernetes, valid, &objects).await;
@@ -118,9 +134,11 @@ impl Observer {
             objects,
             topology,
             probes,
+            tiers,
+            imagines_tiers: false,
             refusals: BTreeMap::new(),
         };
-        Ok(Some(Observation { snapshot, began, etcd, admin, stored_status }))
+        Ok(Some(Observation { snapshot, began, etcd, members: self.tiers.members(), admin, stored_status }))
     }
 
     /// Starts the measurement that a plan asks for, and drops any other. A later snapshot has its result.
@@ -136,59 +154,15 @@ impl Observer {
         }
     }
 
-    /// Whether every node that last answered still does. It costs Kubernetes nothing.
+    /// Whether every node that last answered still does, and the other tiers say the same. It costs Kubernetes nothing.
     pub async fn nodes_still_answer(&mut self) -> bool {
-        self.prober.look(&self.clients.http).await
+        self.prober.look(&self.clients.http).await && self.tiers.look(&self.clients.http).await
     }
 
     /// Asks etcd itself.
     pub async fn lacks_placement(&self) -> bool {
         let Some(watch) = &self.topology else { return false };
         watch.live().await.is_ok_and(|(_, topology)| topology.placement.is_none())
-    }
-
-    /// Causes before their effects: an admitted eviction before the pods, a pod before its claim, and an update
-    /// annotation before the spec that it approves.
-    async fn read_live(&self) -> Result<(Option<ClusterView>, Objects)> {
-        let ClusterKey { namespace, name } = &self.key;
-        let scope = |kind: Kind| self.clients.kubernetes.scope(kind, Some(namespace));
-        let list = async |kind: Kind, selector: &str| scope(kind).list_labelled(selector).await;
-        let get = async |kind: Kind, name: &str| scope(kind).get(name).await;
-        let ours = format!("{}={name}", names::CLUSTER);
-        // A set uses any claim of the right name, such as one without labels that a user made beforehand.
-        let ours_or_unlabelled = match self.cache.neighbours(&self.key).join(",") {
-            others if others.is_empty() => others,
-            others => format!("{} notin ({others})", names::CLUSTER),
-        };
-        let budget_name = names::node_service(name);
-
-        let (budget, sets) = futures::try_join!(get(Kind::Budget, &budget_name), list(Kind::Set, &ours))?;
-        let pods = list(Kind::Pod, &ours).await?;
-        let (claims, cluster) = futures::try_join!(list(Kind::Claim, &ours_or_unlabelled), get(Kind::Cluster, name))?;
-        let (claims, mut others): (Vec<_>, _) =
-            claims.into_iter().partition(|claim| claim.labels().get(names::CLUSTER) == Some(name));
-
-        let mut objects = self.cache.objects(&self.key);
-        objects.budgets.retain(|known| known.meta.name != budget_name);
-        (objects.sets, objects.pods, objects.coordinators, objects.claims) = Default::default();
-        for (kind, found) in
-            [(Kind::Budget, Vec::from_iter(budget)), (Kind::Set, sets), (Kind::Pod, pods), (Kind::Claim, claims)]
-        {
-            for object in found {
-                self.cache.learn(kind, &object);
-                View::of(kind, &object).add_to(&mut objects);
-            }
-        }
-        let prefix = names::claim(&format!("{name}-rep"));
-        others.retain(|claim| claim.name_any().starts_with(&prefix) && !claim.labels().contains_key(names::CLUSTER));
-        objects.claims.extend(others.iter().map(|claim| Arc::new(parse::claim(claim))));
-        // A missing set must not be taken for a deleted one while the cache lacks its saved form.
-        let expected = cluster.as_ref().and_then(|it| it.data["spec"]["replicationFactor"].as_u64()).unwrap_or(0);
-        if !objects.pods.is_empty() && (objects.sets.len() as u64) < expected {
-            objects.configs = list(Kind::Config, &ours).await?.iter().map(|it| parse::config(it).into()).collect();
-        }
-        let cluster = cluster.inspect(|cluster| self.cache.learn(Kind::Cluster, cluster));
-        Ok((cluster.as_ref().map(parse::cluster), objects))
     }
 
     /// We may not read namespaces, but one that is being deleted says so when asked to take an object.
@@ -198,14 +172,25 @@ impl Observer {
         matches!(outcome, Err(Error::Refused(why)) if why.contains("being terminated"))
     }
 
-    async fn credentials(&mut self, cluster: &M3DBCluster, is_live: bool) -> Result<Option<parse::Secret>> {
-        let (scope, name) =
-            (self.clients.kubernetes.scope(Resource::Secret, Some(&self.key.namespace)), cluster.spec.etcd_secret());
-        Ok(match self.secret.read(scope, name, is_live, &self.wake).await {
-            Ok(found) => name.map(|_| found.unwrap_or_else(|| Err("which does not exist".into()))),
-            Err(Error::Refused(why)) => Some(Err(format!("which the operator may not read: {why}"))),
-            Err(error) => return Err(error),
-        })
+    /// The Secret that the spec names, and the one that we issue.
+    async fn credentials(
+        &mut self,
+        cluster: &M3DBCluster,
+        objects: &Objects,
+        is_live: bool,
+    ) -> Result<(Secret, Secret)> {
+        let has_members = cluster.spec.manages_etcd() || !objects.etcd.sets.is_empty();
+        let issued = has_members.then(|| names::etcd_client_secret(cluster.name()));
+        let read = async |named: &mut Named<parse::Secret>, name: Option<&str>| {
+            let scope = self.clients.kubernetes.scope(Kind::Secret, Some(&self.key.namespace));
+            match named.read(scope, name, is_live, &self.wake).await {
+                Ok(found) => Ok(name.map(|_| found.unwrap_or_else(|| Err("which does not exist".into())))),
+                Err(Error::Refused(why)) => Ok(Some(Err(format!("which the operator may not read: {why}")))),
+                Err(error) => Err(error),
+            }
+        };
+        let own = read(&mut self.own_secret, cluster.spec.own_etcd_secret()).await?;
+        Ok((own, read(&mut self.issued_secret, issued.as_deref()).await?))
     }
 
     fn account(&self) -> Option<&str> {
@@ -234,27 +219,49 @@ impl Observer {
     }
 
     /// With an invalid spec or without the Secret, the last way that worked stays in use.
-    async fn topology(
-        &mut self,
+    fn access(
+        &self,
         cluster: &M3DBCluster,
         desired: Option<&Desired>,
         secret: Option<&parse::Secret>,
         objects: &Objects,
+        has_quorum: bool,
+    ) -> Access {
+        let last = self.topology.as_ref().map(|watch| &watch.access);
+        if let Some(last) =
+            last.filter(|it| !it.endpoints.is_empty() && (desired.is_none() || secret.is_some_and(|it| it.is_err())))
+        {
+            return last.clone();
+        }
+        let endpoints = match cluster.spec.manages_etcd() {
+            // Attempts before its first quorum would only make the pauses between them grow.
+            true if !has_quorum && last.is_none_or(|it| it.endpoints.is_empty()) => Vec::new(),
+            true if etcd_record(objects).is_some_and(|it| it.is_in_use) => render::etcd::endpoints(cluster),
+            true => Vec::new(),
+            false => desired.map_or(&cluster.spec.etcd_endpoints, |desired| &desired.config.etcd_endpoints).clone(),
+        };
+        let credentials = secret.and_then(|secret| secret.clone().ok());
+        Access { endpoints, credentials, setting_keys: render::watched_keys(cluster, desired) }
+    }
+
+    async fn topology(
+        &mut self,
+        cluster: &M3DBCluster,
+        access: Access,
+        objects: &Objects,
         is_live: bool,
     ) -> (Option<Etcd>, std::result::Result<Topology, String>) {
-        let access = Access {
-            endpoints: desired.map_or(&cluster.spec.etcd_endpoints, |desired| &desired.config.etcd_endpoints).clone(),
-            credentials: secret.and_then(|secret| secret.clone().ok()),
-            setting_keys: desired.and_then(|it| Some(it.settings.as_ref().ok()?.keys.clone())).unwrap_or_default(),
-        };
-        let is_known = desired.is_some() && secret.is_none_or(|secret| secret.is_ok());
-        let watch = self.topology.take().filter(|watch| !is_known || access == watch.access);
+        let watch = self.topology.take().filter(|watch| access == watch.access);
         let start = || TopologyWatch::start(self.clients.etcd.clone(), &self.key, access, self.wake.clone());
         let watch = self.topology.insert(watch.unwrap_or_else(start));
         let why = match if is_live { watch.live().await } else { watch.latest().await } {
             Ok((etcd, topology)) => return (Some(etcd), Ok(topology)),
             Err(error) => error.to_string(),
         };
+        // A coordinator needs the same members, and may still know those of an etcd that is lost.
+        if cluster.spec.manages_etcd() && etcd_record(objects).is_some_and(|it| it.is_in_use) {
+            return (None, Err(why));
+        }
         let read = match self.admin(cluster, objects.pods.iter()) {
             Some(admin) => admin.read().await,
             None => Err(Error::Failed("no pod runs".into())),

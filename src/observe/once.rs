@@ -8,7 +8,7 @@ use super::cache::View;
 use super::parse::{self, ClusterView};
 use super::probes::{coordinator_service, external_coordinator, pod_address};
 use super::trouble::Trouble;
-use crate::api::{M3DBCluster, condition, names};
+use crate::api::{M3DBCluster, Tier, condition, names};
 use crate::clients::admin::Admin;
 use crate::clients::http::Http;
 use crate::clients::kubernetes::Kubernetes;
@@ -51,8 +51,8 @@ pub async fn snapshot(
     let list = async |kind: Kind, selector: &str| {
         kubernetes.scope(kind, Some(cluster.namespace())).list(&ListParams::default().labels(selector)).await
     };
-    let (mut objects, ours) = (Objects::default(), format!("{}={}", names::CLUSTER, cluster.name()));
-    for kind in Kind::CHILDREN {
+    let (mut objects, ours) = (Objects::default(), Tier::selector(cluster.name()));
+    for kind in Kind::CHILDREN.into_iter().filter(|kind| *kind != Kind::Secret) {
         let found = match list(kind, if kind == Kind::Budget { "" } else { &ours }).await {
             Err(Error::Refused(_)) if kind == Kind::NetworkPolicy && cluster.spec.network_policy.is_none() => continue,
             found => found?,
@@ -85,7 +85,7 @@ pub async fn snapshot(
     let beside = objects.network_policies.iter().find_map(|it| network_policy::operator_namespace(&it.spec));
     Ok(Snapshot {
         operator_namespace: beside.unwrap_or(network_policy::USUAL_OPERATOR_NAMESPACE).into(),
-        certificate: noted.filter(|_| cluster.spec.etcd_secret().is_some()).map(|digest| Ok(digest.into())),
+        certificate: noted.filter(|_| cluster.etcd_secret().is_some()).map(|digest| Ok(digest.into())),
         classes: super::classes(kubernetes, desired.as_ref().ok(), &objects).await,
         objects,
         topology,

@@ -16,12 +16,15 @@ pub(super) use fields::{condition, items, seconds, version};
 pub use pod::pod;
 pub use status::status_patch;
 
-use crate::api::{Invalid, M3DBCluster, Spec, names, quantity};
+use crate::api::{Invalid, M3DBCluster, Spec, Tier, names, quantity};
 use crate::clients::credentials::Credentials;
-use crate::plan::view::{BudgetView, ClaimView, ConfigView, DeploymentView, Held, PolicyView, ServiceView, SetView};
+use crate::plan::view::{
+    BudgetView, ClaimView, ConfigView, DeploymentView, Held, Meta, PolicyView, ServiceView, SetView,
+};
 use crate::render::backup::Backup;
 use crate::render::budget::Budget;
 use crate::render::config_map::ConfigData;
+use crate::render::etcd_record::Record;
 use crate::render::group::{FixedSettings, node_affinity};
 use crate::render::metadata::Marks;
 use crate::render::saved_set::SavedSet;
@@ -123,6 +126,7 @@ pub fn deployment(object: &DynamicObject) -> DeploymentView {
         config: mounted_config(&spec["template"]["spec"]),
         is_rolled_out: status["observedGeneration"].as_i64() == object.metadata.generation
             && counts == [&spec["replicas"]; 3],
+        uses_aggregators: spec["template"]["metadata"]["annotations"][names::USES_AGGREGATORS].is_string(),
     }
 }
 
@@ -137,6 +141,11 @@ pub fn secret(object: &DynamicObject) -> Secret {
     };
     let digest = digest(json!([data["ca.crt"], data["tls.crt"]]));
     Ok(Credentials { authority: pem("ca.crt")?, certificate: pem("tls.crt")?, key: pem("tls.key")?, digest }.into())
+}
+
+/// Without its content, which no cache is to hold.
+pub fn issued_secret(object: &DynamicObject) -> Meta {
+    meta(object, our_key)
 }
 
 pub fn service(object: &DynamicObject) -> ServiceView {
@@ -163,6 +172,9 @@ pub fn config(object: &DynamicObject) -> ConfigView {
         meta.name.rsplit_once('-').is_some_and(|(_, revision)| meta.name == names::revision(cluster, revision));
     let held = match &meta.name {
         name if *name == names::backup(cluster) => Some(Held::Backup(Backup::from_stored(&content))),
+        name if cluster != Tier::cluster_of(cluster) && *name == names::etcd_record(Tier::cluster_of(cluster)) => {
+            Some(Held::Etcd(Record::from_stored(&content)))
+        }
         name if name.starts_with(names::SAVED_PREFIX) => Some(Held::Set(SavedSet::from_stored(&content))),
         _ => None,
     };
@@ -176,6 +188,7 @@ pub fn budget(object: &DynamicObject) -> BudgetView {
     BudgetView {
         shape: Budget::from_spec(spec, cluster),
         selector: read(&spec["selector"]),
+        min_available: read(&spec["minAvailable"]),
         evicting: evicting.map(|(pod, _)| pod.clone()).collect(),
         meta,
     }

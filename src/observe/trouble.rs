@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use kube::api::ListParams;
 
 use super::parse;
-use crate::api::{M3DBCluster, names};
+use crate::api::{M3DBCluster, Tier, names};
 use crate::clients::kubernetes::{Kubernetes, Resource};
+use crate::plan::view::PodView;
 use crate::plan::{Machine, Objects, STANDS_STILL_SECONDS};
 
 /// Most trouble is a pod on its way up, and is over before this.
@@ -65,8 +66,8 @@ impl Trouble {
             };
             self.next_look = Some(now + pause);
             // A broken pod's own status says why.
-            let is_explained =
-                |uid: &String| objects.pods.iter().any(|pod| pod.fault.is_some() && pod.meta.uid == *uid);
+            let pods = || objects.pods.iter().chain(&objects.etcd.pods).chain(&objects.aggregators.pods);
+            let is_explained = |uid: &String| pods().any(|pod| pod.fault.is_some() && pod.meta.uid == *uid);
             if !self.suspects.iter().all(is_explained) {
                 self.read_warnings(kubernetes, cluster.namespace()).await;
             }
@@ -88,13 +89,21 @@ impl Trouble {
 }
 
 fn suspects(objects: &Objects) -> BTreeSet<String> {
-    let pods_of = |set: &str| {
-        objects.pods.iter().filter(|pod| names::split_pod(&pod.meta.name).is_some_and(|it| it.0 == set)).count()
-    };
-    let sets = objects.sets.iter().filter(|set| pods_of(&set.meta.name) < set.replicas as usize).map(|set| &set.meta);
-    let pods = objects.pods.iter().filter(|pod| !pod.is_ready || pod.meta.is_deleting).map(|pod| &pod.meta);
-    let claims = objects.claims.iter().filter(|claim| !claim.is_bound).map(|claim| &claim.meta);
-    sets.chain(pods).chain(claims).map(|meta| meta.uid.clone()).collect()
+    let [etcd, aggregators] = [&objects.etcd, &objects.aggregators].map(|it| (&it.sets, &it.pods, &it.claims));
+    let mut found = BTreeSet::new();
+    for (sets, pods, claims) in [(&objects.sets, &objects.pods, &objects.claims), etcd, aggregators] {
+        let pods_of = |set: &str| {
+            pods.iter().filter(|pod| names::split_pod(&pod.meta.name).is_some_and(|it| it.0 == set)).count()
+        };
+        let sets = sets.iter().filter(|set| pods_of(&set.meta.name) < set.replicas as usize).map(|set| &set.meta);
+        // Kubernetes knows nothing of why a readiness gate is closed.
+        let is_down =
+            |pod: &PodView| if pod.meta.tier() == Some(Tier::Nodes) { !pod.is_ready } else { !pod.is_running };
+        let pods = pods.iter().filter(|pod| is_down(pod) || pod.meta.is_deleting).map(|pod| &pod.meta);
+        let claims = claims.iter().filter(|claim| !claim.is_bound).map(|claim| &claim.meta);
+        found.extend(sets.chain(pods).chain(claims).map(|meta| meta.uid.clone()));
+    }
+    found
 }
 
 async fn machine(kubernetes: &Kubernetes, name: &str) -> Machine {

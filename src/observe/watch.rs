@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use super::follow::follow;
 use super::go_operator::Search;
 use super::{Cache, Task, spawn};
-use crate::api::names;
+use crate::api::{Tier, names};
 use crate::clients::kubernetes::Kubernetes;
 use crate::clients::watched::Watched;
 use crate::plan::Kind;
@@ -47,6 +47,7 @@ fn watch_kind(api: Api<Watched>, cache: Arc<Cache>, kind: Kind) -> (Task, onesho
     let mut listed = Some(listed);
     let config = match kind {
         Kind::Cluster | Kind::Budget => watcher::Config::default(),
+        Kind::Secret => watcher::Config::default().labels(&format!("{}={}", names::COMPONENT, Tier::Etcd.component())),
         _ => watcher::Config::default().labels(names::CLUSTER),
     };
     let task = spawn(async move {
@@ -62,7 +63,7 @@ fn watch_kind(api: Api<Watched>, cache: Arc<Cache>, kind: Kind) -> (Task, onesho
             Ok(Event::Delete(Watched(object))) => cache.saw(kind, &object, true),
             // A role of the user's own may lack what only some specs need.
             Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
-                if status.code == 403 && matches!(kind, Kind::Deployment | Kind::NetworkPolicy) =>
+                if status.code == 403 && matches!(kind, Kind::Deployment | Kind::NetworkPolicy | Kind::Secret) =>
             {
                 drop(listed.take());
             }

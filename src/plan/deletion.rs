@@ -54,7 +54,9 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
     }
     let Some(topology) = state.topology else {
         let never_ran = !state.was_initialised && state.slots().all(|slot| slot.health.is_none());
-        if never_ran || (is_namespace_ending && has_waited(state, LONGEST_WAIT_FOR_ETCD)) {
+        // A managed etcd may be going too, and its claims keep the keys for no other cluster than this.
+        let may_be_gone = is_namespace_ending || cluster.spec.manages_etcd();
+        if never_ran || (may_be_gone && has_waited(state, LONGEST_WAIT_FOR_ETCD)) {
             return out.act(Action::Finalize(Cleanup::KeepKeys));
         }
         identity::host_ids::plan(state, |_| true, out);
@@ -81,12 +83,14 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
 /// Returns whether some have yet to stop.
 fn stop_pods(state: &ClusterState, out: &mut PlanBuilder) -> bool {
     let objects = &state.snapshot.objects;
-    let sets = state.sets().map(|(_, set)| (Kind::Set, &set.meta));
+    let sets = state.sets().map(|(_, set)| set).chain(objects.aggregators.sets.iter().map(AsRef::as_ref));
+    let sets = sets.map(|set| (Kind::Set, &set.meta));
     let workloads = sets.chain(dedicated::deployment(state).map(|it| (Kind::Deployment, &it.meta)));
     let left = workloads.filter(|(_, meta)| !meta.is_deleting);
     let deletions: Vec<_> =
         left.map(|(kind, meta)| delete(kind.target(meta), "the cluster is being deleted")).collect();
-    let may_run = objects.pods.iter().chain(&objects.coordinators).any(|pod| pod.is_running || !pod.meta.is_deleting);
+    let mut pods = objects.pods.iter().chain(&objects.coordinators).chain(&objects.aggregators.pods);
+    let may_run = pods.any(|pod| pod.is_running || !pod.meta.is_deleting);
     let is_pending = !deletions.is_empty() || (may_run && !has_waited(state, LONGEST_WAIT_FOR_PODS));
     out.act_all(deletions);
     is_pending

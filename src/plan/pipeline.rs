@@ -9,8 +9,8 @@ use super::rollout::progress::rollback::Rendered;
 use super::rollout::{self, TemplateWork};
 use super::state::{ClusterState, losses};
 use super::workloads::{self, SetWork};
-use super::{deletion, gates, identity, placement, status, storage};
-use crate::api::{CoordinatorsStatus, Gate, Status, Turn};
+use super::{aggregators, deletion, etcd, gates, identity, placement, status, storage};
+use crate::api::{AggregatorsStatus, CoordinatorsStatus, EtcdStatus, Gate, Status, Turn};
 use crate::render::Desired;
 
 #[derive(Clone, Debug)]
@@ -35,8 +35,10 @@ pub struct Plan {
 struct Work {
     hold: Option<Hold>,
     sets: SetWork,
-    /// Their status, if their stage has run.
+    /// These three are parts of status, if their stages have run.
     coordinators: Option<Option<CoordinatorsStatus>>,
+    rules: Option<Option<u32>>,
+    tiers: Option<(Option<EtcdStatus>, Option<AggregatorsStatus>)>,
     templates: TemplateWork,
     namespaces: NamespaceWork,
     consent: NeedsConsent,
@@ -54,8 +56,8 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
 
 /// Plans as if one gate were always open. The simulation uses it to show that each gate is needed.
 pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
-    let as_stored = rollout::progress::rollback::as_stored(snapshot);
-    let snapshot = as_stored.as_deref().unwrap_or(snapshot);
+    let as_planned = rollout::as_planned::snapshot(snapshot);
+    let snapshot = as_planned.as_deref().unwrap_or(snapshot);
     let basis = rollout::progress::rollback::basis(snapshot);
     let state = ClusterState::new(snapshot, basis.as_deref(), gate);
     let last_valid = rollout::progress::rollback::last_valid(snapshot);
@@ -79,15 +81,20 @@ fn live_cluster(state: &ClusterState, last_valid: Option<&Rendered>, out: &mut P
     let desired = state.snapshot.desired.as_ref().as_ref();
     let mistakes = desired.err().into_iter().flatten().chain(desired.into_iter().flat_map(Desired::mistakes));
     out.block_all(mistakes.map(|invalid| gates::invalid(Gate::SpecValid, invalid)));
-    let work = match desired {
-        Ok(desired) => converge(state, desired, &notes, out).unwrap_or_default(),
-        Err(_) => repairs_only(state, last_valid, out).unwrap_or_default(),
+    let outcome = match desired {
+        Ok(desired) => converge(state, desired, &notes, out),
+        Err(_) => repairs_only(state, last_valid, out),
     };
+    // These two need nothing that the others have done, and must be mended when those can do nothing.
+    let is_accepted = !matches!(outcome, Err(Halt::InexactRules | Halt::NoValidNamespace));
+    let (etcd, aggregators) = (etcd::plan(state, is_accepted, out), aggregators::plan(state, is_accepted, out));
+    let work = outcome.unwrap_or_default();
     placement::consent::withdraw_if_exceeded(state, losses::is_asked_for(&out.collected().blockers), out);
     disruption::holds::apply(state, work.hold, work.sets.awaits_config || work.templates.awaits_config, out);
     let turn = disruption::turn::pick(state, out);
+    let writing_since = disruption::intent::plan(state, out);
     disruption::budget::plan(state, turn.as_ref(), work.sets.is_recreating, out);
-    (work, turn)
+    (Work { tiers: Some((etcd.map(|it| EtcdStatus { writing_since, ..it }), aggregators)), ..work }, turn)
 }
 
 /// Whatever is wrong with the spec, a restarted pod must get its ID back.
@@ -104,7 +111,7 @@ fn look_after_pods(state: &ClusterState, out: &mut PlanBuilder) -> Notes {
 fn converge(state: &ClusterState, desired: &Desired, notes: &Notes, out: &mut PlanBuilder) -> Result<Work, Halt> {
     let cold_writes = prepare(state, desired, notes, out)?;
     let limits = rollout::progress::advance(state, desired, out)
-        .or_held_by(gates::unusable_certificate(state).or(cold_writes))
+        .or_held_by(gates::unusable_certificate(state).or(cold_writes).or(gates::aggregators_not_up(state)))
         .or_known_bad(gates::inexact_rules(state, desired).is_some());
     let is_undoing = placement::cancel_move::plan(state, out);
     if let Err(blocked) = gates::placement_is_ours(state) {
@@ -115,13 +122,14 @@ fn converge(state: &ClusterState, desired: &Desired, notes: &Notes, out: &mut Pl
     let coordinators = Some(workloads::coordinators::plan(state, desired, out));
     let repairs = repair(state, out);
     let namespaces = database::namespaces::plan(state, desired, out);
+    let rules = Some(database::rule_set::plan(state, desired, out));
     placement::init::plan(state, out);
     placement::resize::plan(state, notes.is_recording_indexes, out);
     let (templates, updates) = rollout::templates::plan(state, desired, &limits, namespaces.retention(state), out);
     let consent = repairs | updates | rollout::restarts::plan(state, &limits, out);
     placement::consent::remove_if_spent(state, &consent, losses::is_asked_for(&out.collected().blockers), out);
     let hold = namespaces.is_changing.then_some(Hold::NamespacesChanging).or(Hold::for_other_tiers(state));
-    Ok(Work { hold, sets, coordinators, templates, namespaces, consent })
+    Ok(Work { hold, sets, coordinators, rules, tiers: None, templates, namespaces, consent })
 }
 
 fn repair(state: &ClusterState, out: &mut PlanBuilder) -> NeedsConsent {
@@ -181,6 +189,8 @@ fn prepare(
     unless_frozen(workloads::certificate::plan(state, out))?;
     placement::restore::finish(state, out.collected().actions.is_empty(), out);
     placement::restore::restore(state, notes.is_noting_erasures, out)?;
+    etcd::comes_first(state)?;
+    aggregators::come_first(state)?;
     workloads::pod_defaults::plan(state, desired, out)?;
     Ok(cold_writes)
 }
@@ -214,6 +224,9 @@ fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Tur
         .filter(|it| it.traits().needs_confirmation)
         .partition(|it| identity::host_ids::is_first_id(state, it));
     let is_grave = needs_live_read || status::trouble::is_distrust_new(state) || !others.is_empty();
+    let stored = state.snapshot.cluster.status.as_ref();
+    let unchanged = || stored.map(|it| (it.etcd.clone(), it.aggregators.clone())).unwrap_or_default();
+    let (etcd, aggregators) = work.tiers.unwrap_or_else(unchanged);
     let is_cached = !state.snapshot.is_live;
     Plan {
         needs_confirmation: is_grave && is_cached,
@@ -226,6 +239,9 @@ fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Tur
             losses: losses::to_show(state, &blockers, &work.consent),
             namespaces: work.namespaces.statuses(state),
             coordinators: work.coordinators.unwrap_or_else(|| workloads::coordinators::unchanged_status(state)),
+            etcd,
+            aggregators,
+            rules: work.rules.unwrap_or(stored.and_then(|it| it.rules)),
             turn,
             ..status::conditions::status(state, &blockers, record)
         },

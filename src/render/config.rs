@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::config_map::ConfigData;
 use super::json::compact;
-use super::{overrides, own_config};
+use super::{aggregator_config, etcd, overrides, own_config};
 use crate::api::{Invalid, M3DBCluster, Spec, duration, names, quantity};
 
 /// What `configOverrides` cannot change.
@@ -22,6 +22,11 @@ const FIXED: [&str; 11] = [
     "/coordinator/listenAddress",
 ];
 
+pub(super) const FIXED_FOR_AGGREGATORS: [&str; 2] = [
+    "/coordinator/downsample/remoteAggregator/client/m3msg/producer/writer/topicName",
+    "/coordinator/ingest/m3msg/server/listenAddress",
+];
+
 #[derive(Clone, Debug)]
 pub struct Config {
     pub content: ConfigData,
@@ -36,8 +41,9 @@ pub struct Config {
     pub data_directory: Option<String>,
 }
 
-pub(super) fn config(cluster: &M3DBCluster, own: Option<&ConfigData>) -> Result<Config, Invalid> {
+pub(super) fn config(cluster: &M3DBCluster, own: Option<&ConfigData>, takes_results: bool) -> Result<Config, Invalid> {
     let spec = &cluster.spec;
+    let listed = if spec.manages_etcd() { etcd::endpoints(cluster) } else { spec.etcd_endpoints.clone() };
     let mut with_dollars_read = None;
     let (content, endpoints) = match spec.own_config_map() {
         Some(name) => {
@@ -46,7 +52,10 @@ pub(super) fn config(cluster: &M3DBCluster, own: Option<&ConfigData>) -> Result<
             (content.clone(), own_config::check(cluster, content).map_err(refuse)?)
         }
         None => {
-            let text = overrides::config(&generated(cluster), &spec.config_overrides, "spec.configOverrides", &FIXED)?;
+            let for_aggregators = spec.aggregator.iter().flat_map(|_| FIXED_FOR_AGGREGATORS);
+            let fixed: Vec<_> = FIXED.into_iter().chain(for_aggregators).collect();
+            let generated = generated(cluster, &listed, takes_results);
+            let text = overrides::config(&generated, &spec.config_overrides, "spec.configOverrides", &fixed)?;
             let content = ConfigData::of_m3(overrides::with_dollars_kept(&text));
             with_dollars_read = Some(ConfigData::of_m3(text)).filter(|it| *it != content);
             if !spec.config_overrides.is_empty() {
@@ -59,7 +68,7 @@ pub(super) fn config(cluster: &M3DBCluster, own: Option<&ConfigData>) -> Result<
     let digest = content.digest();
     Ok(Config {
         copy: format!("{}-{digest}", names::config_map(cluster.name())),
-        etcd_endpoints: endpoints.unwrap_or_else(|| spec.etcd_endpoints.clone()),
+        etcd_endpoints: endpoints.unwrap_or(listed),
         data_directory: spec.own_config_map().and_then(|_| own_config::data_directory(cluster, &content)),
         with_dollars_read,
         content,
@@ -78,7 +87,7 @@ impl Config {
 fn etcd_tls(cluster: &M3DBCluster) -> Option<Value> {
     let path = |file: &str| format!("{}/{file}", names::CERTIFICATE_PATH);
     let files = || json!({"caCrtPath": path("ca.crt"), "crtPath": path("tls.crt"), "keyPath": path("tls.key")});
-    cluster.spec.etcd_secret().map(|_| files())
+    cluster.etcd_secret().map(|_| files())
 }
 
 /// How a client finds the cluster.
@@ -102,9 +111,9 @@ fn repair(spec: &Spec) -> Option<String> {
 }
 
 /// Values from the spec go in as JSON, which YAML reads back unchanged.
-fn generated(cluster: &M3DBCluster) -> String {
+fn generated(cluster: &M3DBCluster, endpoints: &[String], takes_results: bool) -> String {
     let spec = &cluster.spec;
-    let (env, zone, endpoints) = (json!(cluster.environment()), json!(spec.zone()), json!(spec.etcd_endpoints));
+    let (env, zone, endpoints) = (json!(cluster.environment()), json!(spec.zone()), json!(endpoints));
     let identity = names::IDENTITY_FILE;
     let tls = etcd_tls(cluster).map(|files| format!("\n            tls: {files}")).unwrap_or_default();
     let repair = repair(spec).unwrap_or_default();
@@ -112,9 +121,12 @@ fn generated(cluster: &M3DBCluster) -> String {
         true => format!("\n  carbon:\n    ingester:\n      listenAddress: \"0.0.0.0:{}\"", names::port::CARBON),
         false => String::new(),
     };
+    let sending = spec.aggregator.as_ref().map(|_| format!("\n  downsample: {}", aggregator_config::sending()));
+    let receiving = takes_results.then(|| format!("\n  ingest: {}", aggregator_config::receiving()));
+    let aggregators: String = sending.into_iter().chain(receiving).collect();
     format!(
         "\
-coordinator:{carbon}
+coordinator:{carbon}{aggregators}
   clusterManagement:
     placement:
       # A group's new nodes join in one step, so that no shard travels twice.

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::config::{Config, etcd_service};
+use super::config::{Config, FIXED_FOR_AGGREGATORS, etcd_service};
 use super::config_map::ConfigData;
 use super::json::{compact, digest};
 use super::metadata::{component_labels, labelled_marks, object_meta};
 use super::revision::DOLLARS_KEY;
-use super::{overrides, pod, service};
+use super::{aggregator_config, overrides, pod, service};
 use crate::api::{Coordinator, Invalid, M3DBCluster, RuntimeOptions, Spec, names};
 
 const SERVICE: &str = "/clusters/0/client/config/service";
@@ -38,9 +38,14 @@ pub struct Deployment {
     pub revision: String,
     pub image: String,
     pub config: String,
+    pub uses_aggregators: bool,
 }
 
-pub(super) fn coordinator(cluster: &M3DBCluster, nodes: &Config) -> Result<Option<WantedCoordinator>, Invalid> {
+pub(super) fn coordinator(
+    cluster: &M3DBCluster,
+    nodes: &Config,
+    takes_results: bool,
+) -> Result<Option<WantedCoordinator>, Invalid> {
     let spec = &cluster.spec;
     let Some(wanted) = &spec.coordinator else { return Ok(None) };
     if nodes.etcd_endpoints.is_empty() {
@@ -55,13 +60,20 @@ pub(super) fn coordinator(cluster: &M3DBCluster, nodes: &Config) -> Result<Optio
     if spec.enable_carbon_ingester {
         generated["carbon"] = json!({"ingester": {"listenAddress": format!("0.0.0.0:{}", names::port::CARBON)}});
     }
-    let fixed =
-        [&format!("{SERVICE}/env"), &format!("{SERVICE}/zone"), &format!("{SERVICE}/service"), "/listenAddress"];
+    let own = ["env", "zone", "service"].map(|key| format!("{SERVICE}/{key}"));
+    let mut fixed: Vec<_> = own.iter().map(String::as_str).chain(["/listenAddress"]).collect();
+    if spec.aggregator.is_some() {
+        generated["downsample"] = aggregator_config::sending();
+        fixed.extend(FIXED_FOR_AGGREGATORS.iter().filter_map(|path| path.strip_prefix("/coordinator")));
+    }
     let field = "spec.coordinator.configOverrides";
     let merged =
         |generated: &Value| overrides::config(&format!("{generated:#}"), &wanted.config_overrides, field, &fixed);
     let as_0_15_made_it = ConfigData::of_m3(merged(&generated)?);
     json_patch::merge(&mut generated["clusters"][0]["client"], &levels(spec)?);
+    if takes_results {
+        generated["ingest"] = aggregator_config::receiving();
+    }
     let text = merged(&generated)?;
     let config = ConfigData::of_m3(overrides::with_dollars_kept(&text));
     let with_dollars_read = Some(ConfigData::of_m3(text)).filter(|it| *it != config);
@@ -70,7 +82,7 @@ pub(super) fn coordinator(cluster: &M3DBCluster, nodes: &Config) -> Result<Optio
         "carbon": spec.enable_carbon_ingester,
         // With today's config here, upgrading the operator would restart them.
         "config": as_0_15_made_it.digest(),
-        "etcdSecret": spec.etcd_secret(),
+        "etcdSecret": spec.own_etcd_secret(),
         "image": wanted.image,
         "imagePullPolicy": spec.image_pull_policy,
         "imagePullSecrets": spec.image_pull_secrets,
@@ -143,6 +155,7 @@ impl WantedCoordinator {
         let mut marks = labelled_marks(cluster, names::COMPONENT_COORDINATOR);
         marks.annotations = spec.annotations.clone();
         marks.annotations.insert(names::REVISION.into(), self.revision(certificate));
+        marks.annotations.extend(spec.aggregator.iter().map(|_| (names::USES_AGGREGATORS.into(), "true".into())));
         let spread = |key: &str| json!({"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": {"matchLabels": selector}});
         let volumes = [
             json!({"name": names::CACHE_VOLUME, "emptyDir": {}}),
@@ -156,7 +169,7 @@ impl WantedCoordinator {
             "serviceAccountName": spec.service_account_name,
             "tolerations": spec.tolerations,
             "topologySpreadConstraints": [spread(names::ZONE_LABEL), spread(names::MACHINE_LABEL)],
-            "volumes": volumes.into_iter().chain(pod::certificate_volume(spec)).collect::<Value>(),
+            "volumes": volumes.into_iter().chain(pod::certificate_volume(cluster)).collect::<Value>(),
         }));
         let manifest = json!({
             "apiVersion": "apps/v1",
@@ -172,7 +185,14 @@ impl WantedCoordinator {
         });
         let image = spec.coordinator.iter().map(|it| it.image.as_str()).collect();
         let (revision, config) = (self.revision(certificate), self.config_name.clone());
-        Deployment { manifest, replicas: self.replicas, revision, image, config }
+        Deployment {
+            manifest,
+            replicas: self.replicas,
+            revision,
+            image,
+            config,
+            uses_aggregators: spec.aggregator.is_some(),
+        }
     }
 }
 
@@ -203,7 +223,7 @@ fn container(cluster: &M3DBCluster, wanted: &Coordinator) -> Value {
         "startupProbe": probe("/api/v1/query?query=m3db_operator_probe", 1, 1_000_000_000),
         // Trouble in the database must not empty the Service.
         "readinessProbe": probe("/health", 5, 3),
-        "volumeMounts": mounts.into_iter().chain(pod::certificate_mount(spec)).collect::<Value>(),
+        "volumeMounts": mounts.into_iter().chain(pod::certificate_mount(cluster)).collect::<Value>(),
     }))
 }
 

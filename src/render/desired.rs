@@ -1,7 +1,9 @@
 //! What a spec asks for.
 
+use super::aggregator::WantedAggregators;
 use super::config::Config;
 use super::config_map::ConfigData;
+use super::etcd::WantedEtcd;
 use super::group::WantedGroup;
 use super::metadata::Marks;
 use super::namespace::WantedNamespace;
@@ -23,6 +25,10 @@ pub struct Desired {
     pub set_marks: Marks,
     pub namespaces: Vec<WantedNamespace>,
     pub coordinator: Result<Option<coordinator::WantedCoordinator>, Vec<Invalid>>,
+    pub etcd: Result<Option<WantedEtcd>, Vec<Invalid>>,
+    pub aggregators: Result<Option<WantedAggregators>, Vec<Invalid>>,
+    /// Whether `spec.rules` can be applied.
+    pub rules: Result<(), Vec<Invalid>>,
     pub downsampling: Option<downsampling::LocalDownsampling>,
     pub settings: Result<settings::Settings, Vec<Invalid>>,
 }
@@ -32,8 +38,17 @@ impl Desired {
         self.coordinator.as_ref().ok()?.as_ref()
     }
 
-    /// Those of the coordinators, the topics and the runtime options.
+    pub fn etcd(&self) -> Option<&WantedEtcd> {
+        self.etcd.as_ref().ok()?.as_ref()
+    }
+
+    pub fn aggregators(&self) -> Option<&WantedAggregators> {
+        self.aggregators.as_ref().ok()?.as_ref()
+    }
+
+    /// Those of the parts.
     pub fn mistakes(&self) -> impl Iterator<Item = &Invalid> {
-        self.settings.as_ref().err().into_iter().chain(self.coordinator.as_ref().err()).flatten()
+        let tiers = [self.coordinator.as_ref().err(), self.etcd.as_ref().err(), self.aggregators.as_ref().err()];
+        [self.settings.as_ref().err(), self.rules.as_ref().err()].into_iter().chain(tiers).flatten().flatten()
     }
 }

@@ -7,7 +7,7 @@ use super::config::Config;
 use super::coordinator::WantedCoordinator;
 use super::json::digest;
 use super::own_config;
-use crate::api::{M3DBCluster, names};
+use crate::api::{Invalid, M3DBCluster, names};
 
 #[derive(Clone, Debug)]
 pub struct LocalDownsampling {
@@ -28,12 +28,8 @@ pub struct Rules {
     pub are_unused: bool,
 }
 
-/// `None` where aggregators do it, or coordinators whose config we do not know.
-pub(super) fn local(
-    cluster: &M3DBCluster,
-    nodes: &Config,
-    dedicated: Option<&WantedCoordinator>,
-) -> Option<LocalDownsampling> {
+/// How many coordinators take the writes, their part of the config, and the field that it comes from.
+fn writers(cluster: &M3DBCluster, nodes: &Config, dedicated: Option<&WantedCoordinator>) -> (u32, Value, &'static str) {
     let spec = &cluster.spec;
     let embedded = spec.isolation_groups.iter().map(|group| group.size()).sum();
     let (coordinators, config, path, field) = match (dedicated, spec.own_config_map()) {
@@ -43,10 +39,30 @@ pub(super) fn local(
     };
     let text =
         config.data.get(names::CONFIG_KEY).filter(|text| text.contains("downsample") || text.contains("aggregated"));
-    let config = text.and_then(|text| own_config::parse(cluster, text).ok()).unwrap_or_default();
-    let coordinator = config.pointer(path).unwrap_or(&Value::Null);
+    let mut config = text.and_then(|text| own_config::parse(cluster, text).ok()).unwrap_or_default();
+    (coordinators, config.pointer_mut(path).map(Value::take).unwrap_or_default(), field)
+}
+
+/// A coordinator whose config has rules ignores those in etcd.
+pub(super) fn rules_in_config(
+    cluster: &M3DBCluster,
+    nodes: &Config,
+    dedicated: Option<&WantedCoordinator>,
+) -> Option<Invalid> {
+    let (_, coordinator, field) = cluster.spec.rules.as_ref().map(|_| writers(cluster, nodes, dedicated))?;
+    let problem = format!("would be ignored, since {field} has downsample.rules; keep one of them");
+    (!coordinator["downsample"]["rules"].is_null()).then(|| Invalid::new("spec.rules", problem))
+}
+
+/// `None` where aggregators do it, or coordinators whose config we do not know.
+pub(super) fn local(
+    cluster: &M3DBCluster,
+    nodes: &Config,
+    dedicated: Option<&WantedCoordinator>,
+) -> Option<LocalDownsampling> {
+    let (coordinators, coordinator, field) = writers(cluster, nodes, dedicated);
     let downsample = &coordinator["downsample"];
-    if spec.has_external_coordinator() || !downsample["remoteAggregator"].is_null() {
+    if cluster.spec.has_external_coordinator() || !downsample["remoteAggregator"].is_null() {
         return None;
     }
     let listed = |kind: &str| downsample["rules"][kind].as_array().into_iter().flatten();

@@ -72,6 +72,7 @@ fn revision(spec: &Spec, group: &IsolationGroup, config: &Config) -> String {
     let pod_metadata = spec.pod_metadata.clone().unwrap_or_default();
     digest(compact(json!({
         "affinity": pod::affinity(group),
+        "aggregators": spec.aggregator.is_some(),
         "annotations": spec.annotations,
         "carbon": spec.enable_carbon_ingester,
         "config": own_config.then_some(&config.digest),
@@ -79,7 +80,7 @@ fn revision(spec: &Spec, group: &IsolationGroup, config: &Config) -> String {
         "dnsPolicy": spec.dns_policy,
         "env": spec.env_vars,
         "etcd": (!own_config).then_some(&spec.etcd_endpoints),
-        "etcdSecret": spec.etcd_secret(),
+        "etcdSecret": spec.own_etcd_secret(),
         "hostNetwork": spec.host_network,
         "image": spec.image,
         "imagePullPolicy": spec.image_pull_policy,

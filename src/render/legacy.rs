@@ -35,6 +35,7 @@ pub fn follows_spec(template: &Value, cluster: &M3DBCluster, group: &IsolationGr
         |kind: &str, map: &StringMap| map.iter().all(|(key, value)| template["metadata"][kind][key] == *value);
     let pod_annotations = spec.pod_metadata.iter().flat_map(|metadata| metadata.annotations.clone());
     spec.config_overrides.is_empty()
+        && spec.aggregator.is_none()
         && spec.pod_template.is_empty()
         && spec.enabled_repair().is_none()
         && agree(&from_spec(&template["spec"]), &from_spec(&wanted))

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::{M3DBCluster, Metadata, StringMap, names};
+use crate::api::{M3DBCluster, Metadata, StringMap, Tier, names};
 
 /// Labels and annotations.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -103,6 +103,10 @@ pub fn component_labels(cluster: &str, component: &str) -> StringMap {
     let mut labels = cluster_labels(cluster);
     labels.insert(names::COMPONENT.into(), component.into());
     labels
+}
+
+pub fn tier_labels(cluster: &str, tier: Tier) -> StringMap {
+    [(names::CLUSTER.into(), tier.cluster_label(cluster)), (names::COMPONENT.into(), tier.component().into())].into()
 }
 
 /// The selector of a new set. It holds nothing from the spec, since a selector can never change.

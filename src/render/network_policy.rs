@@ -1,10 +1,10 @@
-//! The NetworkPolicy over the nodes and the dedicated coordinators.
+//! The NetworkPolicy over the pods of every tier.
 
 use serde_json::{Value, json};
 
 use super::metadata::{Marks, cluster_labels, object_meta};
 use super::service::{Caller, ports_for};
-use crate::api::{M3DBCluster, names};
+use crate::api::{M3DBCluster, Tier, names};
 
 /// Where the manual installs the operator, for a preview that cannot tell.
 pub const USUAL_OPERATOR_NAMESPACE: &str = "m3db-system";
@@ -13,10 +13,12 @@ const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
 /// `None` unless the spec asks for one.
 pub fn network_policy(cluster: &M3DBCluster, operator_namespace: &str) -> Option<Value> {
     let (spec, wanted) = (&cluster.spec, cluster.spec.network_policy.as_ref()?);
-    let ours = json!({
-        "matchLabels": cluster_labels(cluster.name()),
-        "matchExpressions": [{"key": names::COMPONENT, "operator": "In", "values": [names::COMPONENT_NODE, names::COMPONENT_COORDINATOR]}],
-    });
+    // Aggregators that the spec has dropped still have windows to hand over.
+    let has_aggregators = spec.aggregator.is_some() || cluster.status.iter().any(|it| it.aggregators.is_some());
+    let has_etcd = spec.manages_etcd() || cluster.status.iter().any(|it| it.etcd.is_some());
+    let more = [has_etcd.then_some(Tier::Etcd), has_aggregators.then_some(Tier::Aggregators)];
+    let tiers: Vec<_> = [Tier::Nodes, Tier::Coordinators].into_iter().chain(more.into_iter().flatten()).collect();
+    let ours = selector(cluster, &tiers);
     let external = spec.external_coordinator.iter().filter(|it| !it.selector.is_empty());
     let own = [ours.clone()].into_iter().chain(external.map(|it| json!({"matchLabels": it.selector})));
     // Any tenant can give a pod the operator's label, so the namespace is what counts.
@@ -30,7 +32,8 @@ pub fn network_policy(cluster: &M3DBCluster, operator_namespace: &str) -> Option
     for (caller, peers) in
         [(Caller::Operator, operator), (Caller::Client, clients), (Caller::Monitor, json!(wanted.monitoring))]
     {
-        let ports: Value = ports_for(spec, caller).map(|port| json!({"port": port, "protocol": "TCP"})).collect();
+        let ports: Value =
+            ports_for(spec, &tiers, caller).map(|port| json!({"port": port, "protocol": "TCP"})).collect();
         // A rule without peers would admit everybody.
         rules.extend((peers != json!([])).then(|| json!({"from": peers, "ports": ports})));
     }
@@ -41,6 +44,16 @@ pub fn network_policy(cluster: &M3DBCluster, operator_namespace: &str) -> Option
         "metadata": object_meta(cluster, &names::node_service(cluster.name()), &marks),
         "spec": as_stored(json!({"podSelector": ours, "policyTypes": ["Ingress"], "ingress": rules})),
     }))
+}
+
+fn selector(cluster: &M3DBCluster, tiers: &[Tier]) -> Value {
+    let mut clusters: Vec<_> = tiers.iter().map(|tier| tier.cluster_label(cluster.name())).collect();
+    clusters.dedup();
+    let components: Vec<_> = tiers.iter().map(|tier| tier.component()).collect();
+    json!({"matchExpressions": [
+        {"key": names::CLUSTER, "operator": "In", "values": clusters},
+        {"key": names::COMPONENT, "operator": "In", "values": components},
+    ]})
 }
 
 pub fn operator_namespace(spec: &Value) -> Option<&str> {

@@ -56,7 +56,7 @@ pub(super) fn check(cluster: &M3DBCluster, content: &ConfigData) -> Result<Optio
         url.as_str().filter(|url| !url.contains(UNKNOWN) && endpoint::server_url(url).is_some()).map(String::from)
     };
     let endpoints = etcd
-        .filter(|etcd| etcd["tls"].is_null() || cluster.spec.etcd_secret().is_some())
+        .filter(|etcd| etcd["tls"].is_null() || cluster.etcd_secret().is_some())
         .and_then(|etcd| etcd["endpoints"].as_array());
     Ok(endpoints.filter(|urls| !urls.is_empty()).and_then(|urls| urls.iter().map(usable).collect()))
 }

@@ -49,7 +49,7 @@ pub(super) fn pod_spec(
         "securityContext": spec.pod_security_context,
         "serviceAccountName": spec.service_account_name,
         "tolerations": spec.tolerations_of(group),
-        "volumes": volumes(spec, config_map),
+        "volumes": volumes(cluster, config_map),
     }))
 }
 
@@ -96,14 +96,14 @@ fn database(cluster: &M3DBCluster, group: &IsolationGroup, set: &str) -> Value {
         "securityContext": security,
         "lifecycle": {
             "postStart": {"exec": {"command": ["/bin/sh", "-c", still_marked]}},
-            // The coordinator Service takes up to a second to stop sending writes here.
-            "preStop": {"exec": {"command": ["/bin/sh", "-c", "sleep 1"]}},
+            // The coordinator Service takes up to a second to stop sending writes here. Aggregators get theirs later.
+            "preStop": {"exec": {"command": ["/bin/sh", "-c", if spec.aggregator.is_some() { "sleep 5" } else { "sleep 1" }]}},
         },
         // It only makes readiness prompt. A bootstrap may take days, so it must never give up.
         "startupProbe": probe("/bootstrappedinplacementornoplacement", 1, 30, 1_000_000_000),
         // That other route fails on every node at once while they load a new namespace, or etcd is away.
         "readinessProbe": probe("/health", 5, 10, 12),
-        "volumeMounts": mounts.into_iter().chain(certificate_mount(spec)).collect::<Value>(),
+        "volumeMounts": mounts.into_iter().chain(certificate_mount(cluster)).collect::<Value>(),
     }))
 }
 
@@ -138,7 +138,8 @@ fn volume_check(spec: &Spec, group: &IsolationGroup, data_directory: Option<&str
     }))
 }
 
-fn volumes(spec: &Spec, config_map: &str) -> Value {
+fn volumes(cluster: &M3DBCluster, config_map: &str) -> Value {
+    let spec = &cluster.spec;
     let annotation =
         |file, key| json!({"path": file, "fieldRef": {"fieldPath": format!("metadata.annotations['{key}']")}});
     let files = [
@@ -157,15 +158,16 @@ fn volumes(spec: &Spec, config_map: &str) -> Value {
         json!({"name": names::CONFIG_VOLUME, "configMap": {"name": config_map}}),
     ];
     let users = spec.init_volumes.iter().chain(&spec.sidecar_volumes).map(|volume| json!(volume));
-    own.into_iter().chain(scratch).chain(certificate_volume(spec)).chain(users).collect()
+    own.into_iter().chain(scratch).chain(certificate_volume(cluster)).chain(users).collect()
 }
 
-pub(super) fn certificate_volume(spec: &Spec) -> Option<Value> {
-    spec.etcd_secret().map(|name| json!({"name": names::CERTIFICATE_VOLUME, "secret": {"secretName": name}}))
+pub(super) fn certificate_volume(cluster: &M3DBCluster) -> Option<Value> {
+    cluster.etcd_secret().map(|name| json!({"name": names::CERTIFICATE_VOLUME, "secret": {"secretName": name}}))
 }
 
-pub(super) fn certificate_mount(spec: &Spec) -> Option<Value> {
-    spec.etcd_secret()
+pub(super) fn certificate_mount(cluster: &M3DBCluster) -> Option<Value> {
+    cluster
+        .etcd_secret()
         .map(|_| json!({"name": names::CERTIFICATE_VOLUME, "mountPath": names::CERTIFICATE_PATH, "readOnly": true}))
 }
 

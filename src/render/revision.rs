@@ -52,6 +52,7 @@ impl Revision {
             namespaces: Vec::new(),
             delete_namespaces: Vec::new(),
             coordinator: None,
+            rules: None,
             rollout: None,
             ..self.restore(current)
         }
@@ -81,6 +82,7 @@ fn without_defaults<T: Default + Serialize>(value: &T) -> Value {
 
 /// Every field that goes into a group's revision is taken from `from`. There is no `..`, so that a new one must be placed.
 fn with_pods_of(from: Spec, mut into: Spec) -> Spec {
+    let manages_etcd = from.manages_etcd();
     for group in &mut into.isolation_groups {
         if let Some(earlier) = from.isolation_groups.iter().find(|earlier| earlier.name == group.name) {
             *group = IsolationGroup { num_instances: group.num_instances, ..earlier.clone() };
@@ -89,12 +91,17 @@ fn with_pods_of(from: Spec, mut into: Spec) -> Spec {
     if let Some(claim) = &mut into.data_dir_volume_claim_template {
         claim.spec.storage_class_name = from.data_dir_volume_claim_template.and_then(|it| it.spec.storage_class_name);
     }
+    // Of these tiers, only whether they exist shapes the nodes' pods.
+    let etcd = if manages_etcd { into.etcd.filter(|it| it.tls_secret_name.is_empty()) } else { from.etcd };
+    let has_other_aggregators = from.aggregator.is_some() != into.aggregator.is_some();
     Spec {
+        rules: into.rules.filter(|_| !has_other_aggregators || from.aggregator.is_some()),
+        aggregator: if has_other_aggregators { from.aggregator } else { into.aggregator },
         image: from.image,
         image_pull_policy: from.image_pull_policy,
         image_pull_secrets: from.image_pull_secrets,
         etcd_endpoints: from.etcd_endpoints,
-        etcd: from.etcd,
+        etcd,
         config_overrides: from.config_overrides,
         pod_template: from.pod_template,
         config_map_name: from.config_map_name,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::metadata::{Marks, annotated_marks, component_labels, labelled_marks, object_meta};
-use crate::api::{M3DBCluster, SessionAffinity, Spec, StringMap, names};
+use crate::api::{M3DBCluster, SessionAffinity, Spec, StringMap, Tier, names};
 
 /// Who needs a port, besides the cluster's own pods.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,13 +20,25 @@ const NODE_PORTS: [Port; 5] = [
     ("cluster", 9001, &[]),
     ("http-node", names::port::NODE_HTTP, &[Caller::Operator]),
     ("http-cluster", 9003, &[]),
-    ("debug", 9004, &[Caller::Monitor]),
+    ("debug", names::port::NODE_METRICS, &[Caller::Monitor]),
 ];
 const COORDINATOR_PORTS: [Port; 2] = [
     ("coordinator", names::port::COORDINATOR, &[Caller::Operator, Caller::Client]),
     ("coord-metrics", 7203, &[Caller::Operator, Caller::Monitor]),
 ];
 const CARBON_PORT: Port = ("coord-carbon", names::port::CARBON, &[Caller::Client]);
+const ETCD_PORTS: [Port; 3] = [
+    ("etcd-client", names::port::ETCD, &[Caller::Operator]),
+    ("etcd-peer", names::port::ETCD_PEER, &[]),
+    ("etcd-metrics", names::port::ETCD_METRICS, &[Caller::Monitor]),
+];
+const AGGREGATOR_PORTS: [Port; 3] = [
+    ("agg-samples", names::port::AGGREGATOR, &[]),
+    ("agg-http", names::port::AGGREGATOR_HTTP, &[Caller::Operator]),
+    ("agg-metrics", 6002, &[Caller::Monitor]),
+];
+/// The nodes' metrics name their namespaces, which a rebuild of etcd checks its copy against.
+const FOR_A_REBUILD: Port = ("debug", names::port::NODE_METRICS, &[Caller::Operator]);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WantedService {
@@ -52,8 +64,15 @@ pub(super) fn pod_ports(spec: &Spec) -> Vec<(&'static str, u16)> {
     NODE_PORTS.into_iter().chain(of_coordinators(spec)).map(|(name, number, _)| (name, number)).collect()
 }
 
-pub(super) fn ports_for(spec: &Spec, caller: Caller) -> impl Iterator<Item = u16> {
-    NODE_PORTS.into_iter().chain(of_coordinators(spec)).filter(move |port| port.2.contains(&caller)).map(|port| port.1)
+pub(super) fn tier_ports(tier: Tier) -> Vec<(&'static str, u16)> {
+    if tier == Tier::Etcd { ETCD_PORTS } else { AGGREGATOR_PORTS }.map(|(name, number, _)| (name, number)).into()
+}
+
+pub(super) fn ports_for(spec: &Spec, tiers: &[Tier], caller: Caller) -> impl Iterator<Item = u16> {
+    let etcd = tiers.contains(&Tier::Etcd).then(|| ETCD_PORTS.into_iter().chain([FOR_A_REBUILD])).into_iter().flatten();
+    let aggregators = tiers.contains(&Tier::Aggregators).then_some(AGGREGATOR_PORTS).into_iter().flatten();
+    let all = NODE_PORTS.into_iter().chain(of_coordinators(spec)).chain(etcd).chain(aggregators);
+    all.filter(move |port| port.2.contains(&caller)).map(|port| port.1)
 }
 
 /// Whether a port of this name is ours to add and remove.

@@ -55,6 +55,9 @@ pub fn template(cluster: &M3DBCluster, desired: &Desired, group: &WantedGroup, s
     let (mut marks, wanted, config) = (from.template_marks, pod_marks(cluster), &desired.config);
     marks.apply(&marks.changes_from_keys(from.template_keys, &wanted));
     marks.labels.extend(from.selector.clone());
+    marks.apply(
+        &MarkChanges::default().annotate(names::USES_AGGREGATORS, cluster.spec.aggregator.as_ref().map(|_| "true")),
+    );
     marks.annotations.entry(DEFAULT_CONTAINER.into()).or_insert_with(|| set.into());
     let generated = json!({
         "metadata": {"labels": marks.labels, "annotations": marks.annotations},
@@ -111,6 +114,10 @@ pub fn stateful_set(
 }
 
 impl Template {
+    pub fn uses_aggregators(&self) -> bool {
+        self.manifest["metadata"]["annotations"][names::USES_AGGREGATORS] == "true"
+    }
+
     /// What makes it differ from the last when nothing else does.
     pub fn restarts(&self) -> Option<&str> {
         self.manifest["metadata"]["annotations"][names::RESTARTS].as_str()

@@ -12,11 +12,13 @@ const MODULES: [&str; 10] =
 /// Likewise, within the planner.
 const FOUNDATIONS: [&str; 4] = ["input", "output", "state", "gates"];
 /// Each imports from the foundations, and from the concerns beside its name.
-const CONCERNS: [(&str, &[&str]); 8] = [
+const CONCERNS: [(&str, &[&str]); 10] = [
     ("identity", &[]),
     ("placement", &["identity"]),
     ("storage", &["identity", "placement"]),
     ("workloads", &["identity", "storage"]),
+    ("etcd", &["workloads"]),
+    ("aggregators", &["workloads"]),
     ("database", &[]),
     ("rollout", &["storage"]),
     ("disruption", &[]),

@@ -13,6 +13,7 @@ mod faults;
 mod install;
 mod judges;
 mod lifecycle;
+mod managed_etcd;
 mod manifests;
 mod namespaces;
 mod network_policy;

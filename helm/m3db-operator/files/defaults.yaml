@@ -10,6 +10,7 @@ environment: production
 replicas: 2
 watchNamespace: ""
 readSecrets: true
+writeSecrets: true
 networkPolicies: false
 crd:
   install: true

@@ -27,11 +27,17 @@ rules:
     resources: [statefulsets, deployments]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
-    resources: [pods, persistentvolumeclaims]
+    resources: [pods]
     verbs: [list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [get, list, watch{{ if (include "m3db-operator.values" . | fromYaml).networkPolicies }}, create, patch, delete{{ end }}]
@@ -56,7 +62,7 @@ rules:
   {{- if (include "m3db-operator.values" . | fromYaml).readSecrets }}
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch{{ if (include "m3db-operator.values" . | fromYaml).writeSecrets }}, create, patch{{ end }}]
   {{- end }}
   {{- if not $watched }}
   - apiGroups: [""]

@@ -50,6 +50,11 @@ impl Findings {
         }
     }
 
+    pub fn image(&mut self, field: &str, image: &str, example: &str) {
+        let is_image = !image.is_empty() && !image.contains(char::is_whitespace);
+        self.require(is_image, field, format_args!("must name an image, such as {example}"));
+    }
+
     pub fn one_of(&mut self, field: &str, value: Option<&str>, allowed: &[&str]) {
         if let Some(value) = value.filter(|value| !value.is_empty()) {
             self.require(allowed.contains(&value), field, format!("is {value:?}; use {}", allowed.join(" or ")));

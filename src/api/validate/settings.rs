@@ -27,7 +27,7 @@ pub(super) fn check(found: &mut Findings, spec: &Spec) {
 }
 
 fn check_etcd(found: &mut Findings, spec: &Spec) {
-    if let Some(name) = spec.etcd_secret() {
+    if let Some(name) = spec.own_etcd_secret() {
         found.require(is_subdomain(name), "spec.etcd.tlsSecretName", format_args!("is {name:?}, which is no name"));
         for (index, url) in spec.etcd_endpoints.iter().enumerate() {
             let field = format_args!("spec.etcdEndpoints[{index}]");
@@ -44,12 +44,7 @@ fn check_coordinator(found: &mut Findings, spec: &Spec) {
     if let Some(coordinator) = &spec.coordinator {
         let at = "spec.coordinator";
         found.require(!spec.has_external_coordinator(), at, "cannot go with externalCoordinator; keep one of them");
-        let is_image = !coordinator.image.is_empty() && !coordinator.image.contains(char::is_whitespace);
-        found.require(
-            is_image,
-            "spec.coordinator.image",
-            "must name an image, such as quay.io/m3db/m3coordinator:v1.5.0",
-        );
+        found.image("spec.coordinator.image", &coordinator.image, "quay.io/m3db/m3coordinator:v1.5.0");
         found.within(at, "replicas", coordinator.replicas, 1, limits::NODES_PER_GROUP);
         found.resources("spec.coordinator.resources", coordinator.resources.as_ref());
     }

@@ -34,6 +34,7 @@ pub(super) async fn run(session: &Session, name: &str, format: Option<Format>) -
 async fn fields(session: &Session, name: &str, tier: Tier, revision: &str) -> Option<Value> {
     let mut fields = match tier {
         Tier::Coordinators => json!(session.coordinator_revision(name, revision).await.ok()?),
+        Tier::Etcd | Tier::Aggregators => return None,
         Tier::Nodes => {
             let revision = session.revision(name, revision).await.ok()?;
             let mut fields = json!(revision.spec);

@@ -120,7 +120,12 @@ async fn preview(session: &Session, document: &Document, documents: &[Document])
         let list = if blocked.is_stalled { &mut preview.refusals } else { &mut preview.waits };
         list.push(blocked.blocker());
     }
-    Ok(Preview { steps: forecast.steps, notices, is_cut_short: forecast.is_cut_short, ..preview })
+    let mut steps = forecast.steps;
+    // No coordinator shows the rules in etcd either.
+    if live.as_ref().map_or(&Value::Null, |live| &live.data["spec"]["rules"]) != &applied.data["spec"]["rules"] {
+        steps.push(Step::new(Effect::Change, "write the rules to etcd, where they hold from their next windows on"));
+    }
+    Ok(Preview { steps, notices, is_cut_short: forecast.is_cut_short, ..preview })
 }
 
 fn stored_settings(cluster: &M3DBCluster) -> BTreeMap<String, Stored> {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::placement::Member;
-use crate::api::{Status, names};
+use crate::api::{Status, Tier, names};
 use crate::cli::output::{self, Cell, Tone, plain};
 use crate::cli::verdict::Sight;
 use crate::plan::view::{FaultKind, PodView};
@@ -17,6 +17,9 @@ pub(super) struct Pod {
     revision: String,
     is_current: bool,
     is_to_be_replaced: bool,
+    /// Of etcd, or of a pair of aggregators.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_leader: bool,
     #[serde(skip)]
     is_node: bool,
     restarts: i32,
@@ -63,12 +66,13 @@ fn health(pod: &PodView) -> &'static str {
         Some(FaultKind::ForeignVolume) => "ForeignVolume",
         None if pod.is_ready => "Ready",
         None if pod.is_running && pod.was_ever_ready => "NotReady",
-        None if pod.is_running => "Bootstrapping",
+        None if pod.is_running && pod.meta.group().is_some() => "Bootstrapping",
+        None if pod.is_running && pod.meta.tier() != Some(Tier::Coordinators) => "CatchingUp",
         None => "Starting",
     }
 }
 
-pub(super) fn tree(status: &Status, nodes: &[Pod], coordinators: &[Pod]) -> String {
+pub(super) fn tree(status: &Status, nodes: &[Pod], [coordinators, aggregators, etcd]: [&[Pod]; 3]) -> String {
     let mut rows = Vec::new();
     let mut branch = |title: String, (healthy, desired): (u32, u32), pods: Vec<&Pod>| {
         let tone = if healthy == desired { Tone::Good } else { Tone::Busy };
@@ -86,14 +90,22 @@ pub(super) fn tree(status: &Status, nodes: &[Pod], coordinators: &[Pod]) -> Stri
     if let Some(tier) = &status.coordinators {
         branch("coordinators".into(), (tier.ready, tier.desired), coordinators.iter().collect());
     }
+    if let Some(tier) = &status.aggregators {
+        branch("aggregators".into(), (tier.healthy, tier.desired), aggregators.iter().collect());
+    }
+    if let Some(tier) = &status.etcd {
+        branch("etcd".into(), (tier.healthy, tier.desired), etcd.iter().collect());
+    }
     let headings = ["NAME", "HEALTH", "SHARDS", "IMAGE", "SPEC", "RESTARTS", "MACHINE"];
     if rows.is_empty() { String::new() } else { format!("\n{}", output::table(&headings, rows)) }
 }
 
 impl Pod {
     pub fn of(sight: &Sight, name: &str, pod: Option<&PodView>) -> Self {
+        let of_pairs = sight.status().aggregators.iter().flat_map(|it| &it.leaders);
         Self {
             name: name.into(),
+            is_leader: of_pairs.chain(sight.status().etcd.iter().map(|it| &it.leader)).any(|it| it == name),
             health: pod.map_or("Missing", health),
             image: sight.images.get(name).cloned().unwrap_or_default(),
             revision: pod.and_then(|pod| pod.revision.rsplit('-').next()).unwrap_or_default().into(),
@@ -107,10 +119,12 @@ impl Pod {
     }
 
     fn row(&self, branch: &str) -> Vec<Cell> {
-        let name = plain(format!("{branch} {}", self.name));
+        let name = plain(format!("{branch} {}{}", self.name, if self.is_leader { " (leader)" } else { "" }));
         let health = match self.health {
             "Ready" => (Tone::Good, "✔ Ready".into()),
-            "Terminating" | "Bootstrapping" | "Starting" | "Missing" => (Tone::Busy, format!("◌ {}", self.health)),
+            "Terminating" | "Bootstrapping" | "CatchingUp" | "Starting" | "Missing" => {
+                (Tone::Busy, format!("◌ {}", self.health))
+            }
             _ => (Tone::Bad, format!("✘ {}", self.health)),
         };
         let unknown = plain(if self.is_node { "?" } else { "-" });

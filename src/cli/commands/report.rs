@@ -56,7 +56,9 @@ pub(super) async fn run(session: &Session, name: &str, to: Option<PathBuf>, all_
     }
     let pods = objects.iter().filter(|(part, _)| *part == "pods").flat_map(|(_, pods)| pods.as_array()).flatten();
     let mut pods: Vec<_> = pods.collect();
-    let withheld = pods.extract_if(.., |pod| !all_logs && names_a_secret(&pod["spec"])).count();
+    // Neither M3 nor etcd prints a key of these, which is all that they hold.
+    let issued = [names::etcd_client_secret(name), names::etcd_record(name)];
+    let withheld = pods.extract_if(.., |pod| !all_logs && names_a_secret(&pod["spec"], &issued)).count();
     if withheld > 0 {
         gaps.push(format!(
             "the logs of {}: they are given a Secret, and may print it; --all-logs takes them",
@@ -64,7 +66,8 @@ pub(super) async fn run(session: &Session, name: &str, to: Option<PathBuf>, all_
         ));
     }
     let is_safe = |pod: &&Arc<PodView>| pods.iter().any(|it| it["metadata"]["uid"] == *pod.meta.uid);
-    let mut logs = node_logs(session, sight.pods.iter().filter(is_safe)).await;
+    let mut logs =
+        node_logs(session, sight.pods.iter().chain(&sight.etcd).chain(&sight.aggregators).filter(is_safe)).await;
     match operator_logs(session, name).await {
         Ok(found) => logs.extend(found),
         Err(failure) => gaps.push(format!("the operator's log: {}", failure.message)),
@@ -92,11 +95,14 @@ pub(super) async fn run(session: &Session, name: &str, to: Option<PathBuf>, all_
 }
 
 /// In a variable or a volume. A Secret for pulling images never reaches the pod.
-fn names_a_secret(part: &Value) -> bool {
+fn names_a_secret(part: &Value, harmless: &[String]) -> bool {
     let is_secret = |name: &str| ["secret", "secretKeyRef", "secretRef", "secretProviderClass"].contains(&name);
     match part {
-        Value::Object(fields) => fields.iter().any(|(name, value)| is_secret(name) || names_a_secret(value)),
-        Value::Array(items) => items.iter().any(names_a_secret),
+        Value::Object(fields) => fields.iter().any(|(name, value)| {
+            (is_secret(name) && harmless.iter().all(|it| value["secretName"] != **it))
+                || names_a_secret(value, harmless)
+        }),
+        Value::Array(items) => items.iter().any(|it| names_a_secret(it, harmless)),
         _ => false,
     }
 }
@@ -106,7 +112,7 @@ async fn node_logs(session: &Session, pods: impl Iterator<Item = &Arc<PodView>>)
     let mut wanted = Vec::new();
     for pod in pods {
         let name = pod.meta.name.as_str();
-        let database = names::split_pod(name).map_or("", |(set, _)| set);
+        let database = pod.meta.container();
         wanted.extend([(name, database, "", false), (name, names::VOLUME_CHECK, ".volume-check", false)]);
         wanted.extend((pod.restarts > 0).then_some((name, database, ".previous", true)));
     }

@@ -120,12 +120,13 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
     let topology = session.topology(&sight).await;
     let members = topology.as_ref().ok().map(|it| it.placement.as_deref().map(members).unwrap_or_default());
     let nodes = nodes(&sight, members.as_deref());
-    let coordinators: Vec<_> =
-        sight.coordinators.iter().map(|pod| Pod::of(&sight, &pod.meta.name, Some(pod))).collect();
+    let [coordinators, etcd, aggregators] = [&sight.coordinators, &sight.etcd, &sight.aggregators]
+        .map(|pods| pods.iter().map(|pod| Pod::of(&sight, &pod.meta.name, Some(pod))).collect::<Vec<_>>());
     if let Some(format) = format {
         let (namespace, generation) = (&session.namespace, sight.cluster.metadata.generation);
         return format.text(
-            &json!({"name": name, "namespace": namespace, "generation": generation, "status": status, "pods": nodes, "coordinators": coordinators}),
+            &json!({"name": name, "namespace": namespace, "generation": generation, "status": status, "pods": nodes, "coordinators": coordinators,
+                "etcd": etcd, "aggregators": aggregators}),
         );
     }
     let (tone, readiness) = readiness(status, sight.is_observed());
@@ -146,6 +147,9 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
         status.namespaces.iter().map(|it| format!("{}{}", it.name, if it.ready { "" } else { " (not ready)" }));
     if !status.namespaces.is_empty() {
         fact("Namespaces", Tone::Plain, namespaces.collect::<Vec<_>>().join(", "));
+    }
+    if let Some(rules) = status.rules {
+        fact("Rules", Tone::Plain, format!("{} in etcd", count(rules as usize, "rule")));
     }
     if let Some(rollout) = &status.rollout {
         let (label, tone) =
@@ -169,7 +173,7 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
         fact("Moving", Tone::Busy, format!("{} shards in place", bar(*most_moving - moving, *most_moving)));
     }
     text += &output::table(&[], facts);
-    text += &tree(status, &nodes, &coordinators);
+    text += &tree(status, &nodes, [&coordinators, &aggregators, &etcd]);
     if !status.blockers.is_empty() {
         text += &format!("\n{}\n", Tone::Bold.paint(if tone == Tone::Bad { "Blocked by" } else { "Waiting for" }));
     }

@@ -35,12 +35,20 @@ pub(super) async fn run(session: &Session, request: &Undo) -> Result {
                 let revision = session.revision(name, &to.revision).await?;
                 (restored, own_config) = (revision.restore(&restored), revision.own_config);
             }
+            Tier::Etcd | Tier::Aggregators => {}
             Tier::Coordinators => {
                 let earlier = session.coordinator_revision(name, &to.revision).await?;
                 restored.coordinator =
                     restored.coordinator.map(|it| Coordinator { replicas: it.replicas, ..earlier }.into());
             }
         }
+    }
+    if restored.manages_etcd() != cluster.spec.manages_etcd()
+        && sight.status().etcd.as_ref().is_some_and(|it| it.healthy > 0)
+    {
+        return fail(format!(
+            "that revision of {name} ran on another etcd, whose keys may be out of date; edit the spec instead"
+        ));
     }
     let config = match restored.own_config_map().zip(own_config.as_ref()) {
         Some((name, content)) => ConfigEdit::needed(session, name, content).await?,
@@ -53,7 +61,7 @@ pub(super) async fn run(session: &Session, request: &Undo) -> Result {
     say(&format!("Going back to {target} changes:"))?;
     output::print(&changes.iter().map(diff::Change::text).collect::<String>())?;
     if let Some((it, healthy)) = returns.iter().find_map(|it| Some((it, it.leaves?))) {
-        let (revision, image, pods) = (&healthy.revision, &healthy.image, it.pods());
+        let (revision, image, pods) = (&healthy.revision, &healthy.image, it.tier.name());
         note(&format!("Revision {revision} ({image}) was rolled out in full, and the {pods} would leave it."));
         if !request.dry_run && !request.yes {
             confirm::by_name("cluster", name)?;

@@ -183,14 +183,12 @@ impl Follower {
         };
         let events: Vec<_> = events.iter().filter(is_telling).map(event_row).collect();
         section("Latest events", output::table(&[], events[events.len().saturating_sub(EVENTS)..].to_vec()));
-        let unready = sight.pods.iter().chain(&sight.coordinators).filter(|pod| !pod.is_ready && !pod.meta.is_deleting);
+        let unready = sight.pods.iter().chain(sight.other_pods()).filter(|pod| !pod.is_ready && !pod.meta.is_deleting);
         if let Some(pod) = unready.max_by_key(|pod| (pod.fault.is_some(), pod.restarts)) {
             let name = &pod.meta.name;
             let named =
                 pod.fault.as_ref().and_then(|it| it.message.strip_prefix("container ")?.split([' ', ':']).next());
-            let own =
-                names::split_pod(name).filter(|_| pod.meta.group().is_some()).map_or("m3coordinator", |(set, _)| set);
-            let container = named.unwrap_or(own);
+            let container = named.unwrap_or(pod.meta.container());
             let log = match self.session.log(name, container, LOG_LINES, false).await {
                 Some(log) => log,
                 None => self.session.log(name, container, LOG_LINES, true).await.unwrap_or_default(),

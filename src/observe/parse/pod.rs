@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::fields::{self, condition, has_volume_check, items, meta, mounted_config, our_key, seconds, text};
 use crate::api::{Tier, names};
 use crate::plan::view::{Fault, FaultKind, PodView, VolumeCheck};
+use crate::render::etcd::HAS_NO_DATA;
 
 const IMAGE_REASONS: [&str; 4] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
 const START_REASONS: [&str; 3] = ["CreateContainerConfigError", "CreateContainerError", "RunContainerError"];
@@ -13,11 +14,7 @@ const START_REASONS: [&str; 3] = ["CreateContainerConfigError", "CreateContainer
 pub fn pod(object: &DynamicObject) -> PodView {
     let (spec, status) = (&object.data["spec"], &object.data["status"]);
     let meta = meta(object, our_key);
-    let set = if meta.tier() == Some(Tier::Coordinators) {
-        "m3coordinator"
-    } else {
-        names::split_pod(&meta.name).map_or("", |(set, _)| set)
-    };
+    let set = meta.container();
     let named = |list: &str, name: &str| {
         items(&status[list]).find(|container| container["name"] == name).unwrap_or(&Value::Null)
     };
@@ -25,12 +22,13 @@ pub fn pod(object: &DynamicObject) -> PodView {
     let verdict = refusal(checker).or_else(|| refusal(database));
     let restarts: i32 = fields::read(&database["restartCount"]);
     let check = match () {
+        () if meta.tier() == Some(Tier::Etcd) && lacks_etcd_data(database) => VolumeCheck::Failed,
         () if !has_volume_check(spec) => VolumeCheck::Absent,
         () if verdict.is_some_and(|text| text.contains(names::VOLUME_LOST)) => VolumeCheck::Failed,
         () if checker["state"]["terminated"]["exitCode"] == 0 => VolumeCheck::Passed,
         () => VolumeCheck::Pending,
     };
-    let ready = condition(object, "Ready");
+    let (ready, gate) = (condition(object, "Ready"), condition(object, names::IN_STEP));
     let changed = seconds(&ready["lastTransitionTime"]);
     let is_ready = ready["status"] == "True";
     let containers = items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]));
@@ -50,6 +48,8 @@ pub fn pod(object: &DynamicObject) -> PodView {
         ip: text(&status["podIP"]),
         is_running: database["state"]["running"].is_object(),
         restarts,
+        started: seconds(&database["state"]["running"]["startedAt"]).unwrap_or(meta.created),
+        gate_opened_for: gate["message"].as_str().filter(|_| gate["status"] == "True").and_then(run_in_step),
         is_ready,
         // The condition is first written, as false, when the pod starts.
         was_ever_ready: is_ready
@@ -62,6 +62,15 @@ pub fn pod(object: &DynamicObject) -> PodView {
         fault,
         meta,
     }
+}
+
+fn run_in_step(message: &str) -> Option<i32> {
+    message.strip_prefix(names::IN_STEP_AT)?.parse().ok()
+}
+
+fn lacks_etcd_data(container: &Value) -> bool {
+    let state = if container["state"]["waiting"].is_object() { "lastState" } else { "state" };
+    container[state]["terminated"]["message"].as_str().is_some_and(|log| log.contains(HAS_NO_DATA))
 }
 
 /// What the container last said against its volume, unless it has got past that since.

@@ -8,7 +8,7 @@ use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::gauge::ConstGauge;
 
-use crate::api::{Phase, Status, condition};
+use crate::api::{Phase, Status, Tier, condition};
 use crate::observe::ClusterKey;
 
 /// A series' label besides the cluster's own, if it has one.
@@ -48,6 +48,22 @@ const GAUGES: &[(&str, &str, Sampler)] = &[
     ("cluster_moving_shards", "Shards on their way to a node of the group", |status| {
         status.groups.iter().map(|group| sample("group", &group.name, group.moving_shards)).collect()
     }),
+    ("cluster_desired_pods", "Pods of the tier in the spec: coordinators, etcd or aggregators", |status| {
+        tiers(status).map(|(tier, desired, _)| sample("tier", tier.name(), desired)).collect()
+    }),
+    ("cluster_healthy_pods", "Pods of the tier that are up, and in step with their peers", |status| {
+        tiers(status).map(|(tier, _, healthy)| sample("tier", tier.name(), healthy)).collect()
+    }),
+    ("cluster_etcd_has_leader", "1 if the managed etcd has a quorum", |status| {
+        status.etcd.iter().map(|it| (None, u32::from(!it.leader.is_empty()))).collect()
+    }),
+    ("cluster_etcd_certificates_end_seconds", "When the first certificate in use ends, in Unix time", |status| {
+        let ends = status.etcd.iter().filter_map(|it| u32::try_from(it.certificates_end).ok().filter(|end| *end > 0));
+        ends.map(|end| (None, end)).collect()
+    }),
+    ("cluster_aggregator_leaders", "Pairs of aggregators that have a leader", |status| {
+        status.aggregators.iter().map(|it| (None, it.leaders.len() as u32)).collect()
+    }),
     ("cluster_rollout_phase", "1 for the phase of the rollout, if there is one", |status| {
         let current = status.rollout.as_ref().map(|rollout| rollout.phase);
         let phases = [Phase::Progressing, Phase::Paused, Phase::Failed, Phase::RollingBack, Phase::RolledBack];
@@ -69,6 +85,13 @@ const GAUGES: &[(&str, &str, Sampler)] = &[
         single(status.rollout.as_ref().map(|rollout| rollout.failed))
     }),
 ];
+
+/// Each that the cluster has besides its nodes, with its desired and its healthy pods.
+fn tiers(status: &Status) -> impl Iterator<Item = (Tier, u32, u32)> {
+    let coordinators = status.coordinators.iter().map(|it| (Tier::Coordinators, it.desired, it.ready));
+    let etcd = status.etcd.iter().map(|it| (Tier::Etcd, it.desired, it.healthy));
+    coordinators.chain(etcd).chain(status.aggregators.iter().map(|it| (Tier::Aggregators, it.desired, it.healthy)))
+}
 
 fn sample(label: &'static str, value: &str, amount: u32) -> (Label, u32) {
     (Some((label, escaped(value))), amount)

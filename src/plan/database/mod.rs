@@ -5,6 +5,7 @@ mod deleted_namespaces;
 pub mod indexes;
 pub mod namespaces;
 pub mod retention;
+pub mod rule_set;
 pub mod rules;
 pub mod settings;
 

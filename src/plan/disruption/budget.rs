@@ -54,7 +54,7 @@ fn wanted(state: &ClusterState, have: Option<&BudgetView>, turn: Option<&Turn>, 
             if may_be_evicting { Budget::Closed } else { Budget::Open(budget::expected_pods(state)) }
         }
         [group] if state.groups.len() == 1 => Budget::Except(group.name.into()),
-        [group] if has_spare && turn.is_none_or(|turn| turn.group == group.name) => {
+        [group] if has_spare && turn.is_none_or(|turn| !turn.tier.is_nodes() || turn.group == group.name) => {
             let is_alone = have.is_none_or(|budget| match &budget.shape {
                 Some(Budget::Except(spared)) => spared == group.name,
                 Some(_) => budget::evicting_elsewhere(state, budget, group.name).is_none(),

@@ -1,54 +1,66 @@
 //! What holds back work that its own gates allow.
 
-use crate::api::Gate;
-use crate::plan::output::{Action, Blocked, Disruption, Object, PlanBuilder, Proposal, Purpose, frozen};
-use crate::plan::state::{ClusterState, dedicated};
+use crate::api::{Gate, Tier};
+use crate::plan::gates;
+use crate::plan::output::{Action, Blocked, Disruption, Object, PlanBuilder, Proposal, Purpose, TierAction, frozen};
+use crate::plan::state::ClusterState;
 
 #[derive(Clone, Copy)]
 pub enum Hold {
     ForeignPlacement,
     /// A new namespace makes every node bootstrap, which would blur what a move or a rollout is waiting for.
     NamespacesChanging,
-    OtherTierDisturbed,
+    OtherTierDisturbed(Tier),
+    /// Nodes that are still on the former etcd would not hear of a new placement.
+    MovingEtcd,
 }
 
 impl Hold {
     /// After a restore each tier may need the other to restart, and a rollback may be what brings the other up.
     pub fn for_other_tiers(state: &ClusterState) -> Option<Self> {
         let is_restored = state.snapshot.cluster.restored_at().is_some();
-        (dedicated::are_disturbed(state) && !is_restored && !state.is_rolling_back).then_some(Self::OtherTierDisturbed)
+        let disturbed = gates::other_disturbed_tier(state, Tier::Nodes).filter(|tier| match tier {
+            Tier::Etcd => true,
+            _ => !is_restored && !state.is_rolling_back,
+        });
+        let disturbed = disturbed.filter(|tier| state.gate(Some(gates::waiting_for_tier("", *tier))).is_err());
+        disturbed.map(Self::OtherTierDisturbed).or(state.is_moving_etcd().then_some(Self::MovingEtcd))
     }
 
     fn permits(self, kind: Disruption) -> bool {
         match self {
             Self::ForeignPlacement => false,
-            Self::NamespacesChanging | Self::OtherTierDisturbed => kind == Disruption::Repair,
+            Self::NamespacesChanging | Self::OtherTierDisturbed(_) => kind == Disruption::Repair,
+            Self::MovingEtcd => kind != Disruption::Resize,
         }
     }
 }
 
 /// `awaits_config` says that a set or a template cannot be written until the spec's config has its copy.
 pub fn apply(state: &ClusterState, hold: Option<Hold>, awaits_config: bool, out: &mut PlanBuilder) {
-    let is_held = |proposal: &mut Proposal| hold.is_some_and(|hold| !hold.permits(proposal.kind));
+    let is_held = |it: &mut Proposal| it.tier.is_nodes() && hold.is_some_and(|hold| !hold.permits(it.kind));
     let held: Vec<_> = out.collected().proposals.extract_if(.., is_held).collect();
-    if let (Some(Hold::OtherTierDisturbed), Some(proposal)) = (hold, held.first()) {
-        let group = format!("group {}", proposal.group);
-        out.block(Blocked::waiting(
-            Gate::CoordinatorsReady,
-            &group,
-            format!("{group} waits until every coordinator is up"),
-        ));
+    match hold.zip(held.first().map(Proposal::subject)) {
+        Some((Hold::OtherTierDisturbed(tier), group)) => out.block(gates::waiting_for_tier(&group, tier)),
+        Some((Hold::MovingEtcd, group)) => {
+            let message = format!("{group} is resized once every pod has moved to the managed etcd");
+            out.block(Blocked::waiting(Gate::NoRolloutUnderWay, group, message));
+        }
+        _ => {}
     }
     if state.snapshot.cluster.spec.frozen {
         freeze(state, awaits_config, out);
     }
 }
 
-/// Drops everything but identities, and says what was held.
+/// Drops everything but identities, readiness gates and certificates, and says what was held.
 fn freeze(state: &ClusterState, awaits_config: bool, out: &mut PlanBuilder) {
     out.notice("spec.frozen is set: the operator changes nothing, and holds deletion.".into());
     let work = out.collected();
-    let is_kept = |action: &Action| matches!(action, Action::Mark { purpose: Purpose::Identity, .. });
+    let is_kept = |action: &Action| {
+        matches!(action, Action::Mark { purpose: Purpose::Identity, .. })
+            || matches!(action, Action::Tier(TierAction::SetInStep(..) | TierAction::Issue { target: Some(_), .. }))
+    };
     let held: Vec<_> = work.actions.extract_if(.., |action| !is_kept(action)).collect();
     let proposed = work.proposals.drain(..).flat_map(|proposal| proposal.actions);
     let is_missed = |action: &Action| match action {

@@ -2,6 +2,7 @@
 
 pub mod budget;
 pub mod holds;
+pub mod intent;
 pub mod turn;
 
 pub use holds::Hold;

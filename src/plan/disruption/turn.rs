@@ -6,7 +6,7 @@
 use super::budget;
 use crate::api::{Gate, Turn};
 use crate::plan::gates;
-use crate::plan::output::{Blocked, PlanBuilder, Proposal};
+use crate::plan::output::{self, Blocked, PlanBuilder, Proposal, Verdict};
 use crate::plan::state::ClusterState;
 
 /// For how long after taking a turn its holder may start to act.
@@ -37,11 +37,11 @@ pub fn pick(state: &ClusterState, out: &mut PlanBuilder) -> Option<Turn> {
     let Some(proposal) = proposals.into_iter().min_by_key(|it| (is_refused(it), it.kind)) else {
         return held.filter(|_| now < shared_until);
     };
-    let group = &proposal.group;
-    let is_same_group = held.as_ref().is_some_and(|turn| turn.group == *group);
+    let (tier, group, subject) = (proposal.tier, &proposal.group, proposal.subject());
+    let is_same_group = held.as_ref().is_some_and(|turn| turn.tier == tier && turn.group == *group);
     let contested = held.as_ref().filter(|_| !is_same_group && now < shared_until).map(|turn| {
-        let message =
-            format!("group {group} waits until another operator process is surely done with group {}", turn.group);
+        let other = output::subject(turn.tier, &turn.group);
+        let message = format!("{subject} waits until another operator process is surely done with {other}");
         Blocked::waiting(Gate::TurnIsFree, "status.turn", message)
     });
     if let Err(blocked) = state.gate(contested) {
@@ -49,23 +49,29 @@ pub fn pick(state: &ClusterState, out: &mut PlanBuilder) -> Option<Turn> {
         return held;
     }
     // A seal can last for as long as a set is refused, and renewing a turn meanwhile would never let status rest.
-    if let Some(Err(blocked)) = budget::has_seal(state).then(|| budget::budget_closed(state, group)) {
+    if let Some(Err(blocked)) =
+        (tier.is_nodes() && budget::has_seal(state)).then(|| budget::budget_closed(state, group))
+    {
         out.block(blocked);
         return held.filter(|_| now < shared_until);
     }
     let usable = held
         .filter(|turn| is_same_group && turn.holder == me && (0..TURN_USABLE_SECONDS).contains(&(now - turn.since)));
-    let verdict = gates::coordinators_connected(state).and_then(|()| budget::budget_closed(state, group));
-    let verdict = verdict.and_then(|()| usable.iter().try_for_each(|turn| budget::claim_for_turn(state, turn, out)));
+    // The other tiers' pods go by eviction, which their own budgets guard.
+    let verdict = if tier.is_nodes() { nodes_are_guarded(state, group, usable.as_ref(), out) } else { Ok(()) };
     match verdict {
         Ok(()) if usable.is_some() => out.collected().actions.extend(proposal.actions),
-        Ok(()) => {
-            out.block(Blocked::waiting(Gate::TurnIsFree, "status.turn", format!("it is the turn of group {group}")))
-        }
+        Ok(()) => out.block(Blocked::waiting(Gate::TurnIsFree, "status.turn", format!("it is the turn of {subject}"))),
         Err(blocked) => out.block(blocked),
     }
     usable.or_else(|| {
         let shared_until = if now < shared_until { shared_until } else { 0 };
-        Some(Turn { group: group.clone(), holder: me.into(), since: now, shared_until })
+        Some(Turn { tier, group: group.clone(), holder: me.into(), since: now, shared_until })
     })
+}
+
+fn nodes_are_guarded(state: &ClusterState, group: &str, turn: Option<&Turn>, out: &mut PlanBuilder) -> Verdict {
+    gates::coordinators_connected(state)?;
+    budget::budget_closed(state, group)?;
+    turn.map_or(Ok(()), |turn| budget::claim_for_turn(state, turn, out))
 }

@@ -1,15 +1,16 @@
 //! Looking ahead: the planner, run again and again on a world in which everything that is tried works.
 
 mod m3;
+mod step;
+mod tiers;
 mod world;
 mod writes;
-
-use serde::Serialize;
 
 use super::database::retention;
 use super::workloads::node_sets::HAS_SHRUNK;
 use super::{Action, Blocked, Kind, Object, Plan, Snapshot, plan};
 use crate::api::{Gate, Steering, StepKind, duration, names};
+pub use step::{Effect, Step};
 use world::World;
 
 /// Enough to roll several hundred pods one at a time.
@@ -27,37 +28,9 @@ pub struct Forecast {
     pub end: Snapshot,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Step {
-    pub effect: Effect,
-    pub description: String,
-    /// The pods that it restarts.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub pods: Vec<String>,
-    /// How many copies of shards it streams to another node.
-    pub shards: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Effect {
-    Create,
-    Change,
-    Delete,
-    Restart,
-    Move,
-    Approval,
-    Pause,
-    Analysis,
-}
-
-impl Step {
-    fn new(effect: Effect, description: impl Into<String>) -> Self {
-        Self { effect, description: description.into(), pods: Vec::new(), shards: 0 }
-    }
-}
-
 pub fn forecast(snapshot: Snapshot) -> Forecast {
-    let (mut world, mut steps) = (World::new(snapshot), Vec::new());
+    let mut steps = tiers::steps(&snapshot);
+    let mut world = World::new(snapshot);
     for _ in 0..MOST_PLANS {
         world.settle();
         let plan = plan(&world.snapshot);
@@ -191,6 +164,8 @@ fn describe(action: &Action, shards: u32) -> Option<Step> {
         | Action::SaveTopology { .. }
         | Action::ClaimKeys { .. }
         | Action::ReadyNamespace(_)
+        | Action::Create(Object::OfTier(..))
+        | Action::Tier(_)
         | Action::SetBootstrapLevel { .. } => return None,
     };
     Some(Step::new(effect, action.to_string()))

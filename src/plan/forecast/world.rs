@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::m3;
 use crate::api::{Status, StringMap, names};
 use crate::m3::HostId;
+use crate::plan::state::former_etcd;
 use crate::plan::view::{ClaimView, Held, Meta, PodView, SetView, VolumeCheck};
 use crate::plan::{Coordinators, Health, Machine, Snapshot};
 use crate::render::metadata::{MarkChanges, Marks};
@@ -19,7 +20,7 @@ pub(super) struct World {
 
 impl World {
     pub fn new(mut snapshot: Snapshot) -> Self {
-        snapshot.is_live = true;
+        (snapshot.is_live, snapshot.imagines_tiers) = (true, true);
         snapshot.probes.coordinators = Coordinators::Connected;
         snapshot.probes.unknown_namespaces.clear();
         snapshot.probes.silent_since.clear();
@@ -27,7 +28,14 @@ impl World {
         snapshot.objects.budgets.iter_mut().for_each(|budget| Arc::make_mut(budget).evicting.clear());
         // A saved set is not in the form that is imagined here, so one that is gone comes back from the spec.
         snapshot.objects.configs.retain(|config| !matches!(config.held, Some(Held::Set(_))));
-        Self { snapshot, saved_sets: Vec::new(), objects_made: 0 }
+        let is_move = |it| former_etcd::before_the_move(&snapshot.cluster, it, &snapshot.objects).is_some();
+        let is_moving_etcd = snapshot.desired.iter().any(is_move);
+        let mut world = Self { snapshot, saved_sets: Vec::new(), objects_made: 0 };
+        // The consent to move is the approval too.
+        if is_moving_etcd {
+            world.annotate(names::UPDATE, "enabled");
+        }
+        world
     }
 
     /// Returns whether it differs from the last.

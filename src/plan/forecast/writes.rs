@@ -12,7 +12,7 @@ use crate::plan::view::{BudgetView, ConfigView, DeploymentView, Held, Meta, Poli
 use crate::plan::{Action, CoordinatorChange, Kind, Object, Target, Topology};
 use crate::render::config_map::ConfigData;
 use crate::render::coordinator::Deployment;
-use crate::render::metadata::{cluster_labels, component_labels, set_labels};
+use crate::render::metadata::{MarkChanges, cluster_labels, component_labels, set_labels};
 use crate::render::saved_set::SavedSet;
 use crate::render::stateful_set::Template;
 use crate::render::{pod, service};
@@ -32,7 +32,7 @@ impl World {
             edit(meta);
         };
         match target.kind {
-            Kind::Cluster => {}
+            Kind::Cluster | Kind::Secret => {}
             Kind::Set => named!(objects.sets, name).for_each(|it| edit(&mut it.meta)),
             Kind::Pod => named!(objects.pods, name).for_each(|it| edit(&mut it.meta)),
             Kind::Claim => named!(objects.claims, name).for_each(|it| edit(&mut it.meta)),
@@ -97,7 +97,7 @@ impl World {
             Action::SaveTopology { backup, .. } => {
                 self.hold(&names::backup(cluster.name()), Held::Backup(Ok(backup.clone())))
             }
-            Action::Finalize(_) | Action::LeaveService(_) => {}
+            Action::Finalize(_) | Action::LeaveService(_) | Action::Tier(_) => {}
 
             Action::CreateNamespace { name, options } => {
                 self.in_etcd(|it| m3::namespaces(it).insert(name.clone(), (**options).clone()));
@@ -165,6 +165,7 @@ impl World {
                 let view = PolicyView { meta: self.new_meta(&name, StringMap::new()), spec: manifest["spec"].clone() };
                 self.snapshot.objects.network_policies.push(view.into());
             }
+            Object::OfTier(..) => {}
             Object::Coordinators(wanted) => self.roll_coordinators(wanted),
             Object::CoordinatorBudget(_) => {
                 let meta = self.coordinator_meta();
@@ -179,7 +180,7 @@ impl World {
     }
 
     fn roll_coordinators(&mut self, wanted: &Deployment) {
-        let Deployment { replicas, revision, image, config, .. } = wanted.clone();
+        let Deployment { replicas, revision, image, config, uses_aggregators, .. } = wanted.clone();
         let (meta, available, updated) = (self.coordinator_meta(), replicas, replicas);
         let view = DeploymentView {
             meta,
@@ -191,6 +192,7 @@ impl World {
             image,
             config,
             is_rolled_out: true,
+            uses_aggregators,
         };
         self.snapshot.objects.coordinators.clear();
         self.snapshot.objects.deployments = vec![view.into()];
@@ -234,6 +236,8 @@ impl World {
             if set.generation == 0 {
                 (set.fixed, set.volume_size) = (wanted.fixed.clone(), wanted.volume_size.clone());
             }
+            let uses_aggregators = template.uses_aggregators().then_some("true");
+            set.template_marks.apply(&MarkChanges::default().annotate(names::USES_AGGREGATORS, uses_aggregators));
             set.node_affinity.clone_from(&wanted.node_affinity);
             set.meta.marks.apply(&template.changes);
             (set.fingerprint, set.config) = (wanted.revision.clone(), template.config.clone());

@@ -2,7 +2,11 @@
 
 use crate::api::{Gate, Remedy};
 use crate::plan::output::{Blocked, Verdict};
-use crate::plan::state::{Ask, ClusterState, Distrust, restorable};
+use crate::plan::state::{Ask, ClusterState, Distrust, rebuild, restorable};
+
+pub fn awaiting_quorum() -> Blocked {
+    Blocked::waiting(Gate::EtcdHasQuorum, "etcd", "etcd has no quorum yet")
+}
 
 pub fn topology_unknown(state: &ClusterState) -> Option<Blocked> {
     let why = match &state.distrust {
@@ -10,7 +14,11 @@ pub fn topology_unknown(state: &ClusterState) -> Option<Blocked> {
         Some(Distrust::WentBack(evidence)) => return Some(went_back(state, evidence)),
         None => state.snapshot.topology.as_ref().err()?,
     };
-    let advice = "Check spec.etcdEndpoints, and that the operator can reach etcd or a coordinator.";
+    let advice = match state.snapshot.cluster.spec.manages_etcd() {
+        true if state.etcd_in_use().is_none_or(|etcd| etcd.leader().is_none()) => return Some(awaiting_quorum()),
+        true => "Check that the operator can resolve the members' names, and reach them on port 2379.",
+        false => "Check spec.etcdEndpoints, and that the operator can reach etcd or a coordinator.",
+    };
     Some(Blocked::new(Gate::TopologyKnown, "etcd", format!("cannot read the placement: {why}"), advice))
 }
 
@@ -18,14 +26,20 @@ pub fn topology_unknown(state: &ClusterState) -> Option<Blocked> {
 pub fn placement_is_ours(state: &ClusterState) -> Verdict {
     let has_vanished = state.topology.is_some() && !state.knows_members();
     state.gate(has_vanished.then(|| {
+        let (message, first) = match rebuild::check(state).err().filter(|_| rebuild::awaits_keys(state)) {
+            Some(why) => (
+                format!("etcd was lost and is rebuilt, and the operator's copy may be out of date: {why}"),
+                "If nothing has changed since the copy was made,",
+            ),
+            None => ("this cluster had a placement, and etcd has none".into(), "Check spec.etcdEndpoints, or"),
+        };
         let advice = format!(
-            "Check spec.etcdEndpoints, or {}. A new placement may give nodes other shards, \
-             and they erase the ones they lose. To make one anyway: {}",
+            "{first} {}. A new placement may give nodes other shards, and they erase the ones they lose. \
+             To make one anyway: {}",
             restorable::restore_advice(state),
             state.command(Ask::AcceptDataLoss)
         );
-        Blocked::new(Gate::PlacementExists, "placement", "this cluster had a placement, and etcd has none", advice)
-            .remedied_by(restore_remedy(state))
+        Blocked::new(Gate::PlacementExists, "placement", message, advice).remedied_by(restore_remedy(state))
     }))?;
     state.gate(mismatch(state).map(|(object, message)| {
         let blocked = |advice: &str| Blocked::new(Gate::PlacementMatchesSpec, object, message, advice);

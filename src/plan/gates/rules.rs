@@ -7,8 +7,7 @@ use crate::render::Desired;
 
 /// As many as a history can have revisions.
 const MOST_ACCEPTED: usize = 20;
-pub const ROLLUP_ADVICE: &str =
-    "Use one dedicated coordinator, aggregators (downsample.remoteAggregator), or recording rules in Prometheus.";
+pub const ROLLUP_ADVICE: &str = "Use one dedicated coordinator, spec.aggregator, or recording rules in Prometheus.";
 pub const MOVE_ADVICE: &str = "Move its `downsample` section to spec.coordinator.configOverrides.";
 pub const AFFINITY_ADVICE: &str =
     "Set spec.sessionAffinity to ClientIP, which sends all the writes of each sender to one coordinator.";

@@ -1,7 +1,7 @@
 //! Whether the spec can be acted on at all.
 
 use crate::api::{Gate, Invalid};
-use crate::plan::output::{Blocked, Verdict};
+use crate::plan::output::{Blocked, Kind, Verdict};
 use crate::plan::state::ClusterState;
 
 pub fn invalid(gate: Gate, invalid: &Invalid) -> Blocked {
@@ -24,7 +24,12 @@ pub fn legacy_operator_stopped(state: &ClusterState) -> Verdict {
 /// A pod that is made without the Secret cannot start.
 pub fn unusable_certificate(state: &ClusterState) -> Option<Blocked> {
     let why = state.snapshot.certificate.as_ref()?.as_ref().err()?;
-    let (field, name) = ("spec.etcd.tlsSecretName", state.snapshot.cluster.spec.etcd_secret()?);
+    let cluster = &state.snapshot.cluster;
+    let Some(name) = cluster.spec.own_etcd_secret() else {
+        let object = Kind::Secret.named(&cluster.etcd_secret()?);
+        return Some(Blocked::waiting(Gate::EtcdSecretUsable, &object, format!("the pods need {object}, {why}")));
+    };
+    let field = "spec.etcd.tlsSecretName";
     let advice = "Create the Secret with the keys ca.crt, tls.crt and tls.key, or wait for whatever issues it.";
     Some(Blocked::new(Gate::EtcdSecretUsable, field, format!("{field} names {name}, {why}"), advice))
 }

@@ -1,7 +1,7 @@
 //! Whether Kubernetes and M3 take what we write.
 
 use crate::api::{Gate, names};
-use crate::plan::output::{Action, Blocked, Kind, Object, Target};
+use crate::plan::output::{Action, Blocked, EtcdCall, Kind, Object, Target, TierAction};
 use crate::plan::state::{Ask, ClusterState};
 
 pub fn write_refused(state: &ClusterState, action: &Action) -> Option<Blocked> {
@@ -18,6 +18,13 @@ pub fn write_refused(state: &ClusterState, action: &Action) -> Option<Blocked> {
                 | Action::Delete { target: Target { kind: Kind::NetworkPolicy, .. }, .. } => {
                     "The operator may write NetworkPolicies only with the chart value networkPolicies: true. \
                      Once the cause is removed, have it try at once"
+                }
+                Action::Tier(TierAction::Issue { .. }) => {
+                    "A managed etcd needs the chart values readSecrets and writeSecrets. Set both to true, or give \
+                     spec.etcdEndpoints. Once the cause is removed, have it try at once"
+                }
+                Action::Tier(TierAction::Call { call: EtcdCall::Reclaim, .. }) => {
+                    "If the keys themselves fill etcd, raise spec.etcd.storage.size. To have the operator try at once"
                 }
                 _ => "Remove the cause. The operator tries ever more seldom; to have it try at once",
             };

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::measurement::Reading;
-use super::view::{BudgetView, ClaimView, ConfigView, DeploymentView, PodView, PolicyView, ServiceView, SetView};
+use super::tiers::{TierObjects, TierProbes};
+use super::view::{BudgetView, ClaimView, ConfigView, DeploymentView, Meta, PodView, PolicyView, ServiceView, SetView};
 use crate::api::{Invalid, M3DBCluster};
 use crate::m3::namespace::Registry;
 use crate::m3::placement::Placement;
@@ -30,6 +31,9 @@ pub struct Snapshot {
     /// What etcd holds, or why we cannot tell.
     pub topology: Result<Topology, String>,
     pub probes: Probes,
+    pub tiers: TierProbes,
+    /// For a look-ahead, which takes etcd and the aggregators to be as the spec has them.
+    pub imagines_tiers: bool,
     /// By name; only those that a pod's identity or trouble calls for.
     pub machines: BTreeMap<String, Machine>,
     /// The zone of each machine that has one of its pods, and a zone.
@@ -48,7 +52,7 @@ pub struct Snapshot {
     pub reading: Option<Reading>,
     /// By name; only those that a change of volumes calls for.
     pub classes: BTreeMap<String, StorageClass>,
-    /// With `spec.etcd.tlsSecretName`: a digest of the certificates, or the rest of a sentence that names the Secret.
+    /// Where etcd has TLS: a digest of the certificates, or the rest of a sentence that names the Secret.
     pub certificate: Option<Result<String, String>>,
 }
 
@@ -71,6 +75,8 @@ impl Snapshot {
             objects: Objects::default(),
             topology: Ok(Topology::default()),
             probes: Probes::default(),
+            tiers: TierProbes::default(),
+            imagines_tiers: false,
             machines: BTreeMap::new(),
             zones: BTreeMap::new(),
             stranded: BTreeSet::new(),
@@ -102,6 +108,10 @@ pub struct Objects {
     pub pods: Vec<Arc<PodView>>,
     /// The pods of dedicated coordinators.
     pub coordinators: Vec<Arc<PodView>>,
+    pub etcd: TierObjects,
+    pub aggregators: TierObjects,
+    /// Those that we issue, without their content.
+    pub secrets: Vec<Arc<Meta>>,
     pub deployments: Vec<Arc<DeploymentView>>,
     pub claims: Vec<Arc<ClaimView>>,
     pub services: Vec<Arc<ServiceView>>,

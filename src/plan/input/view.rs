@@ -8,6 +8,7 @@ use crate::api::{StringMap, Tier, names};
 use crate::render::backup::Backup;
 use crate::render::budget::Budget;
 use crate::render::config_map::ConfigData;
+use crate::render::etcd_record::Record;
 use crate::render::group::FixedSettings;
 use crate::render::metadata::Marks;
 use crate::render::pod;
@@ -39,6 +40,15 @@ impl Meta {
 
     pub fn tier(&self) -> Option<Tier> {
         Tier::of(self.marks.labels.get(names::COMPONENT).map(String::as_str))
+    }
+
+    /// Of a pod: the name of its main container.
+    pub fn container(&self) -> &str {
+        match self.tier() {
+            Some(Tier::Coordinators) => "m3coordinator",
+            Some(tier @ (Tier::Etcd | Tier::Aggregators)) => tier.component(),
+            _ => names::split_pod(&self.name).map_or("", |(set, _)| set),
+        }
     }
 
     pub fn group(&self) -> Option<&str> {
@@ -78,6 +88,10 @@ pub struct SetView {
 impl SetView {
     pub fn is_adopted(&self) -> bool {
         self.meta.annotation(names::REVISION).is_some()
+    }
+
+    pub fn uses_aggregators(&self) -> bool {
+        self.template_marks.annotation(names::USES_AGGREGATORS).is_some()
     }
 
     pub fn is_updating(&self) -> bool {
@@ -143,6 +157,10 @@ pub struct PodView {
     /// Whether the database container runs.
     pub is_running: bool,
     pub restarts: i32,
+    /// When its process started, in Unix seconds.
+    pub started: i64,
+    /// While its readiness gate is open: its restart count when the operator opened that.
+    pub gate_opened_for: Option<i32>,
     pub is_ready: bool,
     pub was_ever_ready: bool,
     /// When it last became ready or unready, in Unix seconds.
@@ -195,6 +213,10 @@ impl PodView {
 
     pub fn is_noted_to_lack(&self, id: &str) -> bool {
         self.meta.annotation(names::LOST_HOST_ID) == Some(id)
+    }
+
+    pub fn uses_aggregators(&self) -> bool {
+        self.meta.annotation(names::USES_AGGREGATORS).is_some()
     }
 
     pub fn has_replace_consent(&self) -> bool {
@@ -271,6 +293,7 @@ pub enum Held {
     Backup(Result<Backup, String>),
     /// `None` if it cannot be read.
     Set(Option<SavedSet>),
+    Etcd(Option<Record>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -288,6 +311,7 @@ pub struct DeploymentView {
     /// The ConfigMap that its template mounts.
     pub config: String,
     pub is_rolled_out: bool,
+    pub uses_aggregators: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -302,6 +326,7 @@ pub struct BudgetView {
     /// `None` for a spec that we would not have written.
     pub shape: Option<Budget>,
     pub selector: Option<LabelSelector>,
+    pub min_available: Option<u32>,
     /// Pods whose eviction was admitted, and that may not show it yet.
     pub evicting: Vec<String>,
 }

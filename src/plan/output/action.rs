@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::object::Object;
 use super::target::Target;
+use super::tier_action::TierAction;
 use crate::api::StringMap;
 use crate::m3::namespace::{Options, Update};
 use crate::m3::placement::{Instance, Placement};
@@ -147,6 +148,13 @@ pub enum Action {
         from: BootstrapLevel,
         to: BootstrapLevel,
     },
+    Tier(TierAction),
+}
+
+impl From<TierAction> for Action {
+    fn from(action: TierAction) -> Self {
+        Self::Tier(action)
+    }
 }
 
 /// Each touches one part of the Deployment, so that what others have put in the rest restarts nothing.

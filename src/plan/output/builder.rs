@@ -7,7 +7,7 @@ use super::blocked::Blocked;
 use super::proposal::{Disruption, Exemption, Proposal};
 use super::rollout_record::RolloutRecord;
 use super::target::Target;
-use crate::api::Gate;
+use crate::api::{Gate, Tier};
 use crate::plan::input::{Measure, Snapshot};
 use crate::render::metadata::MarkChanges;
 
@@ -35,7 +35,8 @@ impl PlanBuilder {
         Self { collected: Collected::default(), record }
     }
 
-    pub fn act(&mut self, action: Action) {
+    pub fn act(&mut self, action: impl Into<Action>) {
+        let action = action.into();
         debug_assert!(!action.traits().needs_turn, "it takes a turn or an exemption to {action}");
         self.collected.actions.push(action);
     }
@@ -71,9 +72,20 @@ impl PlanBuilder {
 
     /// Proposes the actions if their gates are open, and otherwise says which is not.
     pub fn propose(&mut self, kind: Disruption, group: &str, gates: Result<(), Blocked>, actions: Vec<Action>) {
+        self.propose_in(Tier::Nodes, kind, group, gates, actions);
+    }
+
+    pub fn propose_in(
+        &mut self,
+        tier: Tier,
+        kind: Disruption,
+        group: &str,
+        gates: Result<(), Blocked>,
+        actions: Vec<Action>,
+    ) {
         match gates {
             Ok(()) if actions.is_empty() => {}
-            Ok(()) => self.collected.proposals.push(Proposal { kind, group: group.into(), actions }),
+            Ok(()) => self.collected.proposals.push(Proposal { kind, tier, group: group.into(), actions }),
             Err(blocked) => self.block(blocked),
         }
     }

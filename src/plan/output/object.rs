@@ -27,6 +27,8 @@ pub enum Object {
     Coordinators(Box<Deployment>),
     CoordinatorBudget(Value),
     NetworkPolicy(Value),
+    /// A StatefulSet, claim, ConfigMap or disruption budget of etcd or of the aggregators.
+    OfTier(Kind, Value),
 }
 
 impl Object {
@@ -36,6 +38,7 @@ impl Object {
             Self::Service(wanted) => (Kind::Service, wanted.name.clone()),
             Self::Budget(_) => (Kind::Budget, names::node_service(cluster)),
             Self::NetworkPolicy(_) => (Kind::NetworkPolicy, names::node_service(cluster)),
+            Self::OfTier(kind, manifest) => (*kind, manifest["metadata"]["name"].as_str().unwrap_or_default().into()),
             Self::Set(set) => (Kind::Set, set.name.clone()),
             Self::SavedSet { name, .. } => (Kind::Set, name.clone()),
             Self::Coordinators(_) => (Kind::Deployment, names::coordinator_service(cluster)),
@@ -51,9 +54,10 @@ impl Object {
             Self::Budget(budget) => budget.object(owner),
             Self::Set(set) => set.manifest.clone(),
             Self::Coordinators(deployment) => deployment.manifest.clone(),
-            Self::SavedSet { manifest, .. } | Self::CoordinatorBudget(manifest) | Self::NetworkPolicy(manifest) => {
-                manifest.clone()
-            }
+            Self::SavedSet { manifest, .. }
+            | Self::CoordinatorBudget(manifest)
+            | Self::NetworkPolicy(manifest)
+            | Self::OfTier(_, manifest) => manifest.clone(),
         }
     }
 }

@@ -5,6 +5,8 @@ use std::ops::BitOr;
 
 /// What has to be settled before the later stages can plan.
 pub enum Halt {
+    NoEtcdYet,
+    AggregatorKeys,
     ForeignKeys,
     InexactRules,
     NoValidNamespace,

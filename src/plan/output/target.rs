@@ -16,6 +16,7 @@ pub enum Kind {
     Budget,
     Deployment,
     NetworkPolicy,
+    Secret,
 }
 
 /// One version of one object.
@@ -29,7 +30,7 @@ pub struct Target {
 
 impl Kind {
     /// All but the cluster itself.
-    pub const CHILDREN: [Self; 8] = [
+    pub const CHILDREN: [Self; 9] = [
         Self::Budget,
         Self::Set,
         Self::Pod,
@@ -38,6 +39,7 @@ impl Kind {
         Self::Config,
         Self::Deployment,
         Self::NetworkPolicy,
+        Self::Secret,
     ];
 
     pub fn target(self, meta: &Meta) -> Target {
@@ -56,6 +58,7 @@ impl Kind {
             Self::Budget => "pdb",
             Self::Deployment => "deployment",
             Self::NetworkPolicy => "networkpolicy",
+            Self::Secret => "secret",
         };
         format!("{kind}/{name}")
     }

@@ -3,6 +3,7 @@
 use super::action::{Action, Purpose};
 use super::object::Object;
 use super::target::Kind;
+use super::tier_action::{EtcdCall, TierAction};
 use crate::api::names;
 use crate::render::budget::Budget;
 
@@ -25,6 +26,8 @@ pub struct Traits {
     /// If it is refused, drains are unguarded and nothing else is wrong.
     pub guards_drains: bool,
     pub has_event: bool,
+    /// It changes the placement or the namespaces, so that the copy of them is out of date for a moment.
+    pub outdates_copy: bool,
 }
 
 const CHANGE: Traits = Traits {
@@ -34,8 +37,10 @@ const CHANGE: Traits = Traits {
     is_upkeep: false,
     guards_drains: false,
     has_event: true,
+    outdates_copy: false,
 };
 const CHANGE_IN_M3: Traits = Traits { backend: Backend::M3, ..CHANGE };
+const CHANGE_OF_TOPOLOGY: Traits = Traits { outdates_copy: true, ..CHANGE_IN_M3 };
 const ROUTINE: Traits = Traits { needs_confirmation: false, is_upkeep: true, has_event: false, ..CHANGE };
 const BUDGET: Traits = Traits { guards_drains: true, ..ROUTINE };
 
@@ -84,17 +89,36 @@ impl Action {
             | Self::InitTopic { .. }
             | Self::SetConsumers { .. }
             | Self::SetOption { .. }
-            | Self::CreateNamespace { .. }
+            | Self::SetBootstrapLevel { .. } => CHANGE_IN_M3,
+            Self::CreateNamespace { .. }
             | Self::UpdateNamespace { .. }
             | Self::DeleteNamespace(_)
-            | Self::InitPlacement(_)
-            | Self::SetBootstrapLevel { .. } => CHANGE_IN_M3,
+            | Self::InitPlacement(_) => CHANGE_OF_TOPOLOGY,
             Self::AddInstances(_) | Self::RemoveInstances(_) | Self::WritePlacement { .. } => {
-                Traits { needs_turn: true, ..CHANGE_IN_M3 }
+                Traits { needs_turn: true, ..CHANGE_OF_TOPOLOGY }
             }
-            Self::ReadyNamespace(_) => Traits { needs_confirmation: false, ..CHANGE_IN_M3 },
-            Self::SwitchColdWrites(_) => Traits { is_upkeep: true, ..CHANGE_IN_M3 },
+            Self::ReadyNamespace(_) => Traits { needs_confirmation: false, ..CHANGE_OF_TOPOLOGY },
+            Self::SwitchColdWrites(_) => Traits { is_upkeep: true, ..CHANGE_OF_TOPOLOGY },
+            Self::Create(Object::OfTier(Kind::Budget, _)) => BUDGET,
+            Self::Create(Object::OfTier(Kind::Config, _)) => ROUTINE,
+            Self::Create(Object::OfTier(..)) => CHANGE,
+            Self::Tier(action) => action.traits(),
             Self::ClaimKeys { .. } => Traits { is_upkeep: true, has_event: false, ..CHANGE_IN_M3 },
+        }
+    }
+}
+
+impl TierAction {
+    fn traits(&self) -> Traits {
+        match self {
+            Self::WriteSpec(target, _) if target.kind == Kind::Budget => Traits { needs_confirmation: true, ..BUDGET },
+            Self::WriteSpec(..) | Self::Record { .. } => CHANGE,
+            Self::Evict { .. } => Traits { needs_turn: true, ..CHANGE },
+            Self::SetInStep(_, run) => Traits { needs_confirmation: run.is_some(), ..ROUTINE },
+            Self::Issue { .. } => Traits { is_upkeep: true, ..CHANGE },
+            Self::Resign(_) | Self::CopyKeys { .. } => Traits { needs_turn: true, ..CHANGE_IN_M3 },
+            Self::Call { call: EtcdCall::Reclaim, .. } => Traits { is_upkeep: true, ..CHANGE_IN_M3 },
+            Self::Call { .. } | Self::WriteKey { .. } | Self::DeleteAggregatorKeys => CHANGE_IN_M3,
         }
     }
 }

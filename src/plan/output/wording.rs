@@ -57,6 +57,13 @@ impl Action {
             Self::RemoveInstances(_) => "RemoveInstances",
             Self::WritePlacement { .. } => "ReplaceInstances",
             Self::SetBootstrapLevel { .. } => "SetBootstrapLevel",
+            Self::Create(Object::OfTier(kind, _)) => match kind {
+                Kind::Set => "CreateStatefulSet",
+                Kind::Claim => "CreateClaim",
+                Kind::Budget => "CreateBudget",
+                _ => "CreateConfig",
+            },
+            Self::Tier(action) => action.name(),
         }
     }
 
@@ -100,6 +107,8 @@ impl Action {
                 "placement".into()
             }
             Self::SetBootstrapLevel { .. } => "bootstrap consistency level".into(),
+            Self::Create(object @ Object::OfTier(kind, _)) => kind.named(&object.identify("").1),
+            Self::Tier(action) => action.object(),
         }
     }
 
@@ -146,7 +155,8 @@ impl fmt::Display for Action {
             Self::Mark { what, .. } => write!(f, "{object}: {what}"),
             Self::Own(_) => write!(f, "take ownership of {object}"),
             Self::Delete { why, .. } => write!(f, "delete {object}: {why}"),
-            Self::Create(Object::Config { .. }) | Self::Create(Object::Service(_)) | Self::CreateNamespace { .. } => {
+            Self::Create(Object::Config { .. } | Object::Service(_) | Object::OfTier(..))
+            | Self::CreateNamespace { .. } => {
                 write!(f, "create {object}")
             }
             Self::UpdateConfig { .. } | Self::UpdateService { .. } | Self::UpdateNamespace { .. } => {
@@ -201,6 +211,7 @@ impl fmt::Display for Action {
                 write!(f, "let nodes bootstrap from one peer")
             }
             Self::SetBootstrapLevel { .. } => write!(f, "restore the {object}"),
+            Self::Tier(action) => action.fmt(f),
         }
     }
 }

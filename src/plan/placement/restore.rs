@@ -1,11 +1,14 @@
 //! Putting the copy of the placement and the namespaces back into an etcd that has lost them, or has gone back.
 
+use std::sync::Arc;
+
 use super::rewind;
 use super::stamp::{self, STAMP_GOOD_FOR};
 use crate::api::{Gate, names};
 use crate::plan::input::Topology;
+use crate::plan::input::view::PodView;
 use crate::plan::output::{Action, Blocked, Halt, PlanBuilder};
-use crate::plan::state::{ClusterState, Older, dedicated, keys, older_etcd, restorable};
+use crate::plan::state::{ClusterState, Older, dedicated, keys, older_etcd, rebuild, restorable};
 use crate::render::backup::{Backup, Versions};
 
 fn is_asked(state: &ClusterState) -> bool {
@@ -35,13 +38,17 @@ pub fn finish(state: &ClusterState, is_idle: bool, out: &mut PlanBuilder) {
 }
 
 fn have_all_restarted(state: &ClusterState) -> bool {
+    let mut aggregators = state.snapshot.objects.aggregators.pods.iter().filter(|pod| !pod.meta.is_deleting);
+    let is_newer = |pod: &Arc<PodView>| Some(pod.meta.created) >= state.snapshot.cluster.restored_at();
     state.is_healthy()
+        && (state.snapshot.cluster.spec.aggregator.is_none() || aggregators.all(is_newer))
         && !restorable::has_pods_from_before_restore(state)
         && !dedicated::have_pods_from_before_restore(state)
         && older_etcd::seen_under_a_pod(state).is_none()
 }
 
-/// A new resource over its earlier claims needs no asking. It waits for the notes of erasures, since afterwards nothing
+/// A new resource over its earlier claims needs no asking, nor does a rebuilt etcd whose nodes bear the copy out.
+/// It waits for the notes of erasures, since afterwards nothing
 /// shows which nodes were at risk.
 pub fn restore(state: &ClusterState, is_noting_erasures: bool, out: &mut PlanBuilder) -> Result<(), Halt> {
     let Some(topology) = state.snapshot.topology.as_ref().ok().filter(|_| lacks_placement(state)) else {
@@ -52,7 +59,8 @@ pub fn restore(state: &ClusterState, is_noting_erasures: bool, out: &mut PlanBui
         return Err(under_way(out, "the older placement is being taken"));
     }
     let is_reborn = !state.is_recorded && state.snapshot.objects.pods.is_empty() && !state.accepts_data_loss();
-    if !is_asked(state) && (!is_reborn || state.has_gone_back()) {
+    let is_proven = rebuild::awaits_keys(state) && rebuild::check(state).is_ok();
+    if !is_asked(state) && !is_proven && (!is_reborn || state.has_gone_back()) {
         return Ok(());
     }
     let direct = topology.detour.as_ref().map_or(Ok(()), |why| Err(format!("the operator cannot reach etcd: {why}")));

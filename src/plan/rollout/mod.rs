@@ -1,5 +1,6 @@
 //! From a changed spec to restarted pods.
 
+pub mod as_planned;
 pub mod progress;
 pub mod restarts;
 pub mod templates;

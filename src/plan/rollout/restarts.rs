@@ -6,7 +6,7 @@ use crate::plan::gates;
 use crate::plan::input::Health;
 use crate::plan::input::view::{PodView, SetView};
 use crate::plan::output::{Action, Blocked, Disruption, Exemption, Kind, NeedsConsent, PlanBuilder, Purpose, delete};
-use crate::plan::state::{ClusterState, Group, Slot, updates};
+use crate::plan::state::{ClusterState, Group, Slot, restorable, updates};
 use crate::plan::storage::migrate;
 use crate::render::metadata::MarkChanges;
 
@@ -44,7 +44,12 @@ fn roll(
     let awaits_template =
         set.update_revision.is_none() || (group.has_update_pending() && updates::is_approved(state, group));
     let is_behind = |slot: &&Slot| slot.is_outdated || (slot.is_overdue && !awaits_template);
-    let is_held = is_stale || limits.hold.is_some();
+    // Until it restarts, a node hears of no change. That is a repair where nobody asked for the restore.
+    let is_repair = state.etcd_in_use().is_some_and(|etcd| !etcd.is_moving())
+        && !limits.is_known_bad
+        && !matches!(state.snapshot.certificate, Some(Err(_)))
+        && group.slots.iter().any(|slot| restorable::is_from_before_restore(state, slot));
+    let is_held = is_stale || (limits.hold.is_some() && !is_repair);
     match group.slots.iter().filter(is_behind).count() {
         _ if set.update_revision.is_none() => {
             let message = format!("Kubernetes has yet to catch up with {}", group.object());
@@ -80,7 +85,7 @@ fn roll(
         let is_on_its_way = slot.health == Some(Health::Bootstrapping) || pod.identity().is_none() || slot.is_up();
         let has_room = || {
             state.gate((room == 0 && !slot.is_disturbed()).then(|| too_many_down(group, most)))?;
-            if slot.is_outdated { limits.may_update_pod(state, updated) } else { Ok(()) }
+            if slot.is_outdated && !is_repair { limits.may_update_pod(state, updated) } else { Ok(()) }
         };
         if slot.is_outdated && holds_nothing {
             out.act_out_of_turn(restart(pod, "it is outdated, and holds no shards"), Exemption::HoldsNoShards);

@@ -90,7 +90,9 @@ pub fn plan(
                 let restarts = set.needs_restart().then(|| set.generation.to_string());
                 let changes = changes.annotate(names::RESTART_FOR, None).annotate(names::KEPT_REVISION, None);
                 let action = write(migrate::approve(group, set, changes), restarts);
-                if !state.was_initialised || (!limits.is_unbegun && updates::needs_correction(state, group, set)) {
+                // A pod that came back on the former etcd would not hear of its own repair.
+                let is_urgent = state.is_moving_etcd() || updates::needs_correction(state, group, set);
+                if !state.was_initialised || (!limits.is_unbegun && is_urgent) {
                     out.act(action);
                 } else {
                     let verdict =

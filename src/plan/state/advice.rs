@@ -12,6 +12,7 @@ pub enum Ask<'a> {
     Restore,
     AcceptDataLoss,
     TakeOverKeys,
+    MoveEtcd,
     /// With the pod's name.
     Replace(&'a str),
     /// Each with the annotation's value.
@@ -30,6 +31,7 @@ impl<'a> Ask<'a> {
             Self::Restore => (Remedy::Restore, names::RESTORE, "true"),
             Self::AcceptDataLoss => (Remedy::AcceptDataLoss, names::ACCEPT_DATA_LOSS, "true"),
             Self::TakeOverKeys => (Remedy::TakeOverKeys, names::TAKE_OVER_KEYS, "true"),
+            Self::MoveEtcd => (Remedy::MoveEtcd, names::MOVE_ETCD, "true"),
             Self::Replace(_) => (Remedy::Replace, names::REPLACE, "true"),
             Self::ShortenRetention(consent) => (Remedy::ShortenRetention, names::SHORTEN_RETENTION, consent),
             Self::CancelMove(id) => (Remedy::CancelMove, names::CANCEL_MOVE, id),

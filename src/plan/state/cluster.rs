@@ -2,6 +2,8 @@
 
 use std::cell::OnceCell;
 
+use super::aggregators::Aggregators;
+use super::etcd::Etcd;
 use super::group::Group;
 use super::slot::Slot;
 use crate::api::{Gate, RolloutStatus, Turn};
@@ -17,6 +19,8 @@ pub struct ClusterState<'a> {
     pub distrust: Option<Distrust>,
     pub placement: Option<&'a Placement>,
     pub groups: Vec<Group<'a>>,
+    pub etcd: Option<Etcd<'a>>,
+    pub aggregators: Option<Aggregators<'a>>,
     /// Members that belong to no pod of ours.
     pub foreign_members: Vec<&'a Instance>,
     /// Whether a placement exists or, by any evidence, once did.
@@ -51,6 +55,15 @@ impl<'a> ClusterState<'a> {
 
     pub fn has_foreign_keys(&self) -> bool {
         matches!(self.distrust, Some(Distrust::Foreign))
+    }
+
+    /// The managed etcd, if the keys are there.
+    pub fn etcd_in_use(&self) -> Option<&Etcd<'a>> {
+        self.etcd.as_ref().filter(|it| it.is_in_use() && self.snapshot.cluster.spec.manages_etcd())
+    }
+
+    pub fn is_moving_etcd(&self) -> bool {
+        self.etcd_in_use().is_some_and(Etcd::is_moving)
     }
 
     pub fn slots(&self) -> impl Iterator<Item = &Slot<'a>> {

@@ -3,7 +3,9 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
+use super::aggregators::Aggregators;
 use super::cluster::{ClusterState, Distrust};
+use super::etcd::Etcd;
 use super::group::Group;
 use super::slot::Slot;
 use super::{index, keys, losses, older_etcd, restorable};
@@ -141,6 +143,8 @@ impl<'a> ClusterState<'a> {
             distrust,
             placement,
             groups,
+            etcd: Etcd::of(snapshot),
+            aggregators: Aggregators::of(snapshot, topology),
             foreign_members,
             was_initialised,
             is_recorded,

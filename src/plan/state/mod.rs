@@ -1,6 +1,7 @@
 //! Questions about the snapshot. Nothing here adds to a plan.
 
 mod advice;
+pub mod aggregators;
 pub mod budget;
 mod cluster;
 pub mod copy;
@@ -9,6 +10,8 @@ pub mod defaults;
 pub mod departures;
 pub mod downsampling;
 pub mod erasure;
+pub mod etcd;
+pub mod former_etcd;
 mod group;
 pub mod history;
 pub mod index;
@@ -19,7 +22,9 @@ pub mod losses;
 pub mod lost_refills;
 pub mod machines;
 pub mod older_etcd;
+pub mod rebuild;
 pub mod restorable;
+mod seat;
 pub mod sets;
 mod slot;
 pub mod updates;
@@ -31,5 +36,6 @@ pub use group::Group;
 pub use join::usable_copy;
 pub use lost_refills::MOST_IN_A_ROW;
 pub use machines::{BROKEN_FOR, MACHINE_UNREADY_FOR, STANDS_STILL_SECONDS};
+pub use seat::Seat;
 pub use slot::Slot;
 pub use updates::Request;

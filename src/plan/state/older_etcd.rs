@@ -51,7 +51,9 @@ pub fn awaits_stamp(state: &ClusterState) -> bool {
 /// or it would be written again, and every node restarted again.
 pub fn seen_under_a_pod(state: &ClusterState) -> Option<i64> {
     let mut pods = state.snapshot.objects.pods.iter().filter(|pod| !pod.meta.is_deleting);
-    state.topology?.rewound_at.filter(|at| pods.any(|pod| pod.meta.created < *at))
+    // A pod from before a managed etcd's authority cannot reach that, which comes to the same.
+    let authority = state.etcd_in_use().and_then(|etcd| Some(etcd.secret?.created));
+    state.topology?.rewound_at.max(authority).filter(|at| pods.any(|pod| pod.meta.created < *at))
 }
 
 /// Whether etcd went back and lost nothing of ours, and the stamp or the copy has yet to follow. No node would hear of a

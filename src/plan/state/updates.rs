@@ -71,7 +71,7 @@ pub fn cluster_request(state: &ClusterState) -> Result<Option<Request>, Blocked>
 pub fn group_request(state: &ClusterState, group: &Group, set: &SetView) -> Result<Option<Request>, Blocked> {
     let is_retried = state.stored_rollout().is_some_and(|it| it.approved && it.revision == state.revision);
     let needs_none = (state.snapshot.cluster.spec.rollout().is_automatic() && group.has_update_pending())
-        || ((state.is_rolling_back || is_retried) && group.has_other_revision());
+        || ((state.is_rolling_back || is_retried || state.is_moving_etcd()) && group.has_other_revision());
     Ok(set_request(set)?.or(needs_none.then_some(Request::Update)))
 }
 

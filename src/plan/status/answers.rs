@@ -2,6 +2,7 @@
 
 use crate::api::Gate;
 use crate::plan::gates;
+use crate::plan::state::aggregators::{self, Pair, Side};
 use crate::plan::state::{ClusterState, downsampling, index, restorable};
 
 /// Its status, reason and message.
@@ -42,6 +43,13 @@ fn doubt(state: &ClusterState) -> Option<(&'static str, String)> {
             cluster.name()
         );
         return Some(("IndexSuspect", message));
+    }
+    let mut pairs = state.aggregators.iter().filter(|it| !it.is_moving()).flat_map(|it| it.placed());
+    let are_in_use = || aggregators::senders(&state.snapshot.objects).any(|uses| uses);
+    let is_down = |pair: &&Pair| !pair.sides.iter().any(Side::is_healthy);
+    if let Some(pair) = pairs.find(is_down).filter(|_| are_in_use()) {
+        let message = format!("Both aggregators of pair {} are down, so downsampled data lacks windows.", pair.index);
+        return Some(("AggregatorsDown", message));
     }
     let desired =
         state.snapshot.desired.as_ref().as_ref().ok().filter(|it| gates::inexact_rules(state, it).is_none())?;

@@ -41,7 +41,7 @@ pub fn health(state: &ClusterState, out: &mut PlanBuilder) {
     {
         out.block_all(gates::topology_unknown(state));
     }
-    if state.snapshot.topology.as_ref().is_ok_and(|topology| topology.is_full) {
+    if state.snapshot.topology.as_ref().is_ok_and(|topology| topology.is_full) && state.etcd_in_use().is_none() {
         let advice = "Compact and defragment etcd, or raise its quota; then run `etcdctl alarm disarm`.";
         out.block(Blocked::new(Gate::EtcdHasSpace, "etcd", "etcd has reached its quota, and takes no write", advice));
     }

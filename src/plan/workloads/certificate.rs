@@ -13,7 +13,7 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) -> Result<(), Halt> {
     for (_, set) in state.sets().filter(|(_, set)| set.meta.annotation(names::CERTIFICATE) != Some(digest)) {
         let mut changes = MarkChanges::default().annotate(names::CERTIFICATE, Some(digest));
         if set.meta.annotation(names::CERTIFICATE).is_some() {
-            changes = changes.annotate(names::RESTART_FOR, Some("a rotated etcd certificate"));
+            changes = changes.annotate(names::RESTART_FOR, Some(names::FOR_A_CERTIFICATE));
         }
         let (target, what) = (Kind::Set.target(&set.meta), "note the certificate for etcd");
         let note = Action::Mark { target, changes, purpose: Purpose::Progress, what };

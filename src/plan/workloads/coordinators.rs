@@ -30,7 +30,8 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
     let current = have.filter(|have| has_template(state, have, wanted));
     let may_start = state.placement.is_some()
         && !matches!(state.snapshot.certificate, Some(Err(_)))
-        && gates::inexact_rules(state, desired).is_none();
+        && gates::inexact_rules(state, desired).is_none()
+        && !awaits_switch(state, have);
     ensure::exists(dedicated::budget(state), || Object::CoordinatorBudget(budget(&state.snapshot.cluster)), out);
     if ensure::config_exists(state, &wanted.config_name, &wanted.config, out).is_some() && may_start {
         follow_spec(state, have, wanted, out);
@@ -52,7 +53,7 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
     }
     let is_done = current.is_some_and(|it| is_rolled_out(state, it) && it.replicas == wanted.replicas)
         && !dedicated::have_pods_from_before_restore(state);
-    let blocked = (!is_done).then(|| waiting(state, current, wanted));
+    let blocked = (!is_done && !awaits_switch(state, have)).then(|| waiting(state, current, wanted));
 
     let mut history = unchanged_status(state).unwrap_or_default().history;
     if history.last().is_some_and(|last| last.revision != wanted.own_revision) {
@@ -75,6 +76,14 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
         revision: wanted.own_revision.clone(),
         history,
     })
+}
+
+/// Turning to the aggregators or away from them costs windows, so it begins with the approved update of the nodes.
+fn awaits_switch(state: &ClusterState, have: Option<&DeploymentView>) -> bool {
+    let is_wanted = state.snapshot.cluster.spec.aggregator.is_some();
+    have.is_none_or(|it| it.uses_aggregators != is_wanted)
+        && state.sets().next().is_some()
+        && state.sets().all(|(_, set)| set.uses_aggregators() != is_wanted)
 }
 
 /// An annotation raises a Deployment's generation, and Ready must not drop until its controller has seen that.

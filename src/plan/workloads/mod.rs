@@ -3,11 +3,12 @@
 pub mod certificate;
 pub mod config_maps;
 pub mod coordinators;
-mod ensure;
+pub mod ensure;
 pub mod network_policy;
 pub mod node_sets;
 pub mod orphans;
 pub mod pod_defaults;
+pub mod seats;
 pub mod services;
 pub mod silent_pods;
 

@@ -23,6 +23,23 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
     }
 }
 
+fn find<'a>(state: &ClusterState<'a>, name: &str) -> Option<&'a ServiceView> {
+    state.snapshot.objects.services.iter().map(AsRef::as_ref).find(|service| service.meta.name == name)
+}
+
+/// One of etcd's, or of the aggregators'.
+pub fn keep(state: &ClusterState, wanted: &WantedService, out: &mut PlanBuilder) {
+    match ensure::exists(find(state, &wanted.name), || Object::Service(wanted.clone()), out) {
+        Some(service) if service.meta.owner.is_none() => ensure::owned(Kind::Service, &service.meta, out),
+        Some(service) => follow_spec(service, wanted, out),
+        None => {}
+    }
+}
+
+pub fn remove(state: &ClusterState, name: &str, why: &'static str, out: &mut PlanBuilder) {
+    ensure::gone(Kind::Service, find(state, name).map(|it| &it.meta), why, out);
+}
+
 pub fn create_missing(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) {
     for (have, wanted) in pairs(state, desired) {
         ensure::exists(have, || Object::Service(wanted.into_owned()), out);
@@ -51,8 +68,7 @@ fn pairs<'a>(
         if let Some(keeps_senders) = downsampling::keeps_senders(state, desired).filter(|_| !wanted.headless) {
             wanted.to_mut().keeps_senders = Some(keeps_senders);
         }
-        let services = &state.snapshot.objects.services;
-        (services.iter().map(AsRef::as_ref).find(|service| service.meta.name == wanted.name), wanted)
+        (find(state, &wanted.name), wanted)
     })
 }
 

@@ -2,6 +2,6 @@
 
 mod coordinators;
 mod etcd;
-mod recovery;
+pub mod recovery;
 mod tls;
 mod volumes;

@@ -11,7 +11,7 @@ use crate::plugin::{expect, m3db};
 
 const WAIT: &str = "wait metrics --timeout 10m";
 
-async fn wait_until_found(cluster: &Cluster, series: Series) -> Result<()> {
+pub async fn wait_until_found(cluster: &Cluster, series: Series) -> Result<()> {
     eventually("the series to be indexed", async || {
         cluster.database()?.finds(series).await?.then_some(()).context("not yet")
     })
@@ -84,7 +84,7 @@ fn a_lost_etcd_is_restored_and_the_cluster_then_grows() {
 }
 
 /// Copies a stopped node's volume onto a new claim, on the same machine.
-async fn copy_volume(from: &Lab, claim: &str, to: &Lab, copy: &str) -> Result<()> {
+pub async fn copy_volume(from: &Lab, claim: &str, to: &Lab, copy: &str) -> Result<()> {
     let original = from.get(Kind::Claim, claim).await?;
     let (machine, number) =
         text(&original["spec"]["volumeName"]).rsplit_once('-').context("not one of the lab's volumes")?;

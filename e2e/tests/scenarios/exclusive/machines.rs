@@ -2,6 +2,7 @@
 
 use e2e::Breakdown;
 use e2e::prelude::*;
+use futures::StreamExt;
 use futures::future::try_join_all;
 
 use crate::faults::{A0, B0, C0, WRITES, approve, audit_moves, replaced, wait_evictable, went_down};
@@ -9,7 +10,8 @@ use crate::plugin::expect;
 
 /// Drains the nodes of this cluster, all at once. Volumes are local, so each node is uncordoned when it is empty.
 async fn drain(cluster: &Cluster, nodes: &[&str]) -> Result<()> {
-    let (lab, pods) = (cluster.lab(), format!("--pod-selector={}", cluster.pod_selector()));
+    let (lab, name) = (cluster.lab(), cluster.name());
+    let pods = format!("--pod-selector={} in ({name},{name}.etcd)", key("cluster"));
     let drain = async |node: &str| {
         lab.kubectl(&["drain", node, &pods, "--delete-emptydir-data", "--timeout=10m"]).await?;
         lab.note(&format!("{node} is drained"));
@@ -19,12 +21,25 @@ async fn drain(cluster: &Cluster, nodes: &[&str]) -> Result<()> {
     cluster.wait_settled().await
 }
 
+/// Only ever fails.
+async fn until_two_members_are_down(cluster: &Cluster) -> Result<()> {
+    let members = format!("{}={}.etcd", key("cluster"), cluster.name());
+    let config = kube::runtime::watcher::Config::default().labels(&members);
+    let mut changes = std::pin::pin!(kube::runtime::watcher(cluster.lab().api(Kind::Pod), config));
+    while changes.next().await.is_some() {
+        let up = cluster.lab().list(Kind::Pod, &members).await?.into_iter().filter(|pod| Pod(pod.clone()).is_ready());
+        ensure!(up.count() >= 2, "etcd has lost its quorum");
+    }
+    anyhow::bail!("the watch has ended")
+}
+
 #[test]
 #[ignore = "needs the lab"]
 fn three_drains_at_once_take_one_zone_after_another() {
     scenario(async |lab| {
         // A drain selects pods in every namespace, so this name is no other scenario's.
-        let cluster = lab.create(&Manifest::new("drained")).await?;
+        let cluster = lab.create(&Manifest::new("drained").with_managed_etcd()).await?;
+        let etcd = cluster.etcd().await?;
         let mut monitor = cluster.monitor().await?;
         let (pods, ids) = (cluster.each_pod(Pod::name).await?, cluster.each_pod(Pod::host_id).await?);
 
@@ -35,7 +50,13 @@ fn three_drains_at_once_take_one_zone_after_another() {
                 approve(&cluster).await?;
                 cluster.wait_successor(&first).await?;
             }
-            drain(&cluster, &["node-1", "node-2", "node-3"]).await?;
+            let member = cluster.pod("drained-etcd1-0").await?;
+            tokio::select! {
+                outcome = drain(&cluster, &["node-1", "node-2", "node-3"]) => outcome?,
+                outcome = until_two_members_are_down(&cluster) => outcome?,
+            }
+            assert_ne!(cluster.pod(member.name()).await?.uid(), member.uid());
+            eventually("etcd to take a write", async || etcd.put("drained", b"").await).await?;
             let phase = monitor.audit().await?;
             assert_eq!(went_down(&phase), pods);
             assert_eq!(phase.most_down_at_once, 1, "{:?}", phase.went_down);

@@ -8,6 +8,7 @@ mod limits;
 pub mod rollback;
 mod steering;
 mod steps;
+pub mod stored_meaning;
 mod under_way;
 mod waits;
 

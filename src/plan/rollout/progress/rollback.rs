@@ -3,12 +3,11 @@
 
 use std::sync::Arc;
 
-use super::encoding;
-use crate::api::{M3DBCluster, Spec, last_completed, names, uses_of_account};
+use super::{encoding, stored_meaning};
+use crate::api::{M3DBCluster, Spec, last_completed, uses_of_account};
 use crate::plan::input::Snapshot;
-use crate::render::config_map::ConfigData;
-use crate::render::coordinator::WantedCoordinator;
-use crate::render::revision::{DOLLARS_KEY, Revision};
+use crate::plan::state::etcd;
+use crate::render::revision::Revision;
 use crate::render::{self, Desired};
 
 pub type Rendered = (M3DBCluster, Desired);
@@ -35,49 +34,14 @@ pub fn last_valid(snapshot: &Snapshot) -> Option<Rendered> {
 fn with_last_completed(snapshot: &Snapshot, spec: impl Fn(&Revision) -> Spec) -> Option<Rendered> {
     let cluster = &*snapshot.cluster;
     let entry = last_completed(&cluster.status.as_ref()?.history)?;
-    let revision = Revision::from_stored(stored(snapshot, &entry.revision)?)?;
+    let revision = Revision::from_stored(stored_meaning::stored(snapshot, &entry.revision)?)?;
     let cluster = M3DBCluster { spec: spec(&revision), ..cluster.clone() };
+    if !cluster.spec.manages_etcd() && etcd::record(&snapshot.objects).is_some_and(|it| it.is_in_use) {
+        return None;
+    }
     if snapshot.operator_account.iter().any(|account| !uses_of_account(&cluster.spec, account).is_empty()) {
         return None;
     }
     let desired = render::desired(&cluster, revision.own_config.as_ref()).ok()?;
-    Some((cluster, with_stored_meaning(snapshot, &desired).unwrap_or(desired)))
-}
-
-/// A revision that 0.15 stored keeps the config that it had, or a restart would change a password.
-pub fn as_stored(snapshot: &Snapshot) -> Option<Box<Snapshot>> {
-    let desired = with_stored_meaning(snapshot, snapshot.desired.as_ref().as_ref().ok()?)?;
-    Some(Box::new(Snapshot { desired: Arc::new(Ok(desired)), ..snapshot.clone() }))
-}
-
-fn with_stored_meaning(snapshot: &Snapshot, desired: &Desired) -> Option<Desired> {
-    let is_of_0_15 = || stored(snapshot, &desired.revision).is_some_and(|it| !it.data.contains_key(DOLLARS_KEY));
-    let config = desired.config.as_0_15_meant_it(&snapshot.cluster).filter(|_| is_of_0_15());
-    let coordinators = desired.coordinators().and_then(|wanted| coordinators_of_0_15(snapshot, wanted));
-    (config.is_some() || coordinators.is_some()).then(|| Desired {
-        config: config.unwrap_or_else(|| desired.config.clone()),
-        coordinator: coordinators.map_or_else(|| desired.coordinator.clone(), |it| Ok(Some(it))),
-        ..desired.clone()
-    })
-}
-
-/// 0.15 stored no revision of theirs, so until we have, the config that they mount tells what was meant.
-fn coordinators_of_0_15(snapshot: &Snapshot, wanted: &WantedCoordinator) -> Option<WantedCoordinator> {
-    let (objects, earlier) = (&snapshot.objects, wanted.as_0_15_meant_it(&snapshot.cluster)?);
-    let name = names::coordinator_revision(snapshot.cluster.name(), &wanted.own_revision);
-    let is_stored_as = |it: &WantedCoordinator| {
-        objects.configs.iter().any(|c| c.meta.name == name && c.digest == it.stored_revision.digest())
-    };
-    let is_mounted = objects
-        .deployments
-        .iter()
-        .any(|it| it.config == earlier.config_name || it.config == earlier.config_name_of_0_15);
-    let status = snapshot.cluster.status.as_ref().and_then(|status| status.coordinators.as_ref());
-    let is_edited = status.is_some_and(|it| it.revision != wanted.own_revision);
-    (is_stored_as(&earlier) || (is_mounted && !is_edited && !is_stored_as(wanted))).then_some(earlier)
-}
-
-fn stored<'a>(snapshot: &'a Snapshot, revision: &str) -> Option<&'a ConfigData> {
-    let name = names::revision(snapshot.cluster.name(), revision);
-    snapshot.objects.configs.iter().find(|config| config.meta.name == name)?.revision.as_ref()
+    Some((cluster, stored_meaning::of(snapshot, &desired).unwrap_or(desired)))
 }

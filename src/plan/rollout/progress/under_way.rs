@@ -3,7 +3,7 @@
 use super::{counts, encoding, history};
 use crate::api::{HistoryEntry, OnFailure, Outcome, Phase, Rollout, RolloutStatus, Steering, StepKind, last_completed};
 use crate::plan::output::PlanBuilder;
-use crate::plan::state::{ClusterState, Group};
+use crate::plan::state::{ClusterState, Group, former_etcd};
 
 /// One plan's work on a rollout that is under way.
 pub struct Progress<'a> {
@@ -75,6 +75,9 @@ impl<'a> Progress<'a> {
             self.rollout.failure = why;
             history::set_outcome(self.out, &self.rollout, outcome);
         }
+        // The keys are in the spec's etcd by now, and those in the earlier one may be out of date.
+        let snapshot = self.state.snapshot;
+        let rolls_back = rolls_back && former_etcd::other_kind(&snapshot.cluster, &snapshot.objects).is_none();
         self.rollout.phase =
             if rolls_back && self.rollback_target().is_some() { Phase::RollingBack } else { Phase::Failed };
     }

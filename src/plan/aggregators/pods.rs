@@ -1,0 +1,98 @@
+//! The aggregators' Services, config, StatefulSets and readiness gates.
+
+use crate::api::names;
+use crate::plan::output::{Kind, Object, PlanBuilder, Purpose};
+use crate::plan::state::aggregators::{Aggregators, Pair, Side, senders};
+use crate::plan::state::{ClusterState, Seat, dedicated};
+use crate::plan::workloads::seats::{self, Wanted};
+use crate::plan::workloads::{ensure, services};
+use crate::render::aggregator::{self, WantedAggregators};
+use crate::render::metadata::MarkChanges;
+
+/// What the spec asks of each aggregator that it has.
+pub fn wanted_seats<'a>(
+    state: &'a ClusterState,
+    tier: &'a Aggregators,
+    wanted: &'a WantedAggregators,
+) -> Vec<(&'a Seat<'a>, Wanted<'a>)> {
+    let (cluster, certificate) = (&state.snapshot.cluster, state.snapshot.certificate_digest());
+    let sides = tier.pairs.iter().flat_map(|pair| &pair.sides).zip(wanted.pairs.iter().flatten());
+    let of = |member| Wanted {
+        annotations: wanted.annotations(member, certificate),
+        manifest: Box::new(move || wanted.stateful_set(cluster, member, certificate)),
+    };
+    sides.map(|(side, member)| (&side.seat, of(member))).collect()
+}
+
+pub fn plan(state: &ClusterState, tier: &Aggregators, wanted: &WantedAggregators, out: &mut PlanBuilder) {
+    let (cluster, objects) = (&state.snapshot.cluster, &state.snapshot.objects.aggregators);
+    // Results go where the writes do, so that they never wait for coordinators that are not up.
+    for service in aggregator::services(cluster, dedicated::take_traffic(state)) {
+        services::keep(state, &service, out);
+    }
+    let is_mounted =
+        |name: &str| objects.sets.iter().any(|it| it.config == name) || objects.pods.iter().any(|it| it.config == name);
+    remove_configs(state, |name| name != wanted.config_name && !is_mounted(name), out);
+    for pair in tier.pairs.iter().filter(|pair| pair.index >= wanted.spec.pairs() && !pair.is_placed) {
+        remove_pair(state, pair, "its pair has no shards", out);
+    }
+    let create = || Object::OfTier(Kind::Config, wanted.config_map(cluster));
+    let Some(config) = ensure::exists(state.config(&wanted.config_name), create, out) else { return };
+    ensure::owned(Kind::Config, &config.meta, out);
+    if matches!(state.snapshot.certificate, Some(Err(_))) {
+        return;
+    }
+    let (all, settles_in) = (wanted_seats(state, tier, wanted), wanted.settles_in().to_string());
+    for (seat, wanted) in &all {
+        seats::keep_set(seat, Some(wanted), out);
+        if let Some(set) = seat.set.filter(|set| set.meta.annotation(names::SETTLES_IN) != Some(&settles_in)) {
+            let changes = MarkChanges::default().annotate(names::SETTLES_IN, Some(&settles_in));
+            out.mark(Kind::Set.target(&set.meta), changes, Purpose::Upkeep, "note how long its windows stay open");
+        }
+    }
+    seats::correct(state, &all, out);
+}
+
+pub fn remove_pair(state: &ClusterState, pair: &Pair, why: &'static str, out: &mut PlanBuilder) {
+    // Only the set leads back to the budget, so that goes first.
+    match seats::budget(state, &names::aggregator_budget(state.snapshot.cluster.name(), pair.index)) {
+        Some(budget) => ensure::gone(Kind::Budget, Some(&budget.meta), why, out),
+        None => pair.sides.iter().for_each(|it| ensure::gone(Kind::Set, it.seat.set.map(|set| &set.meta), why, out)),
+    }
+}
+
+pub fn remove_configs(state: &ClusterState, is_unused: impl Fn(&str) -> bool, out: &mut PlanBuilder) {
+    let prefix = names::aggregator_service(state.snapshot.cluster.name());
+    for config in state.own_configs().filter(|it| it.meta.name.starts_with(&prefix) && is_unused(&it.meta.name)) {
+        ensure::gone(Kind::Config, Some(&config.meta), "nothing mounts it", out);
+    }
+}
+
+/// In seconds, as the sets have noted it, since the spec may be invalid or gone.
+pub fn settles_in(state: &ClusterState) -> Option<i64> {
+    let sets = state.snapshot.objects.aggregators.sets.iter();
+    sets.filter_map(|set| set.meta.annotation(names::SETTLES_IN)?.parse::<u32>().ok()).max().map(i64::from)
+}
+
+pub fn set_gates(state: &ClusterState, tier: &Aggregators, out: &mut PlanBuilder) {
+    for pair in &tier.pairs {
+        for side in &pair.sides {
+            let is_in_step =
+                side.answer.is_some() && (side.seat.is_in_step() || has_caught_up(state, tier, pair, side));
+            seats::set_gate(&side.seat, is_in_step, out);
+        }
+    }
+}
+
+/// Whether it has every sample of the windows that its leader has yet to emit.
+fn has_caught_up(state: &ClusterState, tier: &Aggregators, pair: &Pair, side: &Side) -> bool {
+    let has_had_no_sample = !state.was_initialised
+        || !senders(&state.snapshot.objects).any(|uses| uses)
+        || (tier.placement.is_some() && !pair.is_placed);
+    // `canLead` stays false for as long as no sample comes.
+    let has_waited =
+        side.seat.pod.zip(settles_in(state)).is_some_and(|(pod, it)| state.snapshot.now >= pod.started + it);
+    // It also knows nothing of moves.
+    let can_lead = side.answer.is_some_and(|it| it.can_lead) && !tier.is_moving();
+    has_had_no_sample || side.leads() || can_lead || has_waited
+}

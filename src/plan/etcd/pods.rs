@@ -1,0 +1,49 @@
+//! The members' Service, StatefulSets, readiness gates and disruption budget.
+
+use super::founded::Founded;
+use crate::api::names;
+use crate::plan::output::{Exemption, Kind, PlanBuilder, delete};
+use crate::plan::state::etcd::Member;
+use crate::plan::workloads::{ensure, seats, services};
+use crate::render::etcd::{budget, least_in_step, service};
+
+pub fn plan(founded: &Founded, out: &mut PlanBuilder) {
+    let Founded { state, etcd, record, .. } = founded;
+    let (cluster, voters) = (&state.snapshot.cluster, record.voters.len() as u32);
+    services::keep(state, &service(cluster.name()), out);
+    let have = seats::budget(state, &names::etcd_service(cluster.name())).and_then(|it| it.min_available);
+    // A further member that counted before the budget does would admit a second eviction.
+    let is_counted = seats::keep_budget(state, budget(cluster, voters), out) || have > Some(least_in_step(voters));
+    let mut unfenced = Vec::new();
+    for member in founded.members() {
+        let (seat, wanted) = (&member.seat, founded.wanted_of(member));
+        seats::keep_set(seat, wanted.as_ref(), out);
+        seats::set_gate(seat, member.is_serving() && (is_counted || seat.is_in_step()), out);
+        if !fence_off(founded, member, wanted.as_ref(), out) {
+            unfenced.extend(wanted.map(|wanted| (seat, wanted)));
+        }
+    }
+    seats::correct(state, &unfenced, out);
+    for member in etcd.members.iter().filter(|it| founded.members().all(|known| known.index != it.index)) {
+        ensure::gone(Kind::Set, member.seat.set.map(|it| &it.meta), "etcd has no such member any more", out);
+    }
+}
+
+/// A pod that was made for another token or authority can talk to no peer, so there is no quorum to keep. Returns
+/// whether this member has such a pod or template.
+fn fence_off(founded: &Founded, member: &Member, wanted: Option<&seats::Wanted>, out: &mut PlanBuilder) -> bool {
+    let (seat, fence) = (&member.seat, founded.terms.fence());
+    let Some(wanted) = wanted else { return false };
+    if seat.set.is_some_and(|set| set.template_marks.annotation(names::ETCD_FENCE) != Some(&fence)) {
+        out.act_all(seats::write_template(seat, wanted));
+        return true;
+    }
+    let Some(pod) = seat.live_pod().filter(|pod| pod.meta.annotation(names::ETCD_FENCE) != Some(&fence)) else {
+        return false;
+    };
+    if seat.set.is_none_or(|set| set.update_revision.is_some()) {
+        let action = delete(Kind::Pod.target(&pod.meta), "it was made for an earlier etcd or authority");
+        out.act_out_of_turn(action, Exemption::HasNoVote);
+    }
+    true
+}

@@ -1,0 +1,75 @@
+//! What status says of the managed etcd.
+
+use super::founded::Founded;
+use crate::api::{EtcdStatus, Gate, names};
+use crate::plan::gates;
+use crate::plan::output::{Blocked, PlanBuilder};
+use crate::plan::state::etcd::Member;
+use crate::plan::state::{Ask, ClusterState, MACHINE_UNREADY_FOR};
+use crate::plan::workloads::seats;
+use crate::render::etcd::WantedEtcd;
+
+/// While the record or the certificates are being written.
+pub fn unfounded(state: &ClusterState, wanted: Option<&WantedEtcd>, out: &mut PlanBuilder) -> Option<EtcdStatus> {
+    let earlier = state.snapshot.cluster.status.as_ref().and_then(|status| status.etcd.clone());
+    if wanted.is_some() && state.etcd.iter().all(|etcd| etcd.leader().is_none()) {
+        out.block(gates::awaiting_quorum());
+    }
+    earlier.or(wanted.map(|it| EtcdStatus { desired: it.spec.members(), ..Default::default() }))
+}
+
+pub fn status(founded: &Founded, out: &mut PlanBuilder) -> EtcdStatus {
+    let Founded { state, etcd, terms, .. } = founded;
+    if etcd.leader().is_none() {
+        out.block_in_place_of(Gate::EtcdHasQuorum, no_quorum(founded));
+    }
+    let counts = |it: &&Member| it.index < founded.size() || it.listed.is_some();
+    out.block_all(etcd.members.iter().filter(counts).filter_map(|member| trouble(founded, member)));
+    let is_renewal_pending =
+        state.sets().any(|(_, set)| set.meta.annotation(names::RESTART_FOR) == Some(names::FOR_A_CERTIFICATE));
+    let earlier = Some(terms.earlier_authority_ends).filter(|ends| *ends != 0 && is_renewal_pending);
+    EtcdStatus {
+        desired: founded.size(),
+        healthy: etcd.members.iter().filter(|it| it.is_healthy()).count() as u32,
+        leader: etcd.leader().map(|it| it.seat.name.clone()).unwrap_or_default(),
+        outdated: founded.members().filter(|it| founded.is_outdated(it)).map(|it| it.seat.name.clone()).collect(),
+        certificates_end: terms.members_end.min(earlier.unwrap_or(terms.authority_ends)),
+        writing_since: 0,
+    }
+}
+
+fn no_quorum(founded: &Founded) -> Blocked {
+    let Founded { state, record, .. } = founded;
+    let is_away = |it: &&Member| !it.is_gone() && it.seat.live_pod().is_none_or(|pod| !pod.is_running || !pod.is_ready);
+    let voters = founded.members().filter(|it| record.voters.contains(&it.index));
+    // One that runs is unready too without a quorum, and is the last to be given up.
+    let away = voters
+        .filter(is_away)
+        .min_by_key(|it| it.answer.is_some() || it.seat.live_pod().is_some_and(|pod| pod.is_running));
+    let Some(away) = away.filter(|_| !record.is_founding && record.survivor.is_none()) else {
+        return gates::awaiting_quorum();
+    };
+    let name = &away.seat.name;
+    let message = format!("etcd has no quorum, and waits for members that may have its latest writes, such as {name}");
+    let advice =
+        "The nodes serve meanwhile; do not restart them. Bring the members back. If one's data is gone for good";
+    let is_lasting = away.seat.pod.is_some_and(|pod| state.snapshot.now >= pod.since + MACHINE_UNREADY_FOR);
+    state.asking(Ask::Replace(name), Blocked::new(Gate::EtcdHasQuorum, "etcd", message, advice)).stalled_if(is_lasting)
+}
+
+fn trouble(founded: &Founded, member: &Member) -> Option<Blocked> {
+    let (seat, gate) = (&member.seat, Gate::EtcdMembersHealthy);
+    let waiting = |what: &str| Some(Blocked::waiting(gate, seat.object(), format!("{} {what}", seat.name)));
+    let what = match member.listed {
+        _ if member.is_healthy() && member.index >= founded.size() => return waiting("has yet to leave etcd"),
+        _ if member.is_healthy() && founded.wants_replacing(member) => return waiting("has yet to get a new volume"),
+        _ if member.is_healthy() && founded.is_outdated(member) => return waiting("has yet to restart with the spec"),
+        _ if member.is_healthy() => return None,
+        // Its pod cannot be scheduled for lack of a claim, which is no fault.
+        _ if member.is_doomed() || member.finds_no_data() => return waiting("has yet to join etcd on a new volume"),
+        Some(listed) if listed.is_learner && member.answer.is_some() => "is catching up",
+        _ if member.answer.is_some() => "is not in step with the others yet",
+        _ => seat.trouble(),
+    };
+    Some(seats::trouble(founded.state, seat, what, (gate, "spec.etcd")))
+}
