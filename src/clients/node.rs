@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Method;
 use serde_json::json;
 
@@ -32,16 +31,15 @@ pub async fn knows_namespace(http: &Http, node: &Address, namespace: &str, now: 
     http.send(node, request).await.is_ok_and(|reply| !reply.body.contains("unknown namespace"))
 }
 
-/// Whether it believes that it owns all these shards; `None` if it cannot tell. It does not ask etcd.
-pub async fn has_shards(http: &Http, node: &Address, namespace: &str, shards: &[u32]) -> Option<bool> {
-    for shard in shards {
-        // Without this token, M3 would walk every series of the shard.
-        let namespace = BASE64_STANDARD.encode(namespace);
-        let body = json!({"nameSpace": namespace, "shard": shard, "rangeStart": 0, "rangeEnd": 1, "limit": 1, "pageToken": "EgA="});
-        let request = Request { method: Method::POST, body: Some(body), ..get("/fetchblocksmetadatarawv2") };
-        let reply = http.send(node, request).await.ok()?;
+/// Whether it believes that it owns these shards, each with a series that falls into it; `None` if it cannot tell. It
+/// does not ask etcd.
+pub async fn has_shards(http: &Http, node: &Address, namespace: &str, shards: &[(u32, &str)]) -> Option<bool> {
+    for (shard, id) in shards {
+        let body = json!({"nameSpace": namespace, "id": id, "rangeStart": 0, "rangeEnd": 1});
+        let reply = http.send(node, Request { method: Method::POST, body: Some(body), ..get("/fetch") }).await.ok()?;
         if reply.status != 200 {
-            return reply.body.contains("not responsible for shard").then_some(false);
+            // With a hashing seed of the user's own, it would name another.
+            return reply.error().ends_with(&format!("not responsible for shard {shard}")).then_some(false);
         }
     }
     Some(true)

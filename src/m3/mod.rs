@@ -13,5 +13,5 @@ pub mod topic;
 mod wire;
 
 pub use host_id::HostId;
-pub use shard_set::ShardSet;
+pub use shard_set::{ShardSet, series_by_shard};
 pub use wire::DecodeError;

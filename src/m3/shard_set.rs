@@ -27,3 +27,16 @@ impl ShardSet<'_> {
         self.0.chars().filter_map(|digit| digit.to_digit(16)).map(u32::count_ones).sum()
     }
 }
+
+/// For each shard, the ID of a series that M3 hashes into it.
+pub fn series_by_shard(shards: u32) -> Vec<String> {
+    let (mut ids, mut missing) = (vec![String::new(); shards as usize], shards);
+    for id in (0_u32..).map(|number| number.to_string()) {
+        let hash = murmur3::murmur3_32(&mut id.as_bytes(), 0).ok().filter(|_| missing > 0);
+        let Some(place) = hash.and_then(|hash| ids.get_mut((hash % shards) as usize)) else { break };
+        if place.is_empty() {
+            (*place, missing) = (id, missing - 1);
+        }
+    }
+    ids
+}

@@ -10,7 +10,7 @@ use super::{Cache, ClusterKey};
 use crate::api::{Tier, names};
 use crate::clients::kubernetes::Kubernetes;
 use crate::clients::{Error, Result};
-use crate::plan::view::Held;
+use crate::plan::view::{ConfigView, Held};
 use crate::plan::{Kind, Objects};
 
 /// Causes before their effects: an admitted eviction before the pods, a pod before its claim, and an update
@@ -30,6 +30,10 @@ pub(super) async fn read(
         others if others.is_empty() => others,
         others => format!("{} notin ({others})", names::CLUSTER),
     };
+    let mut objects = cache.objects(key);
+    if !objects.etcd.sets.is_empty() || cache.cluster(key).is_some_and(|it| it.cluster.spec.manages_etcd()) {
+        read_record(kubernetes, cache, key, &mut objects).await?;
+    }
     let budget_name = names::node_service(name);
 
     let (budget, sets) = futures::try_join!(get(Kind::Budget, &budget_name), list(Kind::Set, &ours))?;
@@ -39,7 +43,6 @@ pub(super) async fn read(
         .into_iter()
         .partition(|claim| claim.labels().get(names::CLUSTER).is_some_and(|it| Tier::cluster_of(it) == name));
 
-    let mut objects = cache.objects(key);
     objects.budgets.retain(|known| known.meta.name != budget_name);
     (objects.sets, objects.pods, objects.coordinators, objects.claims) = Default::default();
     (objects.etcd, objects.aggregators) = Default::default();
@@ -57,24 +60,34 @@ pub(super) async fn read(
     // A missing set must not be taken for a deleted one while the cache lacks its saved form.
     let expected = cluster.as_ref().and_then(|it| it.data["spec"]["replicationFactor"].as_u64()).unwrap_or(0);
     if !objects.pods.is_empty() && (objects.sets.len() as u64) < expected {
-        objects.configs = list(Kind::Config, &ours).await?.iter().map(|it| parse::config(it).into()).collect();
-    }
-    let is_managed = cache.cluster(key).is_some_and(|it| it.cluster.spec.manages_etcd());
-    if is_managed || !objects.etcd.sets.is_empty() {
-        let ours = format!("{}={}", names::CLUSTER, Tier::Etcd.cluster_label(name));
-        let (configs, secrets) = futures::join!(list(Kind::Config, &ours), list(Kind::Secret, &ours));
-        objects.configs.retain(|config| !matches!(config.held, Some(Held::Etcd(_))));
-        objects.secrets.clear();
-        // Secrets that are withheld look missing, and the refusal to issue them says why.
-        let secrets =
-            secrets.or_else(|error| if matches!(error, Error::Refused(_)) { Ok(Vec::new()) } else { Err(error) })?;
-        for (kind, object) in
-            configs?.iter().map(|it| (Kind::Config, it)).chain(secrets.iter().map(|it| (Kind::Secret, it)))
-        {
-            cache.learn(kind, object);
-            View::of(kind, object).add_to(&mut objects);
-        }
+        let configs = list(Kind::Config, &ours).await?;
+        objects.configs.retain(|config| is_record(config));
+        objects.configs.extend(configs.iter().map(parse::config).filter(|config| !is_record(config)).map(Arc::new));
     }
     let cluster = cluster.inspect(|cluster| cache.learn(Kind::Cluster, cluster));
     Ok((cluster.as_ref().map(parse::cluster), objects))
+}
+
+fn is_record(config: &ConfigView) -> bool {
+    matches!(config.held, Some(Held::Etcd(_)))
+}
+
+/// Before the claims, or a member that has joined meanwhile would seem to have lost its own. The Secrets come first, or
+/// an earlier record would set them back.
+async fn read_record(kubernetes: &Kubernetes, cache: &Cache, key: &ClusterKey, objects: &mut Objects) -> Result<()> {
+    let ours = format!("{}={}", names::CLUSTER, Tier::Etcd.cluster_label(&key.name));
+    objects.configs.retain(|config| !is_record(config));
+    objects.secrets.clear();
+    for kind in [Kind::Secret, Kind::Config] {
+        let found = match kubernetes.scope(kind, Some(&key.namespace)).list_labelled(&ours).await {
+            // Secrets that are withheld look missing, and the refusal to issue them says why.
+            Err(Error::Refused(_)) if kind == Kind::Secret => continue,
+            found => found?,
+        };
+        for object in found {
+            cache.learn(kind, &object);
+            View::of(kind, &object).add_to(objects);
+        }
+    }
+    Ok(())
 }

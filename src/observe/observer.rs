@@ -236,7 +236,10 @@ impl Observer {
         let endpoints = match cluster.spec.manages_etcd() {
             // Attempts before its first quorum would only make the pauses between them grow.
             true if !has_quorum && last.is_none_or(|it| it.endpoints.is_empty()) => Vec::new(),
-            true if etcd_record(objects).is_some_and(|it| it.is_in_use) => render::etcd::endpoints(cluster),
+            // While the record says that it is being founded, a member may start on an empty volume.
+            true if etcd_record(objects).is_some_and(|it| it.is_in_use && !it.is_founding) => {
+                render::etcd::endpoints(cluster)
+            }
             true => Vec::new(),
             false => desired.map_or(&cluster.spec.etcd_endpoints, |desired| &desired.config.etcd_endpoints).clone(),
         };

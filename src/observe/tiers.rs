@@ -8,12 +8,13 @@ use futures::stream::{StreamExt, iter};
 
 use super::probes::pod_address;
 use crate::api::names::{self, port};
-use crate::api::{Etcd, M3DBCluster};
+use crate::api::{Etcd, M3DBCluster, limits};
 use crate::clients::credentials::Credentials;
 use crate::clients::etcd::Member;
 use crate::clients::http::{Address, Http};
 use crate::clients::{aggregator, node};
 use crate::m3::namespace::Registry;
+use crate::m3::series_by_shard;
 use crate::plan::view::PodView;
 use crate::plan::{Holdings, Objects, TierProbes, Topology, etcd_record, readable_copy};
 
@@ -103,13 +104,16 @@ impl TierProber {
         };
         let namespace =
             Registry::from_bytes(&copy.registry).unwrap_or_default().namespaces.into_keys().next().unwrap_or_default();
-        let (known, namespace) = (&self.holdings, &namespace);
+        let series = series_by_shard(copy.placement.num_shards.min(limits::SHARDS.unsigned_abs()));
+        let (known, namespace, series) = (&self.holdings, &namespace, &series);
         let ask = |pod: Arc<PodView>| async move {
             let run = (pod.meta.uid.clone(), pod.restarts);
             if let Some(holdings) = known.get(&run) {
                 return Some((run, holdings.clone()));
             }
-            let shards: Vec<_> = copy.placement.instances.get(pod.identity()?)?.shards.iter().map(|it| it.id).collect();
+            let shards = copy.placement.instances.get(pod.identity()?)?.shards.iter();
+            let shards =
+                shards.map(|it| Some((it.id, series.get(it.id as usize)?.as_str()))).collect::<Option<Vec<_>>>()?;
             let (node, metrics) =
                 (pod_address(cluster, &pod, port::NODE_HTTP)?, pod_address(cluster, &pod, port::NODE_METRICS)?);
             let has_copied_shards = node::has_shards(http, &node, namespace, &shards).await?;

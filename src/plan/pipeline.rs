@@ -87,7 +87,10 @@ fn live_cluster(state: &ClusterState, last_valid: Option<&Rendered>, out: &mut P
     };
     // These two need nothing that the others have done, and must be mended when those can do nothing.
     let is_accepted = !matches!(outcome, Err(Halt::InexactRules | Halt::NoValidNamespace));
-    let (etcd, aggregators) = (etcd::plan(state, is_accepted, out), aggregators::plan(state, is_accepted, out));
+    let etcd = etcd::plan(state, is_accepted, out);
+    // Status comes first, or keys would stay for good if the spec then dropped them.
+    let is_shown = state.snapshot.cluster.status.as_ref().is_some_and(|it| it.aggregators.is_some());
+    let aggregators = aggregators::plan(state, is_accepted && is_shown, out);
     let work = outcome.unwrap_or_default();
     placement::consent::withdraw_if_exceeded(state, losses::is_asked_for(&out.collected().blockers), out);
     disruption::holds::apply(state, work.hold, work.sets.awaits_config || work.templates.awaits_config, out);

@@ -11,8 +11,8 @@ use super::service::{self, WantedService};
 use crate::api::names::{self, port};
 use crate::api::{Etcd, M3DBCluster, StringMap, Tier, quantity};
 
-/// What a member says when it exits for lack of data and of anybody to ask.
-pub const HAS_NO_DATA: &str = "cannot fetch cluster info from peer urls";
+/// What a member says when it exits for lack of data: it has nobody to ask, or its peers know that it had some.
+pub const HAS_NO_DATA: [&str; 2] = ["cannot fetch cluster info from peer urls", "has already been bootstrapped"];
 const FILES: &str = "/etc/etcd";
 /// For six logs of 64 MB, and snapshots.
 const BYTES_BESIDE_THE_DATABASE: u64 = 448 << 20;
@@ -49,7 +49,7 @@ pub fn service(cluster: &str) -> WantedService {
 }
 
 /// How many of these voters no eviction may go below. A lone one has no quorum to keep, and must not block drains.
-pub fn least_in_step(voters: u32) -> u32 {
+fn least_in_step(voters: u32) -> u32 {
     if voters < 2 { 0 } else { (voters - 1).max(2) }
 }
 

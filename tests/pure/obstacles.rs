@@ -119,7 +119,13 @@ fn a_status_field_that_cannot_be_read_costs_no_other_and_is_not_overwritten() {
 fn a_turn_from_far_in_the_future_holds_no_longer_than_any_other() {
     let mut cluster = edited(&running(json!({})), json!({"image": "m3:next"}));
     let since = cluster.now + 86_400;
-    status(&mut cluster).turn = Some(Turn { group: "c".into(), holder: "another".into(), since, shared_until: since });
+    status(&mut cluster).turn = Some(Turn {
+        tier: Default::default(),
+        group: "c".into(),
+        holder: "another".into(),
+        since,
+        shared_until: since,
+    });
     *status(&mut cluster) = plan(&cluster.clone()).status;
     cluster.now += 30;
     assert_eq!(plan(&cluster).status.turn, None);
@@ -129,7 +135,13 @@ fn a_turn_from_far_in_the_future_holds_no_longer_than_any_other() {
 fn a_turn_that_was_taken_during_a_slow_read_is_kept_whole() {
     let mut cluster = running(json!({}));
     let since = cluster.now + 40;
-    let turn = Some(Turn { group: "c".into(), holder: "another".into(), since, shared_until: since + 25 });
+    let turn = Some(Turn {
+        tier: Default::default(),
+        group: "c".into(),
+        holder: "another".into(),
+        since,
+        shared_until: since + 25,
+    });
     status(&mut cluster).turn.clone_from(&turn);
     assert_eq!(plan(&cluster).status.turn, turn);
 }

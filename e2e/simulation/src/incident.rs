@@ -9,7 +9,7 @@ use m3db_operator::plan::Target;
 use m3db_operator::render::metadata::MarkChanges;
 
 use crate::manifest::{Edit, FIRST_NAMESPACE, GROUPS, Release};
-use crate::world::{DeadMachine, Disk, Refused, Seat, Source, World};
+use crate::world::{DeadMachine, Disk, Post, Refused, Seat, Source, TierFault, World};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Incident {
@@ -34,6 +34,8 @@ pub enum Incident {
     DeleteCluster,
     /// One request to the eviction API.
     Evict(Seat),
+    EvictFromTier(Post),
+    MoveEtcd,
     Fault(Fault),
 }
 
@@ -87,6 +89,7 @@ pub enum Fault {
     CutOffFromEtcd(bool),
     Refuse(Option<Refused>),
     RestartCoordinators,
+    Tier(TierFault),
 }
 
 impl Fault {
@@ -155,7 +158,8 @@ impl World {
                     self.remove_cluster();
                 }
             }
-            Incident::Evict(_) => {}
+            Incident::MoveEtcd => self.mark(&cluster, &annotation(names::MOVE_ETCD, "true")),
+            Incident::Evict(_) | Incident::EvictFromTier(_) => {}
             Incident::Fault(fault) => self.strike(fault),
         }
     }
@@ -243,6 +247,7 @@ impl World {
                 self.edit_deployment(|view| view.is_rolled_out = false);
                 self.coordinators.template.iter_mut().for_each(|template| template.restarted_by_hand = stamp);
             }
+            Fault::Tier(fault) => self.strike_tier(fault),
             Fault::EraseEtcd => self.erase_keys(),
             Fault::ClassesExpand => self.every_class_expands = true,
             Fault::ProviderDown(is_down) => self.is_provider_down = is_down,
@@ -293,6 +298,8 @@ impl fmt::Display for Incident {
             Self::Reindex => write!(f, "user annotates the cluster with reindex"),
             Self::DeleteCluster => write!(f, "user deletes the cluster"),
             Self::Evict(seat) => write!(f, "a drain evicts {seat}"),
+            Self::EvictFromTier(post) => write!(f, "a drain evicts {post}"),
+            Self::MoveEtcd => write!(f, "user annotates the cluster with move-etcd=true"),
             Self::Fault(fault) => fault.fmt(f),
         }
     }
@@ -337,6 +344,7 @@ impl fmt::Display for Fault {
             Self::Refuse(Some(refused)) => write!(f, "{refused:?} are refused"),
             Self::Refuse(None) => write!(f, "nothing is refused any more"),
             Self::RestartCoordinators => write!(f, "the coordinators get a kubectl rollout restart"),
+            Self::Tier(fault) => fault.fmt(f),
             Self::EraseEtcd => write!(f, "etcd loses its keys"),
             Self::ClassesExpand => write!(f, "every storage class is allowed to expand"),
             Self::ProviderDown(true) => write!(f, "Prometheus goes away"),

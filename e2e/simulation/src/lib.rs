@@ -17,4 +17,4 @@ pub use manifest::{Edit, Identity, Manifest, Release, SecondNamespace};
 pub use operator::{Defence, Without};
 pub use policy::{Policy, Steps};
 pub use simulation::{Pace, Simulation};
-pub use world::{Platform, Refused, Seat};
+pub use world::{Platform, Post, Refused, Seat, TierFault};

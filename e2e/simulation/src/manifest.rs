@@ -5,8 +5,8 @@ use std::fmt;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaimSpec, VolumeResourceRequirements};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use m3db_operator::api::{
-    ClaimTemplate, Coordinator, IsolationGroup, Namespace, NamespaceOptions, PodIdentityConfig, RetentionOptions,
-    RetiredVolumes, Spec,
+    Aggregator, ClaimTemplate, Coordinator, Etcd, EtcdStorage, IsolationGroup, Namespace, NamespaceOptions,
+    PodIdentityConfig, RetentionOptions, RetiredVolumes, Spec,
 };
 use m3db_operator::render::stateful_set::Template;
 
@@ -47,6 +47,10 @@ pub struct Manifest {
     pub restart_at: Option<i64>,
     /// The image and the number of dedicated coordinators.
     pub coordinators: Option<(Release, u32)>,
+    /// The image, the members and the gibibytes of a managed etcd.
+    pub etcd: Option<(Release, u32, u32)>,
+    /// Their image and their pairs.
+    pub aggregators: Option<(Release, u32)>,
 }
 
 /// An image, by what becomes of a pod that has it.
@@ -94,6 +98,8 @@ pub enum Edit {
     VolumeSize(u32),
     Class(&'static str),
     Coordinators(Option<(Release, u32)>),
+    Etcd(Release, u32, u32),
+    Aggregators(Option<(Release, u32)>),
 }
 
 impl Release {
@@ -152,6 +158,8 @@ impl Manifest {
             policy: Policy::default(),
             restart_at: None,
             coordinators: None,
+            etcd: None,
+            aggregators: None,
         }
     }
 
@@ -170,6 +178,8 @@ impl Manifest {
             Edit::VolumeSize(gibibytes) => self.gibibytes = gibibytes,
             Edit::Class(class) => self.class = class,
             Edit::Coordinators(tier) => self.coordinators = tier,
+            Edit::Etcd(release, members, gibibytes) => self.etcd = Some((release, members, gibibytes)),
+            Edit::Aggregators(tier) => self.aggregators = tier,
             Edit::ParallelPods => self.is_ordered = false,
             Edit::RestartAt(at) => self.restart_at = Some(at),
         }
@@ -200,7 +210,17 @@ impl Manifest {
             isolation_groups,
             namespaces: self.namespaces(),
             delete_namespaces: is_deleted.then(|| SECOND_NAMESPACE.into()).into_iter().collect(),
-            etcd_endpoints: vec!["http://etcd:2379".into()],
+            etcd_endpoints: self.etcd.is_none().then(|| "http://etcd:2379".into()).into_iter().collect(),
+            etcd: self.etcd.map(|(release, members, gibibytes)| Etcd {
+                image: Some(release.image()),
+                replicas: Some(members.cast_signed()),
+                storage: Some(EtcdStorage { size: Some(format!("{gibibytes}Gi")), ..Default::default() }),
+                ..Default::default()
+            }),
+            aggregator: self.aggregators.map(|(release, pairs)| {
+                let (image, pairs) = (release.image(), Some(pairs.cast_signed()));
+                Aggregator { image, pairs, number_of_shards: Some(4), ..Default::default() }.into()
+            }),
             enable_carbon_ingester: self.carbon,
             data_dir_volume_claim_template: self.has_volumes.then(|| claim_template(self.gibibytes)),
             retired_volumes: self.delete_retired.then_some(RetiredVolumes::Delete),
@@ -248,6 +268,8 @@ impl fmt::Display for Manifest {
         let options = [
             (!self.has_volumes, "no volumes"),
             (self.coordinators.is_some(), "dedicated coordinators"),
+            (self.etcd.is_some(), "a managed etcd"),
+            (self.aggregators.is_some(), "aggregators"),
             (self.is_ordered, "ordered pods"),
             (self.on_delete_strategy, "onDeleteUpdateStrategy"),
             (self.delete_retired, "retiredVolumes: Delete"),
@@ -279,6 +301,11 @@ impl fmt::Display for Edit {
                 write!(f, "asks for {count} coordinators of {:?}", release.image())
             }
             Self::Coordinators(None) => write!(f, "removes spec.coordinator"),
+            Self::Etcd(release, members, gibibytes) => {
+                write!(f, "asks for an etcd of {members} members of {:?}, with {gibibytes}Gi", release.image())
+            }
+            Self::Aggregators(Some((release, pairs))) => write!(f, "asks for {pairs} pairs of {:?}", release.image()),
+            Self::Aggregators(None) => write!(f, "removes spec.aggregator"),
             Self::ParallelPods => write!(f, "sets parallelPodManagement: true"),
             Self::RestartAt(_) => write!(f, "sets restartAt"),
         }

@@ -8,12 +8,14 @@ use fastrand::Rng;
 use m3db_operator::api::{Gate, Status};
 use m3db_operator::control::{self, Loop, Round};
 use m3db_operator::plan::view::Meta;
-use m3db_operator::plan::{self, Action, Backend, Health, Kind, Plan, Refusal, Snapshot, TURN_USABLE_SECONDS, Target};
+use m3db_operator::plan::{
+    self, Action, Backend, Health, Kind, Plan, Refusal, Snapshot, TURN_USABLE_SECONDS, Target, TierAction,
+};
 
 use crate::checker::Violation;
 use crate::manifest::CLUSTER;
 use crate::simulation::Stage;
-use crate::world::{Failure, Source, World};
+use crate::world::{Failure, Post, Source, World};
 
 /// No action starts later than this after its snapshot's time.
 const DEADLINE: i64 = TURN_USABLE_SECONDS + 4;
@@ -80,6 +82,7 @@ pub enum Network {
 #[derive(Clone, Copy)]
 enum Read {
     List(Source),
+    Record,
     Nodes,
     Coordinators,
 }
@@ -273,7 +276,9 @@ impl Operator {
     fn read(&self, world: &World, read: Read, into: &mut Snapshot) {
         match read {
             Read::List(Source::Configs) if into.objects.sets.len() >= world.sets.len() => {}
+            Read::List(Source::Configs) => world.read_all_but_the_record(&mut into.objects),
             Read::List(source) => world.read(source, into),
+            Read::Record => world.read_record(&mut into.objects),
             Read::Coordinators => world.probe_coordinators(into),
             Read::Nodes => {
                 world.probe_nodes(into);
@@ -317,6 +322,9 @@ impl Operator {
         }
         let mut reads: Vec<_> = lists.into_iter().map(Read::List).chain([Read::Nodes, Read::Coordinators]).collect();
         reads.insert(lists.len() - 1, Read::List(Source::Configs));
+        if world.manifest.etcd.is_some() {
+            reads.insert(0, Read::Record);
+        }
         reads.reverse();
         snapshot.is_live = true;
         self.spend(REQUESTS_PER_READ);
@@ -379,6 +387,9 @@ impl Operator {
             Action::WritePlacement { version, .. } => {
                 *version == world.etcd.version || !self.has(Defence::PlacementVersion)
             }
+            Action::Tier(TierAction::Evict { target, .. } | TierAction::Resign(target)) => {
+                world.current(target).is_some_and(|current| current.uid == target.uid)
+            }
             Action::AddFinalizer => is_current(&Target::cluster(&pass.snapshot.cluster)),
             _ => target(action).is_none_or(is_current),
         }
@@ -391,6 +402,10 @@ impl Operator {
         }
         let (kind, name) = match (action, target(action)) {
             (Action::SaveSet { .. }, _) => return self.deliver(world, Source::Configs),
+            (Action::Tier(TierAction::Record { .. } | TierAction::Issue { .. }), _) => {
+                return self.deliver(world, Source::Configs);
+            }
+            (Action::Tier(TierAction::CopyKeys { .. }), _) => return self.catch_up(world),
             (_, Some(target)) => (target.kind, target.name.clone()),
             (Action::Create(object), _) => object.identify(CLUSTER),
             (Action::SaveTopology { .. }, _) => return self.deliver(world, Source::Configs),
@@ -401,7 +416,8 @@ impl Operator {
         world.read(Source::of(kind), &mut fresh);
         let (cached, fresh) = (&mut self.cache.objects, fresh.objects);
         match kind {
-            Kind::Cluster | Kind::Budget | Kind::Deployment | Kind::NetworkPolicy => {
+            _ if Post::named(&name).is_some() => self.deliver(world, Source::of(kind)),
+            Kind::Cluster | Kind::Budget | Kind::Deployment | Kind::NetworkPolicy | Kind::Secret => {
                 self.deliver(world, Source::of(kind))
             }
             Kind::Set => put(&mut cached.sets, fresh.sets, &name, |it| &it.meta),
@@ -458,7 +474,11 @@ fn target(action: &Action) -> Option<&Target> {
         | Action::OrphanSet(target)
         | Action::UpdateCoordinators(target, _)
         | Action::SaveTopology { target: Some(target), .. }
+        | Action::Tier(
+            TierAction::WriteSpec(target, _) | TierAction::SetInStep(target, _) | TierAction::CopyKeys { target, .. },
+        )
         | Action::WriteTemplate { target, .. } => Some(target),
+        Action::Tier(TierAction::Record { target, .. } | TierAction::Issue { target, .. }) => target.as_ref(),
         _ => None,
     }
 }

@@ -6,7 +6,7 @@ use crate::checker::{Rule, Verdict};
 use crate::incident::{Fault, Incident};
 use crate::manifest::{CLASSES, Edit, Release};
 use crate::simulation::{Pace, Simulation};
-use crate::world::{Seat, World, group_of_set};
+use crate::world::{Post, Seat, TierFault, World, group_of_set};
 
 const MOST_VISITS: usize = 24;
 const APPROVE: Incident = Incident::Approve { group: None, at_once: 3 };
@@ -63,6 +63,7 @@ fn steering(world: &World, blocker: &Blocker) -> Option<Vec<Incident>> {
 
 fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident> {
     let seat = blocker.object.split_once('/').and_then(|(_, name)| Seat::named(name));
+    let post = blocker.object.strip_prefix("pod/").and_then(Post::named);
     let good_image = Incident::Edit(Edit::Release(Release::Good(9)));
     let releases = || world.seats().filter_map(|seat| Some(world.pod(seat)?.release));
     let is_stranded = |seat: Seat| {
@@ -93,6 +94,28 @@ fn remedies(world: &World, blocker: &Blocker, is_stalled: bool) -> Vec<Incident>
         Some(Gate::LegacyOperatorStopped) => vec![Incident::Fault(Fault::LegacyOperator(false))],
         Some(Gate::SpecValid | Gate::PodNotBroken) if blocker.advice.contains("spec.coordinator") => {
             vec![Incident::Edit(Edit::Coordinators(Some((Release::Good(9), 2))))]
+        }
+        Some(Gate::SpecValid | Gate::PodNotBroken) if blocker.advice.contains("spec.etcd") => {
+            let edit = |(_, members, gibibytes)| Incident::Edit(Edit::Etcd(Release::Good(9), members, gibibytes));
+            let replace = post.filter(|_| blocker.remedy == Remedy::Replace).map(TierFault::ConsentToReplace);
+            let replace = replace.map(|it| Incident::Fault(Fault::Tier(it)));
+            world.manifest.etcd.filter(|it| !it.0.is_good()).map(edit).or(replace).into_iter().collect()
+        }
+        Some(Gate::SpecValid | Gate::PodNotBroken) if blocker.advice.contains("spec.aggregator") => {
+            let edit = |(_, pairs)| Incident::Edit(Edit::Aggregators(Some((Release::Good(9), pairs))));
+            world.manifest.aggregators.filter(|it| !it.0.is_good()).map(edit).into_iter().collect()
+        }
+        Some(Gate::EtcdHasQuorum) if world.manifest.frozen => vec![Incident::Edit(Edit::Frozen(false))],
+        Some(Gate::EtcdHasQuorum) if is_stalled => {
+            let pod = blocker.advice.split_once("pod/").and_then(|(_, rest)| Post::named(rest));
+            pod.map(|post| Incident::Fault(Fault::Tier(TierFault::ConsentToReplace(post)))).into_iter().collect()
+        }
+        Some(Gate::EtcdMoveConsented) if blocker.remedy == Remedy::MoveEtcd => vec![Incident::MoveEtcd],
+        Some(Gate::EtcdMoveConsented) if blocker.object == "spec.aggregator" => {
+            vec![Incident::Edit(Edit::Aggregators(None))]
+        }
+        Some(Gate::PlacementExists) if blocker.remedy == Remedy::Restore && blocker.message.contains("rebuilt") => {
+            vec![Incident::Restore]
         }
         Some(Gate::SpecValid) => vec![good_image],
         Some(Gate::WriteAccepted | Gate::TopologyKnown | Gate::CopyMatchesVolumes) if world.is_cut_off => {

@@ -65,6 +65,7 @@ impl Stage {
 
     fn conclude(&mut self, is_deliberate: bool) -> Verdict {
         self.step += 1;
+        self.world.hold_election();
         let verdict = self.checker.after_step(&self.world, self.step, is_deliberate);
         self.step += 1;
         verdict
@@ -97,6 +98,8 @@ impl Stage {
             );
             // Each try of a write that is refused takes a turn, and closes the budget for it.
             self.progress += u64::from(!action.object().starts_with("pdb"));
+            self.world.hold_election();
+            self.checker.judge_outcome(&self.world, action, began)?;
             self.conclude(is_disruptive || restarts_process(action))?;
         }
         Ok(outcome)
@@ -130,6 +133,14 @@ impl Stage {
             return Ok(());
         }
         self.progress += 1;
+        if let Incident::EvictFromTier(post) = incident {
+            if self.world.evict_from_tier(post) {
+                self.tell(incident);
+                self.world.hold_election();
+                self.checker.judge_tier_eviction(&self.world, post, self.step)?;
+            }
+            return self.conclude(false);
+        }
         let Incident::Evict(seat) = incident else {
             self.tell(incident);
             self.checker.before_incident(&self.world, incident, self.step);
@@ -145,6 +156,7 @@ impl Stage {
         if is_fault && self.world.etcd.members.iter().any(|member| member.seat == seat) {
             self.checker.before_incident(&self.world, Incident::Fault(crate::Fault::DeletePod(seat)), self.step);
         }
+        self.checker.note_eviction(self.step);
         self.world.evict(seat, admission);
         self.conclude(!is_fault)
     }
@@ -381,6 +393,7 @@ impl Simulation {
         if self.stage.story.is_some() {
             self.stage.tell(format!("=> {}", self.outcome()));
         }
+        self.stage.checker.at_rest();
         rest::check(&self.stage.checker, &self.stage.world, &self.operators[0])
     }
 

@@ -70,7 +70,7 @@ fn run_in_step(message: &str) -> Option<i32> {
 
 fn lacks_etcd_data(container: &Value) -> bool {
     let state = if container["state"]["waiting"].is_object() { "lastState" } else { "state" };
-    container[state]["terminated"]["message"].as_str().is_some_and(|log| log.contains(HAS_NO_DATA))
+    container[state]["terminated"]["message"].as_str().is_some_and(|log| HAS_NO_DATA.iter().any(|it| log.contains(it)))
 }
 
 /// What the container last said against its volume, unless it has got past that since.

@@ -8,9 +8,11 @@ use crate::plan::output::{Action, Blocked, Disruption, EtcdCall, Kind, PlanBuild
 use crate::plan::state::etcd::Member;
 use crate::plan::workloads::seats;
 
-pub fn plan(founded: &Founded, leader: &Member, out: &mut PlanBuilder) {
+/// `is_counted` says that the disruption budget is ready for a further voter.
+pub fn plan(founded: &Founded, leader: &Member, is_counted: bool, out: &mut PlanBuilder) {
     let call = |call| Action::from(TierAction::Call { via: leader.seat.name.clone(), call });
     match repair(founded) {
+        Some(EtcdCall::Promote { .. }) if !is_counted => {}
         Some(repair) => out.act(call(repair)),
         None => next_disruption(founded, leader, call, out),
     }

@@ -34,11 +34,11 @@ pub fn plan(state: &ClusterState, may_found: bool, out: &mut PlanBuilder) -> Opt
     let record = terms.and_then(|terms| record::keep(state, etcd, wanted, terms, out));
     let Some((terms, record)) = terms.zip(record) else { return report::unfounded(state, wanted, out) };
     let founded = Founded { state, etcd, record, terms, wanted };
-    pods::plan(&founded, out);
+    let is_counted = pods::plan(&founded, out);
     claims::plan(&founded, out);
     match etcd.leader() {
         Some(leader) => {
-            membership::plan(&founded, leader, out);
+            membership::plan(&founded, leader, is_counted, out);
             space::plan(&founded, out);
             moving::plan(&founded, leader, out);
         }

@@ -69,7 +69,9 @@ fn consented(state: &ClusterState) -> Verdict {
 
 fn is_possible(state: &ClusterState) -> Verdict {
     let (field, why) = match () {
-        () if state.aggregators.is_some() => ("spec.aggregator", "a pair on two etcds would have two leaders"),
+        () if state.snapshot.cluster.spec.aggregator.is_some() => {
+            ("spec.aggregator", "a pair on two etcds would have two leaders")
+        }
         () if state.snapshot.cluster.spec.has_external_coordinator() => {
             ("spec.externalCoordinator", "it would be left on the former etcd")
         }
@@ -92,24 +94,23 @@ pub fn plan(founded: &Founded, leader: &Member, out: &mut PlanBuilder) {
         return record::write(etcd, record, "turn to the managed etcd, to restore the copy there", out);
     }
     let is_quiet = state.is_healthy()
+        && state.aggregators.is_none()
         && state.stored_rollout().is_none()
         && state.groups.iter().all(|it| it.has_its_size() && !it.has_other_revision() && !it.is_rolling());
-    let wait = match () {
-        () if !is_readable => {
-            let message = "the keys move to the managed etcd once the operator can reach the former one";
-            let blocked =
-                Blocked::new(Gate::TopologyKnown, "spec.etcd", message, "If that is lost, use the operator's copy");
-            Some(state.asking(Ask::Restore, blocked))
-        }
-        () if !is_quiet || !etcd.is_healthy(founded.size()) => {
-            let message =
-                "the keys move to the managed etcd once the cluster is healthy and has no other change pending";
-            Some(Blocked::waiting(Gate::EtcdMoveConsented, "spec.etcd", message))
-        }
-        () => None,
-    };
+    if !is_readable {
+        let message = "the keys move to the managed etcd once the operator can reach the former one";
+        let blocked =
+            Blocked::new(Gate::TopologyKnown, "spec.etcd", message, "If that is lost, use the operator's copy");
+        return out.block(state.asking(Ask::Restore, blocked));
+    }
+    // Each of these has a blocker of its own.
+    if !is_quiet || !etcd.is_healthy(founded.size()) {
+        return out.notice(
+            "The keys move to the managed etcd once the cluster is healthy and has no other change pending.".into(),
+        );
+    }
     let (via, epoch, target) =
         (leader.seat.name.clone(), keys::next_epoch(state.snapshot), Kind::Config.target(&stored.meta));
     let copy = TierAction::CopyKeys { via, epoch, target, record };
-    out.propose_in(Tier::Etcd, Disruption::Update, "etcd", wait.map_or(Ok(()), Err), vec![copy.into()]);
+    out.propose_in(Tier::Etcd, Disruption::Update, "etcd", Ok(()), vec![copy.into()]);
 }

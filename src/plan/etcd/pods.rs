@@ -5,20 +5,20 @@ use crate::api::names;
 use crate::plan::output::{Exemption, Kind, PlanBuilder, delete};
 use crate::plan::state::etcd::Member;
 use crate::plan::workloads::{ensure, seats, services};
-use crate::render::etcd::{budget, least_in_step, service};
+use crate::render::etcd::{budget, service};
 
-pub fn plan(founded: &Founded, out: &mut PlanBuilder) {
+/// Returns whether the budget counts on the learner already, which it must before that gets a vote.
+pub fn plan(founded: &Founded, out: &mut PlanBuilder) -> bool {
     let Founded { state, etcd, record, .. } = founded;
-    let (cluster, voters) = (&state.snapshot.cluster, record.voters.len() as u32);
+    let cluster = &state.snapshot.cluster;
     services::keep(state, &service(cluster.name()), out);
-    let have = seats::budget(state, &names::etcd_service(cluster.name())).and_then(|it| it.min_available);
-    // A further member that counted before the budget does would admit a second eviction.
-    let is_counted = seats::keep_budget(state, budget(cluster, voters), out) || have > Some(least_in_step(voters));
+    let learners = etcd.members.iter().filter(|it| it.listed.is_some_and(|it| it.is_learner) && it.answer.is_some());
+    let is_counted = seats::keep_budget(state, budget(cluster, (record.voters.len() + learners.count()) as u32), out);
     let mut unfenced = Vec::new();
     for member in founded.members() {
         let (seat, wanted) = (&member.seat, founded.wanted_of(member));
         seats::keep_set(seat, wanted.as_ref(), out);
-        seats::set_gate(seat, member.is_serving() && (is_counted || seat.is_in_step()), out);
+        seats::set_gate(seat, member.is_serving(), out);
         if !fence_off(founded, member, wanted.as_ref(), out) {
             unfenced.extend(wanted.map(|wanted| (seat, wanted)));
         }
@@ -27,6 +27,7 @@ pub fn plan(founded: &Founded, out: &mut PlanBuilder) {
     for member in etcd.members.iter().filter(|it| founded.members().all(|known| known.index != it.index)) {
         ensure::gone(Kind::Set, member.seat.set.map(|it| &it.meta), "etcd has no such member any more", out);
     }
+    is_counted
 }
 
 /// A pod that was made for another token or authority can talk to no peer, so there is no quorum to keep. Returns

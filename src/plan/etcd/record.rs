@@ -59,6 +59,9 @@ fn followed(state: &ClusterState, etcd: &Etcd, have: &Record, wanted: Option<&Wa
         next.voters = those(|it| it.is_voter());
         next.admitted = those(|it| it.listed.is_some_and(|it| !it.has_started));
         (next.is_founding, next.survivor, next.survivor_since) = (false, None, 0);
+    } else if have.is_founding && etcd.members.iter().any(Member::finds_no_data) {
+        // Its peers say that it has run before, so there was a quorum that we did not see.
+        (next.is_founding, next.admitted) = (false, BTreeSet::new());
     } else if let Some(wanted) = wanted.filter(|_| have.is_founding && etcd.members.iter().all(Member::is_gone)) {
         next.voters = (0..wanted.spec.members()).collect();
         next.admitted.clone_from(&next.voters);

@@ -3,6 +3,7 @@
 use super::founded::Founded;
 use crate::api::{EtcdStatus, Gate, names};
 use crate::plan::gates;
+use crate::plan::input::view::FaultKind;
 use crate::plan::output::{Blocked, PlanBuilder};
 use crate::plan::state::etcd::Member;
 use crate::plan::state::{Ask, ClusterState, MACHINE_UNREADY_FOR};
@@ -71,5 +72,12 @@ fn trouble(founded: &Founded, member: &Member) -> Option<Blocked> {
         _ if member.answer.is_some() => "is not in step with the others yet",
         _ => seat.trouble(),
     };
-    Some(seats::trouble(founded.state, seat, what, (gate, "spec.etcd")))
+    let blocked = seats::trouble(founded.state, seat, what, (gate, "spec.etcd"));
+    let may_be_its_volume =
+        seat.fault().is_some_and(|it| it.kind != FaultKind::ImagePull) && founded.etcd.leader().is_some();
+    if !may_be_its_volume {
+        return Some(blocked);
+    }
+    let advice = format!("{} If only its volume is at fault", blocked.advice);
+    Some(founded.state.asking(Ask::Replace(&seat.name), Blocked { advice, ..blocked }))
 }

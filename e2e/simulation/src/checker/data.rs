@@ -54,7 +54,9 @@ impl Write<'_> {
                     world.written == 0 || self.has_consent_to_lose(Some("placement")),
                     "which is the way back to the data",
                 ),
-                (Kind::Set, _) => refuse(world.is_deleting() || world.written == 0, "which has members"),
+                (Kind::Set, _) if group_of_set(&target.name).is_some() => {
+                    refuse(world.is_deleting() || world.written == 0, "which has members")
+                }
                 _ => Ok(()),
             },
             Action::ScaleSet { target, from, to } if to < from => {

@@ -10,6 +10,7 @@ mod data;
 mod disturbance;
 mod permission;
 pub mod rest;
+mod tiers;
 
 use std::fmt;
 
@@ -35,6 +36,8 @@ pub enum Rule {
     ComesToRest,
     /// Guarantee 6.
     RightAnswers,
+    /// etcd keeps its quorum and each pair its windows, and one tier is disturbed at a time.
+    TiersStayUp,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -80,6 +83,7 @@ pub struct Checker {
     /// For each group, the most pods at once that the user has ever approved.
     approved: [u32; GROUPS.len()],
     steered: course::Steered,
+    tiers: tiers::Tiers,
     /// A set has been deleted, or its template changed behind the rollout's back.
     was_edited_by_hand: bool,
     /// A set or its saved form has been deleted, and with it the record of an approved move.
@@ -109,6 +113,7 @@ impl Checker {
         self.steered.before_incident(incident);
         match incident {
             Incident::Edit(_) => self.manifests.push((step, world.manifest)),
+            Incident::MoveEtcd => self.steered.was_taken_up = true,
             Incident::AcceptDataLoss => self.consents.give(world, step),
             Incident::Approve { group, at_once } => {
                 for (_, most) in self.approved.iter_mut().enumerate().filter(|(it, _)| group.is_none_or(|g| g == *it)) {
@@ -129,8 +134,13 @@ impl Checker {
         }
     }
 
+    pub fn at_rest(&mut self) {
+        self.tiers.has_unseen_fault = false;
+    }
+
     fn fault_strikes(&mut self, fault: Fault, step: u64) {
         self.last_fault = step;
+        self.tiers.has_unseen_fault |= matches!(fault, Fault::Tier(_));
         if let Some(group) = fault.group() {
             self.excuse(group);
         }
@@ -148,6 +158,7 @@ impl Checker {
         write.keeps_data()?;
         write.keeps_to_one_group()?;
         write.keeps_answers_right()?;
+        write.keeps_tiers_up()?;
         write.is_approved()?;
         write.is_orderly()?;
         write.follows_the_course()?;
@@ -179,6 +190,9 @@ impl Checker {
         }
         self.steered.after_step(world, step);
         self.track_disturbances(world, step, is_deliberate);
+        if !world.tiers.places.is_empty() {
+            self.track_tiers(world, step)?;
+        }
         data::no_replica_is_hollow(world)
     }
 }

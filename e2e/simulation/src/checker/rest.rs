@@ -137,7 +137,10 @@ fn difference(checker: &Checker, world: &World) -> Option<String> {
             {
                 "has a volume of another class"
             }
-            Some(pod) if pod.view.config != desired.config.copy => "has another config",
+            // With these tiers, the config follows at the next update.
+            Some(pod) if pod.view.config != desired.config.copy && world.tiers.places.is_empty() => {
+                "has another config"
+            }
             Some(pod)
                 if pod.process.as_ref().is_some_and(|it| it.retention != retention)
                     && !checker.forgot_restart[seat.group] =>
@@ -149,6 +152,10 @@ fn difference(checker: &Checker, world: &World) -> Option<String> {
         };
         return Some(format!("{seat} {problem}"));
     }
+    if let Some(difference) = super::tiers::difference(world) {
+        return Some(difference);
+    }
+    let services = 2 + usize::from(manifest.etcd.is_some()) + 2 * usize::from(manifest.aggregators.is_some());
     let has_second = etcd.registry.namespaces.contains_key(SECOND_NAMESPACE);
     let is_listed = |name: &String| name != SECOND_NAMESPACE || manifest.second_namespace == SecondNamespace::Listed;
     let coordinators = &world.coordinators.pods;
@@ -174,7 +181,7 @@ fn difference(checker: &Checker, world: &World) -> Option<String> {
         (etcd.older_members.is_some(), "etcd has gone back"),
         (etcd.needs_one_peer() && !world.is_cut_off, "the bootstrap level is still lowered"),
         (world.accepts_data_loss(), "the consent to lose data still stands"),
-        (world.services.len() != 2 || world.sets.iter().any(Option::is_none), "a Service or a set is missing"),
+        (world.services.len() != services || world.sets.iter().any(Option::is_none), "a Service or a set is missing"),
         (
             !manifest.frozen
                 && !world.was_unguarded

@@ -1,6 +1,7 @@
 //! One history from one number: a cluster, a storm of incidents under a hostile scheduler, and then calm.
 
 mod draw;
+mod draw_tiers;
 mod storm;
 
 use std::collections::HashMap;
@@ -13,8 +14,11 @@ use crate::incident::{Fault, Incident};
 use crate::manifest::Manifest;
 use crate::operator::Without;
 use crate::simulation::{Pace, Simulation};
-use crate::world::Platform;
+use crate::world::{Platform, TierFault};
 use draw::one_in;
+
+/// From this seed on, clusters have a managed etcd or aggregators.
+pub const FIRST_WITH_TIERS: u64 = 1_000_000_000;
 
 /// Runs seeds. Most begin with a cluster that is up, and it keeps those so as to create each only once.
 #[derive(Default)]
@@ -46,7 +50,8 @@ impl Runner {
 
     fn play(&mut self, seed: u64, detail: Option<bool>) -> (Simulation, Verdict) {
         let mut rng = Rng::with_seed(seed);
-        let (manifest, platform) = draw::cluster(&mut rng);
+        let has_tiers = seed >= FIRST_WITH_TIERS;
+        let (manifest, platform) = if has_tiers { draw_tiers::cluster(&mut rng) } else { draw::cluster(&mut rng) };
         let is_new = one_in(&mut rng, 8);
         let mut simulation =
             if is_new { Simulation::new(manifest, platform) } else { self.settled(manifest, platform) };
@@ -55,11 +60,11 @@ impl Runner {
             let age = if is_new { "a new" } else { "a running" };
             simulation.stage.tell(format_args!("seed {seed}: {age} cluster with {manifest}; {platform:?}"));
         }
-        if !is_new && one_in(&mut rng, 8) {
+        if !is_new && !has_tiers && one_in(&mut rng, 8) {
             simulation.inherit_from_0_15();
         }
         simulation.switch_off(self.without);
-        let verdict = storm::run(&mut simulation, &mut rng).and_then(|()| calm(&mut simulation, &mut rng));
+        let verdict = storm::run(&mut simulation, &mut rng, has_tiers).and_then(|()| calm(&mut simulation, &mut rng));
         (simulation, verdict)
     }
 
@@ -86,7 +91,10 @@ impl Runner {
 /// The faults that pass by themselves do, and one operator is left.
 fn calm(simulation: &mut Simulation, rng: &mut Rng) -> Verdict {
     simulation.stage.tell("the faults stop");
-    if simulation.stage.world.etcd.is_down {
+    if simulation.stage.world.tiers.places.values().any(|place| place.is_away) {
+        simulation.inflict(Incident::Fault(Fault::Tier(TierFault::ComeBack)))?;
+    }
+    if simulation.stage.world.etcd.is_down && !simulation.stage.world.uses_managed_etcd() {
         simulation.inflict(Incident::Fault(Fault::EtcdDown(false)))?;
     }
     if simulation.stage.world.is_provider_down {

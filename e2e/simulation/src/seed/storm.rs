@@ -1,9 +1,10 @@
 //! The hostile scheduler. It interleaves everything, and holds back one party after another for a while.
 
 use fastrand::Rng;
-use m3db_operator::plan::Action;
+use m3db_operator::plan::{Action, TierAction};
 
 use super::draw::{self, one_in, pick};
+use super::draw_tiers;
 use crate::checker::Verdict;
 use crate::incident::Incident;
 use crate::operator::Network;
@@ -39,6 +40,7 @@ struct Storm<'a> {
     mishaps: u32,
     has_slow_bootstraps: bool,
     has_duels: bool,
+    has_tiers: bool,
     /// An operator has just been stopped between a read and a write: a good moment for the next incident.
     is_ambush: bool,
     events: Vec<Event>,
@@ -47,7 +49,7 @@ struct Storm<'a> {
     moves: Vec<Move>,
 }
 
-pub fn run(simulation: &mut Simulation, rng: &mut Rng) -> Verdict {
+pub fn run(simulation: &mut Simulation, rng: &mut Rng, has_tiers: bool) -> Verdict {
     if one_in(rng, 5) {
         simulation.start_operator();
     }
@@ -63,6 +65,7 @@ pub fn run(simulation: &mut Simulation, rng: &mut Rng) -> Verdict {
         mishaps,
         has_slow_bootstraps,
         has_duels,
+        has_tiers,
         is_ambush,
         events,
         events_as_of: 0,
@@ -72,7 +75,8 @@ pub fn run(simulation: &mut Simulation, rng: &mut Rng) -> Verdict {
         storm.interlude(false)?;
     }
     for _ in 0..rounds {
-        for incident in draw::incidents(storm.rng, &storm.simulation.stage.world) {
+        let draw = if has_tiers { draw_tiers::incidents } else { draw::incidents };
+        for incident in draw(storm.rng, &storm.simulation.stage.world) {
             storm.simulation.inflict(incident)?;
         }
         storm.interlude(has_drains)?;
@@ -83,7 +87,11 @@ pub fn run(simulation: &mut Simulation, rng: &mut Rng) -> Verdict {
 fn is_disruptive(action: &Action) -> bool {
     matches!(
         action,
-        Action::Delete { .. } | Action::AddInstances(_) | Action::RemoveInstances(_) | Action::WritePlacement { .. }
+        Action::Delete { .. }
+            | Action::Tier(TierAction::Evict { .. } | TierAction::Call { .. })
+            | Action::AddInstances(_)
+            | Action::RemoveInstances(_)
+            | Action::WritePlacement { .. }
     )
 }
 
@@ -94,6 +102,10 @@ impl Storm<'_> {
         for _ in 0..self.rng.u32(..longest) {
             if has_drains && one_in(self.rng, 40) {
                 self.simulation.drain(draw::seat(self.rng, &self.simulation.stage.world));
+            }
+            if self.has_tiers && has_drains && one_in(self.rng, 15) {
+                self.simulation
+                    .inflict(Incident::EvictFromTier(draw_tiers::post(self.rng, &self.simulation.stage.world)))?;
             }
             if self.step()? {
                 if std::mem::take(&mut self.is_ambush) && self.ambush()? {
@@ -107,7 +119,7 @@ impl Storm<'_> {
                 continue;
             }
             idle_waits += 1;
-            self.simulation.wait(pick(self.rng, &[1, 1, 3, 9, 26]));
+            self.simulation.wait(pick(self.rng, &[1, 1, 3, 9, if self.has_tiers { 200 } else { 26 }]));
             if self.held == Held::Nothing && idle_waits > 3 {
                 break;
             }

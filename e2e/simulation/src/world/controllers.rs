@@ -122,7 +122,8 @@ impl World {
     fn create_pod(&mut self, seat: Seat) {
         let Some(set) = self.sets[seat.group].clone() else { return };
         let group = set.view.meta.group().map(|group| (names::ISOLATION_GROUP.into(), group.into()));
-        let marks = Marks { labels: group.into_iter().collect(), ..Default::default() };
+        let sends = set.view.uses_aggregators().then(|| (names::USES_AGGREGATORS.into(), "true".into()));
+        let marks = Marks { labels: group.into_iter().collect(), annotations: sends.into_iter().collect() };
         let view = PodView {
             meta: self.new_meta(Source::Pods, seat.to_string(), marks),
             revision: set.revision,

@@ -127,6 +127,7 @@ impl World {
                 CoordinatorChange::Template(wanted) => {
                     (view.revision, view.image) = (wanted.revision.clone(), format!("mirror/{}", wanted.image));
                     (view.replicas, view.config, view.restarted_for) = (wanted.replicas, wanted.config.clone(), None);
+                    view.uses_aggregators = wanted.uses_aggregators;
                     view.meta.marks.annotations.insert(names::FINGERPRINT.into(), String::new());
                 }
             }

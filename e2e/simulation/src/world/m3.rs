@@ -1,11 +1,12 @@
 //! What M3 keeps in etcd, and the admin calls that change it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use m3db_operator::m3::namespace::{Aggregations, Options, Registry, Update};
 use m3db_operator::m3::placement::{Instance, Placement, Shard, ShardState};
 use m3db_operator::m3::replace::BootstrapLevel;
-use m3db_operator::plan::Owner;
+use m3db_operator::plan::{Owner, Stored};
 use m3db_operator::render::backup::Versions;
 
 use super::rewind::Moment;
@@ -28,6 +29,9 @@ pub struct Etcd {
     pub registry: Arc<Registry>,
     pub namespaces_added: u32,
     pub bootstrap_level: BootstrapLevel,
+    pub settings: BTreeMap<String, Stored>,
+    /// Those that it had when it lost its keys, which running nodes keep.
+    pub lost_namespaces: Vec<String>,
     pub is_down: bool,
     pub restored_at: Option<i64>,
     pub owner: Owner,
@@ -116,13 +120,16 @@ impl World {
 
     pub fn erase_keys(&mut self) {
         self.touch(Source::Topology);
-        (self.etcd.placement, self.etcd.version) = (None, 0);
+        if self.etcd.placement.is_some() {
+            self.etcd.lost_namespaces = self.etcd.registry.namespaces.keys().cloned().collect();
+        }
+        (self.etcd.placement, self.etcd.version, self.etcd.settings) = Default::default();
         (self.etcd.registry, self.etcd.bootstrap_level) = Default::default();
         (self.etcd.owner, self.etcd.versions, self.etcd.older_members) = Default::default();
         self.forget_deleted_namespace();
     }
 
-    pub(super) fn claim_keys(&mut self, token: &str, epoch: i64) {
+    pub fn claim_keys(&mut self, token: &str, epoch: i64) {
         self.touch(Source::Topology);
         self.etcd.owner = Owner { token: token.into(), version: self.etcd.owner.version + 1 };
         self.etcd.versions.epoch = epoch;

@@ -11,6 +11,7 @@ mod reads;
 mod refusals;
 mod remaking;
 mod rewind;
+mod tiers;
 mod writes;
 
 use std::fmt;
@@ -26,6 +27,7 @@ pub use budget::{Admission, DisruptionBudget};
 pub use m3::{Etcd, Member, Shards, each, members_of};
 pub use reads::Source;
 pub use refusals::Refused;
+pub use tiers::{Post, SETTLES_IN, TierFault, WINDOW};
 pub use writes::Failure;
 
 use crate::manifest::{CLUSTER, GROUPS, Manifest, Release};
@@ -72,6 +74,9 @@ pub struct World {
     pub budget: Option<DisruptionBudget>,
     pub coordinators: coordinators::Coordinators,
     pub etcd: Etcd,
+    pub tiers: tiers::Tiers,
+    /// It was created on an etcd of the user's own.
+    pub had_own_etcd: bool,
     /// The nodes reach etcd, and the operator does not.
     pub is_cut_off: bool,
     pub was_rewound: bool,
@@ -188,6 +193,7 @@ pub enum Event {
     Controller(Seat, controllers::Step),
     Kubelet(Seat, kubelet::Step),
     Node(Seat, node::Step),
+    Tier(Post, tiers::Step),
     SyncBudget,
     RollCoordinators,
     FirstWrites,
@@ -206,6 +212,7 @@ impl fmt::Display for Event {
             Self::Controller(seat, step) => write!(f, "{seat}: {step:?}"),
             Self::Kubelet(seat, step) => write!(f, "{seat}: {step:?}"),
             Self::Node(seat, step) => write!(f, "{seat}: {step:?}"),
+            Self::Tier(post, step) => write!(f, "{post}: {step:?}"),
             other => write!(f, "{other:?}"),
         }
     }
@@ -279,7 +286,9 @@ impl World {
             configs: Vec::new(),
             budget: None,
             coordinators: Default::default(),
-            etcd: Etcd::default(),
+            etcd: Etcd { is_down: manifest.etcd.is_some(), ..Default::default() },
+            tiers: Default::default(),
+            had_own_etcd: manifest.etcd.is_none(),
             is_cut_off: false,
             was_rewound: false,
             refused: None,
@@ -354,6 +363,7 @@ impl World {
                 self.node_due(seat, pod, events);
             }
         }
+        self.tiers_due(events);
         if self.is_budget_stale() {
             events.push(Event::SyncBudget);
         }
@@ -382,6 +392,7 @@ impl World {
             Event::Controller(seat, step) => self.controller_step(seat, step),
             Event::Kubelet(seat, step) => self.kubelet_step(seat, step),
             Event::Node(seat, step) => self.node_step(seat, step),
+            Event::Tier(post, step) => self.tier_step(post, step),
             Event::SyncBudget => self.sync_budget(),
             Event::RollCoordinators => self.roll_coordinators(),
             Event::FirstWrites => self.take_first_writes(),

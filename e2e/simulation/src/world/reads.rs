@@ -51,6 +51,7 @@ impl World {
 
     pub fn read(&self, source: Source, into: &mut Snapshot) {
         let objects = &mut into.objects;
+        self.read_tiers(source, objects);
         match source {
             Source::Budgets => objects.budgets = self.budgets().cloned().collect(),
             Source::Sets => objects.sets = self.sets.iter().flatten().map(|it| it.view.clone()).collect(),
@@ -71,6 +72,9 @@ impl World {
                 into.legacy_operator = self.is_legacy_operator_running.then(|| "m3/m3db-operator-0".into());
             }
             Source::Topology if self.etcd.is_down => into.topology = Err("etcd does not answer".into()),
+            Source::Topology if self.uses_managed_etcd() && self.record().is_none_or(|it| it.is_founding) => {
+                into.topology = Err("etcd is not founded yet".into());
+            }
             Source::Topology if self.is_cut_off => into.topology = self.ask_a_coordinator(),
             Source::Topology => {
                 into.topology = Ok(Topology {
@@ -81,6 +85,7 @@ impl World {
                     stored_registry: Some(self.etcd.registry.to_bytes().into()),
                     owner: self.etcd.owner.clone(),
                     versions: self.etcd.versions,
+                    settings: self.etcd.settings.clone(),
                     ..Default::default()
                 });
             }
@@ -104,6 +109,7 @@ impl World {
     pub fn probe_nodes(&self, into: &mut Snapshot) {
         into.probes = Default::default();
         into.machines.clear();
+        self.probe_tiers(into);
         for seat in self.seats() {
             let Some(pod) = self.pod(seat) else { continue };
             if let Some(health) = self.health(seat) {

@@ -12,7 +12,7 @@ use m3db_operator::render::service::{self, WantedService};
 use m3db_operator::render::stateful_set::{NewSet, Template};
 use serde_json::Value;
 
-use super::{DisruptionBudget, Place, Seat, Set, Source, World, group_of_set};
+use super::{DisruptionBudget, Place, Post, Seat, Set, Source, World, group_of_set};
 use crate::manifest::{CLUSTER, Release};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,7 +43,7 @@ impl Source {
             Kind::Pod => Self::Pods,
             Kind::Claim => Self::Claims,
             Kind::Service | Kind::Deployment | Kind::NetworkPolicy => Self::Services,
-            Kind::Config => Self::Configs,
+            Kind::Config | Kind::Secret => Self::Configs,
             Kind::Budget => Self::Budgets,
         }
     }
@@ -52,7 +52,8 @@ impl Source {
 impl World {
     pub fn meta(&self, kind: Kind, name: &str) -> Option<&Meta> {
         match kind {
-            Kind::Cluster | Kind::NetworkPolicy => None,
+            _ if kind == Kind::Secret || Post::named(name).is_some() => self.tier_meta(kind, name),
+            Kind::Cluster | Kind::NetworkPolicy | Kind::Secret => None,
             Kind::Deployment => self.coordinators.deployment.as_ref().map(|it| &it.meta),
             Kind::Set => Some(&self.sets.get(group_of_set(name)?)?.as_ref()?.view.meta),
             Kind::Pod => Some(&self.pod(Seat::named(name)?)?.view.meta),
@@ -64,7 +65,7 @@ impl World {
     }
 
     pub fn budgets(&self) -> impl Iterator<Item = &Arc<BudgetView>> {
-        self.budget.iter().map(|it| &it.view).chain(&self.coordinators.budget)
+        self.budget.iter().map(|it| &it.view).chain(&self.coordinators.budget).chain(&self.tiers.budgets)
     }
 
     /// The object of the target's name, as it is now.
@@ -78,6 +79,9 @@ impl World {
     /// The caller has checked the target's UID and version.
     pub fn write(&mut self, action: &Action, from: &Snapshot) -> Result<(), Failure> {
         self.admit(action)?;
+        if let Some(outcome) = self.write_in_tiers(action) {
+            return outcome;
+        }
         match action {
             Action::AddFinalizer => {
                 self.edit_cluster(|it| it.metadata.finalizers = Some(vec![names::FINALIZER.into()]))
@@ -184,7 +188,8 @@ impl World {
                 let meta = self.coordinator_meta(Source::Budgets);
                 self.coordinators.budget = Some(BudgetView { meta, ..Default::default() }.into());
             }
-            Action::Create(Object::NetworkPolicy(_))
+            Action::Create(Object::NetworkPolicy(_) | Object::OfTier(..))
+            | Action::Tier(_)
             | Action::UpdateNetworkPolicy(..)
             | Action::InitTopic { .. }
             | Action::SetConsumers { .. }
@@ -197,7 +202,7 @@ impl World {
         Ok(())
     }
 
-    fn reach_etcd(&self) -> Result<(), Failure> {
+    pub(super) fn reach_etcd(&self) -> Result<(), Failure> {
         if self.etcd.is_down { Err(Failure::Unavailable) } else { Ok(()) }
     }
 
@@ -210,7 +215,7 @@ impl World {
     pub fn remove_cluster(&mut self) {
         self.is_gone = true;
         (0..self.sets.len()).for_each(|group| self.delete_set(group, false));
-        (self.services, self.configs, self.budget, self.coordinators) = Default::default();
+        (self.services, self.configs, self.budget, self.coordinators, self.tiers) = Default::default();
     }
 
     pub fn mark(&mut self, target: &Target, changes: &MarkChanges) {
@@ -340,6 +345,8 @@ impl World {
         self.edit_set_spec(group, |set| {
             set.meta.marks.apply(&template.changes);
             set.template_marks.annotations.extend(template.restarts().map(|it| (names::RESTARTS.into(), it.into())));
+            let uses_aggregators = template.uses_aggregators().then_some("true");
+            set.template_marks.apply(&MarkChanges::default().annotate(names::USES_AGGREGATORS, uses_aggregators));
             (set.fingerprint, set.config) = (format!("mirror/{}", template.group.revision), template.config.clone());
             (set.defaults, set.restarts_on_request) = (pod::DEFAULTS, set.fixed.volume.is_none());
         });

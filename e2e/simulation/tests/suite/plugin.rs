@@ -14,7 +14,15 @@ impl Story {
         let snapshot = self.0.snapshot();
         let (cluster, objects) = (snapshot.cluster, snapshot.objects);
         let sets = objects.sets.iter().map(|set| (**set).clone()).collect();
-        Sight { cluster, sets, pods: objects.pods, coordinators: objects.coordinators, images: Default::default() }
+        Sight {
+            etcd: Vec::new(),
+            aggregators: Vec::new(),
+            cluster,
+            sets,
+            pods: objects.pods,
+            coordinators: objects.coordinators,
+            images: Default::default(),
+        }
     }
 
     fn verdict(&self) -> Verdict {

@@ -13,7 +13,8 @@ fn a_running_cluster_moves_to_it_with_consent_and_no_failed_write() {
     scenario(async |lab| {
         let mut own = OwnEtcd::new(lab).await?;
         let spec = json!({"etcdEndpoints": [own.url()], "rollout": {"trigger": "Automatic"}});
-        let cluster = lab.create(&Manifest::new("metrics").spec(spec)).await?;
+        expect(lab, "deploy -f -", &Manifest::new("metrics").spec(spec).json().to_string(), 0, &["ready"]).await?;
+        let cluster = lab.cluster("metrics");
         let by_hand = format!("_kv/{}/set-by-hand", cluster.environment());
         cluster.etcd().await?.put(&by_hand, b"kept").await?;
         let (early, monitor) = (Sample::write(&cluster).await?, cluster.monitor().await?);
@@ -23,7 +24,7 @@ fn a_running_cluster_moves_to_it_with_consent_and_no_failed_write() {
         let steps =
             ["move-etcd=true", "create an etcd of 3 members", "copy the cluster's keys", "3 pods would restart"];
         expect(lab, "plan -f -", &managed.json().to_string(), 0, &steps).await?;
-        lab.apply(&managed).await?;
+        expect(lab, "deploy -f -", &managed.json().to_string(), 1, &["move-etcd=true"]).await?;
         assert_eq!(cluster.wait_blocker("EtcdMoveConsented").await?["remedy"], "MoveEtcd");
         assert_eq!(cluster.each_pod(Pod::uid).await?, pods);
         assert_eq!(lab.names(Kind::Secret, "").await?, [""; 0]);

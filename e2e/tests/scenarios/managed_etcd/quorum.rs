@@ -1,7 +1,7 @@
 //! Losing the quorum: for a while, with a survivor, and for good.
 
-use e2e::Sample;
 use e2e::prelude::*;
+use e2e::{Sample, Series};
 
 use super::{MEMBERS, voters, wait_new_voters};
 use crate::faults::{A0, C0, joins, wait_annotation_spent};
@@ -26,7 +26,7 @@ fn members_that_are_away_are_waited_for_and_a_survivor_beats_the_copy() {
         let waits = |status: &Value| find(&status["blockers"], "gate", "EtcdHasQuorum")["remedy"] == "Replace";
         cluster.wait_status("the members are waited for", |status| waits(status).then_some(())).await?;
         expect(lab, "status metrics", "", 0, &["no quorum", "ImagePullFailed"]).await?;
-        sample.is_whole().await?;
+        cluster.database()?.write(Series::fresh()).await?;
         for name in &MEMBERS[1..] {
             cluster.delete_pod(name).await?;
         }
