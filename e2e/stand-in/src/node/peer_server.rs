@@ -30,10 +30,17 @@ async fn write(State(node): State<Arc<Node>>, Json(call): Json<Write>) -> Reply<
 }
 
 pub fn debug_routes(node: &Arc<Node>) -> Router {
-    let metrics = async |State(node): State<Arc<Node>>| {
-        format!("database_write_tagged_errors {}\n", node.write_errors.load(Ordering::Relaxed))
-    };
     Router::new().route("/metrics", get(metrics)).with_state(node.clone())
+}
+
+async fn metrics(State(node): State<Arc<Node>>) -> String {
+    let mut text = format!("database_write_tagged_errors {}\n", node.write_errors.load(Ordering::Relaxed));
+    // There are none before the database is open.
+    for name in node.placement().map(|_| node.namespaces.lock().clone()).unwrap_or_default().keys() {
+        let label = name.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+        text += &format!("database_status_active_series{{namespace=\"{label}\"}} 0\n");
+    }
+    text
 }
 
 async fn read(State(node): State<Arc<Node>>, Json(call): Json<Read>) -> Reply<Read> {

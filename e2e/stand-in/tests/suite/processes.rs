@@ -59,21 +59,22 @@ struct Process {
     child: Child,
     endpoint: String,
     http: String,
+    debug: String,
 }
 
 async fn start_node(dir: &Path, etcd: &str, id: &str, host: u8) -> Process {
-    let (endpoint, http) = (free_address(host), free_address(host + 100));
+    let [endpoint, http, debug] = [host, host + 100, host + 200].map(free_address);
     let db = json!({
         "hostID": {"resolver": "config", "value": id},
         "listenAddress": endpoint,
         "httpNodeListenAddress": http,
-        "debugListenAddress": "127.0.0.1:0",
+        "debugListenAddress": debug,
         "filesystem": {"filePathPrefix": dir.join(id)},
         "discovery": discovery(etcd),
     });
     let child = start(dir, id, json!({"db": db}));
     until("the node answers", async || get(&http, "/health").await.0 == 200).await;
-    Process { child, endpoint, http }
+    Process { child, endpoint, http, debug }
 }
 
 #[tokio::test]
@@ -99,6 +100,17 @@ async fn a_cluster_lives_through_moves_and_an_etcd_outage() {
 
     server.kill().await.unwrap();
     assert_eq!(write(&api, 1).await, 200);
+    for (node, namespace, said) in [
+        (&a0, "ZGVmYXVsdA==", "elements"),
+        (&b1, "ZGVmYXVsdA==", "not responsible for shard 3"),
+        (&a0, "b3RoZXI=", "unknown namespace: other"),
+    ] {
+        let probe = json!({"nameSpace": namespace, "shard": 3, "rangeStart": 0, "rangeEnd": 1, "limit": 1});
+        let ask = async || post(&node.http, "/fetchblocksmetadatarawv2", probe.clone()).await.1.to_string();
+        assert!(ask().await.contains(said), "{}", ask().await);
+    }
+    let metrics = get(&a0.debug, "/metrics").await.1;
+    assert!(metrics.as_str().unwrap().contains(r#"database_status_active_series{namespace="default"}"#), "{metrics}");
     let _server = start_etcd(dir, &etcd, &etcd_peer);
     until("etcd is back", async || get(&etcd, "/health").await.0 == 200).await;
     let mut client = etcd_client::Client::connect([&etcd], None).await.unwrap();
