@@ -30,7 +30,7 @@ install_tools() {
 # Relative to where the caller stood, not to the repository.
 resolve_m3dbnode() {
     local name path
-    for name in M3DBNODE M3COORDINATOR GO_OPERATOR GO_OPERATOR_REPO LAB_KUBE_ROUTER; do
+    for name in M3DBNODE M3COORDINATOR M3AGGREGATOR GO_OPERATOR GO_OPERATOR_REPO LAB_KUBE_ROUTER; do
         [ -n "${!name:-}" ] || continue
         path=$(cd "$OLDPWD" && realpath -m "${!name}")
         [ -x "$path" ] || fail "$name=$path is missing or not executable"
@@ -100,10 +100,19 @@ publish_database() {
     scripts/lab image "${refs%,}" "${programs[@]}"
 }
 
-# publish_images DATABASE_TAG...: the operator, the database and etcd, under the names that the
+# publish_aggregator TAG...: likewise. The stand-in's cannot talk to real M3, so there it needs M3AGGREGATOR.
+publish_aggregator() {
+    local refs program=${BUILT[stand-in]}
+    [ -z "${M3DBNODE:-}" ] || program=${M3AGGREGATOR:-}
+    refs=$(printf 'quay.io/m3db/m3aggregator:%s,' "$@")
+    [ -z "$program" ] || scripts/lab image "${refs%,}" "m3aggregator=$program"
+}
+
+# publish_images M3_TAG...: the operator, M3 and etcd, under the names that the
 # chart and docs/examples use, and Prometheus.
 publish_images() {
     publish_database "$@"
+    publish_aggregator "$@"
     [ -z "${GO_OPERATOR:-}" ] || scripts/lab image quay.io/m3db/m3db-operator:v0.14.0 "m3db-operator=$GO_OPERATOR"
     scripts/lab image "m3db-operator:$(sed -n 's/^appVersion: //p' $CHART/Chart.yaml)" "${BUILT[m3db-operator]}"
     scripts/lab image "$(sed -n 's/^ *image: //p' docs/examples/etcd.yaml),quay.io/coreos/etcd:next" "$LAB_TOOLS/bin/etcd"
