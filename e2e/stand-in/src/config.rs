@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::host_id::HostId;
+use crate::{host_id::HostId, model::duration};
 
 const DB_KEYS: &str = "index transforms logging metrics listenAddress clusterListenAddress \
     httpNodeListenAddress httpClusterListenAddress debugListenAddress hostID client gcPercentage \
@@ -17,6 +17,7 @@ const COORDINATOR_KEYS: &str = "metrics logging tracing clusters local clusterMa
     prometheusRemoteBackend listenAddress filter rpc http backend tagOptions readWorkerPoolPolicy \
     writeWorkerPoolPolicy writeForwarding downsample ingest carbon middleware query limits \
     lookbackDuration resultOptions experimental storeMetricsType multiProcess debug";
+const TOPIC: &str = "/client/m3msg/producer/writer/topicName";
 
 type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -25,6 +26,7 @@ pub struct Config {
     pub service: Service,
     pub db: Option<Db>,
     pub coordinator: Option<CoordinatorSettings>,
+    pub aggregator: Option<(HostId, AggregatorSettings)>,
 }
 
 #[derive(Debug)]
@@ -41,8 +43,22 @@ pub struct CoordinatorSettings {
     pub embedded: bool,
     pub address: String,
     pub carbon_address: Option<String>,
+    /// Where it sends samples, if it does not downsample by itself.
+    pub aggregator_topic: Option<String>,
+    pub results_address: Option<String>,
     pub add_all_candidates: bool,
     pub allow_partial_replace: bool,
+}
+
+/// Times are in milliseconds.
+#[derive(Clone, Debug)]
+pub struct AggregatorSettings {
+    pub sample_address: String,
+    pub http_address: String,
+    pub topic: String,
+    pub buffer: i64,
+    pub delay: i64,
+    pub lease: i64,
 }
 
 #[derive(Debug, Deserialize)]
@@ -85,12 +101,17 @@ impl Config {
         }
         expand_strings(&mut root, environment)?;
 
+        if let Some(host_id) = optional(&root, "/aggregator/hostID")? {
+            let aggregator = Some((host_id, aggregator_settings(&root)?));
+            return Ok(Self { service: required(&root, "/kvClient/etcd")?, db: None, coordinator: None, aggregator });
+        }
         let (db, embedded) = (&root["db"], &root["coordinator"]);
         if db.is_null() {
             return Ok(Self {
                 coordinator: Some(coordinator_settings(&root, false)?),
                 service: required(&root, "/clusters/0/client/config/service")?,
                 db: None,
+                aggregator: None,
             });
         }
         check_keys(&root, "db coordinator", "config.Configuration")?;
@@ -99,6 +120,7 @@ impl Config {
         Ok(Self {
             service: required(db, "/discovery/config/service")?,
             coordinator: coordinator.transpose()?,
+            aggregator: None,
             db: Some(Db {
                 host_id: optional(db, "/hostID")?.unwrap_or_default(),
                 peer_address: text_or(db, "/listenAddress", "0.0.0.0:9000")?,
@@ -119,8 +141,23 @@ fn coordinator_settings(section: &Value, embedded: bool) -> Result<CoordinatorSe
         embedded,
         address: text_or(section, "/listenAddress", "0.0.0.0:7201")?,
         carbon_address: carbon_address.transpose()?,
+        aggregator_topic: optional(section, &format!("/downsample/remoteAggregator{TOPIC}"))?,
+        results_address: optional(section, "/ingest/m3msg/server/listenAddress")?,
         add_all_candidates: placement("addAllCandidates")?.unwrap_or(false),
         allow_partial_replace: placement("allowPartialReplace")?.unwrap_or(true),
+    })
+}
+
+fn aggregator_settings(root: &Value) -> Result<AggregatorSettings> {
+    let section = &root["aggregator"];
+    let millis = |pointer, default| anyhow::Ok(duration::parse(&text_or(section, pointer, default)?)? / 1_000_000);
+    Ok(AggregatorSettings {
+        sample_address: text_or(root, "/m3msg/server/listenAddress", "0.0.0.0:6000")?,
+        http_address: text_or(root, "/http/listenAddress", "0.0.0.0:6001")?,
+        topic: required(section, TOPIC)?,
+        buffer: millis("/bufferDurationForPastTimedMetric", "1m")?,
+        delay: millis("/forwarding/maxConstDelay", "0s")?,
+        lease: 1000 * i64::from(optional::<u16>(section, "/electionManager/election/ttlSeconds")?.unwrap_or(60)),
     })
 }
 

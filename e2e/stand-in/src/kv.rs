@@ -45,3 +45,23 @@ pub fn bootstrap_level_key(env: &str) -> String {
 pub fn rule_namespaces_key(env: &str) -> String {
     format!("_kv/{env}//namespaces")
 }
+
+pub fn rule_set_key(env: &str) -> String {
+    format!("_kv/{env}//ruleset/default")
+}
+
+pub fn topic_key(env: &str, name: &str) -> String {
+    format!("/topic/{env}/{name}")
+}
+
+pub fn aggregator_placement_key(env: &str) -> String {
+    format!("/placement/{env}/m3aggregator")
+}
+
+pub fn coordinator_placement_key(env: &str) -> String {
+    format!("_sd.placement/{env}/m3coordinator")
+}
+
+pub fn flush_times_key(env: &str, shard_set: u32) -> String {
+    format!("_kv/{env}/shardset/{shard_set}/flush")
+}

@@ -3,6 +3,7 @@ use std::{env, fs, sync::Arc, time::Duration};
 use anyhow::{Context, Result, bail, ensure};
 use axum::Router;
 use stand_in::{
+    aggregator::{self, Aggregator},
     config::Config,
     coordinator::{self, Coordinator},
     etcd::Etcd,
@@ -43,10 +44,16 @@ async fn run() -> Result<()> {
     let service = &config.service;
     let (endpoints, tls) = service.etcd()?;
     let kv: Arc<dyn Kv> = Arc::new(Etcd::connect(endpoints, tls).await?);
+    let mut tasks = JoinSet::new();
+    if let Some((id, settings)) = &config.aggregator {
+        let aggregator = Aggregator::start(id.resolve().await?, &service.env, settings, &kv).await?;
+        serve(&mut tasks, &settings.sample_address, aggregator::sample_routes(&aggregator)).await?;
+        serve(&mut tasks, &settings.http_address, aggregator::http_routes(&aggregator)).await?;
+        return aggregator.run().await;
+    }
+
     let topology = topology::watch(&kv, &service.env).await?;
     let peers = Peers::new()?;
-    let mut tasks = JoinSet::new();
-
     if let Some(db) = &config.db {
         eprintln!("host ID {host_id}");
         let node = Node::open(host_id, &service.env, &db.data_dir, &kv, &topology)?;
@@ -59,6 +66,9 @@ async fn run() -> Result<()> {
         let coordinator = Coordinator::start(&settings, service, &kv, &topology, peers).await?;
         serve(&mut tasks, &settings.address, coordinator::routes(&coordinator)).await?;
         tasks.spawn(coordinator::flush_windows(coordinator.clone()));
+        if let Some(address) = &settings.results_address {
+            serve(&mut tasks, address, coordinator::result_routes(&coordinator)).await?;
+        }
         if let Some(address) = &settings.carbon_address {
             tasks.spawn(coordinator::ingest_carbon(listen(address).await?, coordinator));
         }

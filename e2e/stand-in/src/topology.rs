@@ -21,41 +21,56 @@ pub struct View {
 
 pub type Topology = watch::Receiver<View>;
 
-type Apply = fn(&mut View, &Entry) -> Result<(), DecodeError>;
+type Apply<T> = fn(&mut T, &Entry) -> Result<(), DecodeError>;
 
 /// Reads each key once, which must succeed, and then follows it for ever.
 pub async fn watch(kv: &Arc<dyn Kv>, env: &str) -> Result<Topology> {
     let (sender, topology) = watch::channel(View::default());
-    let keys: [(String, Apply); 3] = [
+    let keys: [(String, Apply<View>); 3] = [
         (kv::placement_key(env), apply_placement),
         (kv::registry_key(env), apply_registry),
         (kv::bootstrap_level_key(env), apply_bootstrap_level),
     ];
     for (key, apply) in keys {
-        let first = kv.get(&key).await?;
-        let (kv, sender, name) = (kv.clone(), sender.clone(), key.clone());
-        let publish = move |entry: Entry| {
-            sender.send_modify(|view| {
-                if let Err(error) = apply(view, &entry) {
-                    eprintln!("ignoring version {} of {name}: {error}", entry.version);
-                }
-            });
-            entry.revision
-        };
-        let mut revision = first.map_or(0, &publish);
-        tokio::spawn(async move {
-            loop {
-                match kv.newer_than(&key, revision).await {
-                    Ok(entry) => revision = publish(entry),
-                    Err(error) => {
-                        eprintln!("watching {key}: {error}");
-                        sleep(Duration::from_millis(500)).await;
-                    }
-                }
-            }
-        });
+        follow(kv, key, sender.clone(), apply).await?;
     }
     Ok(topology)
+}
+
+/// Likewise, for one key. It has the default value until it is first written.
+pub async fn latest<T: Message + Default + 'static>(kv: &Arc<dyn Kv>, key: String) -> Result<watch::Receiver<T>> {
+    let (sender, receiver) = watch::channel(T::default());
+    follow(kv, key, sender, |value, entry| T::decode(&*entry.value).map(|it| *value = it)).await?;
+    Ok(receiver)
+}
+
+async fn follow<T>(kv: &Arc<dyn Kv>, key: String, sender: watch::Sender<T>, apply: Apply<T>) -> Result<()>
+where
+    T: Send + Sync + 'static,
+{
+    let first = kv.get(&key).await?;
+    let (kv, name) = (kv.clone(), key.clone());
+    let publish = move |entry: Entry| {
+        sender.send_modify(|view| {
+            if let Err(error) = apply(view, &entry) {
+                eprintln!("ignoring version {} of {name}: {error}", entry.version);
+            }
+        });
+        entry.revision
+    };
+    let mut revision = first.map_or(0, &publish);
+    tokio::spawn(async move {
+        loop {
+            match kv.newer_than(&key, revision).await {
+                Ok(entry) => revision = publish(entry),
+                Err(error) => {
+                    eprintln!("watching {key}: {error}");
+                    sleep(Duration::from_millis(500)).await;
+                }
+            }
+        }
+    });
+    Ok(())
 }
 
 fn apply_placement(view: &mut View, entry: &Entry) -> Result<(), DecodeError> {

@@ -20,6 +20,7 @@ use crate::model::{
     consistency::Level,
     duration,
     series::{Selection, Series, Tags, json_number, parse_selector, parse_time},
+    windows::Policy,
 };
 
 const LOOKBACK_MILLIS: i64 = 5 * 60 * 1000;
@@ -90,7 +91,7 @@ async fn query(
         let bad = || ApiError::invalid(format!("the stand-in cannot use {selector}[{range}] at {now}"));
         let (equal, end) = parse_selector(selector).zip(parse_time(&now)).ok_or_else(bad)?;
         let start = end - duration::parse(range).map_err(|_| bad())? / 1_000_000;
-        return samples(&coordinator, Selection { equal, start, end: end + 1 }, read_level(&headers)?).await;
+        return samples(&coordinator, Selection { equal, start, end: end + 1 }, &headers).await;
     }
     parameters.extend([("start", &*now), ("end", &now), ("step", "1")].map(|(name, it)| (name.into(), it.into())));
     let Json(range) = query_range(coordinator, Query(parameters), headers).await?;
@@ -99,18 +100,29 @@ async fn query(
     Ok(Json(json!({"status": "success", "data": {"resultType": "vector", "result": result}})))
 }
 
-async fn samples(coordinator: &Coordinator, selection: Selection, level: Level) -> Reply {
-    let session = &coordinator.session;
+async fn samples(coordinator: &Coordinator, selection: Selection, headers: &HeaderMap) -> Reply {
+    let (namespace, level) = (namespace(coordinator, headers)?, read_level(headers)?);
     let row = |series: Series| {
         let values: Value = series.points.iter().map(|(time, value)| sample(*time, *value)).collect();
         json!({"metric": series.tags, "values": values})
     };
-    let result: Value = session.read(&session.unaggregated()?, selection, level).await?.into_iter().map(row).collect();
+    let result: Value = coordinator.session.read(&namespace, selection, level).await?.into_iter().map(row).collect();
     Ok(Json(json!({"status": "success", "data": {"resultType": "matrix", "result": result}})))
 }
 
 fn sample(time: i64, value: f64) -> Value {
     json!([json_number(time as f64 / 1000.0), value.to_string()])
+}
+
+/// The unaggregated one, unless a header names another by its resolution and its retention.
+fn namespace(coordinator: &Coordinator, headers: &HeaderMap) -> Result<String, ApiError> {
+    let Some(policy) = headers.get("M3-Storage-Policy") else {
+        return coordinator.session.unaggregated();
+    };
+    let (resolution, retention) = policy.to_str()?.split_once(':').unwrap_or_default();
+    let policy = Policy::from_nanos(duration::parse(resolution)?, duration::parse(retention)?);
+    let name = coordinator.session.registry().with_policy(policy).map(str::to_owned);
+    name.ok_or_else(|| ApiError::invalid("could not find namespace for storage policy"))
 }
 
 fn read_level(headers: &HeaderMap) -> Result<Level, ApiError> {
@@ -134,12 +146,11 @@ async fn query_range(
         .or_else(|| Some(duration::parse(text("step")).ok()? / 1_000_000))
         .filter(|step| *step > 0 && (end - start) / step <= MAX_STEPS)
         .ok_or_else(|| bad("step"))?;
-    let level = read_level(&headers)?;
+    let (namespace, level) = (namespace(&coordinator, &headers)?, read_level(&headers)?);
 
-    let session = &coordinator.session;
     let selection = Selection { equal, start: start - LOOKBACK_MILLIS, end: end + 1 };
     let mut result = Vec::new();
-    for series in session.read(&session.unaggregated()?, selection, level).await? {
+    for series in coordinator.session.read(&namespace, selection, level).await? {
         let latest = |time: i64| {
             let (_, value) = series.points.range(time - LOOKBACK_MILLIS..=time).next_back()?;
             Some(sample(time, *value))

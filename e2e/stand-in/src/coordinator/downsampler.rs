@@ -11,6 +11,7 @@ use super::Coordinator;
 use crate::model::{
     namespace::Registry,
     series::{self, Series},
+    windows::Policy,
 };
 
 const FLUSH_EVERY: Duration = Duration::from_millis(500);
@@ -24,7 +25,7 @@ impl Downsampler {
         let Some((&time, &value)) = series.points.last_key_value() else {
             return;
         };
-        for (namespace, resolution) in registry.downsampled() {
+        for (namespace, Policy { resolution, .. }) in registry.downsampled() {
             let end = (time / resolution + 1) * resolution;
             let point = Series { points: [(end, value)].into(), ..series.clone() };
             self.0.lock().insert((end, namespace.to_owned(), series.id.clone()), point);

@@ -1,6 +1,7 @@
 //! The coordinator: the admin API, and writes and reads across the cluster.
 
 mod admin;
+mod aggregation;
 mod carbon;
 mod data_routes;
 mod downsampler;
@@ -18,11 +19,12 @@ use anyhow::Result;
 use axum::Router;
 use parking_lot::Mutex;
 
-pub use self::{carbon::ingest_carbon, downsampler::flush_windows};
-use self::{downsampler::Downsampler, session::Session};
+use self::{aggregation::RemoteAggregator, downsampler::Downsampler, session::Session};
+pub use self::{aggregation::result_routes, carbon::ingest_carbon, downsampler::flush_windows};
 use crate::{
     config::{CoordinatorSettings, Service},
     kv::{self, Entry, Kv},
+    model::series::Series,
     peer::Peers,
     topology::Topology,
 };
@@ -36,6 +38,7 @@ pub struct Coordinator {
     last_read: Mutex<HashMap<String, Entry>>,
     session: Session,
     downsampler: Downsampler,
+    remote: Option<RemoteAggregator>,
     started: Instant,
 }
 
@@ -52,6 +55,17 @@ impl Coordinator {
         if kv.get(&key).await?.is_none() {
             kv.put_if(&key, 0, Vec::new()).await?;
         }
+        let remote = match &settings.aggregator_topic {
+            Some(topic) => match RemoteAggregator::start(kv, &service.env, topic, &peers).await {
+                // It stays up, and downsamples nothing until it is restarted.
+                Err(error) if settings.embedded => {
+                    eprintln!("no downsampler: {error}");
+                    None
+                }
+                started => Some(started?),
+            },
+            None => None,
+        };
         Ok(Arc::new(Self {
             settings: settings.clone(),
             env: service.env.clone(),
@@ -60,8 +74,17 @@ impl Coordinator {
             last_read: Mutex::default(),
             session: Session { topology: topology.clone(), peers },
             downsampler: Downsampler::default(),
+            remote,
             started: Instant::now(),
         }))
+    }
+
+    fn downsample(&self, batch: &[Series]) {
+        let registry = self.session.registry();
+        match self.settings.aggregator_topic {
+            Some(_) => self.remote.iter().for_each(|remote| remote.send(&registry, batch)),
+            None => batch.iter().for_each(|series| self.downsampler.add(&registry, series)),
+        }
     }
 }
 

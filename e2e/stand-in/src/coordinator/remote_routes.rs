@@ -91,12 +91,13 @@ async fn write(State(coordinator): State<Arc<Coordinator>>, body: Bytes) -> Resu
         let mut series = Series::with_point(labels.into_iter().map(|it| (it.name, it.value)).collect(), 0, 0.0);
         // The stand-in's own files are JSON, which has no NaN.
         series.points = samples.iter().filter(|it| it.value.is_finite()).map(|it| (it.time, it.value)).collect();
-        coordinator.downsampler.add(&coordinator.session.registry(), &series);
         let points = std::mem::take(&mut series.points);
         batch.entry(series.id.clone()).or_insert(series).points.extend(points);
     }
+    let batch: Vec<_> = batch.into_values().collect();
+    coordinator.downsample(&batch);
     // One after another, they would each wait for a node that is down, and the sender would never catch up.
-    try_join_all(batch.into_values().map(|series| coordinator.session.write(series))).await.map(drop)
+    try_join_all(batch.into_iter().map(|series| coordinator.session.write(series))).await.map(drop)
 }
 
 async fn read(State(coordinator): State<Arc<Coordinator>>, body: Bytes) -> Result<Vec<u8>, ApiError> {

@@ -16,6 +16,7 @@ use super::{
     admin::Admin,
     error::{ApiError, Reply, parse},
 };
+use crate::kv::topic_key;
 
 const CONSUMPTION: [&str; 3] = ["UNKNOWN", "SHARED", "REPLICATED"];
 
@@ -57,7 +58,7 @@ pub fn routes() -> Router<Arc<Coordinator>> {
 fn locate(headers: &HeaderMap) -> (String, String) {
     let header = |name, default| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or(default);
     let name = header("Topic-Name", "aggregated_metrics");
-    (name.into(), format!("/topic/{}/{name}", header("Cluster-Environment-Name", "default_env")))
+    (name.into(), topic_key(header("Cluster-Environment-Name", "default_env"), name))
 }
 
 fn reply(topic: &Topic, version: i64) -> Reply {

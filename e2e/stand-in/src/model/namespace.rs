@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     proto_json::{enum_names, int64, messages},
     series::Series,
+    windows::Policy,
 };
 
 const NANOS_PER_MILLI: i64 = 1_000_000;
@@ -186,15 +187,20 @@ impl Registry {
         found.map(|(name, _)| name.as_str())
     }
 
-    /// Each other namespace that takes every series, with its resolution in milliseconds.
-    pub fn downsampled(&self) -> impl Iterator<Item = (&str, i64)> {
+    /// Each other namespace that takes every series.
+    pub fn downsampled(&self) -> impl Iterator<Item = (&str, Policy)> {
         let is_target = |name: &str, options: &Options| options.is_ready() && Some(name) != self.unaggregated();
         self.namespaces.iter().filter(move |(name, options)| is_target(name, options)).flat_map(|(name, options)| {
             let entries = options.aggregation_options.iter().flat_map(|options| &options.aggregations);
             let aggregated = entries.filter_map(|entry| entry.attributes.as_ref());
             let whole = aggregated.filter(|it| it.downsample_options.as_ref().is_none_or(|options| options.all));
-            whole.map(|it| (name.as_str(), (it.resolution_nanos / NANOS_PER_MILLI).max(1)))
+            whole.map(|it| (name.as_str(), options.policy(it.resolution_nanos)))
         })
+    }
+
+    pub fn with_policy(&self, policy: Policy) -> Option<&str> {
+        let has_it = |options: &Options| options.resolutions().flatten().any(|it| options.policy(it) == policy);
+        self.namespaces.iter().find(|(_, options)| options.is_ready() && has_it(options)).map(|(name, _)| name.as_str())
     }
 }
 
@@ -209,6 +215,10 @@ impl Options {
 
     pub fn retention(&self) -> Retention {
         self.retention_options.clone().unwrap_or_default()
+    }
+
+    fn policy(&self, resolution_nanos: i64) -> Policy {
+        Policy::from_nanos(resolution_nanos, self.retention().retention_period_nanos)
     }
 
     pub fn block_millis(&self) -> i64 {

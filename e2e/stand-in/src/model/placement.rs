@@ -87,6 +87,13 @@ pub struct Shard {
     pub redirect_to_shard_id: Option<u32>,
 }
 
+/// The form in which the aggregators' placement is stored.
+#[derive(Clone, Message)]
+pub struct Staged {
+    #[prost(message, repeated, tag = "1")]
+    pub snapshots: Vec<Placement>,
+}
+
 #[derive(Clone, Copy, Debug, Enumeration, Eq, PartialEq)]
 pub enum State {
     Initializing = 0,
@@ -181,5 +188,14 @@ impl Instance {
 impl Shard {
     pub fn new(id: u32, state: State, source_id: &str) -> Self {
         Self { id, state: state.into(), source_id: source_id.to_owned(), ..Self::default() }
+    }
+
+    /// In milliseconds, as is the next.
+    pub fn cutover(&self) -> i64 {
+        self.cutover_nanos / 1_000_000
+    }
+
+    pub fn cutoff(&self) -> Option<i64> {
+        (self.cutoff_nanos != 0).then_some(self.cutoff_nanos / 1_000_000)
     }
 }

@@ -42,7 +42,7 @@ impl TestNode {
     }
 }
 
-async fn serve(routes: Router) -> String {
+pub async fn serve(routes: Router) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap().to_string();
     tokio::spawn(axum::serve(listener, routes).into_future());

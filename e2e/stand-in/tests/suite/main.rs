@@ -1,3 +1,4 @@
+mod aggregators;
 mod in_process;
 mod memory_kv;
 mod moves;
