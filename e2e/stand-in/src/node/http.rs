@@ -1,6 +1,6 @@
 //! Port 9002: a node's health, and its own data.
 
-use std::{fmt::Display, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Json, Router,
@@ -9,7 +9,6 @@ use axum::{
     http::StatusCode,
     routing::{get, post},
 };
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -35,7 +34,6 @@ pub fn http_routes(node: &Arc<Node>) -> Router {
         .route("/bootstrapped", get(bootstrapped).head(refuse))
         .route("/bootstrappedinplacementornoplacement", get(bootstrapped_or_no_placement).head(refuse))
         .route("/fetch", post(fetch))
-        .route("/fetchblocksmetadatarawv2", post(blocks_metadata))
         .route("/query", post(query))
         .with_state(node.clone())
 }
@@ -49,13 +47,9 @@ fn failure(error: PeerError) -> Failure {
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
     serde_json::from_slice(body).map_err(|error| {
         let cause = unknown_field(&error).map_or(error.to_string(), |field| format!("unknown field {field:?}"));
-        invalid(format!("json: {cause}"))
+        let message = format!("invalid request body: json: {cause}");
+        (StatusCode::BAD_REQUEST, Json(json!({"error": {"message": message, "data": {}}})))
     })
-}
-
-fn invalid(cause: impl Display) -> Failure {
-    let message = format!("invalid request body: {cause}");
-    (StatusCode::BAD_REQUEST, Json(json!({"error": {"message": message, "data": {}}})))
 }
 
 async fn health(State(node): State<Arc<Node>>) -> Json<Value> {
@@ -91,26 +85,6 @@ async fn fetch(State(node): State<Arc<Node>>, body: Bytes) -> Reply {
     let series = node.fetch(&request.name_space, &request.id).map_err(failure)?;
     let points = series.map(|series| datapoints(&series.between(start, end)));
     Ok(Json(json!({"datapoints": points.unwrap_or_default()})))
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct MetadataRequest {
-    /// In base64.
-    name_space: String,
-    shard: u32,
-    limit: i64,
-}
-
-/// Lists no blocks: it only tells whether the node has a shard of a namespace.
-async fn blocks_metadata(State(node): State<Arc<Node>>, body: Bytes) -> Reply {
-    let request: MetadataRequest = parse(&body)?;
-    let name = BASE64_STANDARD.decode(&request.name_space).map_err(invalid)?;
-    if request.limit <= 0 {
-        return Ok(Json(Value::Null));
-    }
-    node.check_readable(&String::from_utf8_lossy(&name), request.shard).map_err(failure)?;
-    Ok(Json(json!({"elements": []})))
 }
 
 #[derive(Deserialize)]

@@ -176,7 +176,8 @@ impl Node {
         options.ok_or_else(|| PeerError::BadRequest(format!("unknown namespace: {name}")))
     }
 
-    fn own_shard(&self, placement: &Placement, shard: u32) -> Result<u32, PeerError> {
+    fn own_shard(&self, placement: &Placement, series_id: &str) -> Result<u32, PeerError> {
+        let shard = placement.shard_of(series_id);
         match placement.state_on(&self.id, shard) {
             Some(_) => Ok(shard),
             None => Err(PeerError::Internal(format!("not responsible for shard {shard}"))),
@@ -192,7 +193,7 @@ impl Node {
     fn write(&self, namespace: &str, mut series: Series) -> Result<BTreeSet<String>, PeerError> {
         let placement = self.placement()?;
         let options = self.namespace(namespace)?;
-        let shard = self.own_shard(&placement, placement.shard_of(&series.id))?;
+        let shard = self.own_shard(&placement, &series.id)?;
         let mut store = self.store.lock();
         if let Some(side) = series.points.keys().find_map(|time| out_of_range(&options, *time)) {
             if store.disk.get(namespace, shard, &series.id).is_some() {
@@ -205,18 +206,13 @@ impl Node {
         Ok(placement.copies(shard).map(|(holder, _)| holder.endpoint.clone()).collect())
     }
 
-    fn check_readable(&self, namespace: &str, shard: u32) -> Result<(), PeerError> {
+    fn fetch(&self, namespace: &str, id: &str) -> Result<Option<Series>, PeerError> {
         let placement = self.placement()?;
         self.namespace(namespace)?;
-        if !self.can_read(&placement, self.own_shard(&placement, shard)?) {
+        let shard = self.own_shard(&placement, id)?;
+        if !self.can_read(&placement, shard) {
             return Err(PeerError::Internal("shard is not yet bootstrapped to read".to_owned()));
         }
-        Ok(())
-    }
-
-    fn fetch(&self, namespace: &str, id: &str) -> Result<Option<Series>, PeerError> {
-        let shard = self.placement()?.shard_of(id);
-        self.check_readable(namespace, shard)?;
         Ok(self.store.lock().disk.get(namespace, shard, id).cloned())
     }
 

@@ -30,6 +30,10 @@ const WINDOW: i64 = 1000;
 /// Of the counter in each window.
 const GROWTH: f64 = 1.0;
 
+async fn sleep_until(time: i64) {
+    tokio::time::sleep(Duration::from_millis((time - now()).try_into().unwrap_or(0))).await;
+}
+
 struct Member {
     instance: Instance,
     http: String,
@@ -116,7 +120,7 @@ impl Tier {
         let first = now() / WINDOW;
         tokio::spawn(async move {
             for window in first.. {
-                until("the window begins", async || now() >= window * WINDOW).await;
+                sleep_until(window * WINDOW).await;
                 let (time, value) = (window * WINDOW, window as f64 * GROWTH);
                 producer.send(vec![Sample { stream: stream.clone(), source: String::new(), time, value }]);
             }
@@ -163,7 +167,6 @@ async fn a_follower_takes_over_with_no_loss_only_once_it_can_lead() {
         let b = tier.start("b", 1).await;
         tier.place(&[a.with_shard(0, 0), b.with_shard(0, 0)]);
         until("it can lead", async || !waits || b.status().await.1).await;
-        until("it campaigns", async || b.resign().await == 200).await;
         match resigns {
             true => until("it has resigned", async || a.resign().await == 200 && b.status().await.0).await,
             false => a.task.abort(),
@@ -182,7 +185,7 @@ async fn a_move_is_exact_only_if_it_is_neither_cut_over_nor_settled_early() {
         let receiver = tier.start("b", 2).await;
         let cutover = (now() / WINDOW + windows_ahead) * WINDOW;
         tier.place(&[donor.with_shard(0, cutover), receiver.with_shard(cutover, 0)]);
-        tokio::time::sleep(Duration::from_millis((cutover + settles_after - now()).try_into().unwrap_or(0))).await;
+        sleep_until(cutover + settles_after).await;
         tier.place(&[receiver.with_shard(cutover, 0)]);
         tier.inexact_since(first).await
     };

@@ -101,12 +101,12 @@ async fn a_cluster_lives_through_moves_and_an_etcd_outage() {
     server.kill().await.unwrap();
     assert_eq!(write(&api, 1).await, 200);
     for (node, namespace, said) in [
-        (&a0, "ZGVmYXVsdA==", "elements"),
-        (&b1, "ZGVmYXVsdA==", "not responsible for shard 3"),
-        (&a0, "b3RoZXI=", "unknown namespace: other"),
+        (&a0, "default", "datapoints"),
+        (&b1, "default", "not responsible for shard"),
+        (&a0, "other", "unknown namespace: other"),
     ] {
-        let probe = json!({"nameSpace": namespace, "shard": 3, "rangeStart": 0, "rangeEnd": 1, "limit": 1});
-        let ask = async || post(&node.http, "/fetchblocksmetadatarawv2", probe.clone()).await.1.to_string();
+        let probe = json!({"nameSpace": namespace, "id": "0", "rangeStart": 0, "rangeEnd": 1});
+        let ask = async || post(&node.http, "/fetch", probe.clone()).await.1.to_string();
         assert!(ask().await.contains(said), "{}", ask().await);
     }
     let metrics = get(&a0.debug, "/metrics").await.1;
