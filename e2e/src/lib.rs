@@ -19,6 +19,7 @@
 //! One that disturbs the operator, a node, the API server or the lab's etcd belongs in the module
 //! `exclusive`: those run alone, and the operator is reinstalled after each.
 
+mod aggregators;
 mod answers;
 mod audit;
 mod blocks;
@@ -28,6 +29,7 @@ mod command;
 mod database;
 mod etcd;
 mod faults;
+mod feed;
 mod findings;
 mod killer;
 mod lab;
@@ -48,8 +50,10 @@ mod scenario;
 mod timeline;
 mod wait;
 mod watcher;
+mod windows;
 mod writer;
 
+pub use aggregators::{AGGREGATOR_IMAGE, NEXT_AGGREGATOR_IMAGE, Pair};
 pub use answers::{Count, Tally};
 pub use blocks::{Blocks, now};
 pub use breakdown::Breakdown;
@@ -57,6 +61,7 @@ pub use cluster::Cluster;
 pub use command::{repository, run};
 pub use database::{Database, Series};
 pub use etcd::Etcd;
+pub use feed::Feed;
 pub use killer::under_killer;
 pub use lab::{Kind, Lab, on_real_m3};
 pub use ledger::{Ledger, Samples};
@@ -75,6 +80,7 @@ pub use scenario::scenario;
 pub use timeline::Phase;
 pub use wait::{eventually, within};
 pub use watcher::Watcher;
+pub use windows::{Rule, WINDOW};
 pub use writer::Writer;
 
 /// An IP address as a URL has it.

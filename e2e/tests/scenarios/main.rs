@@ -1,6 +1,7 @@
 //! The end-to-end scenarios, a module per topic. `scripts/test` runs them in the lab.
 
 mod adoption;
+mod aggregators;
 mod answers;
 mod applying;
 mod chart;

@@ -7,7 +7,7 @@ use super::{A0, A1, B0, C0, WRITES_AND_GROUPS, went_down};
 const BUDGET: &str = "m3dbnode-metrics";
 
 /// Returns whether a budget let it through.
-async fn evict(lab: &Lab, pod: &str, query: &str) -> Result<bool> {
+pub async fn evict(lab: &Lab, pod: &str, query: &str) -> Result<bool> {
     let path = format!("/api/v1/namespaces/{}/pods/{pod}/eviction{query}", lab.namespace());
     let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
     match lab.kubectl_with(&["create", "--raw", &path, "-f", "-"], &eviction.to_string()).await {

@@ -1,7 +1,7 @@
 //! The guarantees under faults. A cluster is dear on real M3, so each scenario puts one through several.
 
 mod admission;
-mod budget;
+pub mod budget;
 mod by_hand;
 mod corrections;
 mod hold;

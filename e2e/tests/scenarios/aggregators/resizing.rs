@@ -1,0 +1,36 @@
+//! Dedicated coordinators, through a new rule and a second pair.
+
+use e2e::Rule;
+use e2e::prelude::*;
+
+use super::{COARSE, aggregating, downsampling, processes, start_judging};
+
+#[test]
+#[ignore = "needs the lab"]
+fn no_window_is_lost_to_a_new_rule_or_to_a_pair_that_comes_and_goes() {
+    scenario(async |lab| {
+        let dedicated = json!({"coordinator": {"image": IMAGE, "replicas": 3}});
+        let cluster = lab.create(&downsampling().sizes(&[1]).spec(aggregating()).spec(dedicated)).await?;
+        let mut feed = start_judging(&cluster).await?;
+        let before = processes(lab).await?;
+
+        let mut rules = Rule::spec(COARSE);
+        let mut rate = rules["rollup"][1].clone();
+        (rate["name"], rate["metricName"], rate["transform"]) = (json!("rate"), json!("rate"), json!("PerSecond"));
+        rules["rollup"].as_array_mut().context("no rollups")?.push(rate);
+        cluster.patch(json!({"rules": rules, "aggregator": {"pairs": 2}})).await?;
+        cluster.wait_ready().await?;
+        cluster.wait_pairs(2).await?;
+        assert_eq!(lab.names(Kind::Budget, &format!("{}=aggregator", key("component"))).await?.len(), 2);
+        feed.wait_result("rate", 0).await?;
+        feed.mark("a new rule, and one pair to two");
+
+        cluster.patch(json!({"rules": Rule::spec(COARSE), "aggregator": {"pairs": 1}})).await?;
+        cluster.wait_ready().await?;
+        cluster.wait_pairs(1).await?;
+        assert_eq!(lab.names(Kind::Budget, &format!("{}=aggregator", key("component"))).await?.len(), 1);
+        assert_eq!(processes(lab).await?, before);
+        feed.mark("a removed rule, and two pairs to one");
+        feed.finish().await
+    });
+}

@@ -1,0 +1,67 @@
+//! Turning aggregators on and off in a running cluster, and rules that are refused.
+
+use e2e::prelude::*;
+use e2e::{Feed, Rule, now};
+
+use super::{COARSE, aggregating, downsampling, processes};
+use crate::plugin::expect;
+
+/// All that the aggregators could leave behind. The nodes' configs come and go with their revisions.
+async fn inventory(cluster: &Cluster) -> Result<Vec<String>> {
+    let mut names = Vec::from_iter(cluster.etcd().await?.keys(&cluster.environment()).await?.into_keys());
+    for kind in [Kind::Budget, Kind::ConfigMap, Kind::Pod, Kind::Service, Kind::StatefulSet] {
+        names.extend(cluster.lab().names(kind, "").await?.iter().map(|name| format!("{kind:?} {name}")));
+    }
+    names.retain(|name| !name.contains("m3db-config-map") && !name.contains("revision"));
+    Ok(names)
+}
+
+async fn switch(cluster: &Cluster, patch: Value) -> Result<()> {
+    let nodes = cluster.each_pod(Pod::uid).await?;
+    cluster.patch(patch).await?;
+    cluster.wait_blocker("UpdateApproved").await?;
+    assert_eq!(cluster.each_pod(Pod::uid).await?, nodes);
+    cluster.annotate("update=enabled").await?;
+    cluster.wait_ready().await.map(drop)
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn aggregators_come_and_go_with_approval_and_bad_rules_are_refused() {
+    scenario(async |lab| {
+        let cluster = lab.create(&downsampling()).await?;
+        cluster.wait_settled().await?;
+        let (before, running) = (inventory(&cluster).await?, processes(lab).await?);
+
+        for (field, value) in
+            [("filter", json!("__name__:[a")), ("namespaces", json!(["default"])), ("namespaces", json!(["none"]))]
+        {
+            let mut spec = aggregating();
+            spec["rules"]["mapping"][0][field] = value;
+            let (field, manifest) = (format!("spec.rules.mapping[0].{field}"), downsampling().spec(spec.clone()));
+            expect(lab, "lint -f -", &manifest.json().to_string(), 1, &[&field]).await?;
+            cluster.patch(spec).await?;
+            cluster.wait_blocker_naming("SpecValid", &[&field]).await?;
+        }
+        cluster.patch(json!({"aggregator": null, "rules": Rule::spec(COARSE)})).await?;
+        cluster.wait_blocker_naming("SpecValid", &["spec.rules.rollup", "spec.aggregator"]).await?;
+        assert_eq!((inventory(&cluster).await?, processes(lab).await?), (before.clone(), running));
+
+        let feed = Feed::start(&cluster).await?;
+        switch(&cluster, aggregating()).await?;
+        feed.wait_result(Rule::PlainRollup.metric(), 0).await?;
+        assert_eq!(cluster.aggregators().await?.len(), 2);
+
+        switch(&cluster, json!({"aggregator": null, "rules": null})).await?;
+        let off = now() * 1000;
+        eventually("nothing to be left of the aggregators", async || {
+            let mut left = inventory(&cluster).await?;
+            left.retain(|name| !before.contains(name));
+            ensure!(left.is_empty(), "{left:?} are");
+            Ok(())
+        })
+        .await?;
+        feed.wait_result(Rule::Last.metric(), off).await?;
+        feed.check_writes()
+    });
+}
