@@ -23,6 +23,8 @@ async fn admin_api() -> Result<Router> {
     let kv: Arc<dyn Kv> = Arc::new(stand_in::etcd::Etcd::connect(&[LAB_ETCD.into()], None).await?);
     let service: Service = serde_json::from_value(json!({"env": "hollow", "zone": "embedded", "etcdClusters": []}))?;
     let settings = CoordinatorSettings {
+        aggregator_topic: None,
+        results_address: None,
         embedded: true,
         address: String::new(),
         carbon_address: None,
