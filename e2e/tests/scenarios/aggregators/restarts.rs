@@ -26,8 +26,8 @@ async fn drain(cluster: &Cluster, machine: &Value) -> Result<()> {
 #[ignore = "needs the lab"]
 fn no_window_is_lost_to_upgrades_a_killed_leader_or_a_drain() {
     scenario(async |lab| {
-        let whole = json!({"etcdEndpoints": null, "rollout": {"trigger": "Automatic"}});
-        let cluster = lab.create(&downsampling().spec(aggregating()).spec(whole)).await?;
+        let automatic = json!({"rollout": {"trigger": "Automatic"}});
+        let cluster = lab.create(&downsampling().spec(aggregating()).spec(automatic).with_managed_etcd()).await?;
         let mut feed = start_judging(&cluster).await?;
 
         cluster.patch(json!({"aggregator": {"image": NEXT_AGGREGATOR_IMAGE}})).await?;
