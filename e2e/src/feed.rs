@@ -28,7 +28,7 @@ struct Log {
 }
 
 /// Writes until it is dropped.
-#[must_use = "end it with `finish`, or its findings are lost"]
+#[must_use = "end it with `check`, or its findings are lost"]
 pub struct Feed {
     lab: Lab,
     api: String,
@@ -109,7 +109,7 @@ impl Feed {
     }
 
     /// Fails on any window up to the last mark that is missing or wrong. Prints how many it has compared.
-    pub async fn finish(self) -> Result<()> {
+    pub async fn check(&self) -> Result<()> {
         let last = self.steps.last().context("no step is marked")?.1;
         self.wait_result(Rule::IncreaseRollup.metric(), last).await?;
         self.check_writes()?;

@@ -102,7 +102,7 @@ impl Aggregator {
             let (value, version) = self.kv.get(&key).await?.map(|it| (it.value, it.version)).unwrap_or_default();
             let stored: Election = serde_json::from_slice(&value).unwrap_or_default();
             let mut election = stored.clone();
-            let is_done = |shard: &Shard| shard.cutoff().is_some_and(|cutoff| stored.has_flushed(cutoff));
+            let is_done = |shard: &Shard| shard.cutoff().is_some_and(|cutoff| stored.has_emitted(cutoff));
             let is_campaigning = own.shards.iter().any(|shard| shard.cutover() <= now() && !is_done(shard));
             if is_resigning || !is_campaigning {
                 election.leave(&process);
@@ -120,7 +120,7 @@ impl Aggregator {
             leads && shard.is_some_and(|it| it.cutover() < end && it.cutoff().is_none_or(|cutoff| end <= cutoff))
         };
         self.emit(windows.close(emitted.as_ref().unwrap_or(&election.flushed), is_owned));
-        let can_lead = is_campaigning && election.has_flushed(opened);
+        let can_lead = is_campaigning && election.can_lead(opened);
         Ok(if leads { Role::Leader } else { Role::Follower { can_lead } })
     }
 

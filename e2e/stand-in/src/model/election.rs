@@ -28,8 +28,16 @@ impl Election {
         self.queue.first().is_some_and(|(name, _)| name == process)
     }
 
-    /// Whether a leader has emitted every window that was open at this time. Before the first sample, none has.
-    pub fn has_flushed(&self, time: i64) -> bool {
+    /// Whether a leader has emitted every window that ends by this time.
+    pub fn has_emitted(&self, time: i64) -> bool {
         self.flushed.iter().flat_map(|ends| ends.values()).min().is_some_and(|end| *end >= time)
+    }
+
+    /// Whether a leader has emitted every window that was open when a process started. Before the first sample, none has.
+    pub fn can_lead(&self, started: i64) -> bool {
+        // A forwarded window opens only once its first hop has closed.
+        let [direct, forwarded] = &self.flushed;
+        let ends = direct.values().copied().chain(forwarded.iter().map(|(resolution, end)| end + resolution));
+        ends.min().is_some_and(|end| end >= started)
     }
 }

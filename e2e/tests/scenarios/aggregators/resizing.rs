@@ -1,7 +1,7 @@
-//! Dedicated coordinators, through a new rule and a second pair.
+//! Dedicated coordinators, through a new rule, a second pair and their own upgrade.
 
-use e2e::Rule;
 use e2e::prelude::*;
+use e2e::{Rule, now};
 
 use super::{COARSE, aggregating, downsampling, processes, start_judging};
 
@@ -25,12 +25,20 @@ fn no_window_is_lost_to_a_new_rule_or_to_a_pair_that_comes_and_goes() {
         feed.wait_result("rate", 0).await?;
         feed.mark("a new rule, and one pair to two");
 
+        let removed = now() * 1000;
         cluster.patch(json!({"rules": Rule::spec(COARSE), "aggregator": {"pairs": 1}})).await?;
         cluster.wait_ready().await?;
         cluster.wait_pairs(1).await?;
         assert_eq!(lab.names(Kind::Budget, &format!("{}=aggregator", key("component"))).await?.len(), 1);
         assert_eq!(processes(lab).await?, before);
         feed.mark("a removed rule, and two pairs to one");
-        feed.finish().await
+
+        cluster.patch(json!({"coordinator": {"image": NEXT_IMAGE}})).await?;
+        assert_eq!(cluster.wait_ready().await?["coordinators"]["updated"], 3);
+        feed.mark("an upgrade of the coordinators");
+        feed.check().await?;
+        let rates = feed.results("rate").await?;
+        assert!(rates.values().flat_map(|points| points.keys()).all(|end| *end < removed + 30_000), "{rates:?}");
+        Ok(())
     });
 }

@@ -56,7 +56,7 @@ fn no_window_is_lost_to_upgrades_a_killed_leader_or_a_drain() {
         assert!(!evict(lab, pair.follower.name(), "").await?, "both of a pair could be evicted");
         drain(&cluster, &pair.follower["spec"]["nodeName"]).await?;
         feed.mark("a drain of two machines");
-        feed.finish().await?;
+        feed.check().await?;
         cluster.wait_pairs(1).await?;
         cluster.wait_ready().await.map(drop)
     });

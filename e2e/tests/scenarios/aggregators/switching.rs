@@ -25,32 +25,42 @@ async fn switch(cluster: &Cluster, patch: Value) -> Result<()> {
     cluster.wait_ready().await.map(drop)
 }
 
+/// Each leaves the pods alone, and the rules that hold.
+async fn refuse_bad_rules(cluster: &Cluster) -> Result<()> {
+    let (lab, etcd) = (cluster.lab(), cluster.etcd().await?);
+    let rule_set = format!("_kv/{}//ruleset/default", cluster.environment());
+    let state = async || anyhow::Ok((etcd.keys(&cluster.environment()).await?[&rule_set], processes(lab).await?));
+    let before = state().await?;
+    for (field, value, why) in [
+        ("filter", json!("__name__:[a"), "not closed"),
+        ("namespaces", json!(["default"]), "not downsampled"),
+        ("namespaces", json!(["none"]), "lacks"),
+    ] {
+        let mut spec = aggregating();
+        spec["rules"]["mapping"][0][field] = value;
+        let (field, manifest) = (format!("spec.rules.mapping[0].{field}"), downsampling().spec(spec.clone()));
+        expect(lab, "lint -f -", &manifest.json().to_string(), 1, &[&field, why]).await?;
+        cluster.patch(spec).await?;
+        cluster.wait_blocker_naming("SpecValid", &[&field, why]).await?;
+    }
+    assert_eq!(state().await?, before);
+    Ok(())
+}
+
 #[test]
 #[ignore = "needs the lab"]
 fn aggregators_come_and_go_with_approval_and_bad_rules_are_refused() {
     scenario(async |lab| {
         let cluster = lab.create(&downsampling()).await?;
         cluster.wait_settled().await?;
-        let (before, running) = (inventory(&cluster).await?, processes(lab).await?);
-
-        for (field, value) in
-            [("filter", json!("__name__:[a")), ("namespaces", json!(["default"])), ("namespaces", json!(["none"]))]
-        {
-            let mut spec = aggregating();
-            spec["rules"]["mapping"][0][field] = value;
-            let (field, manifest) = (format!("spec.rules.mapping[0].{field}"), downsampling().spec(spec.clone()));
-            expect(lab, "lint -f -", &manifest.json().to_string(), 1, &[&field]).await?;
-            cluster.patch(spec).await?;
-            cluster.wait_blocker_naming("SpecValid", &[&field]).await?;
-        }
-        cluster.patch(json!({"aggregator": null, "rules": Rule::spec(COARSE)})).await?;
-        cluster.wait_blocker_naming("SpecValid", &["spec.rules.rollup", "spec.aggregator"]).await?;
-        assert_eq!((inventory(&cluster).await?, processes(lab).await?), (before.clone(), running));
+        let before = inventory(&cluster).await?;
+        cluster.patch(json!({"rules": Rule::spec(COARSE)})).await?;
+        cluster.wait_blocker_naming("SpecValid", &["spec.rules.rollup", "add spec.aggregator"]).await?;
 
         let feed = Feed::start(&cluster).await?;
         switch(&cluster, aggregating()).await?;
         feed.wait_result(Rule::PlainRollup.metric(), 0).await?;
-        assert_eq!(cluster.aggregators().await?.len(), 2);
+        refuse_bad_rules(&cluster).await?;
 
         switch(&cluster, json!({"aggregator": null, "rules": null})).await?;
         let off = now() * 1000;
