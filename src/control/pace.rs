@@ -20,6 +20,8 @@ const LONGEST_POLL: Duration = Duration::from_secs(5);
 const POLL_THROUGH_COORDINATOR: Duration = Duration::from_secs(30);
 /// More than any one step takes; beyond it, something is undoing our writes.
 const MOST_ROUNDS_WITHOUT_REST: u32 = 30;
+/// With a pause after each of these, a turn would run out before its holder could act.
+const ROUNDS_OF_A_TURN: u32 = 5;
 /// How long a change of wording or of a count waits for the next, and how long while other clusters queue.
 const DETAILS_WAIT: Duration = Duration::from_secs(1);
 const DETAILS_WAIT_WHILE_BUSY: Duration = Duration::from_secs(30);
@@ -108,7 +110,10 @@ impl Pace {
         let poll = |(shortest, fraction): (Duration, u32)| (silence / fraction).max(took).clamp(shortest, LONGEST_POLL);
         match next {
             Next::AtOnce if self.rounds_without_rest < MOST_ROUNDS_WITHOUT_REST => Some(Duration::ZERO),
-            Next::AtOnce => Some(LONGEST_POLL),
+            Next::AtOnce => {
+                self.rounds_without_rest -= ROUNDS_OF_A_TURN;
+                Some(LONGEST_POLL)
+            }
             Next::PollClosely => Some(poll(CLOSE_POLL).max(rest)),
             Next::Poll => Some(poll(POLL).max(rest)),
             Next::PollSlowly => Some(POLL_THROUGH_COORDINATOR.max(rest)),
@@ -126,8 +131,10 @@ mod tests {
     #[test]
     fn a_loop_that_never_comes_to_rest_is_made_to_pause() {
         let mut pace = Pace::default();
-        let mut pauses = (0..=MOST_ROUNDS_WITHOUT_REST).map(|_| pace.pause(Next::AtOnce, START, 1, START));
-        assert_eq!((pauses.next(), pauses.last()), (Some(Some(Duration::ZERO)), Some(Some(LONGEST_POLL))));
+        let mut pauses_after = |rounds: u32| (0..rounds).map(|_| pace.pause(Next::AtOnce, START, 1, START)).sum::<Option<Duration>>();
+        assert_eq!(pauses_after(MOST_ROUNDS_WITHOUT_REST), Some(LONGEST_POLL));
+        assert_eq!(pauses_after(ROUNDS_OF_A_TURN - 1), Some(Duration::ZERO), "no turn could be used");
+        assert_eq!(pauses_after(1), Some(LONGEST_POLL));
     }
 
     #[test]

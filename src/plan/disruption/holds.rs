@@ -59,6 +59,8 @@ fn freeze(state: &ClusterState, awaits_config: bool, out: &mut PlanBuilder) {
     let work = out.collected();
     let is_kept = |action: &Action| {
         matches!(action, Action::Mark { purpose: Purpose::Identity, .. })
+            // No member of etcd can restart without it.
+            || matches!(action, Action::Tier(TierAction::Record { target: None, record, .. }) if !record.is_founding)
             || matches!(action, Action::Tier(TierAction::SetInStep(..) | TierAction::Issue { target: Some(_), .. }))
     };
     let held: Vec<_> = work.actions.extract_if(.., |action| !is_kept(action)).collect();

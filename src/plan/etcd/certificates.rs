@@ -17,7 +17,7 @@ const AUTHORITY_RENEWED_BEFORE: i64 = YEAR;
 
 /// Returns the members' terms, unless a pod that started now could not rely on them.
 pub fn plan(state: &ClusterState, etcd: &Etcd, wanted: Option<&WantedEtcd>, out: &mut PlanBuilder) -> Option<Terms> {
-    if wanted.is_none() && etcd.record.is_none() {
+    if wanted.is_none() && etcd.record.is_none() && etcd.members.iter().all(|it| it.seat.set.is_none()) {
         return None;
     }
     let (cluster, have) = (state.snapshot.cluster.name(), etcd.secret.and_then(terms_of));

@@ -15,7 +15,7 @@ pub fn plan(founded: &Founded, out: &mut PlanBuilder) {
         if let Some(why) = reason_to_discard(founded, member) {
             ensure::gone(Kind::Claim, member.claim.map(|it| &it.meta), why, out);
             // The claim goes first, or the next pod would take it up again.
-            let holder = member.seat.live_pod().filter(|pod| pod.machine.is_some() && member.is_doomed());
+            let holder = member.seat.live_pod().filter(|pod| (pod.machine.is_some() || pod.has_replace_consent()) && member.is_doomed());
             if let Some(pod) = holder {
                 out.act_out_of_turn(delete(Kind::Pod.target(&pod.meta), why), Exemption::HasNoVote);
             }
@@ -29,11 +29,12 @@ pub fn plan(founded: &Founded, out: &mut PlanBuilder) {
 fn reason_to_discard(founded: &Founded, member: &Member) -> Option<&'static str> {
     let has_quorum = founded.etcd.leader().is_some();
     match () {
-        () if member.is_serving() || (member.claim.is_none() && member.is_gone()) => None,
+        () if member.is_serving() => None,
+        () if member.has_replace_consent() => Some("it is to be replaced"),
+        () if member.claim.is_none() && member.is_gone() => None,
         () if member.claim.is_some() && !member.has_own_claim => Some("it holds the data of an earlier etcd"),
         () if has_quorum && member.listed.is_none() => Some("it is no member of etcd"),
         () if member.finds_no_data() && !founded.is_admitted(member) => Some("its volume has lost etcd's data"),
-        () if member.has_replace_consent() => Some("it is to be replaced"),
         () if has_quorum && member.is_doomed() => Some("its claim is deleted"),
         // No other class can help a volume that was never made.
         () if founded.has_other_volume(member) && member.claim.is_some_and(|it| !it.is_bound) => {

@@ -23,11 +23,17 @@ impl<'a> Founded<'a> {
         self.wanted.map_or_else(last, |it| it.spec.members())
     }
 
-    /// Those that the record names, and those that are being replaced.
+    /// Those that the record names, that are being replaced, or that a quorum may depend on.
     pub fn members(&self) -> impl Iterator<Item = &'a Member<'a>> {
         let is_named =
             |it: &Member| self.record.voters.contains(&it.index) || self.is_admitted(it) || it.listed.is_some();
-        self.etcd.members.iter().filter(move |it| is_named(it) || (it.seat.set.is_some() && it.index < self.size()))
+        let may_vote = |it: &Member| self.etcd.leader().is_none() && !it.is_doomed();
+        self.etcd.members.iter().filter(move |it| is_named(it) || may_vote(it) || (it.seat.set.is_some() && it.index < self.size()))
+    }
+
+    /// Those that have run, and are not gone. One may have got its vote since the record was written.
+    pub fn holders(&self) -> impl Iterator<Item = &'a Member<'a>> {
+        self.etcd.members.iter().filter(|it| !it.is_gone() && !self.is_admitted(it))
     }
 
     pub fn is_admitted(&self, member: &Member) -> bool {

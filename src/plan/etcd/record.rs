@@ -24,7 +24,7 @@ pub fn keep<'a>(
 ) -> Option<&'a Record> {
     let cluster = &state.snapshot.cluster;
     let Some(have) = etcd.record else {
-        let (record, what) = first(state, etcd, wanted?, terms.token);
+        let (record, what) = first(state, etcd, wanted, terms.token)?;
         write(etcd, record, what, out);
         return None;
     };
@@ -37,19 +37,19 @@ pub fn keep<'a>(
     Some(have).filter(|_| cluster.spec.frozen)
 }
 
-fn first(state: &ClusterState, etcd: &Etcd, wanted: &WantedEtcd, token: i64) -> (Record, String) {
-    let (cluster, size) = (&state.snapshot.cluster, wanted.spec.members());
+fn first(state: &ClusterState, etcd: &Etcd, wanted: Option<&WantedEtcd>, token: i64) -> Option<(Record, String)> {
+    let (cluster, size) = (&state.snapshot.cluster, wanted.map_or(0, |it| it.spec.members()));
     let founding = Record { is_in_use: cluster.spec.manages_etcd(), ..Record::founding(token, size) };
     let holders = etcd.members.iter().filter(|it| it.claim.and_then(token_of) == Some(token));
     let voters: BTreeSet<_> = holders.map(|it| it.index).collect();
     if !voters.is_empty() {
         let record = Record { is_founding: false, admitted: Default::default(), voters, ..founding };
-        return (record, "make the record of etcd's members again, from their claims".into());
+        return Some((record, "make the record of etcd's members again, from their claims".into()));
     }
     // The Secret may be left from an etcd whose pods still run, and a new token fences those off.
     let token = if etcd.members.iter().any(|it| it.seat.set.is_some()) { token.saturating_add(1) } else { token };
     let is_rebuilt = state.was_initialised && !state.snapshot.objects.etcd.sets.is_empty();
-    (Record { token, is_rebuilt, ..founding }, format!("found an etcd of {size} members"))
+    wanted.map(|_| (Record { token, is_rebuilt, ..founding }, format!("found an etcd of {size} members")))
 }
 
 fn followed(state: &ClusterState, etcd: &Etcd, have: &Record, wanted: Option<&WantedEtcd>) -> Record {

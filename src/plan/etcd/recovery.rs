@@ -14,9 +14,9 @@ pub fn plan(founded: &Founded, out: &mut PlanBuilder) {
         return;
     }
     let now = state.snapshot.now;
-    // One that has never started has no data, and cannot join without a quorum.
-    let has_data = |it: &&Member| record.voters.contains(&it.index) && !it.is_gone() && !founded.is_admitted(it);
-    let left: Vec<_> = etcd.members.iter().filter(has_data).collect();
+    let left: Vec<_> = founded.holders().collect();
+    let is_voter = |it: &Member| record.voters.contains(&it.index);
+    let electorate = record.voters.len() + left.iter().filter(|it| !is_voter(it)).count();
     if left.is_empty() {
         let next = Record::founding(now.max(record.token.saturating_add(1)), founded.size().max(1));
         let (is_in_use, is_moving, default_image) = (record.is_in_use, record.is_moving, record.default_image.clone());
@@ -25,11 +25,11 @@ pub fn plan(founded: &Founded, out: &mut PlanBuilder) {
     }
     match left.iter().find(|it| Some(it.index) == record.survivor) {
         Some(survivor) => restart_alone(founded, survivor, out),
-        None if left.len() > record.voters.len() / 2 => {}
+        None if left.len() > electorate / 2 => {}
         None => {
             // Any of them may have the latest writes, and a restart would take a claim that is being deleted.
             let is_present = |it: &&Member| it.seat.live_pod().is_some_and(|pod| pod.is_running) && !it.is_doomed();
-            let best = left.iter().max_by_key(|it| it.answer.map(|answer| answer.index));
+            let best = left.iter().max_by_key(|it| (is_voter(it), it.answer.map(|answer| answer.index)));
             if let Some(best) = best.filter(|_| left.iter().all(is_present)) {
                 let next = Record { survivor: Some(best.index), survivor_since: now, ..(*record).clone() };
                 let what = format!("have {} go on alone, since too many members' data is gone", best.seat.name);

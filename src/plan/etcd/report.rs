@@ -41,13 +41,11 @@ pub fn status(founded: &Founded, out: &mut PlanBuilder) -> EtcdStatus {
 
 fn no_quorum(founded: &Founded) -> Blocked {
     let Founded { state, record, .. } = founded;
-    let is_away = |it: &&Member| !it.is_gone() && it.seat.live_pod().is_none_or(|pod| !pod.is_running || !pod.is_ready);
-    let voters = founded.members().filter(|it| record.voters.contains(&it.index));
-    // One that runs is unready too without a quorum, and is the last to be given up.
-    let away = voters
-        .filter(is_away)
-        .min_by_key(|it| it.answer.is_some() || it.seat.live_pod().is_some_and(|pod| pod.is_running));
-    let Some(away) = away.filter(|_| !record.is_founding && record.survivor.is_none()) else {
+    // One that runs is the last to be given up.
+    let is_well = |it: &Member| it.seat.live_pod().is_some_and(|pod| pod.is_running) && !it.is_doomed();
+    let away = founded.holders().min_by_key(|it| (is_well(it), it.answer.is_some()));
+    let is_restarting = |it: &Member| record.survivor == Some(it.index) && it.seat.fault().is_none() && !it.is_doomed();
+    let Some(away) = away.filter(|it| !record.is_founding && !is_restarting(it)) else {
         return gates::awaiting_quorum();
     };
     let name = &away.seat.name;

@@ -69,6 +69,7 @@ impl World {
                 });
             }
             TierFault::DeleteRecord => {
+                self.touch(Source::Topology);
                 self.touch(Source::Configs);
                 self.configs.retain(|it| it.meta.name != names::etcd_record(CLUSTER));
             }
