@@ -66,12 +66,21 @@ fn aggregators_come_and_go_with_approval_and_bad_rules_are_refused() {
         let off = now() * 1000;
         eventually("nothing to be left of the aggregators", async || {
             let mut left = inventory(&cluster).await?;
-            left.retain(|name| !before.contains(name));
+            // The emptied rule set has to stay, since a coordinator ignores the deletion of a key.
+            left.retain(|name| !before.contains(name) && !name.ends_with("/ruleset/default"));
             ensure!(left.is_empty(), "{left:?} are");
             Ok(())
         })
         .await?;
         feed.wait_result(Rule::Last.metric(), off).await?;
-        feed.check_writes()
+        let totals = feed.results(Rule::PlainRollup.metric()).await?;
+        assert!(totals.values().flat_map(|points| points.keys()).all(|end| *end < off), "a rule still holds");
+        feed.check_writes()?;
+
+        drop(feed);
+        let etcd = cluster.etcd().await?;
+        cluster.delete().await?;
+        assert_eq!(etcd.keys(&cluster.environment()).await?, [].into());
+        Ok(())
     });
 }
