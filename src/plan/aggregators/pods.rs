@@ -92,7 +92,9 @@ fn has_caught_up(state: &ClusterState, tier: &Aggregators, pair: &Pair, side: &S
     // `canLead` stays false for as long as no sample comes.
     let has_waited =
         side.seat.pod.zip(settles_in(state)).is_some_and(|(pod, it)| state.snapshot.now >= pod.started + it);
-    // It also knows nothing of moves.
-    let can_lead = side.answer.is_some_and(|it| it.can_lead) && !tier.is_moving();
+    // It also knows nothing of moves, nor that a transform needs a whole window before the first that it emits.
+    let mut rollups = state.snapshot.cluster.spec.rules.iter().flat_map(|it| &it.rollup);
+    let is_trusted = !tier.is_moving() && rollups.all(|rule| rule.transform.is_none());
+    let can_lead = side.answer.is_some_and(|it| it.can_lead) && is_trusted;
     has_had_no_sample || side.leads() || can_lead || has_waited
 }
