@@ -119,6 +119,8 @@ pub(super) fn config(
         "writesIgnoreCutoffCutover": true,
         "placementManager": {"kvConfig": {"namespace": "/placement"}, "placementWatcher": {"key": "m3aggregator"}},
         "bufferDurationForPastTimedMetric": seconds(times.buffer),
+        // Otherwise a result waits for the start of the next window, and after a change of leader misses its second hop.
+        "timedMetricsFlushOffsetEnabled": true,
         "forwarding": {"maxConstDelay": seconds(times.delay)},
         "electionManager": {
             "election": {"ttlSeconds": times.lease / SECOND},
