@@ -1,4 +1,4 @@
-# A three-member etcd for M3's topology. Apply it in the namespace of the M3DBCluster, whose
+# An etcd of your own, in place of the managed one. Apply it in the namespace of the M3DBCluster, whose
 # etcdEndpoints are then http://etcd-0.etcd:2379, http://etcd-1.etcd:2379 and http://etcd-2.etcd:2379.
 # It has no TLS and no authentication: limit who can reach it with a NetworkPolicy.
 apiVersion: v1

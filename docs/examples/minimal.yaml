@@ -1,5 +1,5 @@
 # Three nodes that keep two days of metrics, on any Kubernetes with a default storage class.
-# Needs etcd.yaml. Write and query at http://m3coordinator-metrics:7201.
+# The operator runs their etcd too. Write and query at http://m3coordinator-metrics:7201.
 apiVersion: operator.m3db.io/v1alpha1
 kind: M3DBCluster
 metadata:
@@ -12,10 +12,6 @@ spec:
     - {name: a, numInstances: 1}
     - {name: b, numInstances: 1}
     - {name: c, numInstances: 1}
-  etcdEndpoints:
-    - http://etcd-0.etcd:2379
-    - http://etcd-1.etcd:2379
-    - http://etcd-2.etcd:2379
   namespaces:
     - {name: metrics, preset: "10s:2d"}
   dataDirVolumeClaimTemplate:

@@ -1,4 +1,4 @@
-# Six nodes in three zones, each zone holding one full copy. Needs etcd.yaml.
+# The whole stack: six nodes in three zones, each zone holding one full copy, with etcd, aggregators and a rule.
 # Put in your own zones, and size the resources and the volumes for your load.
 apiVersion: operator.m3db.io/v1alpha1
 kind: M3DBCluster
@@ -28,13 +28,22 @@ spec:
         - {key: topology.kubernetes.io/zone, values: [zone-c]}
       usePodAntiAffinity: true
       podAffinityToplogyKey: kubernetes.io/hostname
-  etcdEndpoints:
-    - http://etcd-0.etcd:2379
-    - http://etcd-1.etcd:2379
-    - http://etcd-2.etcd:2379
   namespaces:
     - {name: recent, preset: "10s:2d"}
     - {name: downsampled, preset: "1m:40d"}
+  aggregator:
+    image: quay.io/m3db/m3aggregator:v1.5.0
+    resources:
+      requests: {cpu: "1", memory: 4Gi}
+  rules:
+    rollup:
+      - name: requests
+        filter: "__name__:http_requests_total"
+        transform: Increase
+        metricName: http_requests_by_route
+        groupBy: [route]
+        aggregations: [Sum]
+        namespaces: [downsampled]
   containerResources:
     requests: {cpu: "4", memory: 32Gi}
     limits: {memory: 32Gi}

@@ -1,5 +1,4 @@
-# A cluster for a namespace that enforces the Pod Security level `restricted`. Needs etcd.yaml, in another namespace
-# or with the same settings.
+# A cluster for a namespace that enforces the Pod Security level `restricted`. Its etcd takes the same settings.
 apiVersion: operator.m3db.io/v1alpha1
 kind: M3DBCluster
 metadata:
@@ -12,10 +11,6 @@ spec:
     - {name: a, numInstances: 1}
     - {name: b, numInstances: 1}
     - {name: c, numInstances: 1}
-  etcdEndpoints:
-    - http://etcd-0.etcd:2379
-    - http://etcd-1.etcd:2379
-    - http://etcd-2.etcd:2379
   namespaces:
     - {name: metrics, preset: "10s:2d"}
   dataDirVolumeClaimTemplate:

@@ -202,3 +202,75 @@ tests:
             exp_annotations:
               summary: a:9004 has taken late samples. Queries miss any series that was new to a closed block, until kubectl m3db reindex.
       - {alertname: M3DBReindexDue, eval_time: 95m}
+
+  - name: an etcd without a quorum, and one that holds an election
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_cluster_etcd_has_leader{namespace="m3", cluster="bad"}'
+        values: 0x10
+      - series: 'm3db_operator_cluster_etcd_has_leader{namespace="m3", cluster="good"}'
+        values: 0 1x9
+    alert_rule_test:
+      - {alertname: M3DBEtcdHasNoQuorum, eval_time: 4m}
+      - alertname: M3DBEtcdHasNoQuorum
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: m3, cluster: bad}
+            exp_annotations:
+              summary: The etcd of m3/bad has no quorum. Do not restart the nodes, which serve meanwhile.
+
+  - name: certificates with 29 and with 31 days left
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_cluster_etcd_certificates_end_seconds{namespace="m3", cluster="bad"}'
+        values: 2505600x70
+      - series: 'm3db_operator_cluster_etcd_certificates_end_seconds{namespace="m3", cluster="good"}'
+        values: 2678400x70
+    alert_rule_test:
+      - {alertname: M3DBEtcdCertificatesEnding, eval_time: 50m}
+      - alertname: M3DBEtcdCertificatesEnding
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: m3, cluster: bad}
+            exp_annotations:
+              summary: A certificate of the etcd of m3/bad ends within 30 days. Approve any pending update.
+
+  - name: two pairs with one leader, and with two
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_cluster_aggregator_leaders{namespace="m3", cluster="bad"}'
+        values: 1x15
+      - series: 'm3db_operator_cluster_desired_pods{namespace="m3", cluster="bad", tier="aggregators"}'
+        values: 4x15
+      - series: 'm3db_operator_cluster_aggregator_leaders{namespace="m3", cluster="good"}'
+        values: 2x15
+      - series: 'm3db_operator_cluster_desired_pods{namespace="m3", cluster="good", tier="aggregators"}'
+        values: 4x15
+    alert_rule_test:
+      - {alertname: M3DBAggregatorsLackLeader, eval_time: 9m}
+      - alertname: M3DBAggregatorsLackLeader
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: m3, cluster: bad}
+            exp_annotations:
+              summary: A pair of aggregators of m3/bad has no leader, so its windows are not stored.
+
+  - name: one tier that lacks a pod, beside one that is whole
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_cluster_healthy_pods{namespace="m3", cluster="bad", tier="etcd"}'
+        values: 2x70
+      - series: 'm3db_operator_cluster_desired_pods{namespace="m3", cluster="bad", tier="etcd"}'
+        values: 3x70
+      - series: 'm3db_operator_cluster_healthy_pods{namespace="m3", cluster="bad", tier="aggregators"}'
+        values: 2x70
+      - series: 'm3db_operator_cluster_desired_pods{namespace="m3", cluster="bad", tier="aggregators"}'
+        values: 2x70
+    alert_rule_test:
+      - {alertname: M3DBTierDegraded, eval_time: 50m}
+      - alertname: M3DBTierDegraded
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: m3, cluster: bad, tier: etcd}
+            exp_annotations:
+              summary: m3/bad has lacked a healthy pod of its etcd for an hour.

@@ -64,7 +64,8 @@ pub async fn coordinator(http: &Http, address: &Address, expects_raw_namespace: 
     let lagging = || Coordinators::Lagging(format!("the coordinator at {address} does not reach every replica yet"));
     match http.send(address, request).await {
         Ok(reply) if reply.status == 200 => Coordinators::Connected,
-        Ok(reply) if reply.body.contains("consistency") => lagging(),
+        // After a restore of an older copy, it asks for a namespace that restarted nodes lack until its own restart.
+        Ok(reply) if reply.body.contains("consistency") && !reply.body.contains("unknown namespace") => lagging(),
         Ok(reply) if reply.body.contains("namespace is not yet initialized") && expects_raw_namespace => {
             Coordinators::Down(format!("the coordinator at {address} has not seen the namespace for raw writes yet"))
         }

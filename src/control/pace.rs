@@ -131,7 +131,8 @@ mod tests {
     #[test]
     fn a_loop_that_never_comes_to_rest_is_made_to_pause() {
         let mut pace = Pace::default();
-        let mut pauses_after = |rounds: u32| (0..rounds).map(|_| pace.pause(Next::AtOnce, START, 1, START)).sum::<Option<Duration>>();
+        let mut pauses_after =
+            |rounds: u32| (0..rounds).map(|_| pace.pause(Next::AtOnce, START, 1, START)).sum::<Option<Duration>>();
         assert_eq!(pauses_after(MOST_ROUNDS_WITHOUT_REST), Some(LONGEST_POLL));
         assert_eq!(pauses_after(ROUNDS_OF_A_TURN - 1), Some(Duration::ZERO), "no turn could be used");
         assert_eq!(pauses_after(1), Some(LONGEST_POLL));

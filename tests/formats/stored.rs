@@ -49,7 +49,6 @@ fn snapshot() -> Snapshot {
     let now = pods.iter().map(|pod| pod.meta.created).max().unwrap() + 600;
     let (coordinators, pods) = pods.into_iter().partition(|pod| pod.meta.group().is_none());
     let objects = Objects {
-        network_policies: Vec::new(),
         sets: views("StatefulSet", parse::set),
         pods,
         coordinators,
@@ -58,6 +57,7 @@ fn snapshot() -> Snapshot {
         services: views("Service", parse::service),
         configs: views("ConfigMap", parse::config),
         budgets: views("PodDisruptionBudget", parse::budget),
+        ..Default::default()
     };
     let registry = Registry::from_bytes(&copy.registry).unwrap().into();
     let topology = Topology { placement: Some(copy.placement), registry, version: 1, ..Default::default() };

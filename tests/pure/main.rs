@@ -15,6 +15,7 @@ mod pods;
 mod render;
 mod rollouts;
 mod settled;
+mod tiers;
 mod validation;
 mod wire;
 

@@ -34,7 +34,7 @@ fn each_refusal_names_its_field() {
             group(json!({"nodeAffinityTerms": [{"key": "zone", "values": ["<zone-a>"]}]})),
             "spec.isolationGroups[0].nodeAffinityTerms[0].values",
         ),
-        (json!({"etcdEndpoints": []}), "spec.etcdEndpoints"),
+        (json!({"etcdEndpoints": [], "etcd": {"tlsSecretName": "mine"}}), "spec.etcdEndpoints"),
         (json!({"etcdEndpoints": ["http://etcd:2379\"\nx: y"]}), "spec.etcdEndpoints[0]"),
         (json!({"zone": "${HOME}"}), "spec.zone"),
         (json!({"nodeEndpointFormat": "m3:9000"}), "spec.nodeEndpointFormat"),

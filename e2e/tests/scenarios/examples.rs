@@ -2,21 +2,23 @@
 
 use e2e::prelude::*;
 
-const ETCD: &str = "docs/examples/etcd.yaml";
+const MINIMAL: &str = "docs/examples/minimal.yaml";
 
 #[test]
 #[ignore = "needs the lab"]
 fn minimal_works_as_written() {
     scenario(async |lab| {
-        // Together, as the docs have it: the cluster must cope with an etcd that is still starting.
-        lab.kubectl(&["apply", "-f", ETCD, "-f", "docs/examples/minimal.yaml"]).await?;
+        lab.kubectl(&["apply", "-f", MINIMAL]).await?;
         let cluster = lab.cluster("metrics");
         cluster.kubectl_wait_ready().await?;
         assert!(cluster.monitor().await?.finish().await?.is_quiet());
 
-        let etcd = cluster.etcd().await?;
         cluster.delete().await?;
-        assert_eq!(etcd.keys(&cluster.environment()).await?, [].into());
+        let manual = std::fs::read_to_string(e2e::repository().join("docs/how-to/delete.md"))?;
+        let erase = manual.lines().find(|line| line.starts_with("kubectl delete pvc")).context("no such command")?;
+        e2e::run("sh", &["-c", &format!("{erase} --namespace {}", lab.namespace())], "").await?;
+        let left = lab.kubectl(&["get", "pvc,secret,configmap", "-o", "name", "-l", &key("cluster")]).await?;
+        assert_eq!(left, "");
         Ok(())
     });
 }
@@ -28,14 +30,14 @@ fn production_works_at_the_size_of_the_lab() {
         let example = Manifest::from_file("docs/examples/production.yaml")?;
         lab.kubectl_with(&["apply", "--dry-run=server", "-f", "-"], &example.json().to_string()).await?;
 
-        lab.kubectl(&["apply", "-f", ETCD]).await?;
-        lab.kubectl(&["rollout", "status", "statefulset/etcd", "--timeout=5m"]).await?;
         // A zone of the lab is one small machine, which the anti-affinity rule allows one node.
         let small = example.spec(json!({"numberOfShards": 12, "containerResources": null, "securityContext": {}}));
+        let small = small.spec(json!({"aggregator": {"resources": null}}));
         let small = (0..3).fold(small, |manifest, index| manifest.group(index, json!({"numInstances": 1})));
         let cluster = lab.apply(&small).await?;
 
         let status = cluster.wait_ready().await?;
+        assert_eq!([&status["etcd"]["healthy"], &status["aggregators"]["healthy"], &status["rules"]], [3, 2, 1]);
         for namespace in ["recent", "downsampled"] {
             assert_eq!(find(&status["namespaces"], "name", namespace)["ready"], true, "{namespace}");
         }
@@ -55,7 +57,10 @@ fn a_cluster_goes_with_its_namespace_although_its_etcd_went_first() {
     scenario(async |lab| {
         let inner = lab.in_namespace(&format!("{:.50}-x", lab.namespace()));
         inner.kubectl(&["create", "namespace", inner.namespace()]).await?;
-        inner.kubectl(&["apply", "-f", ETCD, "-f", "docs/examples/minimal.yaml"]).await?;
+        // Together: the cluster must cope with an etcd that is still starting.
+        inner.kubectl(&["apply", "-f", "docs/examples/etcd.yaml"]).await?;
+        let endpoints = [0, 1, 2].map(|member| format!("http://etcd-{member}.etcd:2379"));
+        inner.apply(&Manifest::from_file(MINIMAL)?.spec(json!({"etcdEndpoints": endpoints}))).await?;
         inner.cluster("metrics").kubectl_wait_ready().await?;
         inner.kubectl(&["delete", "statefulset/etcd", "--cascade=foreground"]).await?;
         inner.kubectl(&["delete", "namespace", inner.namespace(), "--timeout=5m"]).await.map(drop)

@@ -15,7 +15,10 @@ pub fn plan(founded: &Founded, out: &mut PlanBuilder) {
         if let Some(why) = reason_to_discard(founded, member) {
             ensure::gone(Kind::Claim, member.claim.map(|it| &it.meta), why, out);
             // The claim goes first, or the next pod would take it up again.
-            let holder = member.seat.live_pod().filter(|pod| (pod.machine.is_some() || pod.has_replace_consent()) && member.is_doomed());
+            let holder = member
+                .seat
+                .live_pod()
+                .filter(|pod| (pod.machine.is_some() || pod.has_replace_consent()) && member.is_doomed());
             if let Some(pod) = holder {
                 out.act_out_of_turn(delete(Kind::Pod.target(&pod.meta), why), Exemption::HasNoVote);
             }

@@ -28,7 +28,10 @@ impl<'a> Founded<'a> {
         let is_named =
             |it: &Member| self.record.voters.contains(&it.index) || self.is_admitted(it) || it.listed.is_some();
         let may_vote = |it: &Member| self.etcd.leader().is_none() && !it.is_doomed();
-        self.etcd.members.iter().filter(move |it| is_named(it) || may_vote(it) || (it.seat.set.is_some() && it.index < self.size()))
+        self.etcd
+            .members
+            .iter()
+            .filter(move |it| is_named(it) || may_vote(it) || (it.seat.set.is_some() && it.index < self.size()))
     }
 
     /// Those that have run, and are not gone. One may have got its vote since the record was written.

@@ -75,7 +75,10 @@ impl Write<'_> {
                 let id = world.pod(seat).and_then(|pod| pod.view.identity());
                 let was_member = placement.zip(id).is_some_and(|(placement, id)| placement.instances.contains_key(id));
                 let is_repair = world.uses_managed_etcd() && self.from.cluster.restored_at().is_some();
-                require(is_repair || !was_member || steered.last_unpaused + 1 >= self.began, "though the rollout is paused")?;
+                require(
+                    is_repair || !was_member || steered.last_unpaused + 1 >= self.began,
+                    "though the rollout is paused",
+                )?;
                 let is_current = |seat: Seat, pod: &Pod| {
                     world.sets[seat.group].as_ref().is_some_and(|set| set.revision == pod.view.revision)
                 };

@@ -13,3 +13,4 @@ mod rollouts;
 mod seeds;
 mod stalls;
 mod story;
+mod tiers;

@@ -1,7 +1,7 @@
 //! Random histories, and proof that they can fail.
 
 use m3db_operator::api::Gate;
-use simulation::seed::Runner;
+use simulation::seed::{FIRST_WITH_TIERS, Runner};
 use simulation::{Defence, Rule, Without};
 
 fn all_pass(seeds: std::ops::Range<u64>) {
@@ -18,7 +18,12 @@ fn the_first_seeds_pass() {
 
 #[test]
 fn the_next_seeds_pass() {
-    all_pass(400..800);
+    all_pass(400..700);
+}
+
+#[test]
+fn the_first_seeds_with_etcd_and_aggregators_pass() {
+    all_pass(FIRST_WITH_TIERS..FIRST_WITH_TIERS + 60);
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn coordinators_come_and_go_under_the_restricted_level_and_no_write_fails() {
         let example = Manifest::from_file("docs/examples/restricted.yaml")?;
         let small = Manifest::new("metrics").json()["spec"].clone();
         let manifest =
-            example.spec(json!({"etcdEndpoints": [LAB_ETCD], "numberOfShards": 12, "namespaces": small["namespaces"]}));
+            example.spec(json!({"numberOfShards": 12, "namespaces": small["namespaces"]}));
         let cluster = lab.create(&manifest).await?;
         let mut monitor = cluster.monitor().await?;
         let inside = lab
@@ -91,7 +91,7 @@ fn coordinators_come_and_go_under_the_restricted_level_and_no_write_fails() {
         cluster.patch(json!({"coordinator": null})).await?;
         cluster.wait_ready().await?;
         lab.wait_for_none(Kind::Pod, &format!("{}=coordinator", key("component"))).await?;
-        assert_eq!(lab.names(Kind::Budget, "").await?, ["m3dbnode-metrics"]);
+        assert_eq!(lab.names(Kind::Budget, "").await?, ["m3dbnode-metrics", "m3etcd-metrics"]);
         assert!(monitor.finish().await?.is_quiet());
         Ok(())
     });

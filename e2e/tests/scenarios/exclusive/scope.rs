@@ -13,7 +13,7 @@ fn one_namespace_under_a_role() {
         operator
             .install(&[
                 "--set",
-                &format!("watchNamespace={},extraArgs={{{flag}}},networkPolicies=null", lab.namespace()),
+                &format!("watchNamespace={},extraArgs={{{flag}}},networkPolicies=null,writeSecrets=false", lab.namespace()),
             ])
             .await?;
         eventually("the earlier operator to stop", async || {
@@ -38,6 +38,12 @@ fn one_namespace_under_a_role() {
         assert!(text(&refusal["advice"]).contains("networkPolicies: true"), "{refusal}");
         assert_eq!(lab.names(Kind::NetworkPolicy, "").await?, [""; 0]);
         cluster.delete().await?;
+
+        let managed = lab.apply(&Manifest::new("managed").sizes(&[1]).with_managed_etcd()).await?;
+        let stalled = managed.wait_reason("Stalled", "WriteRefused").await?;
+        assert!(text(&stalled["message"]).contains("readSecrets and writeSecrets"), "{stalled}");
+        assert_eq!(lab.names(Kind::Pod, &format!("{}=etcd", key("component"))).await?, [""; 0]);
+        managed.delete().await?;
         let ignored = ignored.get().await?;
         lab.kubectl(&["delete", "namespace", elsewhere.namespace(), "--wait=false"]).await?;
         assert!(ignored["metadata"]["finalizers"].is_null() && ignored["status"]["conditions"].is_null(), "{ignored}");

@@ -55,6 +55,8 @@ fn queries_and_docs_match_a_real_scrape() {
     scenario(async |lab| {
         let cluster = lab.apply(&Manifest::new("metrics").unschedulable()).await?;
         cluster.wait_condition("Ready", false).await?;
+        let stack = json!({"etcd": {"replicas": 1}, "aggregator": {"image": "quay.io/m3db/m3aggregator:v1.5.0"}});
+        lab.apply(&Manifest::new("stack").sizes(&[1]).with_managed_etcd().spec(stack)).await?;
         let operator = lab.operator();
         let scraped = eventually("the cluster's metrics", async || {
             let scraped = operator.get(&operator.leader().await?, "/metrics").await?;
@@ -63,8 +65,10 @@ fn queries_and_docs_match_a_real_scrape() {
                 line.and_then(|line| line.rsplit(' ').next()?.parse::<u64>().ok())
             };
             ensure!(value(&["cluster_desired_nodes", lab.namespace(), r#"group="a""#]) == Some(1));
-            ensure!(value(&["cluster_healthy_nodes", lab.namespace()]) == Some(0));
-            ensure!(value(&["cluster_blockers", lab.namespace()]) > Some(0));
+            ensure!(value(&["cluster_healthy_nodes", lab.namespace(), r#"cluster="metrics""#]) == Some(0));
+            ensure!(value(&["cluster_etcd_has_leader", lab.namespace()]) == Some(1));
+            ensure!(value(&["cluster_desired_pods", lab.namespace(), r#"tier="aggregators""#]) == Some(2));
+            ensure!(value(&["cluster_blockers", lab.namespace(), r#"cluster="metrics""#]) > Some(0));
             ensure!(value(&["actions_total"]) > Some(0));
             for client in ["kubernetes", "etcd"] {
                 ensure!(value(&["client_calls_total", client, r#"result="ok""#]) > Some(0), "no call to {client}");
