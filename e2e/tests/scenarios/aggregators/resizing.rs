@@ -35,6 +35,12 @@ fn no_window_is_lost_to_a_new_rule_or_to_a_pair_that_comes_and_goes() {
 
         cluster.patch(json!({"coordinator": {"image": NEXT_IMAGE}})).await?;
         assert_eq!(cluster.wait_ready().await?["coordinators"]["updated"], 3);
+        eventually("the earlier coordinators to stop", async || {
+            let pods = lab.names(Kind::Pod, &format!("{}=coordinator", key("component"))).await?;
+            ensure!(pods.len() == 3, "{pods:?} run");
+            Ok(())
+        })
+        .await?;
         feed.mark("an upgrade of the coordinators");
         feed.check().await?;
         let rates = feed.results("rate").await?;
