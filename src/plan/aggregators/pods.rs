@@ -1,6 +1,6 @@
 //! The aggregators' Services, config, StatefulSets and readiness gates.
 
-use crate::api::names;
+use crate::api::{Aggregator, names};
 use crate::plan::output::{Kind, Object, PlanBuilder, Purpose};
 use crate::plan::state::aggregators::{Aggregators, Pair, Side, senders};
 use crate::plan::state::{ClusterState, Seat, dedicated};
@@ -33,9 +33,8 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, wanted: &WantedAggregators
     let is_mounted =
         |name: &str| objects.sets.iter().any(|it| it.config == name) || objects.pods.iter().any(|it| it.config == name);
     remove_configs(state, |name| name != wanted.config_name && !is_mounted(name), out);
-    for pair in tier.pairs.iter().filter(|pair| pair.index >= wanted.spec.pairs() && !pair.is_placed) {
-        remove_pair(state, pair, "its pair has no shards", out);
-    }
+    let stays = |pair: &Pair| pair.index < wanted.spec.pairs() || pair.is_placed;
+    remove_pairs(state, tier, stays, "its pair has no shards", out);
     let create = || Object::OfTier(Kind::Config, wanted.config_map(cluster));
     let Some(config) = ensure::exists(state.config(&wanted.config_name), create, out) else { return };
     ensure::owned(Kind::Config, &config.meta, out);
@@ -53,12 +52,23 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, wanted: &WantedAggregators
     seats::correct(state, &all, out);
 }
 
-pub fn remove_pair(state: &ClusterState, pair: &Pair, why: &'static str, out: &mut PlanBuilder) {
-    // Only the set leads back to the budget, so that goes first.
-    match seats::budget(state, &names::aggregator_budget(state.snapshot.cluster.name(), pair.index)) {
-        Some(budget) => ensure::gone(Kind::Budget, Some(&budget.meta), why, out),
-        None => pair.sides.iter().for_each(|it| ensure::gone(Kind::Set, it.seat.set.map(|set| &set.meta), why, out)),
-    }
+/// Returns whether there was anything to remove.
+pub fn remove_pairs(
+    state: &ClusterState,
+    tier: &Aggregators,
+    stays: impl Fn(&Pair) -> bool,
+    why: &'static str,
+    out: &mut PlanBuilder,
+) -> bool {
+    let (kept, gone): (Vec<_>, Vec<_>) = tier.pairs.iter().partition(|pair| stays(pair));
+    // A budget can outlast its pair's sets, so it is not found through them.
+    let others = (0..Aggregator::MOST_PAIRS.unsigned_abs()).filter(|index| kept.iter().all(|it| it.index != *index));
+    let name = |index| names::aggregator_budget(state.snapshot.cluster.name(), index);
+    let budgets = others.filter_map(|index| seats::budget(state, &name(index))).map(|it| &it.meta);
+    let sets = gone.iter().flat_map(|pair| &pair.sides).filter_map(|side| side.seat.set);
+    let all = Vec::from_iter(budgets.map(|it| (Kind::Budget, it)).chain(sets.map(|set| (Kind::Set, &set.meta))));
+    all.iter().for_each(|(kind, meta)| ensure::gone(*kind, Some(meta), why, out));
+    !all.is_empty()
 }
 
 pub fn remove_configs(state: &ClusterState, is_unused: impl Fn(&str) -> bool, out: &mut PlanBuilder) {
@@ -74,12 +84,20 @@ pub fn settles_in(state: &ClusterState) -> Option<i64> {
     sets.filter_map(|set| set.meta.annotation(names::SETTLES_IN)?.parse::<u32>().ok()).max().map(i64::from)
 }
 
+fn settles_at(state: &ClusterState, side: &Side) -> Option<i64> {
+    Some(side.seat.pod?.started + settles_in(state)?)
+}
+
 pub fn set_gates(state: &ClusterState, tier: &Aggregators, out: &mut PlanBuilder) {
     for pair in &tier.pairs {
         for side in &pair.sides {
             let is_in_step =
                 side.answer.is_some() && (side.seat.is_in_step() || has_caught_up(state, tier, pair, side));
             seats::set_gate(&side.seat, is_in_step, out);
+            // With an invalid spec, or none, nothing polls.
+            if let Some(time) = settles_at(state, side).filter(|_| side.answer.is_some() && !is_in_step) {
+                out.wake_at(time);
+            }
         }
     }
 }
@@ -90,8 +108,7 @@ fn has_caught_up(state: &ClusterState, tier: &Aggregators, pair: &Pair, side: &S
         || !senders(&state.snapshot.objects).any(|uses| uses)
         || (tier.placement.is_some() && !pair.is_placed);
     // `canLead` stays false for as long as no sample comes.
-    let has_waited =
-        side.seat.pod.zip(settles_in(state)).is_some_and(|(pod, it)| state.snapshot.now >= pod.started + it);
+    let has_waited = settles_at(state, side).is_some_and(|time| state.snapshot.now >= time);
     // It also knows nothing of moves, nor that a transform needs a whole window before the first that it emits.
     let mut rollups = state.snapshot.cluster.spec.rules.iter().flat_map(|it| &it.rollup);
     let is_trusted = !tier.is_moving() && rollups.all(|rule| rule.transform.is_none());

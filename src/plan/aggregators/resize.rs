@@ -22,9 +22,10 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, wanted: &WantedAggregators
     let Some(placement) = &tier.placement else { return false };
     let is_wanted = |pair: &Pair| pair.index < wanted.spec.pairs();
     let is_due = tier.pairs.iter().any(|pair| is_wanted(pair) != pair.is_placed) && !tier.is_moving();
+    // Nothing mends a pair that the spec has dropped, so waiting for one could be for ever.
+    let is_fit = |pair: &Pair| pair.sides.iter().all(Side::is_healthy) && (pair.has_leader() || !pair.is_placed);
     let can_begin = is_due
-        && tier.are_healthy()
-        && tier.pairs.iter().filter(|it| is_wanted(it)).all(|pair| pair.sides.iter().all(Side::is_healthy))
+        && tier.pairs.iter().filter(|it| is_wanted(it)).all(is_fit)
         && gates::other_tiers_healthy(state, Tier::Aggregators, SUBJECT).map_err(|blocked| out.block(blocked)).is_ok();
     // A follower that restarted during a move would claim that it can lead before it has the new shards' windows.
     let mut are_closed = true;

@@ -14,7 +14,7 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, wanted: &WantedAggregators
     if matches!(state.snapshot.certificate, Some(Err(_))) || state.config(&wanted.config_name).is_none() {
         return;
     }
-    if restart_after_restore(state, tier, out) {
+    if restart_after_restore(state, tier, wanted.spec.pairs(), out) {
         return;
     }
     let all = pods::wanted_seats(state, tier, wanted);
@@ -35,7 +35,7 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, wanted: &WantedAggregators
 }
 
 /// Such a pod ignores the new etcd, and its lease went with the old, so it is asked for nothing. Returns whether there is one.
-fn restart_after_restore(state: &ClusterState, tier: &Aggregators, out: &mut PlanBuilder) -> bool {
+fn restart_after_restore(state: &ClusterState, tier: &Aggregators, pairs: u32, out: &mut PlanBuilder) -> bool {
     let Some(stamp) = state.snapshot.cluster.restored_at().filter(|at| *at <= state.snapshot.now) else { return false };
     let is_older = |side: &&Side| side.seat.live_pod().is_some_and(|pod| pod.meta.created < stamp);
     let mut has_older = false;
@@ -44,6 +44,10 @@ fn restart_after_restore(state: &ClusterState, tier: &Aggregators, out: &mut Pla
             continue;
         };
         let is_free = !side.is_healthy() || pair.sides.iter().all(Side::is_healthy);
+        // Nothing mends the partner in a pair that the spec has dropped.
+        if !is_free && pair.index >= pairs {
+            continue;
+        }
         let message = format!("{} restarts, since etcd was restored", side.seat.name);
         out.block(Blocked::waiting(Gate::AggregatorsReady, side.seat.object(), message));
         let action = seats::evict(&side.seat, "it started before etcd was restored").filter(|_| is_free);

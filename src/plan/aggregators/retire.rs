@@ -21,8 +21,7 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, out: &mut PlanBuilder) -> 
     let objects = &snapshot.objects.aggregators;
     let message = if snapshot.now < due {
         format!("the aggregators emit their last windows, until {}", history::time(due))
-    } else if !objects.sets.is_empty() || objects.pods.iter().any(|pod| pod.is_running) {
-        tier.pairs.iter().for_each(|pair| pods::remove_pair(state, pair, WHY, out));
+    } else if pods::remove_pairs(state, tier, |_| false, WHY, out) || objects.pods.iter().any(|pod| pod.is_running) {
         "the aggregators are stopping".into()
     } else if remove_the_rest(state, tier, out) {
         "the aggregators' keys are being deleted".into()
