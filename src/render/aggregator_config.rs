@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::config::etcd_service;
+use super::etcd_client::etcd_service;
 use super::config_map::ConfigData;
 use super::overrides;
 use crate::api::duration::{self, MINUTE, SECOND};

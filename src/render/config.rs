@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::config_map::ConfigData;
+use super::etcd_client::etcd_tls;
 use super::json::compact;
 use super::{aggregator_config, etcd, overrides, own_config};
 use crate::api::{Invalid, M3DBCluster, Spec, duration, names, quantity};
@@ -82,19 +83,6 @@ impl Config {
         let digest = content.digest();
         Some(Self { copy: format!("{}-{digest}", names::config_map(cluster.name())), content, digest, ..self.clone() })
     }
-}
-
-fn etcd_tls(cluster: &M3DBCluster) -> Option<Value> {
-    let path = |file: &str| format!("{}/{file}", names::CERTIFICATE_PATH);
-    let files = || json!({"caCrtPath": path("ca.crt"), "crtPath": path("tls.crt"), "keyPath": path("tls.key")});
-    cluster.etcd_secret().map(|_| files())
-}
-
-/// How a client finds the cluster.
-pub(super) fn etcd_service(cluster: &M3DBCluster, endpoints: &[String]) -> Value {
-    let zone = cluster.spec.zone();
-    let etcd = compact(json!({"zone": zone, "endpoints": endpoints, "tls": etcd_tls(cluster)}));
-    json!({"env": cluster.environment(), "zone": zone, "service": "m3db", "cacheDir": "/var/lib/m3kv", "etcdClusters": [etcd]})
 }
 
 /// `force` covers the namespaces whose `repairEnabled` is false, which M3 cannot change.

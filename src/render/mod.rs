@@ -2,6 +2,7 @@
 
 pub mod aggregator;
 mod aggregator_config;
+mod etcd_client;
 pub mod backup;
 pub mod budget;
 pub(crate) mod config;

@@ -15,7 +15,8 @@ fn every_spelling_of_a_file_renders_the_same() {
     let clean = run("render -f -", MINIMAL);
     let objects: Vec<Value> = serde_saphyr::from_multiple(&clean.1).unwrap();
     let sets = objects.iter().filter(|it| it["kind"] == "StatefulSet").map(|it| &it["metadata"]["name"]);
-    assert_eq!(sets.collect::<Vec<_>>(), ["metrics-rep0", "metrics-rep1", "metrics-rep2"]);
+    let names = ["rep0", "rep1", "rep2", "etcd0", "etcd1", "etcd2"].map(|set| json!(format!("metrics-{set}")));
+    assert_eq!(sets.cloned().collect::<Vec<_>>(), names);
 
     let value: Value = serde_saphyr::from_str(MINIMAL).unwrap();
     let other = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "other"}});
@@ -48,8 +49,8 @@ fn a_mistake_is_named_with_its_line() {
         ),
         ("numberOfShards: 24", "image: x", ":10: spec.image is given twice, first on line 8"),
         ("b, numInstances: 1", "b", ":13: spec.isolationGroups[1].numInstances is missing"),
-        ("  securityContext", "securityContext", ":27: securityContext is not a known field; it belongs under spec"),
-        ("10s:2d", "10s:3d", ":20: spec.namespaces[0].preset is \"10s:3d\""),
+        ("  securityContext", "securityContext", ":23: securityContext is not a known field; it belongs under spec"),
+        ("10s:2d", "10s:3d", ":16: spec.namespaces[0].preset is \"10s:3d\""),
         ("Factor: 3", "Factor: 2", ":11: spec.isolationGroups has 3 groups"),
         ("kind: M3DBCluster", "kind: M3dbCluster", ":4: kind is \"M3dbCluster\"; use M3DBCluster"),
         ("numberOfShards: 24", "numberOfShards: 08", ":10: kubectl does not read the value 08"),
@@ -79,7 +80,7 @@ fn a_mistake_is_named_with_its_line() {
     assert!(refusal(format!("{MINIMAL}---\n{MINIMAL}")).contains("is that of the cluster at <stdin>:6 too"));
     let item = MINIMAL.replace("10s:2d", "10s:3d").replace('\n', "\n    ");
     let printed = refusal(format!("---\n---\napiVersion: v1\nkind: List\nitems:\n  - {item}"));
-    assert!(printed.contains("<stdin>:25: spec.namespaces[0].preset"), "{printed}");
+    assert!(printed.contains("<stdin>:21: spec.namespaces[0].preset"), "{printed}");
 }
 
 #[test]
@@ -107,7 +108,7 @@ fn a_config_map_in_the_input_serves_the_cluster() {
     assert_eq!(run("render -f -", &cluster).0, 1);
     assert_eq!(run("render -f -", format!("{cluster}---\n{config}")).0, 0);
     config["data"] = json!({"other.yml": ""});
-    assert!(refusal(format!("{cluster}---\n{config}")).contains(":28: spec.configMapName"));
+    assert!(refusal(format!("{cluster}---\n{config}")).contains(":24: spec.configMapName"));
 }
 
 #[test]

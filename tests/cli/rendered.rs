@@ -1,7 +1,7 @@
 //! The objects that each example comes to. `INSTA_UPDATE=always` rewrites the snapshots after a deliberate change.
 
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
-use k8s_openapi::api::core::v1::{ConfigMap, Service};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -30,6 +30,7 @@ fn each_object_has_only_the_fields_of_its_kubernetes_type() {
             let parsed = match object["kind"].as_str().unwrap() {
                 "ConfigMap" => through::<ConfigMap>(object),
                 "Deployment" => through::<Deployment>(object),
+                "PersistentVolumeClaim" => through::<PersistentVolumeClaim>(object),
                 "PodDisruptionBudget" => through::<PodDisruptionBudget>(object),
                 "Service" => through::<Service>(object),
                 "StatefulSet" => through::<StatefulSet>(object),

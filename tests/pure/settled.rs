@@ -8,10 +8,11 @@ use m3db_operator::plan::{Snapshot, Topology, plan};
 use m3db_operator::render::desired;
 use serde_json::{Value, json};
 
-/// The minimal example with a merge patch, just applied.
+/// The minimal example with an etcd of its own and a merge patch, just applied.
 pub fn applied(patch: Value) -> Snapshot {
     let mut cluster: M3DBCluster =
         serde_saphyr::from_str(&crate::repository_file("docs/examples/minimal.yaml")).unwrap();
+    cluster.spec.etcd_endpoints = [0, 1, 2].map(|member| format!("http://etcd-{member}.etcd:2379")).into();
     (cluster.metadata.namespace, cluster.metadata.uid) = (Some("m3".into()), Some("first".into()));
     let desired = desired(&cluster, None).into();
     edited(&Snapshot::empty(cluster.into(), desired, "test".into(), 1_800_000_000), patch)

@@ -79,7 +79,8 @@ fn rules_without_aggregators_are_refused_where_several_coordinators_would_get_th
         patch["aggregator"] = Value::Null;
         refused(patch)
     };
-    let (affinity, one) = (json!({"sessionAffinity": "ClientIP"}), json!({"coordinator": {"image": "m3", "replicas": 1}}));
+    let (affinity, one) =
+        (json!({"sessionAffinity": "ClientIP"}), json!({"coordinator": {"image": "m3", "replicas": 1}}));
     assert_eq!(without("mapping", json!({})), ["spec.rules.mapping"]);
     assert_eq!(without("mapping", affinity.clone()), [""; 0]);
     assert_eq!(without("rollup", affinity), ["spec.rules.rollup"]);

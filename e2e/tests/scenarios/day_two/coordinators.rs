@@ -57,8 +57,7 @@ fn coordinators_come_and_go_under_the_restricted_level_and_no_write_fails() {
         lab.kubectl(&["label", "namespace", lab.namespace(), "pod-security.kubernetes.io/enforce=restricted"]).await?;
         let example = Manifest::from_file("docs/examples/restricted.yaml")?;
         let small = Manifest::new("metrics").json()["spec"].clone();
-        let manifest =
-            example.spec(json!({"numberOfShards": 12, "namespaces": small["namespaces"]}));
+        let manifest = example.spec(json!({"numberOfShards": 12, "namespaces": small["namespaces"]}));
         let cluster = lab.create(&manifest).await?;
         let mut monitor = cluster.monitor().await?;
         let inside = lab

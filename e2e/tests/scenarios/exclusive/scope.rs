@@ -13,7 +13,10 @@ fn one_namespace_under_a_role() {
         operator
             .install(&[
                 "--set",
-                &format!("watchNamespace={},extraArgs={{{flag}}},networkPolicies=null,writeSecrets=false", lab.namespace()),
+                &format!(
+                    "watchNamespace={},extraArgs={{{flag}}},networkPolicies=null,writeSecrets=false",
+                    lab.namespace()
+                ),
             ])
             .await?;
         eventually("the earlier operator to stop", async || {
