@@ -19,14 +19,18 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
     let cluster = &state.snapshot.cluster;
     let shown = cluster.status.as_ref().and_then(|status| status.rules);
     let is_idle = (cluster.spec.rules.is_none() && shown.is_none()) || state.snapshot.imagines_tiers;
-    let Some(topology) = state.topology.filter(|_| !is_idle && desired.rules.is_ok()) else { return shown };
+    // Without access to etcd, a set that was emptied long ago must not hold Ready.
+    let is_spent = |it: &Topology| it.detour.is_some() && cluster.spec.rules.is_none() && shown == Some(0);
+    let Some(topology) = state.topology.filter(|it| !is_idle && !is_spent(it) && desired.rules.is_ok()) else {
+        return shown;
+    };
     let outcome = match shown {
         // Status comes first, or rules that the spec then drops would stay for good.
         None => Err(Blocked::waiting(Gate::ChangesApplied, FIELD, "the rules are about to be written")),
         Some(_) => converge(state, topology, out),
     };
     match outcome {
-        Ok(count) => Some(count).filter(|count| *count > 0 || cluster.spec.rules.is_some()),
+        Ok(count) => count,
         Err(blocked) => {
             out.block(blocked);
             shown.or(Some(0))
@@ -34,8 +38,8 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
     }
 }
 
-/// Returns how many rules etcd has.
-fn converge(state: &ClusterState, topology: &Topology, out: &mut PlanBuilder) -> Result<u32, Blocked> {
+/// Returns how many rules etcd has. An emptied set counts as 0, since only status leads a deletion to its key.
+fn converge(state: &ClusterState, topology: &Topology, out: &mut PlanBuilder) -> Result<Option<u32>, Blocked> {
     let (cluster, now) = (&state.snapshot.cluster, state.snapshot.now);
     if let Some(why) = &topology.detour {
         let message = format!("{FIELD} can be kept only with access to etcd: {why}");
@@ -44,12 +48,12 @@ fn converge(state: &ClusterState, topology: &Topology, out: &mut PlanBuilder) ->
     let key = keys::rule_set(&cluster.environment());
     let stored = topology.settings.get(&key);
     let Some(have) = stored.map_or(Some(RuleSet::default()), |it| RuleSet::from_bytes(&it.value)) else {
-        return if cluster.spec.rules.is_some() { Err(foreign(&key)) } else { Ok(0) };
+        return if cluster.spec.rules.is_some() { Err(foreign(&key)) } else { Ok(None) };
     };
     // A coordinator that still downsamples by itself would store results for its own share.
     if cluster.spec.aggregator.is_some() && !aggregators::senders(&state.snapshot.objects).all(|uses| uses) {
         out.notice(format!("{FIELD} is applied once every coordinator sends to the aggregators."));
-        return Ok(have.count());
+        return Ok(Some(have.count()));
     }
     let none = Rules::default();
     let [mapping, rollup] =
@@ -67,7 +71,7 @@ fn converge(state: &ClusterState, topology: &Topology, out: &mut PlanBuilder) ->
             out.act(TierAction::WriteKey { key, version, value, what });
         }
     }
-    Ok(have.count())
+    Ok((stored.is_some() || cluster.spec.rules.is_some()).then(|| have.count()))
 }
 
 fn foreign(key: &str) -> Blocked {
