@@ -51,7 +51,7 @@ spec:
             matchLabels: {app: etcd}
       containers:
         - name: etcd
-          image: quay.io/coreos/etcd:v3.5.21
+          image: quay.io/coreos/etcd:v3.5.26
           command: [etcd]
           args:
             - --name=$(POD_NAME)

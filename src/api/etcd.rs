@@ -42,7 +42,7 @@ pub struct EtcdStorage {
 impl Etcd {
     pub const SIZES: [i32; 3] = [1, 3, 5];
     pub const MOST_MEMBERS: u32 = 5;
-    pub const DEFAULT_IMAGE: &str = "quay.io/coreos/etcd:v3.5.21";
+    pub const DEFAULT_IMAGE: &str = "quay.io/coreos/etcd:v3.5.26";
     pub const SMALLEST_VOLUME: u64 = 512 << 20;
     /// In seconds.
     pub const LIFETIMES: std::ops::RangeInclusive<i64> = 120..=365 * 86_400;

@@ -84,6 +84,8 @@ keys! {
     KEPT_AT = "kept-at";
     /// On a StatefulSet: a digest of the etcd certificate that was last seen.
     CERTIFICATE = "certificate";
+    /// On a StatefulSet: how many members the managed etcd was last seen to have.
+    ETCD_MEMBERS = "etcd-members";
     /// On a StatefulSet, from taking an update until its last pod serves again: how many pods go at once.
     UPDATE_IN_PROGRESS = "parallel-update-in-progress";
     /// On a StatefulSet: a digest of the spec that its template came from, and not of the template, so that a new

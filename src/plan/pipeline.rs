@@ -189,7 +189,7 @@ fn prepare(
     workloads::orphans::adopt(state, desired, out);
     database::rules::spend_acceptance(state, out);
     unless_frozen(placement::backup::plan(state, out))?;
-    unless_frozen(workloads::certificate::plan(state, out))?;
+    unless_frozen(workloads::etcd_access::plan(state, out))?;
     placement::restore::finish(state, out.collected().actions.is_empty(), out);
     placement::restore::restore(state, notes.is_noting_erasures, out)?;
     etcd::comes_first(state)?;

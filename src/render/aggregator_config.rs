@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::etcd_client::etcd_service;
 use super::config_map::ConfigData;
+use super::etcd_client::etcd_service;
 use super::overrides;
 use crate::api::duration::{self, MINUTE, SECOND};
 use crate::api::{Aggregator, Invalid, M3DBCluster, names};

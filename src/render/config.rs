@@ -1,6 +1,6 @@
 //! The nodes' config: generated, or a user's own.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::config_map::ConfigData;
 use super::etcd_client::etcd_tls;

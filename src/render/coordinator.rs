@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::config::{Config, FIXED_FOR_AGGREGATORS};
-use super::etcd_client::etcd_service;
 use super::config_map::ConfigData;
+use super::etcd_client::etcd_service;
 use super::json::{compact, digest};
 use super::metadata::{component_labels, labelled_marks, object_meta};
 use super::revision::DOLLARS_KEY;

@@ -2,7 +2,6 @@
 
 pub mod aggregator;
 mod aggregator_config;
-mod etcd_client;
 pub mod backup;
 pub mod budget;
 pub(crate) mod config;
@@ -11,6 +10,7 @@ pub mod coordinator;
 mod desired;
 pub(crate) mod downsampling;
 pub mod etcd;
+mod etcd_client;
 pub mod etcd_record;
 pub mod group;
 pub mod job;
@@ -89,7 +89,10 @@ fn render(
     let dedicated = coordinator.as_ref().ok();
     let downsampling = dedicated.and_then(|it| downsampling::local(cluster, &config, it.as_ref()));
     // The mistake may as well be the removal of the aggregators, or a further coordinator, so it holds everything.
-    rules::check_coordinators(spec, downsampling.as_ref()).map_err(|invalid| vec![invalid])?;
+    let are_several = downsampling.as_ref().is_some_and(|it| it.coordinators > 1);
+    if let Some(invalid) = rules::wrong_with_several_coordinators(spec).filter(|_| are_several) {
+        return Err(vec![invalid]);
+    }
     let aggregators =
         aggregators.and_then(|()| aggregator::wanted(cluster, &config.etcd_endpoints).map_err(|it| vec![it]));
     let rules = rules.and_then(|()| {

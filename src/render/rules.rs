@@ -1,7 +1,6 @@
 //! From `spec.rules` to M3's rules, and the specs in which they could not give right answers.
 
 use super::aggregator_config::Times;
-use super::downsampling::LocalDownsampling;
 use super::namespace::namespaces;
 use crate::api::duration::{self, MINUTE};
 use crate::api::{Invalid, Rules, SessionAffinity, Spec};
@@ -44,6 +43,15 @@ pub(super) fn longest_transformed_window(spec: &Spec) -> i64 {
     downsampled(spec).filter(|(name, it)| counts(name, it.window)).map(|(_, it)| it.window).max().unwrap_or(0)
 }
 
+/// Rules in M3's own config count too, whatever they say.
+pub fn may_transform(spec: &Spec) -> bool {
+    let embedded = spec.config_overrides.get("coordinator").map(|it| &it["downsample"]);
+    let dedicated = spec.coordinator.as_ref().and_then(|it| it.config_overrides.get("downsample"));
+    let mut rollups = spec.rules.iter().flat_map(|it| &it.rollup);
+    rollups.any(|rule| rule.transform.is_some())
+        || embedded.into_iter().chain(dedicated).any(|it| !it["rules"].is_null())
+}
+
 /// Each rule's field, its namespaces, and whether it has a transform.
 fn targets(rules: &Rules) -> impl Iterator<Item = (String, &Vec<String>, bool)> {
     let mapping =
@@ -78,18 +86,15 @@ fn too_late(namespace: Downsampled, times: Times, has_transform: bool) -> Option
 }
 
 /// Without aggregators, each coordinator stores a result for its own share of the samples, and one of them wins.
-pub(super) fn check_coordinators(spec: &Spec, local: Option<&LocalDownsampling>) -> Result<(), Invalid> {
-    let Some(rules) = spec.rules.as_ref().filter(|_| local.is_some_and(|it| it.coordinators > 1)) else {
-        return Ok(());
-    };
+pub fn wrong_with_several_coordinators(spec: &Spec) -> Option<Invalid> {
+    let rules = spec.rules.as_ref()?;
     let problem = "would be wrong with several coordinators, which each see a part of the samples; add spec.aggregator";
     if !rules.rollup.is_empty() {
-        return Err(Invalid::new("spec.rules.rollup", problem));
+        return Some(Invalid::new("spec.rules.rollup", problem));
     }
-    if !rules.mapping.is_empty() && spec.session_affinity != Some(SessionAffinity::ClientIp) {
-        return Err(Invalid::new("spec.rules.mapping", format!("{problem}, or set spec.sessionAffinity to ClientIP")));
-    }
-    Ok(())
+    let are_spread = !rules.mapping.is_empty() && spec.session_affinity != Some(SessionAffinity::ClientIp);
+    are_spread
+        .then(|| Invalid::new("spec.rules.mapping", format!("{problem}, or set spec.sessionAffinity to ClientIP")))
 }
 
 /// The mapping rules and the rollup rules, for the namespaces as M3 has them now: a coordinator drops a result whose

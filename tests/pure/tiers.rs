@@ -125,3 +125,13 @@ proptest! {
         prop_assert_eq!(moving.moving_shards() as usize, moved.count());
     }
 }
+
+#[test]
+fn a_transform_may_also_come_from_rules_in_the_config() {
+    let transforms = |patch| m3db_operator::render::rules::may_transform(&cluster(patch).spec);
+    let in_config = json!({"downsample": {"rules": {"rollupRules": []}}});
+    assert!(!transforms(rule("rollup", json!({}))));
+    assert!(transforms(rule("rollup", json!({"transform": "Increase"}))));
+    assert!(transforms(json!({"configOverrides": {"coordinator": in_config}})));
+    assert!(transforms(json!({"coordinator": {"configOverrides": in_config}})));
+}

@@ -8,6 +8,7 @@ use crate::plan::workloads::seats::{self, Wanted};
 use crate::plan::workloads::{ensure, services};
 use crate::render::aggregator::{self, WantedAggregators};
 use crate::render::metadata::MarkChanges;
+use crate::render::rules;
 
 /// What the spec asks of each aggregator that it has.
 pub fn wanted_seats<'a>(
@@ -110,8 +111,7 @@ fn has_caught_up(state: &ClusterState, tier: &Aggregators, pair: &Pair, side: &S
     // `canLead` stays false for as long as no sample comes.
     let has_waited = settles_at(state, side).is_some_and(|time| state.snapshot.now >= time);
     // It also knows nothing of moves, nor that a transform needs a whole window before the first that it emits.
-    let mut rollups = state.snapshot.cluster.spec.rules.iter().flat_map(|it| &it.rollup);
-    let is_trusted = !tier.is_moving() && rollups.all(|rule| rule.transform.is_none());
+    let is_trusted = !tier.is_moving() && !rules::may_transform(&state.snapshot.cluster.spec);
     let can_lead = side.answer.is_some_and(|it| it.can_lead) && is_trusted;
     has_had_no_sample || side.leads() || can_lead || has_waited
 }

@@ -6,9 +6,9 @@ use crate::m3::keys;
 use crate::m3::rules::{RuleSet, listing_ours};
 use crate::plan::input::Topology;
 use crate::plan::output::{Blocked, PlanBuilder, TierAction};
-use crate::plan::state::{ClusterState, aggregators};
+use crate::plan::state::{ClusterState, aggregators, dedicated};
 use crate::render::Desired;
-use crate::render::rules::snapshots;
+use crate::render::rules::{snapshots, wrong_with_several_coordinators};
 
 const FIELD: &str = "spec.rules";
 /// Seconds until every coordinator has heard of a change.
@@ -27,7 +27,7 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
     let outcome = match shown {
         // Status comes first, or rules that the spec then drops would stay for good.
         None => Err(Blocked::waiting(Gate::ChangesApplied, FIELD, "the rules are about to be written")),
-        Some(_) => converge(state, topology, out),
+        Some(_) => converge(state, desired, topology, out),
     };
     match outcome {
         Ok(count) => count,
@@ -39,7 +39,12 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
 }
 
 /// Returns how many rules etcd has. An emptied set counts as 0, since only status leads a deletion to its key.
-fn converge(state: &ClusterState, topology: &Topology, out: &mut PlanBuilder) -> Result<Option<u32>, Blocked> {
+fn converge(
+    state: &ClusterState,
+    desired: &Desired,
+    topology: &Topology,
+    out: &mut PlanBuilder,
+) -> Result<Option<u32>, Blocked> {
     let (cluster, now) = (&state.snapshot.cluster, state.snapshot.now);
     if let Some(why) = &topology.detour {
         let message = format!("{FIELD} can be kept only with access to etcd: {why}");
@@ -53,6 +58,12 @@ fn converge(state: &ClusterState, topology: &Topology, out: &mut PlanBuilder) ->
     // A coordinator that still downsamples by itself would store results for its own share.
     if cluster.spec.aggregator.is_some() && !aggregators::senders(&state.snapshot.objects).all(|uses| uses) {
         out.notice(format!("{FIELD} is applied once every coordinator sends to the aggregators."));
+        return Ok(Some(have.count()));
+    }
+    let objects = &state.snapshot.objects;
+    let writers = if dedicated::take_traffic(state) { objects.coordinators.len() } else { objects.pods.len() };
+    if writers > 1 && desired.downsampling.is_some() && wrong_with_several_coordinators(&cluster.spec).is_some() {
+        out.notice(format!("{FIELD} is applied once a single coordinator takes the writes."));
         return Ok(Some(have.count()));
     }
     let none = Rules::default();

@@ -3,7 +3,7 @@
 
 use super::founded::Founded;
 use crate::api::quantity;
-use crate::plan::input::view::FaultKind;
+use crate::plan::input::view::{FaultKind, PodView};
 use crate::plan::output::{Action, Exemption, Kind, Object, PlanBuilder, delete};
 use crate::plan::state::BROKEN_FOR;
 use crate::plan::state::etcd::Member;
@@ -33,7 +33,9 @@ fn reason_to_discard(founded: &Founded, member: &Member) -> Option<&'static str>
     let has_quorum = founded.etcd.leader().is_some();
     match () {
         () if member.is_serving() => None,
-        () if member.has_replace_consent() => Some("it is to be replaced"),
+        () if member.has_replace_consent() && (has_quorum || is_given_up(founded, member)) => {
+            Some("it is to be replaced")
+        }
         () if member.claim.is_none() && member.is_gone() => None,
         () if member.claim.is_some() && !member.has_own_claim => Some("it holds the data of an earlier etcd"),
         () if has_quorum && member.listed.is_none() => Some("it is no member of etcd"),
@@ -48,6 +50,13 @@ fn reason_to_discard(founded: &Founded, member: &Member) -> Option<&'static str>
     }
 }
 
+/// Without a quorum, members that are well and wait for their turn must not all go at once.
+fn is_given_up(founded: &Founded, member: &Member) -> bool {
+    let is_alone = || founded.holders().all(|it| it.index == member.index || !it.has_replace_consent());
+    let is_lasting = |pod: &PodView| !pod.is_ready && founded.state.snapshot.now >= pod.since + BROKEN_FOR;
+    member.is_doomed() || member.seat.pod.is_some_and(|pod| is_lasting(pod) && (!pod.is_running || is_alone()))
+}
+
 /// As with a damaged database, or a volume on a machine that is gone.
 fn keeps_failing(founded: &Founded, member: &Member) -> bool {
     let Some((pod, fault)) = member.seat.live_pod().zip(member.seat.fault()) else { return false };
@@ -57,7 +66,8 @@ fn keeps_failing(founded: &Founded, member: &Member) -> bool {
         && founded.state.snapshot.now >= pod.since + BROKEN_FOR
         && founded.wanted.is_some()
         && !founded.is_outdated(member)
-        && is_spec_proven()
+        // No other member may try the spec while this one is down, and its volume may be what keeps it down.
+        && (fault.kind == FaultKind::Unschedulable || is_spec_proven())
 }
 
 /// Without a valid spec, it is like the others.

@@ -42,8 +42,11 @@ pub fn plan(founded: &Founded, out: &mut PlanBuilder) {
 /// It reads the record only at start. A kubelet can lag behind that, so one that has had its time goes again.
 fn restart_alone(founded: &Founded, survivor: &Member, out: &mut PlanBuilder) {
     let Some(pod) = survivor.seat.live_pod().filter(|pod| pod.is_running && !survivor.is_doomed()) else { return };
-    let has_had_its_time = founded.state.snapshot.now >= pod.started + BROKEN_FOR;
-    if pod.meta.created <= founded.record.survivor_since || has_had_its_time {
+    let (now, since) = (founded.state.snapshot.now, founded.record.survivor_since);
+    if now <= since {
+        // Its successor would be made in this same second, and look as old.
+        out.wake_at(since + 1);
+    } else if pod.meta.created <= since || now >= pod.started + BROKEN_FOR {
         out.act_out_of_turn(delete(Kind::Pod.target(&pod.meta), "it starts again, alone"), Exemption::HasNoVote);
     }
 }

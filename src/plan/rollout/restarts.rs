@@ -107,7 +107,7 @@ fn roll(
     }
     if !in_turn.is_empty() {
         out.propose(
-            Disruption::Update,
+            if is_repair { Disruption::Repair } else { Disruption::Update },
             group.name,
             turn.and_then(|()| gates::other_indexes_loaded(state, group)),
             in_turn,

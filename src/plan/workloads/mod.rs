@@ -1,9 +1,9 @@
 //! The Kubernetes objects that run M3.
 
-pub mod certificate;
 pub mod config_maps;
 pub mod coordinators;
 pub mod ensure;
+pub mod etcd_access;
 pub mod network_policy;
 pub mod node_sets;
 pub mod orphans;

@@ -51,3 +51,24 @@ fn a_move_to_the_managed_etcd_waits_for_its_own_consent() {
     assert!(!story.told().contains("delete pod"), "{}", story.told());
     story.then(Incident::MoveEtcd).settles_as("Ready");
 }
+
+#[test]
+fn further_members_are_an_update_of_the_nodes() {
+    let mut story = Story::running(with_etcd());
+    story.edit(Edit::Etcd(Release::Good(1), 5, 2)).settles_as("UpdatePending").approve(1).settles_as("Ready");
+    story.edit(Edit::Etcd(Release::Good(1), 3, 2)).settles_as("Ready");
+}
+
+#[test]
+fn members_that_wait_to_be_replaced_keep_their_data_while_there_is_no_quorum() {
+    let mut story = Story::running(Manifest { etcd: Some((Release::Good(1), 5, 2)), ..with_etcd() });
+    for fault in [2, 3, 4].map(|index| TierFault::GoAway(Post::member(index))) {
+        story.fault(Fault::Tier(fault));
+    }
+    for fault in [0, 1].map(|index| TierFault::ConsentToReplace(Post::member(index))) {
+        story.fault(Fault::Tier(fault));
+    }
+    let told = story.settles_as("WaitingForEtcd").told();
+    assert!(!told.contains("delete"), "{told}");
+    story.fault(Fault::Tier(TierFault::ComeBack)).settles_as("Ready");
+}

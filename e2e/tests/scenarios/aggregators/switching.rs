@@ -20,6 +20,8 @@ async fn switch(cluster: &Cluster, patch: Value) -> Result<()> {
     let nodes = cluster.each_pod(Pod::uid).await?;
     cluster.patch(patch).await?;
     cluster.wait_blocker("UpdateApproved").await?;
+    let edited = downsampling().spec(cluster.get().await?["spec"].take()).json().to_string();
+    expect(cluster.lab(), "plan -f -", &edited, 0, &["once approved", "costs a few windows"]).await?;
     assert_eq!(cluster.each_pod(Pod::uid).await?, nodes);
     cluster.annotate("update=enabled").await?;
     cluster.wait_ready().await.map(drop)
