@@ -47,6 +47,36 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Queries to {{ $labels.namespace }}/{{ $labels.cluster }} may miss samples. Its condition AnswersComplete has the remedy."
+  - name: m3db-tiers
+    rules:
+      - alert: M3DBEtcdHasNoQuorum
+        expr: max by (namespace, cluster) (m3db_operator_cluster_etcd_has_leader) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The etcd of {{ $labels.namespace }}/{{ $labels.cluster }} has no quorum. Do not restart the nodes, which serve meanwhile."
+      - alert: M3DBEtcdCertificatesEnding
+        expr: max by (namespace, cluster) (m3db_operator_cluster_etcd_certificates_end_seconds > 0) - time() < 30 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A certificate of the etcd of {{ $labels.namespace }}/{{ $labels.cluster }} ends within 30 days. Approve any pending update."
+      - alert: M3DBAggregatorsLackLeader
+        expr: >-
+          max by (namespace, cluster) (m3db_operator_cluster_aggregator_leaders) * 2
+          < max by (namespace, cluster) (m3db_operator_cluster_desired_pods{tier="aggregators"})
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "A pair of aggregators of {{ $labels.namespace }}/{{ $labels.cluster }} has no leader, so its windows are not stored."
+      - alert: M3DBTierDegraded
+        expr: >-
+          max by (namespace, cluster, tier) (m3db_operator_cluster_healthy_pods)
+          < max by (namespace, cluster, tier) (m3db_operator_cluster_desired_pods)
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.cluster }} has lacked a healthy pod of its {{ $labels.tier }} for an hour."
   # From M3's own metrics, on port 9004 of each node.
   - name: m3db-nodes
     rules:
