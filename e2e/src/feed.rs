@@ -15,7 +15,7 @@ use crate::ledger::parse_samples;
 use crate::windows::{Reading, Rule, SERIES, WINDOW};
 use crate::{Cluster, Database, Lab, Samples, eventually, text, within};
 
-const PAUSE: Duration = Duration::from_millis(700);
+const PAUSE: Duration = Duration::from_millis(1300);
 /// In each round. Each has a connection of its own, and a series is in another one each time.
 const REQUESTS: u64 = 3;
 /// For a result that an aggregator has to send again.

@@ -7,7 +7,7 @@ use crate::{Samples, TimeSeries};
 /// In milliseconds.
 pub const WINDOW: u64 = 5000;
 /// Of each metric. With `GROUPS`, enough for some inputs and some results to move in any resize.
-pub(crate) const SERIES: u64 = 18;
+pub(crate) const SERIES: u64 = 12;
 const GROUPS: u64 = 6;
 
 /// One sample of the gauge, and one of the counter.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use prost::Message;
 use serde::{Deserialize, Serialize};
-use tokio::{sync::watch::Receiver, time::sleep};
+use tokio::{sync::watch::Receiver, task::JoinHandle, time::sleep};
 
 use crate::{
     kv::{self, Kv},
@@ -72,11 +72,17 @@ impl Producer {
                 batches.entry(holder.endpoint.clone()).or_default().0.push(sample.clone());
             }
         }
-        batches.into_iter().for_each(|(endpoint, batch)| deliver(&self.peers, endpoint, batch));
+        for (endpoint, batch) in batches {
+            deliver(&self.peers, endpoint, batch);
+        }
     }
 }
 
-pub fn deliver<C: Call<Reply = ()> + Send + Sync + 'static>(peers: &Peers, endpoint: String, message: C) {
+pub fn deliver<C: Call<Reply = ()> + Send + Sync + 'static>(
+    peers: &Peers,
+    endpoint: String,
+    message: C,
+) -> JoinHandle<()> {
     let peers = peers.clone();
     tokio::spawn(async move {
         for _ in 0..ATTEMPTS {
@@ -86,5 +92,5 @@ pub fn deliver<C: Call<Reply = ()> + Send + Sync + 'static>(peers: &Peers, endpo
             sleep(RETRY_AFTER).await;
         }
         eprintln!("dropping a message for {endpoint}");
-    });
+    })
 }

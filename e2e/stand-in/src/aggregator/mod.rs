@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::Result;
 use parking_lot::Mutex;
-use tokio::{sync::watch::Receiver, time::sleep};
+use tokio::{sync::watch::Receiver, task::JoinHandle, time::sleep};
 
 pub use self::http::{http_routes, sample_routes};
 use crate::{
@@ -40,6 +40,7 @@ pub struct Aggregator {
     producer: Producer,
     coordinators: Receiver<Placement>,
     windows: Mutex<Windows>,
+    deliveries: Mutex<Vec<JoinHandle<()>>>,
     role: Mutex<Role>,
     is_resigning: AtomicBool,
 }
@@ -64,6 +65,7 @@ impl Aggregator {
             peers,
             coordinators: latest(kv, kv::coordinator_placement_key(env)).await?,
             windows: Mutex::new(Windows::new(settings.buffer, settings.delay)),
+            deliveries: Mutex::default(),
             role: Mutex::new(IDLE),
             is_resigning: AtomicBool::new(false),
         }))
@@ -88,7 +90,7 @@ impl Aggregator {
         }
     }
 
-    /// `emitted` is stored a tick late, so that the follower keeps a window until its result has left.
+    /// `emitted` is stored a tick late or more, so that the follower keeps a window until its result has arrived.
     async fn tick(
         &self,
         placement: &Placement,
@@ -98,6 +100,8 @@ impl Aggregator {
     ) -> Result<Role> {
         let (key, process) = (kv::flush_times_key(&self.env, own.shard_set_id), format!("{}@{opened}", self.id));
         let is_resigning = self.is_resigning.swap(false, Ordering::Relaxed);
+        self.deliveries.lock().retain(|delivery| !delivery.is_finished());
+        let delivered = emitted.clone().filter(|_| self.deliveries.lock().is_empty());
         let (election, is_campaigning, leads) = loop {
             let (value, version) = self.kv.get(&key).await?.map(|it| (it.value, it.version)).unwrap_or_default();
             let stored: Election = serde_json::from_slice(&value).unwrap_or_default();
@@ -108,7 +112,7 @@ impl Aggregator {
                 election.leave(&process);
             }
             let leads = is_campaigning && election.campaign(&process, self.settings.lease, now());
-            election.flushed = emitted.clone().filter(|_| leads).unwrap_or(election.flushed);
+            election.flushed = delivered.clone().filter(|_| leads).unwrap_or(election.flushed);
             if election == stored || self.kv.put_if(&key, version, serde_json::to_vec(&election)?).await? {
                 break (election, is_campaigning, leads);
             }
@@ -134,7 +138,7 @@ impl Aggregator {
         }
         self.producer.send(samples);
         if let Some(receiver) = self.coordinators.borrow().instances.values().next().filter(|_| !results.is_empty()) {
-            deliver(&self.peers, receiver.endpoint.clone(), Results(results));
+            self.deliveries.lock().push(deliver(&self.peers, receiver.endpoint.clone(), Results(results)));
         }
     }
 
