@@ -20,7 +20,7 @@ fn at_apply_time_naming_the_field() {
             (valid().spec(json!({"image": null})), "spec.image"),
             (valid().spec(json!({"replicationFactor": 2})), "spec.isolationGroups"),
             (valid().spec(json!({"numberOfShards": 0})), "spec.numberOfShards"),
-            (valid().spec(json!({"etcdEndpoints": null})), "spec.etcdEndpoints"),
+            (valid().with_managed_etcd().spec(json!({"etcd": {"replicas": 2}})), "spec.etcd.replicas"),
             (valid().spec(no_size), "spec.dataDirVolumeClaimTemplate"),
             (valid().sizes(&[1, 0, 1]), "spec.isolationGroups[1].numInstances"),
             (valid().sizes(&[13, 1, 1]), "numInstances"),

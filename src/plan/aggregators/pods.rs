@@ -42,7 +42,7 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, wanted: &WantedAggregators
     if matches!(state.snapshot.certificate, Some(Err(_))) {
         return;
     }
-    let (all, settles_in) = (wanted_seats(state, tier, wanted), wanted.settles_in().to_string());
+    let (mut all, settles_in) = (wanted_seats(state, tier, wanted), wanted.settles_in().to_string());
     for (seat, wanted) in &all {
         seats::keep_set(seat, Some(wanted), out);
         if let Some(set) = seat.set.filter(|set| set.meta.annotation(names::SETTLES_IN) != Some(&settles_in)) {
@@ -50,6 +50,9 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, wanted: &WantedAggregators
             out.mark(Kind::Set.target(&set.meta), changes, Purpose::Upkeep, "note how long its windows stay open");
         }
     }
+    // A leader whose gate is only about to open would pass for broken.
+    let opening = || tier.pairs.iter().flat_map(|pair| &pair.sides).filter(|it| it.leads() && !it.seat.is_in_step());
+    all.retain(|(seat, _)| opening().all(|it| it.seat.name != seat.name));
     seats::correct(state, &all, out);
 }
 

@@ -41,6 +41,9 @@ fn reason_to_discard(founded: &Founded, member: &Member) -> Option<&'static str>
         () if has_quorum && member.listed.is_none() => Some("it is no member of etcd"),
         () if member.finds_no_data() && !founded.is_admitted(member) => Some("its volume has lost etcd's data"),
         () if has_quorum && member.is_doomed() => Some("its claim is deleted"),
+        () if founded.is_admitted(member) && member.claim.is_some() && member.is_doomed() => {
+            Some("its claim is deleted")
+        }
         // No other class can help a volume that was never made.
         () if founded.has_other_volume(member) && member.claim.is_some_and(|it| !it.is_bound) => {
             Some("it was never used")

@@ -1,8 +1,8 @@
 //! An etcd whose record and certificates are as they should be, so that its members can be looked after.
 
 use crate::api::names;
-use crate::plan::state::ClusterState;
 use crate::plan::state::etcd::{Etcd, Member};
+use crate::plan::state::{BROKEN_FOR, ClusterState};
 use crate::plan::workloads::seats::Wanted;
 use crate::render::etcd::WantedEtcd;
 use crate::render::etcd_record::{Record, Terms};
@@ -37,6 +37,11 @@ impl<'a> Founded<'a> {
     /// Those that have run, and are not gone. One may have got its vote since the record was written.
     pub fn holders(&self) -> impl Iterator<Item = &'a Member<'a>> {
         self.etcd.members.iter().filter(|it| !it.is_gone() && !self.is_admitted(it))
+    }
+
+    /// A survivor that has not led by then never will, as when it had no vote yet.
+    pub fn awaits_survivor(&self) -> bool {
+        self.state.snapshot.now < self.record.survivor_since + 3 * BROKEN_FOR
     }
 
     pub fn is_admitted(&self, member: &Member) -> bool {

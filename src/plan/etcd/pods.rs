@@ -19,7 +19,9 @@ pub fn plan(founded: &Founded, out: &mut PlanBuilder) -> bool {
         let (seat, wanted) = (&member.seat, founded.wanted_of(member));
         seats::keep_set(seat, wanted.as_ref(), out);
         seats::set_gate(seat, member.is_serving(), out);
-        if !fence_off(founded, member, wanted.as_ref(), out) {
+        // One whose gate is only about to open would pass for broken.
+        let is_opening = member.is_serving() && !seat.is_in_step();
+        if !fence_off(founded, member, wanted.as_ref(), out) && !is_opening {
             unfenced.extend(wanted.map(|wanted| (seat, wanted)));
         }
     }

@@ -46,7 +46,7 @@ fn restart_alone(founded: &Founded, survivor: &Member, out: &mut PlanBuilder) {
     if now <= since {
         // Its successor would be made in this same second, and look as old.
         out.wake_at(since + 1);
-    } else if pod.meta.created <= since || now >= pod.started + BROKEN_FOR {
+    } else if pod.meta.created <= since || (now >= pod.started + BROKEN_FOR && founded.awaits_survivor()) {
         out.act_out_of_turn(delete(Kind::Pod.target(&pod.meta), "it starts again, alone"), Exemption::HasNoVote);
     }
 }

@@ -41,10 +41,12 @@ pub fn status(founded: &Founded, out: &mut PlanBuilder) -> EtcdStatus {
 
 fn no_quorum(founded: &Founded) -> Blocked {
     let Founded { state, record, .. } = founded;
-    // One that runs is the last to be given up.
+    // One that runs and votes is the last to be given up.
     let is_well = |it: &Member| it.seat.live_pod().is_some_and(|pod| pod.is_running) && !it.is_doomed();
-    let away = founded.holders().min_by_key(|it| (is_well(it), it.answer.is_some()));
-    let is_restarting = |it: &Member| record.survivor == Some(it.index) && it.seat.fault().is_none() && !it.is_doomed();
+    let away = founded.holders().min_by_key(|it| (is_well(it), record.voters.contains(&it.index), it.answer.is_some()));
+    let is_restarting = |it: &Member| {
+        founded.awaits_survivor() && record.survivor == Some(it.index) && it.seat.fault().is_none() && !it.is_doomed()
+    };
     let Some(away) = away.filter(|it| !record.is_founding && !is_restarting(it)) else {
         return gates::awaiting_quorum();
     };
