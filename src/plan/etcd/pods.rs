@@ -14,11 +14,15 @@ pub fn plan(founded: &Founded, out: &mut PlanBuilder) -> bool {
     services::keep(state, &service(cluster.name()), out);
     let learners = etcd.members.iter().filter(|it| it.listed.is_some_and(|it| it.is_learner) && it.answer.is_some());
     let is_counted = seats::keep_budget(state, budget(cluster, (record.voters.len() + learners.count()) as u32), out);
+    // The one that is away keeps the budget closed, and the others' readiness must not flap whenever a leader stops.
+    let is_electing = etcd.leader().is_none() && founded.holders().any(|it| it.answer.is_none());
     let mut unfenced = Vec::new();
     for member in founded.members() {
         let (seat, wanted) = (&member.seat, founded.wanted_of(member));
         seats::keep_set(seat, wanted.as_ref(), out);
-        seats::set_gate(seat, member.is_serving(), out);
+        if !(is_electing && member.answer.is_some() && seat.is_in_step()) {
+            seats::set_gate(seat, member.is_serving(), out);
+        }
         // One whose gate is only about to open would pass for broken.
         let is_opening = member.is_serving() && !seat.is_in_step();
         if !fence_off(founded, member, wanted.as_ref(), out) && !is_opening {

@@ -50,11 +50,15 @@ fn no_quorum(founded: &Founded) -> Blocked {
     let Some(away) = away.filter(|it| !record.is_founding && !is_restarting(it)) else {
         return gates::awaiting_quorum();
     };
+    let is_lasting =
+        away.seat.pod.is_some_and(|it| !it.is_ready && state.snapshot.now >= it.since + MACHINE_UNREADY_FOR);
+    if !is_lasting && founded.holders().filter(|it| it.answer.is_some()).count() > record.voters.len() / 2 {
+        return gates::awaiting_quorum();
+    }
     let name = &away.seat.name;
     let message = format!("etcd has no quorum, and waits for members that may have its latest writes, such as {name}");
     let advice =
         "The nodes serve meanwhile; do not restart them. Bring the members back. If one's data is gone for good";
-    let is_lasting = away.seat.pod.is_some_and(|pod| state.snapshot.now >= pod.since + MACHINE_UNREADY_FOR);
     state.asking(Ask::Replace(name), Blocked::new(Gate::EtcdHasQuorum, "etcd", message, advice)).stalled_if(is_lasting)
 }
 

@@ -91,6 +91,10 @@ needed! {
     without_pause_elapsed: Gate::PauseElapsed, OnlyWhatIsApproved, 174;
     without_analysis_passed: Gate::AnalysisPassed, OnlyWhatIsApproved, 8986;
     without_step_allows: Gate::StepAllows, OnlyWhatIsApproved, 638;
+    without_other_tiers_healthy: Gate::OtherTiersHealthy, TiersStayUp, 1_000_000_002;
+    without_aggregators_ready: Gate::AggregatorsReady, TiersStayUp, 1_000_000_002;
+    without_etcd_members_healthy: Gate::EtcdMembersHealthy, ComesToRest, 1_000_000_020;
+    without_etcd_move_consented: Gate::EtcdMoveConsented, OnlyWhatIsApproved, 1_000_000_009;
     without_confirmation: Defence::Confirmation, OneGroupAtATime, 466;
     without_read_order: Defence::ReadOrder, NoDataGoes, 4145;
     without_node_health: Defence::NodeHealth, OneGroupAtATime, 106;

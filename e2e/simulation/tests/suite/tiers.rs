@@ -72,3 +72,10 @@ fn members_that_wait_to_be_replaced_keep_their_data_while_there_is_no_quorum() {
     assert!(!told.contains("delete"), "{told}");
     story.fault(Fault::Tier(TierFault::ComeBack)).settles_as("Ready");
 }
+
+#[test]
+fn a_founding_member_whose_claim_is_deleted_still_gets_a_correction() {
+    let mut story = Story::applied(Manifest { etcd: Some((Release::Unpullable, 1, 2)), ..with_etcd() });
+    story.settles_as("PodBroken").fault(Fault::Tier(TierFault::DeleteClaim(Post::member(0)))).settles_as("PodBroken");
+    story.edit(Edit::Etcd(Release::Good(1), 1, 2)).settles_as("Ready");
+}
