@@ -94,6 +94,11 @@ impl Feed {
         Ok(())
     }
 
+    /// Waits until the point of a window at which no result is on its way, which a killed leader would take with it.
+    pub async fn between_results(&self) {
+        sleep(Duration::from_millis((WINDOW + 3300 - now_millis() % WINDOW) % WINDOW)).await;
+    }
+
     /// The windows since the last call are counted under this name.
     pub fn mark(&mut self, step: &'static str) {
         self.lab.note(&format!("done: {step}"));

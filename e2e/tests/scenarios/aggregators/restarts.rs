@@ -39,6 +39,7 @@ fn no_window_is_lost_to_upgrades_a_killed_leader_or_a_drain() {
         assert_ne!(pair.leader["spec"]["nodeName"], pair.follower["spec"]["nodeName"]);
         feed.mark("an upgrade of the aggregators");
 
+        feed.between_results().await;
         lab.kill_container(&pair.leader).await?;
         let successor = json!([pair.follower.name()]);
         cluster
