@@ -8,10 +8,10 @@ use futures::future::try_join_all;
 use crate::faults::{A0, B0, C0, WRITES, approve, audit_moves, replaced, wait_evictable, went_down};
 use crate::plugin::expect;
 
-/// Drains the nodes of this cluster, all at once. Volumes are local, so each node is uncordoned when it is empty.
-async fn drain(cluster: &Cluster, nodes: &[&str]) -> Result<()> {
-    let (lab, name) = (cluster.lab(), cluster.name());
-    let pods = format!("--pod-selector={} in ({name},{name}.etcd)", key("cluster"));
+/// Drains the pods with this cluster label, all at once. Volumes are local, so each node is uncordoned when it is empty.
+async fn drain(cluster: &Cluster, label: &str, nodes: &[&str]) -> Result<()> {
+    let lab = cluster.lab();
+    let pods = format!("--pod-selector={} in ({label})", key("cluster"));
     let drain = async |node: &str| {
         lab.kubectl(&["drain", node, &pods, "--delete-emptydir-data", "--timeout=10m"]).await?;
         lab.note(&format!("{node} is drained"));
@@ -51,8 +51,14 @@ fn three_drains_at_once_take_one_zone_after_another() {
                 cluster.wait_successor(&first).await?;
             }
             let member = cluster.pod("drained-etcd1-0").await?;
+            // No pod can run elsewhere, so drains that each took a pod of another tier would wait for each other.
+            let drains = async {
+                drain(&cluster, "drained", &["node-1", "node-2", "node-3"]).await?;
+                drain(&cluster, "drained.etcd", &["node-1", "node-2", "node-3"]).await?;
+                Ok::<_, anyhow::Error>(())
+            };
             tokio::select! {
-                outcome = drain(&cluster, &["node-1", "node-2", "node-3"]) => outcome?,
+                outcome = drains => outcome?,
                 outcome = until_two_members_are_down(&cluster) => outcome?,
             }
             assert_ne!(cluster.pod(member.name()).await?.uid(), member.uid());
@@ -76,7 +82,7 @@ fn one_replica_does_not_block_a_drain() {
         let mut monitor = cluster.monitor().await?;
 
         monitor.suspend(WRITES)?;
-        drain(&cluster, &["node-1"]).await?;
+        drain(&cluster, "single", &["node-1"]).await?;
         monitor.resume().await?;
         let phase = monitor.finish().await?;
         assert_eq!(went_down(&phase), ["single-rep0-0", "single-rep0-1"]);
