@@ -120,7 +120,10 @@ fn published_manifests_are_judged_as_the_operator_judges_them() {
         let notes = std::fs::read_to_string(source.join("SOURCES.md")).unwrap();
         for row in notes.lines().filter(|line| line.starts_with("| `")) {
             let file = std::fs::read(source.join(row.split('`').nth(1).unwrap())).unwrap();
-            let is_invalid = row.contains("**Invalid:**") || row.contains("Placeholders");
+            // A manifest whose only mistake is to name no etcd gets a managed one.
+            let mistake = row.split_once("**Invalid:**").map(|(_, it)| it);
+            let is_invalid =
+                mistake.is_some_and(|it| !it.contains("etcd") || it.contains("group")) || row.contains("Placeholders");
             let (code, printed) = run("lint -f -", file);
             assert_eq!(code, i32::from(is_invalid), "{row}\n{printed}");
             tried += 1;

@@ -9,12 +9,8 @@ use crate::obstacles::forbid_pods;
 
 const FOLDER: &str = "../shared/manifests";
 /// How a note in SOURCES.md describes a mistake, and the field that is at fault.
-const MISTAKES: [(&str, &str); 4] = [
-    ("etcd", "spec.etcdEndpoints"),
-    ("preset", "spec.namespaces["),
-    ("group", "spec.isolationGroups"),
-    ("Placeholders", "nodeAffinityTerms"),
-];
+const MISTAKES: [(&str, &str); 3] =
+    [("preset", "spec.namespaces["), ("group", "spec.isolationGroups"), ("Placeholders", "nodeAffinityTerms")];
 
 async fn try_out(lab: &Lab, file: &Path, note: &str, index: usize) -> Result<()> {
     let documents: Vec<Value> = serde_saphyr::from_multiple(&std::fs::read_to_string(file)?)?;
@@ -24,7 +20,10 @@ async fn try_out(lab: &Lab, file: &Path, note: &str, index: usize) -> Result<()>
     manifest["metadata"]["name"] = json!(name);
     manifest["metadata"]["namespace"] = json!(lab.namespace());
 
-    let is_invalid = note.contains("**Invalid:**") || note.contains("Placeholders");
+    // A manifest whose only mistake is to name no etcd gets a managed one.
+    let mistake = note.split_once("**Invalid:**").map(|(_, it)| it);
+    let is_invalid =
+        mistake.is_some_and(|it| !it.contains("etcd") || it.contains("group")) || note.contains("Placeholders");
     let cluster = lab.cluster(&name);
     let complaint = match lab.apply_object(&manifest).await {
         Err(error) => Some(error.root_cause().to_string()),

@@ -19,7 +19,7 @@ fn bad_ones_stop_nothing_else_and_can_be_deleted() {
             ("nameless", json!({"isolationGroups": [{}, {}, {}], "namespaces": in_weeks}), "spec.isolationGroups[0]"),
             ("groups", json!({"replicationFactor": 2}), "spec.isolationGroups"),
             ("no-shards", json!({"numberOfShards": null}), "spec.numberOfShards"),
-            ("no-etcd", json!({"etcdEndpoints": null}), "spec.etcdEndpoints"),
+            ("no-etcd", json!({"etcdEndpoints": null, "etcd": {"tlsSecretName": "mine"}}), "spec.etcdEndpoints"),
             ("preset", json!({"namespaces": [{"name": "a", "preset": "1m:4d"}]}), "spec.namespaces[0].preset"),
             ("with.dot", json!({}), "metadata.name"),
             ("zone", json!({"zone": "eu 1"}), "spec.zone"),
