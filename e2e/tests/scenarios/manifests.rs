@@ -34,6 +34,9 @@ async fn try_out(lab: &Lab, file: &Path, note: &str, index: usize) -> Result<()>
     };
     let Some(complaint) = complaint else {
         ensure!(!is_invalid, "it was accepted");
+        if mistake.is_some() {
+            return lab.wait_object(Kind::StatefulSet, &format!("{name}-etcd0"), "to exist", |_| true).await.map(drop);
+        }
         return cluster.wait_sets().await.map(drop);
     };
     ensure!(is_invalid, "it was refused: {complaint}");
