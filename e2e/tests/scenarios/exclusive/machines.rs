@@ -27,7 +27,11 @@ async fn until_two_members_are_down(cluster: &Cluster) -> Result<()> {
     let config = kube::runtime::watcher::Config::default().labels(&members);
     let mut changes = std::pin::pin!(kube::runtime::watcher(cluster.lab().api(Kind::Pod), config));
     while changes.next().await.is_some() {
-        let up = cluster.lab().list(Kind::Pod, &members).await?.into_iter().filter(|pod| Pod(pod.clone()).is_ready());
+        // Not by the pod's own readiness, whose gate an election can close for a moment.
+        let is_up = |pod: &Value| {
+            pod["status"]["containerStatuses"][0]["ready"] == true && pod["metadata"]["deletionTimestamp"].is_null()
+        };
+        let up = cluster.lab().list(Kind::Pod, &members).await?.into_iter().filter(is_up);
         ensure!(up.count() >= 2, "etcd has lost its quorum");
     }
     anyhow::bail!("the watch has ended")
