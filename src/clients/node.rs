@@ -19,6 +19,11 @@ pub(super) fn get(path: &str) -> Request<'_> {
     Request { method: Method::GET, path, headers: &[], body: None, deadline: DEADLINE, longest_reply: LONGEST_REPLY }
 }
 
+fn fetch(namespace: &str, id: &str, at: i64) -> Request<'static> {
+    let body = json!({"nameSpace": namespace, "id": id, "rangeStart": at, "rangeEnd": at + 1});
+    Request { method: Method::POST, body: Some(body), ..get("/fetch") }
+}
+
 pub async fn health(http: &Http, node: &Address) -> Option<Health> {
     let is_bootstrapped = http.send(node, get("/health")).await.ok()?.json()["bootstrapped"].as_bool()?;
     Some(if is_bootstrapped { Health::Bootstrapped } else { Health::Bootstrapping })
@@ -26,17 +31,16 @@ pub async fn health(http: &Http, node: &Address) -> Option<Health> {
 
 /// Any answer but "unknown namespace" will do, such as that the series belongs to another node.
 pub async fn knows_namespace(http: &Http, node: &Address, namespace: &str, now: i64) -> bool {
-    let body = json!({"nameSpace": namespace, "id": PROBE_SERIES, "rangeStart": now, "rangeEnd": now + 1});
-    let request = Request { method: Method::POST, body: Some(body), ..get("/fetch") };
-    http.send(node, request).await.is_ok_and(|reply| !reply.body.contains("unknown namespace"))
+    http.send(node, fetch(namespace, PROBE_SERIES, now))
+        .await
+        .is_ok_and(|reply| !reply.body.contains("unknown namespace"))
 }
 
 /// Whether it believes that it owns these shards, each with a series that falls into it; `None` if it cannot tell. It
 /// does not ask etcd.
 pub async fn has_shards(http: &Http, node: &Address, namespace: &str, shards: &[(u32, &str)]) -> Option<bool> {
     for (shard, id) in shards {
-        let body = json!({"nameSpace": namespace, "id": id, "rangeStart": 0, "rangeEnd": 1});
-        let reply = http.send(node, Request { method: Method::POST, body: Some(body), ..get("/fetch") }).await.ok()?;
+        let reply = http.send(node, fetch(namespace, id, 0)).await.ok()?;
         if reply.status != 200 {
             // With a hashing seed of the user's own, it would name another.
             return reply.error().ends_with(&format!("not responsible for shard {shard}")).then_some(false);
@@ -55,8 +59,16 @@ pub async fn namespaces(http: &Http, metrics: &Address) -> Option<BTreeSet<Strin
     Some(names).filter(|names| !names.is_empty())
 }
 
+/// What a coordinator should know of M3's namespaces.
+#[derive(Clone, Copy)]
+pub struct Expected {
+    pub raw_namespace: bool,
+    /// After a restore of an older copy, it asks for a namespace that restarted nodes lack until its own restart.
+    pub forgotten_namespaces: bool,
+}
+
 /// A read that every replica must answer. It finds nothing, and shows that the coordinator reaches them all.
-pub async fn coordinator(http: &Http, address: &Address, expects_raw_namespace: bool, now: i64) -> Coordinators {
+pub async fn coordinator(http: &Http, address: &Address, expected: Expected, now: i64) -> Coordinators {
     let path = format!("/api/v1/query_range?query={PROBE_SERIES}&start={}&end={now}&step=1", now - 1);
     let headers = [("M3-Read-Consistency-Level", "all")];
     let request = Request { headers: &headers, deadline: QUERY_DEADLINE, ..get(&path) };
@@ -64,9 +76,11 @@ pub async fn coordinator(http: &Http, address: &Address, expects_raw_namespace: 
     let lagging = || Coordinators::Lagging(format!("the coordinator at {address} does not reach every replica yet"));
     match http.send(address, request).await {
         Ok(reply) if reply.status == 200 => Coordinators::Connected,
-        // After a restore of an older copy, it asks for a namespace that restarted nodes lack until its own restart.
-        Ok(reply) if reply.body.contains("consistency") && !reply.body.contains("unknown namespace") => lagging(),
-        Ok(reply) if reply.body.contains("namespace is not yet initialized") && expects_raw_namespace => {
+        Ok(reply) if reply.body.contains("unknown namespace") && expected.forgotten_namespaces => {
+            Coordinators::Connected
+        }
+        Ok(reply) if reply.body.contains("consistency") => lagging(),
+        Ok(reply) if reply.body.contains("namespace is not yet initialized") && expected.raw_namespace => {
             Coordinators::Down(format!("the coordinator at {address} has not seen the namespace for raw writes yet"))
         }
         // One that refuses the query for reasons of its own, such as a limit, tells us nothing.

@@ -142,7 +142,7 @@ impl Prober {
         } else {
             let embedded = || asked.iter().filter_map(|pod| pod_address(cluster, pod, port::COORDINATOR)).collect();
             let addresses = external_coordinator(cluster).map_or_else(embedded, |address| vec![address]);
-            ask_coordinators(http, addresses, topology, now).await
+            ask_coordinators(http, addresses, expected(cluster, topology), now).await
         };
         self.connected = (coordinators == Coordinators::Connected).then_some(runs);
         Probes { nodes, silent_since: self.silent_since.clone(), coordinators, unknown_namespaces }
@@ -155,10 +155,16 @@ fn is_member(pod: &PodView, topology: Option<&Topology>) -> bool {
         && pod.identity().zip(placement).is_some_and(|(id, placement)| placement.instances.contains_key(id))
 }
 
-async fn ask_coordinators(http: &Http, addresses: Vec<Address>, topology: Option<&Topology>, now: i64) -> Coordinators {
+fn expected(cluster: &M3DBCluster, topology: Option<&Topology>) -> node::Expected {
     let mut namespaces = topology.iter().flat_map(|topology| topology.registry.namespaces.values());
-    let expects_raw = namespaces.any(|options| options.is_ready() && options.takes_raw_writes());
-    let ask = |address: Address| async move { node::coordinator(http, &address, expects_raw, now).await };
+    node::Expected {
+        raw_namespace: namespaces.any(|options| options.is_ready() && options.takes_raw_writes()),
+        forgotten_namespaces: cluster.restored_at().is_some(),
+    }
+}
+
+async fn ask_coordinators(http: &Http, addresses: Vec<Address>, expected: node::Expected, now: i64) -> Coordinators {
+    let ask = |address: Address| async move { node::coordinator(http, &address, expected, now).await };
     let mut answers = iter(addresses).map(ask).buffered(AT_ONCE);
     while let Some(answer) = answers.next().await {
         if answer != Coordinators::Connected {

@@ -18,6 +18,7 @@ pub fn plan(state: &ClusterState, may_create: bool, out: &mut PlanBuilder) -> Op
     let parsed = state.snapshot.desired.iter().find_map(|it| it.aggregators.as_ref().ok()).filter(|_| may_create);
     let wanted = parsed.and_then(Option::as_ref);
     pods::set_gates(state, tier, out);
+    restarts::relieve_stopping_leaders(tier, out);
     let mut status = report::status(state, tier, wanted, out);
     match parsed {
         Some(Some(wanted)) if keys::plan(state, tier, wanted, out) => {

@@ -4,7 +4,7 @@
 use super::pods;
 use crate::api::{Gate, Tier};
 use crate::plan::gates;
-use crate::plan::output::{Blocked, Disruption, Kind, PlanBuilder, TierAction};
+use crate::plan::output::{Blocked, Disruption, Exemption, Kind, PlanBuilder, TierAction};
 use crate::plan::state::ClusterState;
 use crate::plan::state::aggregators::{Aggregators, Side};
 use crate::plan::workloads::seats;
@@ -32,6 +32,16 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, wanted: &WantedAggregators
         .gate((!tier.are_healthy()).then_some(waiting))
         .and_then(|()| gates::other_tiers_healthy(state, Tier::Aggregators, &seat.name));
     out.propose_in(Tier::Aggregators, Disruption::Update, &seat.name, verdict, action.into_iter().collect());
+}
+
+/// A leader that is stopped just after it has emitted a window takes that with it, since M3 counts it as done before it
+/// is stored. One that resigns while its pod waits to stop has time to deliver it.
+pub fn relieve_stopping_leaders(tier: &Aggregators, out: &mut PlanBuilder) {
+    for pair in tier.pairs.iter().filter(|pair| pair.sides.iter().any(Side::is_healthy)) {
+        for pod in pair.sides.iter().filter(|side| side.leads_while_stopping).filter_map(|side| side.seat.pod) {
+            out.act_out_of_turn(TierAction::Resign(Kind::Pod.target(&pod.meta)).into(), Exemption::IsStopping);
+        }
+    }
 }
 
 /// Such a pod ignores the new etcd, and its lease went with the old, so it is asked for nothing. Returns whether there is one.

@@ -194,6 +194,9 @@ fn is_quiet(state: &ClusterState) -> Verdict {
         return Ok(());
     }
     gates::no_shards_moving(state)?;
+    let message = "namespaces change once every pod has moved to the managed etcd";
+    state
+        .gate(state.is_moving_etcd().then(|| Blocked::waiting(Gate::NoRolloutUnderWay, "spec.namespaces", message)))?;
     let is_held_up = state.groups.iter().any(|group| updates::holds_up_others(state, group));
     let goes_on = !is_held_up && state.groups.iter().any(|group| !group.has_update_pending());
     let rolling = state.sets().filter(|(group, _)| !updates::is_held_as_stale(state, group)).find(|(group, set)| {

@@ -40,8 +40,7 @@ fn reason_to_discard(founded: &Founded, member: &Member) -> Option<&'static str>
         () if member.claim.is_some() && !member.has_own_claim => Some("it holds the data of an earlier etcd"),
         () if has_quorum && member.listed.is_none() => Some("it is no member of etcd"),
         () if member.finds_no_data() && !founded.is_admitted(member) => Some("its volume has lost etcd's data"),
-        () if has_quorum && member.is_doomed() => Some("its claim is deleted"),
-        () if founded.is_admitted(member) && member.claim.is_some() && member.is_doomed() => {
+        () if member.is_doomed() && (has_quorum || (founded.is_admitted(member) && member.claim.is_some())) => {
             Some("its claim is deleted")
         }
         // No other class can help a volume that was never made.

@@ -24,8 +24,7 @@ pub fn status(founded: &Founded, out: &mut PlanBuilder) -> EtcdStatus {
     if etcd.leader().is_none() {
         out.block_in_place_of(Gate::EtcdHasQuorum, no_quorum(founded));
     }
-    let counts = |it: &&Member| it.index < founded.size() || it.listed.is_some();
-    out.block_all(etcd.members.iter().filter(counts).filter_map(|member| trouble(founded, member)));
+    out.block_all(etcd.expected(founded.size()).filter_map(|member| trouble(founded, member)));
     let is_renewal_pending =
         state.sets().any(|(_, set)| set.meta.annotation(names::RESTART_FOR) == Some(names::FOR_A_CERTIFICATE));
     let earlier = Some(terms.earlier_authority_ends).filter(|ends| *ends != 0 && is_renewal_pending);

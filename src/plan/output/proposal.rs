@@ -38,6 +38,8 @@ pub enum Exemption {
     HoldsNoShards,
     /// It is a member of etcd that has no vote, or can reach no peer.
     HasNoVote,
+    /// Somebody else has already deleted it.
+    IsStopping,
     /// `accept-data-loss` covers it.
     Consent,
     /// A move cannot end otherwise, and no turn comes until it has.

@@ -22,6 +22,8 @@ pub struct Pair<'a> {
 pub struct Side<'a> {
     pub seat: Seat<'a>,
     pub answer: Option<AggregatorAnswer>,
+    /// Its pod is being deleted, and its process still has the lead.
+    pub leads_while_stopping: bool,
 }
 
 /// For each template and each pod that has a coordinator, whether that sends to the aggregators.
@@ -47,8 +49,14 @@ impl<'a> Aggregators<'a> {
         let count = known.chain(wanted).max().unwrap_or(0).min(Aggregator::MOST_PAIRS.unsigned_abs());
         let side = |set: String| {
             let seat = Seat::find(objects, &set);
-            let running = seat.live_pod().filter(|pod| pod.is_running);
-            Side { answer: running.and_then(|pod| snapshot.tiers.aggregators.get(&pod.meta.uid)).copied(), seat }
+            let running = seat.pod.filter(|pod| pod.is_running);
+            let said = running.and_then(|pod| snapshot.tiers.aggregators.get(&pod.meta.uid)).copied();
+            let is_live = seat.live_pod().is_some();
+            Side {
+                answer: said.filter(|_| is_live),
+                leads_while_stopping: !is_live && said.is_some_and(|it| it.leads),
+                seat,
+            }
         };
         let pair = |index| {
             let sides = names::aggregator_sets(cluster.name(), index).map(side);

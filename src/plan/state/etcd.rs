@@ -94,10 +94,13 @@ impl<'a> Etcd<'a> {
         self.members.iter().filter(|it| it.is_voter())
     }
 
-    /// Whether every member that the spec or etcd has votes and is in step.
+    /// Those that a spec of this size has, or that etcd lists.
+    pub fn expected(&self, size: u32) -> impl Iterator<Item = &Member<'a>> {
+        self.members.iter().filter(move |it| it.index < size || it.listed.is_some())
+    }
+
     pub fn is_healthy(&self, size: u32) -> bool {
-        let counts = |it: &&Member| it.index < size || it.listed.is_some();
-        self.leader().is_some() && self.members.iter().filter(counts).all(Member::is_healthy)
+        self.leader().is_some() && self.expected(size).all(Member::is_healthy)
     }
 }
 

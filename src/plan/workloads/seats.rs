@@ -113,7 +113,9 @@ pub fn trouble(state: &ClusterState, seat: &Seat, what: &str, (gate, field): (Ga
     };
     let logs = format!("kubectl -n {} logs {name}", state.snapshot.cluster.namespace());
     let (what, advice) = match fault.kind {
-        FaultKind::Unschedulable => ("cannot be scheduled", format!("Make room for it, or correct {field}.")),
+        FaultKind::Unschedulable => {
+            ("cannot be scheduled", format!("Uncordon its machine, make room for it, or correct {field}."))
+        }
         FaultKind::ImagePull => ("cannot pull its image", format!("Correct {field}.image or spec.imagePullSecrets.")),
         _ => ("keeps failing", format!("Find the cause with `{logs}`; then correct {field}.")),
     };

@@ -79,3 +79,11 @@ fn a_founding_member_whose_claim_is_deleted_still_gets_a_correction() {
     story.settles_as("PodBroken").fault(Fault::Tier(TierFault::DeleteClaim(Post::member(0)))).settles_as("PodBroken");
     story.edit(Edit::Etcd(Release::Good(1), 1, 2)).settles_as("Ready");
 }
+
+#[test]
+fn a_namespace_waits_until_every_node_is_on_the_managed_etcd() {
+    let mut story = Story::running(Manifest::new(3, 1));
+    story.edit(Edit::Etcd(Release::Good(1), 3, 2)).then(Incident::MoveEtcd).until_it_did("copy the cluster's keys");
+    let told = story.edit(Edit::SecondNamespace(SecondNamespace::Listed)).settles_as("Ready").told();
+    assert!(told.rfind("delete pod") < told.find("create namespace"), "{told}");
+}

@@ -53,7 +53,16 @@ fn no_window_is_lost_to_upgrades_a_killed_leader_or_a_drain() {
         assert_eq!(cluster.each_pod(Pod::image).await?, [NEXT_IMAGE; 3]);
         feed.mark("an upgrade of the nodes");
 
-        drain(&cluster, &pair.leader["spec"]["nodeName"]).await?;
+        let hand_over = async {
+            let successor = json!([pair.follower.name()]);
+            cluster
+                .wait_status("the follower leads", |it| (it["aggregators"]["leaders"] == successor).then_some(()))
+                .await?;
+            let stopping = cluster.pod(pair.leader.name()).await?;
+            ensure!(stopping.uid() == pair.leader.uid(), "the evicted leader led until it was gone");
+            Ok(())
+        };
+        tokio::try_join!(drain(&cluster, &pair.leader["spec"]["nodeName"]), hand_over)?;
         assert!(!evict(lab, pair.follower.name(), "").await?, "both of a pair could be evicted");
         drain(&cluster, &pair.follower["spec"]["nodeName"]).await?;
         feed.mark("a drain of two machines");

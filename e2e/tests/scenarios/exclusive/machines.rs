@@ -8,6 +8,8 @@ use futures::future::try_join_all;
 use crate::faults::{A0, B0, C0, WRITES, approve, audit_moves, replaced, wait_evictable, went_down};
 use crate::plugin::expect;
 
+const MACHINES: [&str; 3] = ["node-1", "node-2", "node-3"];
+
 /// Drains the pods with this cluster label, all at once. Volumes are local, so each node is uncordoned when it is empty.
 async fn drain(cluster: &Cluster, label: &str, nodes: &[&str]) -> Result<()> {
     let lab = cluster.lab();
@@ -55,11 +57,16 @@ fn three_drains_at_once_take_one_zone_after_another() {
                 cluster.wait_successor(&first).await?;
             }
             let member = cluster.pod("drained-etcd1-0").await?;
-            // No pod can run elsewhere, so drains that each took a pod of another tier would wait for each other.
+            // No zone has room for an evicted pod, so drains that run at once must keep to one budget.
             let drains = async {
-                drain(&cluster, "drained", &["node-1", "node-2", "node-3"]).await?;
-                drain(&cluster, "drained.etcd", &["node-1", "node-2", "node-3"]).await?;
-                Ok::<_, anyhow::Error>(())
+                if is_rolling_out {
+                    drain(&cluster, "drained", &MACHINES).await?;
+                    return drain(&cluster, "drained.etcd", &MACHINES).await;
+                }
+                for machine in MACHINES {
+                    drain(&cluster, "drained,drained.etcd", &[machine]).await?;
+                }
+                Ok(())
             };
             tokio::select! {
                 outcome = drains => outcome?,
