@@ -201,7 +201,7 @@ pub const OPERATOR: &str = "m3db-operator";
 pub const DEFAULT_ZONE: &str = "embedded";
 pub const REVISION_PREFIX: &str = "m3db-revision-";
 pub const SAVED_PREFIX: &str = "m3db-saved-";
-pub const BACKUP_PREFIX: &str = "m3db-backup-";
+pub const COPY_PREFIX: &str = "m3db-backup-";
 pub const CONFIG_KEY: &str = "m3.yml";
 pub const IDENTITY_FILE: &str = "/etc/m3db/pod-identity/identity";
 pub const VOLUME_CHECK: &str = "volume-check";
@@ -287,8 +287,8 @@ pub fn coordinator_revision(cluster: &str, revision: &str) -> String {
 }
 
 /// The ConfigMap with the copy of the placement and the namespaces.
-pub fn backup(cluster: &str) -> String {
-    format!("{BACKUP_PREFIX}{cluster}")
+pub fn copy(cluster: &str) -> String {
+    format!("{COPY_PREFIX}{cluster}")
 }
 
 /// M3's name for the cluster, and part of each of its keys in etcd.

@@ -17,7 +17,7 @@ use crate::m3::namespace::{Options, Registry, Update};
 use crate::m3::placement::{Instance, MOST_ENTRIES, Placement};
 use crate::m3::topic::Consumer;
 use crate::plan::Topology;
-use crate::render::backup::Versions;
+use crate::render::copy::Versions;
 
 /// Under the 10 s after which a coordinator gives up on etcd and answers from its cache.
 const DEADLINE: Duration = Duration::from_secs(5);

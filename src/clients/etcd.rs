@@ -23,7 +23,7 @@ use crate::m3::replace::BootstrapLevel;
 use crate::m3::{DecodeError, keys};
 use crate::plan::{Owner, Stored, Topology};
 use crate::render::aggregator;
-use crate::render::backup::{Backup, Versions};
+use crate::render::copy::{TopologyCopy, Versions};
 pub use member::Member;
 
 const DEADLINE: Duration = Duration::from_secs(4);
@@ -256,7 +256,7 @@ impl Etcd {
     }
 
     /// In one step, and only over the placement's revision and the namespaces' version that were read.
-    pub async fn restore(&self, backup: &Backup, revision: i64, namespaces_version: i64) -> Result<()> {
+    pub async fn restore(&self, backup: &TopologyCopy, revision: i64, namespaces_version: i64) -> Result<()> {
         let [placement, namespaces, _, owner] = self.topology_keys();
         let unchanged = [
             Compare::mod_revision(placement.clone(), CompareOp::Equal, revision),

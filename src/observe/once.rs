@@ -15,7 +15,7 @@ use crate::clients::kubernetes::Kubernetes;
 use crate::clients::{Error, Result};
 use crate::plan::view::PodView;
 use crate::plan::{Kind, Objects, Snapshot, Topology, readable_copy};
-use crate::render::backup::Versions;
+use crate::render::copy::Versions;
 use crate::render::{self, config_map::ConfigData, network_policy};
 
 const COORDINATORS_TRIED: usize = 3;

@@ -21,7 +21,7 @@ use crate::clients::credentials::Credentials;
 use crate::plan::view::{
     BudgetView, ClaimView, ConfigView, DeploymentView, Held, Meta, PolicyView, ServiceView, SetView,
 };
-use crate::render::backup::Backup;
+use crate::render::copy::TopologyCopy;
 use crate::render::budget::Budget;
 use crate::render::config_map::ConfigData;
 use crate::render::etcd_record::Record;
@@ -171,7 +171,7 @@ pub fn config(object: &DynamicObject) -> ConfigView {
     let is_revision =
         meta.name.rsplit_once('-').is_some_and(|(_, revision)| meta.name == names::revision(cluster, revision));
     let held = match &meta.name {
-        name if *name == names::backup(cluster) => Some(Held::Backup(Backup::from_stored(&content))),
+        name if *name == names::copy(cluster) => Some(Held::Copy(TopologyCopy::from_stored(&content))),
         name if cluster != Tier::cluster_of(cluster) && *name == names::etcd_record(Tier::cluster_of(cluster)) => {
             Some(Held::Etcd(Record::from_stored(&content)))
         }

@@ -65,7 +65,7 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
             .block_all(gates::topology_unknown(state).map(|blocked| Blocked { advice: advice.into(), ..blocked }));
     };
     // With the claims, this copy is all that it takes to bring the cluster back. A namespace takes both with it.
-    if !is_namespace_ending && placement::backup::keep(state, out) {
+    if !is_namespace_ending && placement::keep_copy::keep(state, out) {
         let message = "the cluster is being deleted; the copy of its placement is brought up to date first";
         return out.block(Blocked::waiting(Gate::ChangesApplied, "the copy of the placement", message));
     }

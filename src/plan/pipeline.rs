@@ -153,7 +153,7 @@ fn repairs_only(state: &ClusterState, last_valid: Option<&Rendered>, out: &mut P
         workloads::config_maps::create_missing(state, desired, out);
         workloads::node_sets::bring_back(state, cluster, desired, out)
     });
-    placement::backup::plan(state, out)?;
+    placement::keep_copy::plan(state, out)?;
     let is_undoing = placement::cancel_move::plan(state, out);
     if let Err(blocked) = gates::placement_is_ours(state) {
         out.block(blocked.stalled_if(!is_undoing));
@@ -188,7 +188,7 @@ fn prepare(
     workloads::config_maps::plan(state, desired, out);
     workloads::orphans::adopt(state, desired, out);
     database::rules::spend_acceptance(state, out);
-    unless_frozen(placement::backup::plan(state, out))?;
+    unless_frozen(placement::keep_copy::plan(state, out))?;
     unless_frozen(workloads::etcd_access::plan(state, out))?;
     placement::restore::finish(state, out.collected().actions.is_empty(), out);
     placement::restore::restore(state, notes.is_noting_erasures, out)?;
@@ -199,7 +199,7 @@ fn prepare(
 }
 
 fn infrastructure(state: &ClusterState, desired: &Desired, is_undoing: bool, out: &mut PlanBuilder) -> SetWork {
-    placement::backup::mend_placement(state, out);
+    placement::keep_copy::mend_placement(state, out);
     database::retention::remember_restarts(state, out);
     let sets = if is_undoing { SetWork::default() } else { workloads::node_sets::plan(state, desired, out) };
     desired.settings.iter().for_each(|settings| database::settings::plan(state, settings, out));

@@ -2,7 +2,7 @@
 
 pub mod aggregator;
 mod aggregator_config;
-pub mod backup;
+pub mod copy;
 pub mod budget;
 pub(crate) mod config;
 pub mod config_map;

@@ -11,7 +11,7 @@ use m3db_operator::observe::parse;
 use m3db_operator::plan::forecast::{Effect, forecast};
 use m3db_operator::plan::view::VolumeState;
 use m3db_operator::plan::{Objects, Snapshot, Topology};
-use m3db_operator::render::backup::Backup;
+use m3db_operator::render::copy::TopologyCopy;
 use m3db_operator::render::config_map::ConfigData;
 use m3db_operator::render::desired;
 use m3db_operator::render::revision::Revision;
@@ -38,8 +38,8 @@ fn config_map(name: &str) -> ConfigData {
     parse::config_data(stored("ConfigMap").iter().find(|it| it.metadata.name.as_deref() == Some(name)).unwrap())
 }
 
-fn copy() -> Backup {
-    Backup::from_stored(&config_map("m3db-backup-metrics")).unwrap()
+fn copy() -> TopologyCopy {
+    TopologyCopy::from_stored(&config_map("m3db-backup-metrics")).unwrap()
 }
 
 /// What today's operator would see at its first look.
@@ -143,7 +143,7 @@ fn an_export_passes_lint_and_fits_a_cluster_of_another_name() {
     lint(&sample_path("export.yaml"));
     let [mut cluster, _config, copy] = samples("export.yaml").try_into().unwrap();
     cluster["metadata"] = json!({"name": "copy", "namespace": "elsewhere"});
-    let backup = Backup::from_stored(&parse::config_data(&object(copy))).unwrap();
+    let backup = TopologyCopy::from_stored(&parse::config_data(&object(copy))).unwrap();
     let (_, nodes) = backup.renamed(&parse::cluster(&object(cluster)).cluster).unwrap();
     assert_eq!(nodes.iter().map(|node| &node.pod).collect::<Vec<_>>(), ["copy-rep0-0", "copy-rep1-0", "copy-rep2-0"]);
 }
@@ -167,5 +167,5 @@ fn an_export_with_a_compressed_copy_passes_lint_and_opens() {
     std::fs::write(&file, &text).unwrap();
     lint(&file);
     let read: Vec<Value> = serde_saphyr::from_multiple(&text).unwrap();
-    assert!(Backup::from_stored(&parse::config_data(&object(read[2].clone()))) == Ok(large));
+    assert!(TopologyCopy::from_stored(&parse::config_data(&object(read[2].clone()))) == Ok(large));
 }

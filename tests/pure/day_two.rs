@@ -4,7 +4,7 @@ use m3db_operator::api::M3DBCluster;
 use m3db_operator::m3::placement::Placement;
 use m3db_operator::m3::runtime::Setting;
 use m3db_operator::m3::topic::Topic;
-use m3db_operator::render::backup::Backup;
+use m3db_operator::render::copy::TopologyCopy;
 use m3db_operator::render::config_map::ConfigData;
 use m3db_operator::render::stateful_set::stateful_set;
 use m3db_operator::render::{Desired, desired};
@@ -129,13 +129,13 @@ fn format_1_of_the_copy_stays_readable_and_a_later_one_is_named() {
         let data = [("format", format), ("placement", "EAEYBCAB"), ("namespaces", "")];
         ConfigData { data: data.map(|(key, value)| (key.into(), value.into())).into(), ..Default::default() }
     };
-    let backup = Backup::from_stored(&stored("1")).unwrap();
+    let backup = TopologyCopy::from_stored(&stored("1")).unwrap();
     assert_eq!(
         *backup.placement,
         Placement { replica_factor: 1, num_shards: 4, is_sharded: true, ..Default::default() }
     );
     assert_eq!(backup.stored(), stored("1"));
-    assert!(Backup::from_stored(&stored("3")).unwrap_err().contains("has format 3"));
+    assert!(TopologyCopy::from_stored(&stored("3")).unwrap_err().contains("has format 3"));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use m3db_operator::m3::placement::{Instance, Placement, Shard, ShardState};
 use m3db_operator::observe::parse;
 use m3db_operator::plan::view::Held;
 use m3db_operator::plan::{Action, Cleanup, Refusal, Snapshot, plan, readable_copy};
-use m3db_operator::render::backup::Backup;
+use m3db_operator::render::copy::TopologyCopy;
 use serde_json::json;
 
 use crate::settled::*;
@@ -28,7 +28,7 @@ fn namesake(of: &Snapshot) -> Snapshot {
 }
 
 fn without_copy(mut snapshot: Snapshot) -> Snapshot {
-    snapshot.objects.configs.retain(|config| !matches!(config.held, Some(Held::Backup(_))));
+    snapshot.objects.configs.retain(|config| !matches!(config.held, Some(Held::Copy(_))));
     snapshot
 }
 
@@ -113,8 +113,8 @@ fn a_placement_or_a_copy_without_the_sharded_flag_is_mended() {
     let mut cluster = running(json!({}));
     let placement = etcd(&mut cluster).placement.as_mut().unwrap();
     Arc::make_mut(placement).is_sharded = false;
-    let spoiled = Backup { placement: placement.clone(), ..Default::default() };
-    assert!(Backup::from_stored(&spoiled.stored()).unwrap().placement.is_sharded);
+    let spoiled = TopologyCopy { placement: placement.clone(), ..Default::default() };
+    assert!(TopologyCopy::from_stored(&spoiled.stored()).unwrap().placement.is_sharded);
     assert!(etcd(&mut settled(cluster)).placement.as_ref().unwrap().is_sharded);
 }
 
@@ -141,10 +141,10 @@ fn a_large_placement_in_mid_move_fits_a_config_map() {
         )
     };
     let placement = Placement { instances: (0..60).map(instance).collect(), is_sharded: true, ..Default::default() };
-    let backup = Backup { placement: placement.into(), ..Default::default() };
+    let backup = TopologyCopy { placement: placement.into(), ..Default::default() };
     let stored = backup.stored();
     assert!(stored.data.values().map(String::len).sum::<usize>() < 1 << 20);
-    assert!(Backup::from_stored(&stored) == Ok(backup));
+    assert!(TopologyCopy::from_stored(&stored) == Ok(backup));
 }
 
 #[test]

@@ -9,15 +9,15 @@ use crate::cli::session::Session;
 use crate::m3::placement::ShardState;
 use crate::observe::parse;
 use crate::plan::Kind;
-use crate::render::backup::{Backup, Versions};
+use crate::render::copy::{TopologyCopy, Versions};
 use crate::render::config_map::ConfigData;
 
 pub(super) async fn run(session: &Session, name: &str) -> Result {
-    let (object, copy) = (session.object(name).await?, names::backup(name));
+    let (object, copy) = (session.object(name).await?, names::copy(name));
     let Some(stored) = session.scope(Kind::Config).get(&copy).await?.as_ref().map(parse::config_data) else {
         return fail(format!("configmap/{copy} does not exist; the operator writes it once {name} has a placement"));
     };
-    let backup = Backup::from_stored(&stored).map_err(|why| Failure::new(format!("configmap/{copy} {why}")))?;
+    let backup = TopologyCopy::from_stored(&stored).map_err(|why| Failure::new(format!("configmap/{copy} {why}")))?;
     if !backup.placement.instances.values().all(|instance| instance.all(ShardState::Available)) {
         return fail(format!("shards are on the move; wait for that to end: {}", session.command("wait", name)));
     }
@@ -31,7 +31,7 @@ pub(super) async fn run(session: &Session, name: &str) -> Result {
     let own = cluster.spec.own_config_map().zip(session.own_config(&cluster).await?);
     documents.extend(own.map(|(name, content)| config_map(name, &content)));
     // These describe this etcd. With them, the imported cluster would pass for the owner of this one's keys.
-    let portable = Backup { owner: String::new(), versions: Versions::default(), ..backup };
+    let portable = TopologyCopy { owner: String::new(), versions: Versions::default(), ..backup };
     documents.push(config_map(&copy, &portable.stored()));
     documents.iter().try_for_each(|document| output::print(&format!("---\n{}", Format::Yaml.text(document)?)))
 }

@@ -14,7 +14,7 @@ use crate::cli::output::say;
 use crate::cli::session::Session;
 use crate::observe::parse;
 use crate::plan::Kind;
-use crate::render::backup::Backup;
+use crate::render::copy::TopologyCopy;
 use crate::render::metadata::set_labels;
 
 pub(super) async fn run(
@@ -29,7 +29,7 @@ pub(super) async fn run(
     let (Some(document), None) = (clusters.next(), clusters.next()) else {
         return fail("import takes one cluster at a time");
     };
-    let copy = names::backup(document.name());
+    let copy = names::copy(document.name());
     name.into_iter().for_each(|name| document.value["metadata"]["name"] = name.into());
     let cluster = lint::cluster(document)?;
     // Its downsampling rules were running already, and a recovery is no time to refuse them.
@@ -39,7 +39,7 @@ pub(super) async fn run(
     };
     let stored = documents.remove(index);
     let refuse = |why| Failure::new(format!("{}:{}: configmap/{copy} {why}", stored.file, stored.line("data")));
-    let backup = Backup::from_stored(&parse::config_data(&stored.object()?)).map_err(refuse)?;
+    let backup = TopologyCopy::from_stored(&parse::config_data(&stored.object()?)).map_err(refuse)?;
     lint::require_valid(&documents)?;
     let (backup, nodes) = backup.renamed(&cluster).map_err(refuse)?;
 
@@ -47,12 +47,12 @@ pub(super) async fn run(
     if session.scope(Kind::Cluster).get(name).await?.is_some() {
         return fail(format!("m3dbcluster/{name} exists; give another name with --name, or another namespace"));
     }
-    let earlier = session.scope(Kind::Config).get(&names::backup(name)).await?.as_ref().map(parse::config_data);
-    let is_same = |copy: Backup| copy.placement == backup.placement && copy.registry == backup.registry;
-    if earlier.as_ref().is_some_and(|it| !Backup::from_stored(it).is_ok_and(is_same)) {
+    let earlier = session.scope(Kind::Config).get(&names::copy(name)).await?.as_ref().map(parse::config_data);
+    let is_same = |copy: TopologyCopy| copy.placement == backup.placement && copy.registry == backup.registry;
+    if earlier.as_ref().is_some_and(|it| !TopologyCopy::from_stored(it).is_ok_and(is_same)) {
         return fail(format!(
             "configmap/{} is left from another cluster; delete it if that one is not needed",
-            names::backup(name)
+            names::copy(name)
         ));
     }
     let (mut claims, mut missing) = (Vec::new(), Vec::new());

@@ -8,7 +8,7 @@ use crate::m3::namespace::{Aggregations, Options, Registry, Staging, Update};
 use crate::m3::placement::{Instance, Placement, Shard, ShardState};
 use crate::m3::topic::Topic;
 use crate::plan::{Stored, Topology};
-use crate::render::backup::Backup;
+use crate::render::copy::TopologyCopy;
 
 pub(super) fn namespaces(topology: &mut Topology) -> &mut BTreeMap<String, Options> {
     &mut Arc::make_mut(&mut topology.registry).namespaces
@@ -37,7 +37,7 @@ pub(super) fn switch_cold_writes(topology: &mut Topology, switches: &BTreeMap<St
     }
 }
 
-pub(super) fn restore(topology: &mut Topology, backup: &Backup) {
+pub(super) fn restore(topology: &mut Topology, backup: &TopologyCopy) {
     (topology.owner.token, topology.versions.epoch) = (backup.owner.clone(), backup.versions.epoch);
     topology.placement = Some(backup.placement.clone());
     topology.registry = Registry::from_bytes(&backup.registry).unwrap_or_default().into();

@@ -95,7 +95,7 @@ impl World {
                 }
             }
             Action::SaveTopology { backup, .. } => {
-                self.hold(&names::backup(cluster.name()), Held::Backup(Ok(backup.clone())))
+                self.hold(&names::copy(cluster.name()), Held::Copy(Ok(backup.clone())))
             }
             Action::Finalize(_) | Action::LeaveService(_) | Action::Tier(_) => {}
 

@@ -11,7 +11,7 @@ use crate::m3::namespace::Registry;
 use crate::m3::placement::Placement;
 use crate::m3::replace::BootstrapLevel;
 use crate::render::Desired;
-use crate::render::backup::Versions;
+use crate::render::copy::Versions;
 use crate::render::network_policy::USUAL_OPERATOR_NAMESPACE;
 
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
 use crate::api::{StringMap, Tier, names};
-use crate::render::backup::Backup;
+use crate::render::copy::TopologyCopy;
 use crate::render::budget::Budget;
 use crate::render::config_map::ConfigData;
 use crate::render::etcd_record::Record;
@@ -290,7 +290,7 @@ pub struct ConfigView {
 /// What else we keep in ConfigMaps.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Held {
-    Backup(Result<Backup, String>),
+    Copy(Result<TopologyCopy, String>),
     /// `None` if it cannot be read.
     Set(Option<SavedSet>),
     Etcd(Option<Record>),

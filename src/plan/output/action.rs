@@ -12,7 +12,7 @@ use crate::m3::namespace::{Options, Update};
 use crate::m3::placement::{Instance, Placement};
 use crate::m3::replace::BootstrapLevel;
 use crate::m3::topic::Consumer;
-use crate::render::backup::Backup;
+use crate::render::copy::TopologyCopy;
 use crate::render::budget::Budget;
 use crate::render::config_map::ConfigData;
 use crate::render::coordinator::Deployment;
@@ -91,11 +91,11 @@ pub enum Action {
     /// Creates the copy, or updates this one.
     SaveTopology {
         target: Option<Target>,
-        backup: Backup,
+        backup: TopologyCopy,
     },
     /// Writes both keys and their owner, unless `Topology::version` or that of the namespaces has moved on.
     RestoreTopology {
-        backup: Backup,
+        backup: TopologyCopy,
         version: i64,
         namespaces_version: i64,
     },

@@ -1,6 +1,6 @@
 //! The first placement.
 
-use super::{backup, handover, resize};
+use super::{keep_copy, handover, resize};
 use crate::api::Gate;
 use crate::plan::output::{Action, Blocked, PlanBuilder};
 use crate::plan::state::{ClusterState, Group, keys};
@@ -37,5 +37,5 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
 fn clear_the_way(state: &ClusterState, out: &mut PlanBuilder) -> bool {
     let is_claimed = keys::pending_claim(state).is_none_or(|it| state.is_refused(&it));
     let surplus = state.groups.iter().flat_map(|group| group.slots.iter().filter(|slot| slot.ordinal >= group.size()));
-    is_claimed && !handover::note(surplus, out) && !backup::discard(state, out)
+    is_claimed && !handover::note(surplus, out) && !keep_copy::discard(state, out)
 }

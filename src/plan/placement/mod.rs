@@ -1,6 +1,6 @@
 //! Every write to the placement, and to the copy of it.
 
-pub mod backup;
+pub mod keep_copy;
 pub mod cancel_move;
 pub mod consent;
 mod handover;

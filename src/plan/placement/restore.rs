@@ -9,7 +9,7 @@ use crate::plan::input::Topology;
 use crate::plan::input::view::PodView;
 use crate::plan::output::{Action, Blocked, Halt, PlanBuilder};
 use crate::plan::state::{ClusterState, Older, dedicated, keys, older_etcd, rebuild, restorable};
-use crate::render::backup::{Backup, Versions};
+use crate::render::copy::{TopologyCopy, Versions};
 
 fn is_asked(state: &ClusterState) -> bool {
     state.snapshot.cluster.annotation(names::RESTORE) == Some("true")
@@ -84,9 +84,9 @@ fn under_way(out: &mut PlanBuilder, what: &str) -> Halt {
 }
 
 /// Namespaces that etcd has stay, unless they are older than the copy's.
-fn put_back(state: &ClusterState, topology: &Topology, copy: &Backup) -> Action {
+fn put_back(state: &ClusterState, topology: &Topology, copy: &TopologyCopy) -> Action {
     let is_newer = !topology.registry.namespaces.is_empty() && !Older::than(copy, topology).namespaces;
-    let backup = Backup {
+    let backup = TopologyCopy {
         placement: copy.placement.clone(),
         registry: topology.stored_registry.clone().filter(|_| is_newer).unwrap_or_else(|| copy.registry.clone()),
         owner: state.snapshot.cluster.uid().into(),

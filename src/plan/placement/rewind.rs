@@ -1,6 +1,6 @@
 //! While etcd has gone back in time: noting which nodes erase shards, and taking the older placement with consent.
 
-use super::{backup, stamp};
+use super::{keep_copy, stamp};
 use crate::api::names;
 use crate::plan::input::view::VolumeState;
 use crate::plan::output::{Kind, PlanBuilder, Purpose};
@@ -29,8 +29,8 @@ pub fn accept(state: &ClusterState, out: &mut PlanBuilder) {
     if agrees {
         out.require_live_read();
         match copy::wanted(state, topology) {
-            Some(backup) => out.act(backup::save(state, backup)),
-            None => drop(backup::discard(state, out)),
+            Some(backup) => out.act(keep_copy::save(state, backup)),
+            None => drop(keep_copy::discard(state, out)),
         }
     }
 }

@@ -6,21 +6,21 @@ use super::cluster::ClusterState;
 use crate::m3::placement::Placement;
 use crate::plan::input::view::{ConfigView, Held};
 use crate::plan::input::{Objects, Topology};
-use crate::render::backup::{Backup, Versions};
+use crate::render::copy::{TopologyCopy, Versions};
 
-pub fn config(objects: &Objects) -> Option<(&ConfigView, &Result<Backup, String>)> {
+pub fn config(objects: &Objects) -> Option<(&ConfigView, &Result<TopologyCopy, String>)> {
     objects.configs.iter().find_map(|config| match &config.held {
-        Some(Held::Backup(backup)) => Some((config.as_ref(), backup)),
+        Some(Held::Copy(backup)) => Some((config.as_ref(), backup)),
         _ => None,
     })
 }
 
-pub fn readable_copy(objects: &Objects) -> Option<&Backup> {
+pub fn readable_copy(objects: &Objects) -> Option<&TopologyCopy> {
     config(objects)?.1.as_ref().ok()
 }
 
 /// A coordinator tells only the placement's version, so the others are taken to be as they were.
-pub fn versions(topology: &Topology, copy: Option<&Backup>) -> Versions {
+pub fn versions(topology: &Topology, copy: Option<&TopologyCopy>) -> Versions {
     match copy.filter(|_| topology.detour.is_some()) {
         Some(copy) => Versions { placement: topology.versions.placement, ..copy.versions },
         None => topology.versions,
@@ -28,7 +28,7 @@ pub fn versions(topology: &Topology, copy: Option<&Backup>) -> Versions {
 }
 
 /// What the copy should hold of this topology, if there is anything to keep.
-pub fn wanted(state: &ClusterState, topology: &Topology) -> Option<Backup> {
+pub fn wanted(state: &ClusterState, topology: &Topology) -> Option<TopologyCopy> {
     let earlier = readable_copy(&state.snapshot.objects);
     let placement = placement_to_keep(topology, earlier).filter(|_| !topology.registry.namespaces.is_empty())?;
     let registry = topology.stored_registry.clone().unwrap_or_else(|| {
@@ -37,16 +37,16 @@ pub fn wanted(state: &ClusterState, topology: &Topology) -> Option<Backup> {
     });
     let uid = state.snapshot.cluster.uid();
     let owner = if topology.owner.token == uid { uid } else { earlier.map_or("", |copy| &copy.owner) };
-    Some(Backup { placement, registry, owner: owner.into(), versions: versions(topology, earlier) })
+    Some(TopologyCopy { placement, registry, owner: owner.into(), versions: versions(topology, earlier) })
 }
 
 /// As it will read back. A coordinator's account of it lacks the fields that we do not know.
-fn placement_to_keep(topology: &Topology, earlier: Option<&Backup>) -> Option<Arc<Placement>> {
+fn placement_to_keep(topology: &Topology, earlier: Option<&TopologyCopy>) -> Option<Arc<Placement>> {
     let placement = topology.placement.as_ref()?;
     if topology.detour.is_none() && placement.is_sharded {
         return Some(placement.clone());
     }
-    let is_unchanged = |copy: &&Backup| {
+    let is_unchanged = |copy: &&TopologyCopy| {
         [0, topology.versions.placement].contains(&copy.versions.placement)
             && placement.follows(&copy.placement)
             && copy.placement.follows(placement)
@@ -73,7 +73,7 @@ pub struct Older {
 }
 
 impl Older {
-    pub fn than(copy: &Backup, topology: &Topology) -> Self {
+    pub fn than(copy: &TopologyCopy, topology: &Topology) -> Self {
         let (now, then) = (versions(topology, Some(copy)), copy.versions);
         Self {
             placement: (now.epoch, now.placement) < (then.epoch, then.placement),

@@ -6,7 +6,7 @@ use crate::api::names;
 use crate::m3::placement::{Placement, ShardState};
 use crate::plan::input::view::ClaimView;
 use crate::plan::input::{Snapshot, Topology};
-use crate::render::backup::Versions;
+use crate::render::copy::Versions;
 
 pub fn is_noted(claim: &ClaimView) -> bool {
     claim.meta.annotation(names::HANDING_OVER).is_some()

@@ -14,7 +14,7 @@ use crate::m3::HostId;
 use crate::m3::placement::Placement;
 use crate::plan::input::Snapshot;
 use crate::plan::input::view::{SetView, VolumeState};
-use crate::render::backup::Backup;
+use crate::render::copy::TopologyCopy;
 
 impl Distrust {
     fn of(snapshot: &Snapshot, ignored_gate: Option<Gate>) -> Option<Self> {
@@ -166,6 +166,6 @@ impl<'a> ClusterState<'a> {
 }
 
 /// The copy, if it describes the data that is there. An error says why not.
-pub fn usable_copy(snapshot: &Snapshot) -> Result<Backup, String> {
+pub fn usable_copy(snapshot: &Snapshot) -> Result<TopologyCopy, String> {
     restorable::check(&ClusterState::new(snapshot, None, None)).cloned()
 }

@@ -8,11 +8,11 @@ use super::{copy, departures};
 use crate::api::names;
 use crate::plan::input::view::VolumeState;
 use crate::plan::output::Kind;
-use crate::render::backup::Backup;
+use crate::render::copy::TopologyCopy;
 
-pub fn check<'a>(state: &ClusterState<'a>) -> Result<&'a Backup, String> {
+pub fn check<'a>(state: &ClusterState<'a>) -> Result<&'a TopologyCopy, String> {
     let cluster = &state.snapshot.cluster;
-    let object = Kind::Config.named(&names::backup(cluster.name()));
+    let object = Kind::Config.named(&names::copy(cluster.name()));
     let backup = copy::config(&state.snapshot.objects).ok_or(format!("{object} does not exist"))?.1;
     let backup = backup.as_ref().map_err(|why| format!("{object} {why}"))?;
     let (placement, spec) = (&backup.placement, &cluster.spec);

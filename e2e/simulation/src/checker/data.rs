@@ -50,7 +50,7 @@ impl Write<'_> {
                         "whose data cannot be refilled",
                     )
                 }
-                (Kind::Config, _) if target.name.starts_with(names::BACKUP_PREFIX) => refuse(
+                (Kind::Config, _) if target.name.starts_with(names::COPY_PREFIX) => refuse(
                     world.written == 0 || self.has_consent_to_lose(Some("placement")),
                     "which is the way back to the data",
                 ),

@@ -29,7 +29,7 @@ impl World {
         let registry: Arc<[u8]> = self.etcd.registry.to_bytes().into();
         self.touch(Source::Configs);
         for config in self.configs.iter_mut().map(Arc::make_mut) {
-            if let Some(Held::Backup(Ok(copy))) = &mut config.held {
+            if let Some(Held::Copy(Ok(copy))) = &mut config.held {
                 (copy.owner, copy.versions, copy.registry) = (String::new(), Default::default(), registry.clone());
             }
         }

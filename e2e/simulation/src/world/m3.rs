@@ -7,7 +7,7 @@ use m3db_operator::m3::namespace::{Aggregations, Options, Registry, Update};
 use m3db_operator::m3::placement::{Instance, Placement, Shard, ShardState};
 use m3db_operator::m3::replace::BootstrapLevel;
 use m3db_operator::plan::{Owner, Stored};
-use m3db_operator::render::backup::Versions;
+use m3db_operator::render::copy::Versions;
 
 use super::rewind::Moment;
 use super::{Failure, Seat, Source, World};

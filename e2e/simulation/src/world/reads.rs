@@ -7,7 +7,7 @@ use m3db_operator::api::analysis::Judgement;
 use m3db_operator::m3::placement::{Instance, ShardState};
 use m3db_operator::plan::view::SetView;
 use m3db_operator::plan::{Coordinators, Health, Machine, Measure, Reading, Snapshot, StorageClass, Topology};
-use m3db_operator::render::backup::Versions;
+use m3db_operator::render::copy::Versions;
 
 use super::{Seat, World};
 use crate::manifest::{CLASSES, Identity, Release};

@@ -6,7 +6,7 @@ use m3db_operator::api::{names, quantity};
 use m3db_operator::m3::namespace::Registry;
 use m3db_operator::plan::view::{ConfigView, Held};
 use m3db_operator::plan::{Kind, Target};
-use m3db_operator::render::backup::Backup;
+use m3db_operator::render::copy::TopologyCopy;
 use m3db_operator::render::group::FixedSettings;
 use m3db_operator::render::saved_set::SavedSet;
 
@@ -54,7 +54,7 @@ impl World {
         Ok(())
     }
 
-    pub(super) fn restore_topology(&mut self, backup: &Backup, versions: (i64, i64)) -> Result<(), Failure> {
+    pub(super) fn restore_topology(&mut self, backup: &TopologyCopy, versions: (i64, i64)) -> Result<(), Failure> {
         require((self.etcd.version, self.etcd.versions.namespaces) == versions)?;
         let moments = self.etcd.moments.len();
         *self.edit_registry() = Registry::from_bytes(&backup.registry).map_err(|_| Failure::Conflict)?;

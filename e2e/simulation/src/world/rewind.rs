@@ -7,7 +7,7 @@ use m3db_operator::m3::namespace::Registry;
 use m3db_operator::m3::placement::Placement;
 use m3db_operator::plan::Owner;
 use m3db_operator::plan::view::Held;
-use m3db_operator::render::backup::{Backup, Versions};
+use m3db_operator::render::copy::{TopologyCopy, Versions};
 
 use super::{Member, Seat, Shards, Source, World, members_of};
 
@@ -21,9 +21,9 @@ pub struct Moment {
 }
 
 impl World {
-    pub fn copy(&self) -> Option<&Backup> {
+    pub fn copy(&self) -> Option<&TopologyCopy> {
         self.configs.iter().find_map(|config| match &config.held {
-            Some(Held::Backup(backup)) => backup.as_ref().ok(),
+            Some(Held::Copy(backup)) => backup.as_ref().ok(),
             _ => None,
         })
     }

@@ -163,7 +163,7 @@ impl World {
             Action::OrphanSet(target) => self.delete_set(set_index(&target.name)?, true),
             Action::Create(Object::SavedSet { name, .. }) => self.restore_set(set_index(name)?)?,
             Action::SaveTopology { target, backup } => {
-                self.hold(&names::backup(CLUSTER), target.is_some(), Held::Backup(Ok(backup.clone())))?;
+                self.hold(&names::copy(CLUSTER), target.is_some(), Held::Copy(Ok(backup.clone())))?;
                 if backup.versions == self.etcd.versions {
                     self.accept_rewind();
                 }
@@ -264,7 +264,7 @@ impl World {
             (Kind::Budget, ..) => self.coordinators.budget = None,
             (Kind::Deployment, ..) => (self.coordinators.deployment, self.coordinators.template) = (None, None),
             _ => {
-                if target.name == names::backup(CLUSTER) {
+                if target.name == names::copy(CLUSTER) {
                     self.accept_rewind();
                 }
                 self.services.retain(|service| service.meta.name != target.name);

@@ -25,7 +25,7 @@ const LARGEST_PLAIN: usize = 700_000;
 const LARGEST_VALUE: u64 = 64 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Backup {
+pub struct TopologyCopy {
     pub placement: Arc<Placement>,
     /// As etcd has it, with the fields that we do not know.
     pub registry: Arc<[u8]>,
@@ -57,7 +57,7 @@ fn gunzip(bytes: &[u8]) -> Option<Vec<u8>> {
     ((length as u64) < LARGEST_VALUE).then_some(plain)
 }
 
-impl Backup {
+impl TopologyCopy {
     /// Each of etcd's two values in base64.
     pub fn stored(&self) -> ConfigData {
         let plain = [self.placement.encode(), self.registry.to_vec()];
@@ -104,7 +104,7 @@ impl Backup {
 
     /// It has no owner, so that deleting the cluster leaves it.
     pub fn config_map(&self, cluster: &M3DBCluster) -> Value {
-        let (name, namespace) = (names::backup(cluster.name()), cluster.namespace());
+        let (name, namespace) = (names::copy(cluster.name()), cluster.namespace());
         json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
@@ -125,7 +125,7 @@ pub struct RenamedNode {
     pub group: String,
 }
 
-impl Backup {
+impl TopologyCopy {
     /// The same shards on the same volumes, for the pods of `cluster`. An error follows the name of whatever held it.
     pub fn renamed(&self, cluster: &M3DBCluster) -> Result<(Self, Vec<RenamedNode>), String> {
         let spec = &cluster.spec;

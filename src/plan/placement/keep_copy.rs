@@ -5,9 +5,9 @@ use crate::m3::placement::Placement;
 use crate::plan::gates;
 use crate::plan::output::{Action, Exemption, Halt, Kind, PlanBuilder, delete};
 use crate::plan::state::{ClusterState, copy, older_etcd};
-use crate::render::backup::Backup;
+use crate::render::copy::TopologyCopy;
 
-pub fn save(state: &ClusterState, backup: Backup) -> Action {
+pub fn save(state: &ClusterState, backup: TopologyCopy) -> Action {
     let target = copy::config(&state.snapshot.objects).map(|(config, _)| Kind::Config.target(&config.meta));
     Action::SaveTopology { target, backup }
 }
