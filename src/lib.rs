@@ -17,10 +17,15 @@ pub mod control;
 
 pub mod clients;
 
+pub mod bucket;
+
 pub mod observe;
 
 #[cfg(feature = "operator")]
 mod execute;
+
+#[cfg(feature = "operator")]
+pub mod mover;
 
 #[cfg(feature = "operator")]
 pub mod operator;

@@ -15,7 +15,11 @@ use crate::{Ledger, Samples, TimeSeries, items, on_real_m3, remote_write, text};
 
 /// More than M3's pool of contexts holds.
 fn context_pool() -> u32 {
-    if std::env::var_os("M3_SMALL").is_some_and(|it| !it.is_empty()) { 300 } else { 33_000 }
+    match std::env::var_os("M3_SMALL").is_some_and(|it| !it.is_empty()) {
+        _ if !on_real_m3() => 40,
+        true => 300,
+        false => 33_000,
+    }
 }
 
 /// A series, and one point of it, whose value is the series' number.
@@ -204,7 +208,7 @@ impl Database {
         let ask = || send(self.pooled.post(format!("http://{}:9002/{route}", crate::host(ip))).json(request));
         let reply = match ask().await {
             // M3 drops the connection when such a read draws a pooled context that was never used.
-            Err(error) if on_real_m3() && error.is::<reqwest::Error>() => {
+            Err(error) if error.downcast_ref::<reqwest::Error>().is_some_and(|it| !it.is_timeout()) => {
                 for _ in 0..context_pool() {
                     send(self.pooled.get(format!("http://{}:9002/health", crate::host(ip)))).await?;
                 }

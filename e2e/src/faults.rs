@@ -94,7 +94,7 @@ impl Cluster {
     pub async fn wait_snapshot(&self, name: &str) -> Result<()> {
         let list = ["exec", name, "--", "sh", "-c", "ls -t /var/lib/m3db/snapshots/*-checkpoint.db | head -n 1"];
         let newest = async || self.lab().kubectl(&list).await;
-        // The first may have begun before the writes. The stand-in's are always current.
+        // The first may have begun before the writes. The stand-in indexes both alike.
         for _ in 0..if on_real_m3() { 2 } else { 0 } {
             let seen = newest().await?;
             eventually("a snapshot", async || (newest().await? != seen).then_some(()).context("none is new")).await?;
@@ -109,7 +109,7 @@ impl Cluster {
         // M3 writes a block's index after its data.
         let pattern = match on_real_m3() {
             true => format!("index/data/default/fileset-{start}000000000-*-checkpoint.db"),
-            false => format!("data/default/*/{start}000"),
+            false => format!("data/default/*/fileset-{start}000000000-*-checkpoint.db"),
         };
         self.wait_file(&pattern).await
     }

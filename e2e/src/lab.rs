@@ -16,11 +16,13 @@ pub fn on_real_m3() -> bool {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
+    Backup,
     Budget,
     Claim,
     Cluster,
     ConfigMap,
     Event,
+    Job,
     Lease,
     NetworkPolicy,
     Pod,
@@ -32,6 +34,8 @@ pub enum Kind {
 impl Kind {
     fn resource(self) -> ApiResource {
         let (group, version, kind) = match self {
+            Self::Backup => ("operator.m3db.io", "v1alpha1", "M3DBBackup"),
+            Self::Job => ("batch", "v1", "Job"),
             Self::Budget => ("policy", "v1", "PodDisruptionBudget"),
             Self::Claim => ("", "v1", "PersistentVolumeClaim"),
             Self::Cluster => ("operator.m3db.io", "v1alpha1", "M3DBCluster"),

@@ -33,7 +33,7 @@ writeSecrets: true
 # database's ports in a namespace that you have closed.
 networkPolicies: false
 
-# Install the CRD. A Kubernetes has only one, so turn this off in every further release, such as one for each namespace.
+# Install the CRDs. A Kubernetes has only one of each, so turn this off in every further release, such as one for each namespace.
 crd:
   install: true
 
@@ -42,7 +42,7 @@ analysis:
   # and read the answers. Each is a host, *.domain or *, with an optional port, as in [prometheus.monitoring:9090].
   allowedHosts: []
 
-# Let Kubernetes' view, edit and admin roles cover M3DBClusters. Has no effect under watchNamespace.
+# Let Kubernetes' view, edit and admin roles cover M3DBClusters and M3DBBackups. Has no effect under watchNamespace.
 aggregateRoles: true
 
 # A Service in front of every replica's /metrics. A ServiceMonitor brings it regardless.

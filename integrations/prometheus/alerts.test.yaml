@@ -274,3 +274,46 @@ tests:
           - exp_labels: {severity: warning, namespace: m3, cluster: bad, tier: etcd}
             exp_annotations:
               summary: m3/bad has lacked a healthy pod of its etcd for an hour.
+
+  - name: a verification that found damage, beside a backup that went well
+    interval: 1m
+    input_series:
+      - series: 'm3db_operator_cluster_backup_problem{namespace="m3", cluster="bad", work="verification"}'
+        values: 0 1x5
+      - series: 'm3db_operator_cluster_backup_problem{namespace="m3", cluster="bad", work="backup"}'
+        values: 0x6
+    alert_rule_test:
+      - {alertname: M3DBBackupFailed, eval_time: 0m}
+      - alertname: M3DBBackupFailed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: m3, cluster: bad, work: verification}
+            exp_annotations:
+              summary: The latest verification of m3/bad went wrong. Its status says why.
+
+  - name: schedules that stand still, beside ones that keep up
+    interval: 5m
+    input_series:
+      - series: 'm3db_operator_cluster_backup_due_seconds{namespace="m3", cluster="bad"}'
+        values: 3600x320
+      - series: 'm3db_operator_cluster_backup_due_seconds{namespace="m3", cluster="good"}'
+        values: 3600+300x320
+      - series: 'm3db_operator_cluster_backup_verification_due_seconds{namespace="m3", cluster="bad"}'
+        values: 3600x320
+      - series: 'm3db_operator_cluster_backup_verification_due_seconds{namespace="m3", cluster="good"}'
+        values: 3600+300x320
+    alert_rule_test:
+      - {alertname: M3DBBackupOverdue, eval_time: 6h}
+      - alertname: M3DBBackupOverdue
+        eval_time: 8h
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: m3, cluster: bad}
+            exp_annotations:
+              summary: A backup of m3/bad has been due for over six hours.
+      - {alertname: M3DBBackupUnverified, eval_time: 24h}
+      - alertname: M3DBBackupUnverified
+        eval_time: 26h
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: m3, cluster: bad}
+            exp_annotations:
+              summary: A verification of the backups of m3/bad has been due for over a day.

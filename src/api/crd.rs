@@ -8,13 +8,15 @@ use serde_json::{Value, json};
 
 use super::validate::{DNS_POLICIES, PULL_POLICIES};
 use super::{
-    Aggregator, Etcd, IdentitySources, M3DBCluster, PRESETS, Preset, Rules, RuntimeOptions, duration, endpoint, limits,
-    names,
+    Aggregator, Etcd, IdentitySources, M3DBBackup, M3DBCluster, PRESETS, Preset, Rules, RuntimeOptions, duration,
+    endpoint, limits, names,
 };
 
 /// Fields of Kubernetes' own types. Their inner descriptions would not fit a client-side apply.
-pub(super) const EMBEDDED: [&str; 18] = [
+pub(super) const EMBEDDED: [&str; 20] = [
     "spec.aggregator.resources",
+    "spec.backup.resources",
+    "spec.backup.scratchResources",
     "spec.containerResources",
     "spec.coordinator.resources",
     "spec.dataDirVolumeClaimTemplate.spec",
@@ -39,13 +41,7 @@ const LABEL_VALUE: &str = "^([A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?)?$";
 pub(super) const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 pub fn crd() -> Value {
-    let mut crd = json!(M3DBCluster::crd());
-    // A tool that pruned the CRD would delete every cluster.
-    crd["metadata"]["annotations"] = json!({
-        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
-        "helm.sh/resource-policy": "keep",
-        "kustomize.toolkit.fluxcd.io/prune": "disabled",
-    });
+    let mut crd = kept(json!(M3DBCluster::crd()));
     if let Some(root) = crd.pointer_mut(SCHEMA) {
         tidy(root, true);
         let mut schema = Schema(root);
@@ -59,7 +55,35 @@ pub fn crd() -> Value {
         schema.rollout();
         schema.settings();
         schema.tiers();
+        schema.backups();
     }
+    crd
+}
+
+pub fn backup_crd() -> Value {
+    let mut crd = kept(json!(M3DBBackup::crd()));
+    if let Some(root) = crd.pointer_mut(SCHEMA) {
+        tidy(root, true);
+        let mut schema = Schema(root);
+        let unseen = "no operator has taken it up; spec.cluster must name an M3DBCluster of this namespace";
+        schema.set("status", json!({"default": {"phase": "Pending", "message": unseen}}));
+        let cluster = json!({"minLength": 1, "maxLength": limits::CLUSTER_NAME, "pattern": LABEL_VALUE});
+        schema.set("spec", json!({"required": ["cluster"], "properties": {"cluster": cluster}}));
+        schema.push_rule("spec.cluster", json!({"rule": "self == oldSelf", "message": "cannot be changed"}));
+        let message = "metadata.name must have at most 100 characters, and cannot be latest";
+        let rule = "size(self.metadata.name) <= 100 && self.metadata.name != 'latest'";
+        schema.push_rule("", json!({"rule": rule, "message": message}));
+    }
+    crd
+}
+
+/// A tool that pruned a CRD would delete every resource of its kind.
+fn kept(mut crd: Value) -> Value {
+    crd["metadata"]["annotations"] = json!({
+        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+        "helm.sh/resource-policy": "keep",
+        "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    });
     crd
 }
 
@@ -278,6 +302,16 @@ impl Schema<'_> {
             let rule = json!({"required": required, "properties": limits});
             self.set(&format!("spec.rules.{list}"), json!({"maxItems": Rules::MOST, "items": rule}));
         }
+    }
+
+    fn backups(&mut self) {
+        for path in ["spec.backup", "spec.restoreFrom"] {
+            self.set(path, json!({"required": ["destination"]}));
+        }
+        self.set("spec.backup.keep.last", json!({"minimum": 1}));
+        self.set("spec.backup.keep.for", json!({"maxLength": 32, "pattern": duration::PATTERN}));
+        let message = "restoreFrom acts only on a new cluster; create one under another name";
+        self.rule("spec", "restoreFrom", "!has(self.restoreFrom) || has(oldSelf.restoreFrom)", message);
     }
 
     fn rollout(&mut self) {

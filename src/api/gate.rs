@@ -51,6 +51,7 @@ gates! {
     RulesAreExact: Stalled, "RulesRefused", needs_polling = false;
     EtcdHasQuorum: Waiting, "WaitingForEtcd";
     KeysAreOurs: Stalled, "KeysForeign";
+    BackupRestorable: Stalled, "BackupRefused", needs_polling = false;
     CopyMatchesVolumes: Stalled, "RestoreRefused";
     PlacementExists: Stalled, "PlacementMissing";
     PlacementIsCurrent: Stalled, "EtcdWentBack";
@@ -80,6 +81,7 @@ gates! {
     ProgressMade: Stalled, "ProgressDeadlineExceeded";
     EtcdMembersHealthy: Waiting, "WaitingForEtcd";
     TopologyKnown: Waiting, "TopologyUnknown";
+    BackupRestored: Waiting, "Restoring";
     LostShardsGivenUp: Waiting, "WaitingForRestart";
     PodsCanBeCreated: Waiting, "WaitingInOrder";
     NoShardsMoving: Waiting, "ShardsMoving";

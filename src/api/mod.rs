@@ -1,7 +1,10 @@
-//! The `M3DBCluster` resource: its types, defaults, rules, status and well-known names.
+//! The `M3DBCluster` and `M3DBBackup` resources: their types, defaults, rules, status and well-known names.
 
 mod aggregator;
 pub mod analysis;
+mod backup;
+mod backup_status;
+mod backups;
 mod coordinator;
 pub mod crd;
 pub mod duration;
@@ -20,14 +23,19 @@ mod rollout;
 mod rollout_status;
 mod rules;
 mod runtime_options;
+pub mod schedule;
 mod spec;
 mod status;
 mod tier;
 mod tier_status;
+pub mod time;
 mod topic;
 mod validate;
 
 pub use aggregator::Aggregator;
+pub use backup::*;
+pub use backup_status::*;
+pub use backups::*;
 pub use coordinator::*;
 pub use etcd::*;
 pub use gate::{Gate, Severity};
@@ -44,4 +52,4 @@ pub use status::*;
 pub use tier::Tier;
 pub use tier_status::*;
 pub use topic::*;
-pub use validate::{Invalid, limits, uses_of_account, validate};
+pub use validate::{Invalid, limits, uses_of_account, validate, validate_store};

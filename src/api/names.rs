@@ -10,11 +10,11 @@ macro_rules! keys {
 
 keys! {
     LABELS:
-    /// `m3db`, on everything that the operator makes for a cluster, except for etcd and the aggregators.
+    /// `m3db`, on everything that the operator makes for a cluster, except for etcd, the aggregators and movers.
     APP = "app";
-    /// The name of the M3DBCluster, followed by `.etcd` or `.aggregator` on the objects of those tiers.
+    /// The name of the M3DBCluster, followed by `.etcd`, `.aggregator` or `.mover` on the objects of those components.
     CLUSTER = "cluster";
-    /// `m3dbnode`, `coordinator`, `etcd`, `aggregator` or `analysis`.
+    /// `m3dbnode`, `coordinator`, `etcd`, `aggregator`, `mover` or `analysis`.
     COMPONENT = "component";
     /// On a StatefulSet and its pods: the name of their isolation group.
     ISOLATION_GROUP = "isolation-group";
@@ -61,6 +61,11 @@ keys! {
     TRY_AGAIN = "try-again";
     /// On an M3DBCluster: `true` accepts its present downsampling rules, exact or not, as an import must.
     ACCEPT_RULES = "accept-rules";
+    /// On an M3DBCluster: `true` lets it write to and prune a destination that has another cluster's backups. It is
+    /// removed once a backup has done so.
+    TAKE_OVER_BACKUPS = "take-over-backups";
+    /// On an M3DBBackup: any new value has it verified.
+    VERIFY = "verify";
 }
 
 keys! {
@@ -77,7 +82,8 @@ keys! {
     /// On a StatefulSet: it was made again for other settings, so its claims are to have its size.
     REMADE = "remade";
     /// On a StatefulSet: what the operator asked of its claim template besides the size, the class and the access
-    /// modes, as JSON. On a PVC of etcd: the size and the class that it asked for.
+    /// modes, as JSON. On a PVC of etcd: the size and the class that it asked for. On a PVC that it made for a
+    /// restore: a digest of the template.
     CLAIM_DETAILS = "claim-details";
     /// On a StatefulSet: the version at which it was saved, and then not made again after all. It is written before the
     /// saved form is deleted, so that no other process deletes the StatefulSet meanwhile.
@@ -177,6 +183,8 @@ keys! {
     /// On a Secret of etcd: whose certificates it holds and when they end, as JSON. On a pod of etcd: when its own
     /// end, which has the kubelet fetch them.
     TERMS = "terms";
+    /// On a mover's pod: what it has to do, as JSON.
+    TASK = "task";
 }
 
 pub const FINALIZER: &str = "operator.m3db.io/etcd-deletion";
@@ -196,6 +204,7 @@ pub const COMPONENT_NODE: &str = "m3dbnode";
 pub const COMPONENT_COORDINATOR: &str = "coordinator";
 pub const COMPONENT_OPERATOR: &str = "operator";
 pub const COMPONENT_ANALYSIS: &str = "analysis";
+pub const COMPONENT_MOVER: &str = "mover";
 pub const OPERATOR: &str = "m3db-operator";
 
 pub const DEFAULT_ZONE: &str = "embedded";
@@ -215,6 +224,7 @@ pub const VOLUME_FOREIGN: &str = "m3db-operator: the volume holds the data of ";
 pub const DEFAULTS_VARIABLE: &str = "POD_DEFAULTS";
 
 pub const DATA_VOLUME: &str = "m3db-data";
+pub const DATA_PATH: &str = "/var/lib/m3db/";
 pub const CACHE_VOLUME: &str = "cache";
 pub const CONFIG_VOLUME: &str = "m3-configuration";
 pub const IDENTITY_VOLUME: &str = "pod-identity";

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::crd::{EMBEDDED, SCHEMA, crd};
+use super::crd::{EMBEDDED, SCHEMA, backup_crd, crd};
 use super::names;
 
 pub fn annotations() -> String {
@@ -24,12 +24,17 @@ pub fn annotations() -> String {
 }
 
 pub fn fields() -> String {
-    let crd = crd();
+    let (cluster, backup) = (crd(), backup_crd());
     let mut page = String::from(
-        "# Field reference\n\n`M3DBCluster`, `operator.m3db.io/v1alpha1`. Generated from the types by \
+        "# Field reference\n\n`M3DBCluster` and `M3DBBackup`, `operator.m3db.io/v1alpha1`. Generated from the types by \
          `scripts/generate`; `kubectl explain m3dbcluster.spec` shows the same text.\n",
     );
-    for (part, title) in [("spec", "Spec"), ("status", "Status")] {
+    for (crd, part, title) in [
+        (&cluster, "spec", "Spec"),
+        (&cluster, "status", "Status"),
+        (&backup, "spec", "Spec of an M3DBBackup"),
+        (&backup, "status", "Status of an M3DBBackup"),
+    ] {
         page += &format!("\n## {title}\n\n| Field | Type | Meaning |\n|---|---|---|\n");
         if let Some(schema) = crd.pointer(&format!("{SCHEMA}/properties/{part}")) {
             rows(&mut page, part, schema);
@@ -53,7 +58,7 @@ fn rows(page: &mut String, path: &str, schema: &Value) {
         let (_, shown) = path.split_once('.').unwrap_or_default();
         *page += &format!("| `{shown}` | {kind} | {} |\n", field["description"].as_str().unwrap_or_default());
         match field.get("items") {
-            _ if is_embedded => {}
+            _ if is_embedded || (name == "steps" && path.starts_with("status")) => {}
             Some(items) => rows(page, &format!("{path}[]"), items),
             None => rows(page, &path, field),
         }

@@ -10,8 +10,8 @@ use serde_json::{Map, Value};
 
 use super::rollout::DEFAULT_ROLLOUT;
 use super::{
-    Aggregator, Coordinator, Etcd, Namespace, NetworkPolicy, Repair, Rollout, Rules, RuntimeOptions, Status, Topic,
-    names,
+    Aggregator, Backups, Coordinator, Etcd, Namespace, NetworkPolicy, Repair, RestoreFrom, Rollout, Rules,
+    RuntimeOptions, Status, Topic, names,
 };
 
 pub type StringMap = BTreeMap<String, String>;
@@ -90,6 +90,10 @@ pub struct Spec {
     /// Close the pods to all but each other, the operator, and the peers that are listed here. It needs the chart value
     /// `networkPolicies: true`.
     pub network_policy: Option<NetworkPolicy>,
+    /// Backups to a bucket. A change restarts nothing.
+    pub backup: Option<Box<Backups>>,
+    /// The backup that a new cluster starts from. It acts once, and cannot be added later.
+    pub restore_from: Option<Box<RestoreFrom>>,
 
     /// Resources of the database container.
     pub container_resources: Option<core::ResourceRequirements>,

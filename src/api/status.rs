@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AggregatorsStatus, EtcdStatus, Gate, HistoryEntry, Measurement, Remedy, RolloutStatus, Tier};
+use super::{
+    AggregatorsStatus, BackupsStatus, EtcdStatus, Gate, HistoryEntry, Measurement, Remedy, RestoreStatus,
+    RolloutStatus, Tier,
+};
 
 pub mod condition {
     pub const READY: &str = "Ready";
@@ -68,6 +71,12 @@ pub struct Status {
     /// How many rules of `spec.rules` etcd has. Absent unless the operator keeps the rules there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rules: Option<u32>,
+    /// The backups, if the spec has `backup`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<BackupsStatus>,
+    /// The restore, if the cluster was created with `restoreFrom`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore: Option<RestoreStatus>,
     /// The rollout that is under way, or that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
@@ -200,6 +209,7 @@ impl Status {
             || self.aggregators.as_ref().map(|it| it.unused_since)
                 != earlier.aggregators.as_ref().map(|it| it.unused_since)
             || self.rules.is_some() != earlier.rules.is_some()
+            || self.restore != earlier.restore
             || self.history != earlier.history
             || self.losses != earlier.losses
             || (earlier.started_empty && !self.started_empty)

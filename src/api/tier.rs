@@ -56,8 +56,8 @@ impl Tier {
 
     /// The cluster that such a value names.
     pub fn cluster_of(label: &str) -> &str {
-        let stripped = |tier: Self| label.strip_suffix(tier.component())?.strip_suffix('.');
-        stripped(Self::Etcd).or(stripped(Self::Aggregators)).unwrap_or(label)
+        let components = [Self::Etcd.component(), Self::Aggregators.component(), names::COMPONENT_MOVER];
+        label.rsplit_once('.').filter(|(_, last)| components.contains(last)).map_or(label, |(cluster, _)| cluster)
     }
 
     /// The label selector for all that a cluster has.

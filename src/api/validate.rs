@@ -3,6 +3,7 @@
 //! A namespace's own options are judged in `render::namespace`, so that a bad one blocks only itself.
 
 mod account;
+mod backups;
 mod filter;
 mod findings;
 mod rollout;
@@ -16,6 +17,7 @@ use regex_lite::Regex;
 
 use super::{IdentitySources, IsolationGroup, Spec, endpoint, names, quantity};
 pub use account::uses_of_account;
+pub use backups::validate_store;
 use findings::{Findings, LABEL_RULE, is_label_key, is_label_value, is_subdomain};
 pub use findings::{Invalid, limits};
 
@@ -39,6 +41,7 @@ pub fn validate(name: &str, spec: &Spec) -> Vec<Invalid> {
     metadata(&mut found, spec);
     settings::check(&mut found, spec);
     tiers::check(&mut found, name, spec);
+    backups::check(&mut found, spec);
     rollout::check(&mut found, spec.rollout());
     found.0
 }

@@ -162,6 +162,9 @@ pub(super) enum Command {
         #[command(flatten)]
         patience: Patience,
     },
+    /// Back up to a bucket, and list, verify, restore from or delete what is there
+    #[command(subcommand)]
+    Backup(BackupCommand),
     /// Check files offline, by the operator's own rules
     Lint {
         #[command(flatten)]
@@ -189,6 +192,78 @@ pub(super) enum Command {
     },
     /// Print a shell's completion script for kubectl-m3db
     Completion { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+pub(super) enum BackupCommand {
+    /// Back up now, and follow it to its end
+    Create {
+        #[command(flatten)]
+        cluster: Cluster,
+        /// The backup's name [default: the cluster's, and the time]
+        #[arg(long = "name", value_name = "NAME", value_parser = object_name)]
+        backup: Option<String>,
+        #[command(flatten)]
+        patience: Patience,
+    },
+    /// List the backups in the bucket
+    List {
+        #[command(flatten)]
+        source: Source,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Restore a backup into a scratch node, and compare its answers with those that were recorded
+    Verify {
+        #[command(flatten)]
+        cluster: Cluster,
+        /// The M3DBBackup
+        #[arg(default_value = "latest", value_parser = object_name)]
+        backup: String,
+        #[command(flatten)]
+        patience: Patience,
+    },
+    /// Print the manifest of a new cluster that restores a backup
+    Manifest {
+        #[command(flatten)]
+        source: Source,
+        /// A name from `list`
+        #[arg(default_value = "latest", value_parser = object_name)]
+        backup: String,
+        /// The new cluster's name [default: the one that it had]
+        #[arg(long, value_parser = object_name)]
+        name: Option<String>,
+        /// Give up the blocks that have passed their retention since the backup
+        #[arg(long)]
+        drop_expired: bool,
+    },
+    /// Delete a backup from the bucket. The next backup frees its space
+    Delete {
+        #[command(flatten)]
+        source: Source,
+        /// A name from `list`
+        #[arg(value_parser = object_name)]
+        backup: String,
+        /// Do not ask
+        #[arg(short, long)]
+        yes: bool,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Source {
+    /// An M3DBCluster, or a destination such as s3://bucket/metrics
+    #[arg(value_name = "CLUSTER|DESTINATION")]
+    pub source: String,
+    /// The store's URL, as this machine reaches it
+    #[arg(long, value_name = "URL")]
+    pub endpoint: Option<String>,
+    /// The region of an S3 bucket
+    #[arg(long)]
+    pub region: Option<String>,
+    /// A Secret with the login [default: the cluster's, or else this shell's variables]
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    pub secret: Option<String>,
 }
 
 #[derive(Args)]
@@ -254,7 +329,7 @@ fn name_of_kind(text: &str, kinds: &[&str]) -> Result<String, &'static str> {
     object_name(text.split_once('/').filter(|(kind, _)| is_kind(kind)).map_or(text, |(_, name)| name))
 }
 
-fn cluster_name(text: &str) -> Result<String, &'static str> {
+pub(super) fn cluster_name(text: &str) -> Result<String, &'static str> {
     name_of_kind(text, &["m3db", "m3dbcluster", "m3dbclusters"])
 }
 

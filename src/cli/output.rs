@@ -117,6 +117,12 @@ pub(super) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+pub(super) fn size(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog2() / 10).min(5);
+    let unit = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power as usize];
+    format!("{:.*} {unit}", usize::from(power > 0), bytes as f64 / 1024_f64.powi(power as i32))
+}
+
 /// Since a moment in Unix seconds, in its largest unit.
 pub(super) fn age(since: i64) -> String {
     match Timestamp::now().as_second().saturating_sub(since).max(0) {

@@ -90,7 +90,7 @@ fn resource(object: &Value) -> Option<Resource> {
     Some(match object["kind"].as_str()? {
         "ConfigMap" => Kind::Config.into(),
         "Deployment" => Kind::Deployment.into(),
-        "Job" => Resource::Job,
+        "Job" => Kind::Job.into(),
         "NetworkPolicy" => Kind::NetworkPolicy.into(),
         "PersistentVolumeClaim" => Kind::Claim.into(),
         "Pod" => Kind::Pod.into(),

@@ -27,7 +27,7 @@ use tokio::sync::Semaphore;
 use super::calls;
 use super::error::{Error, Result, within};
 use super::watched::Watched;
-use crate::api::{M3DBCluster, names};
+use crate::api::{M3DBBackup, M3DBCluster, names};
 use crate::plan::{Kind, Target};
 
 const DEADLINE: Duration = Duration::from_secs(10);
@@ -40,7 +40,6 @@ pub enum Resource {
     LocalAccess,
     OwnName,
     Event,
-    Job,
     Lease,
     Node,
     StorageClass,
@@ -81,7 +80,8 @@ impl Resource {
             Self::StorageClass => ApiResource::erase::<StorageClass>(&()),
             Self::Volume => ApiResource::erase::<PersistentVolume>(&()),
             Self::Event => ApiResource::erase::<Event>(&()),
-            Self::Job => ApiResource::erase::<Job>(&()),
+            Self::Planned(Kind::Job) => ApiResource::erase::<Job>(&()),
+            Self::Planned(Kind::Backup) => ApiResource::erase::<M3DBBackup>(&()),
             Self::Planned(Kind::Secret) => ApiResource::erase::<Secret>(&()),
             Self::Lease => ApiResource::erase::<Lease>(&()),
             Self::Node => ApiResource::erase::<Node>(&()),

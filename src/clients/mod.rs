@@ -29,6 +29,7 @@ pub(crate) struct Clients {
     pub allowed_hosts: std::sync::Arc<[destination::AllowedHost]>,
     /// The namespace and the name of the operator's own ServiceAccount, if it has one.
     pub account: Option<std::sync::Arc<(String, String)>>,
+    pub mover_image: Option<std::sync::Arc<str>>,
 }
 
 /// Makes ring the one TLS provider of the process, as kube has it.

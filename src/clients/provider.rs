@@ -10,7 +10,7 @@ use url::{Position, Url, form_urlencoded};
 
 use super::error::{Error, Result};
 use super::http::{Reply, Request};
-use super::kubernetes::Resource;
+
 use super::{Clients, destination};
 use crate::api::analysis::{self, Judgement};
 use crate::api::{Analysis, Header, JobTemplate, M3DBCluster, PrometheusQuery, SecretKey, WebRequest, endpoint, names};
@@ -124,7 +124,7 @@ impl Provider<'_> {
 
     /// The Job is named after the measurement, so a process that takes over finds it and runs no second one.
     async fn run_job(&self, id: &str, template: &JobTemplate) -> Result<Judgement> {
-        let scope = self.clients.kubernetes.scope(Resource::Job, Some(self.cluster.namespace()));
+        let scope = self.clients.kubernetes.scope(Kind::Job, Some(self.cluster.namespace()));
         let name = job::name(self.cluster, id);
         let finish = async {
             let mut has_seen_it = false;

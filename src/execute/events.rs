@@ -3,7 +3,7 @@
 use kube::Resource;
 use kube::runtime::events::{self, EventType};
 
-use crate::api::{Gate, M3DBCluster, Measurement, MeasurementResult, Severity, Status, condition};
+use crate::api::{BackupsStatus, Gate, M3DBCluster, Measurement, MeasurementResult, Severity, Status, condition};
 use crate::clients::kubernetes::Kubernetes;
 use crate::plan::{Action, Blocked};
 use crate::render::digest;
@@ -67,6 +67,7 @@ pub fn of_status(before: &Status, after: &Status, blockers: &[Blocked]) -> Vec<E
         }
     }
     events.extend(after.namespaces.iter().filter(|it| !it.ready).filter_map(|it| vanished(before, &it.name)));
+    events.extend(of_backups(&before.backup.clone().unwrap_or_default(), &after.backup.clone().unwrap_or_default()));
     let is_new = |it: &&Measurement| before.measurements.last() != Some(*it);
     if let Some(it) = after.measurements.last().filter(is_new).filter(|it| it.result != MeasurementResult::Passed) {
         let message = format!("a {} measurement of step {} did not pass: {}", it.provider, it.step + 1, it.message);
@@ -79,6 +80,23 @@ pub fn of_status(before: &Status, after: &Status, blockers: &[Blocked]) -> Vec<E
         events.push(Event { is_warning: false, reason: condition::READY, message: ready.message.clone() });
     }
     events
+}
+
+fn of_backups(before: &BackupsStatus, after: &BackupsStatus) -> impl Iterator<Item = Event> + use<> {
+    let is_later = |time: fn(&BackupsStatus) -> &String| time(after) > time(before);
+    let is_new = |text: fn(&BackupsStatus) -> &String| !text(after).is_empty() && text(after) != text(before);
+    let all = [
+        (is_later(|it| &it.last_time), false, "BackedUp", format!("backup {} has completed", after.last)),
+        (
+            is_later(|it| &it.last_verified_time),
+            false,
+            "BackupVerified",
+            format!("backup {} restores", after.last_verified),
+        ),
+        (is_new(|it| &it.problem), true, "BackupFailed", after.problem.clone()),
+        (is_new(|it| &it.verification_problem), true, "BackupUnverified", after.verification_problem.clone()),
+    ];
+    all.into_iter().filter(|it| it.0).map(|(_, is_warning, reason, message)| Event { is_warning, reason, message })
 }
 
 /// In the background, so that no reaction waits for it.

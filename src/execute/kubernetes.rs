@@ -80,7 +80,9 @@ impl Executor<'_> {
             matches!(kind, Kind::Deployment | Kind::Budget) && name == names::coordinator_service(cluster.name());
         let mut labels = vec![(names::CLUSTER, wanted["labels"][names::CLUSTER].as_str().unwrap_or(cluster.name()))];
         labels.extend(is_tier.then_some((names::COMPONENT, names::COMPONENT_COORDINATOR)));
-        if labels.iter().all(|(key, value)| found.labels().get(*key).is_some_and(|it| it == value)) {
+        if kind == Kind::Backup
+            || labels.iter().all(|(key, value)| found.labels().get(*key).is_some_and(|it| it == value))
+        {
             self.cache.learn(kind, &found);
             return Err(Error::Stale(conflict));
         }

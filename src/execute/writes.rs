@@ -19,6 +19,9 @@ impl Executor<'_> {
         let (cluster, etcd) = (&*self.seen.snapshot.cluster, self.seen.etcd.as_ref());
         match action {
             Action::Tier(action) => Box::pin(self.write_in_tier(action)).await,
+            Action::WriteBackupStatus(target, status) => {
+                self.keep(Kind::Backup, self.scope(Kind::Backup).merge_status(target, json!({"status": status})).await)
+            }
             Action::AddFinalizer => self.set_finalizer(true).await,
             Action::Finalize(cleanup) => {
                 if *cleanup == Cleanup::DeleteKeys {

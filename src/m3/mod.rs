@@ -1,5 +1,6 @@
 //! M3's own model, and its forms in etcd (protobuf) and in the admin API (JSON).
 
+pub mod files;
 mod host_id;
 pub mod keys;
 pub mod mirrored;

@@ -23,6 +23,10 @@ impl ShardSet<'_> {
         shard >= Self::MOST_SHARDS || digit.is_some_and(|digit| digit & (1 << (shard % 4)) != 0)
     }
 
+    pub fn shards(self) -> Vec<u32> {
+        (0..(self.0.len() as u32).saturating_mul(4).min(Self::MOST_SHARDS)).filter(|it| self.contains(*it)).collect()
+    }
+
     pub fn count(self) -> u32 {
         self.0.chars().filter_map(|digit| digit.to_digit(16)).map(u32::count_ones).sum()
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use kube::api::DynamicObject;
+use kube::api::{DynamicObject, ResourceExt};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
@@ -13,7 +13,7 @@ use crate::api::{Tier, names};
 use crate::plan::view::{
     BudgetView, ClaimView, ConfigView, DeploymentView, Meta, PodView, PolicyView, ServiceView, SetView,
 };
-use crate::plan::{Kind, Objects};
+use crate::plan::{BackupView, JobView, Kind, MoverView, Objects};
 
 const LONGEST_LABEL_VALUE: usize = 63;
 
@@ -35,6 +35,9 @@ pub(super) enum View {
     Deployment(Arc<DeploymentView>),
     NetworkPolicy(Arc<PolicyView>),
     Secret(Arc<Meta>),
+    Backup(Arc<BackupView>),
+    Job(Arc<JobView>),
+    Mover(Arc<MoverView>),
 }
 
 impl View {
@@ -42,6 +45,9 @@ impl View {
         match kind {
             Kind::Cluster => Self::Cluster(parse::cluster(object)),
             Kind::Set => Self::Set(parse::set(object).into()),
+            Kind::Pod if object.labels().get(names::COMPONENT).is_some_and(|it| it == names::COMPONENT_MOVER) => {
+                Self::Mover(parse::mover(object).into())
+            }
             Kind::Pod => Self::Pod(parse::pod(object).into()),
             Kind::Claim => Self::Claim(parse::claim(object).into()),
             Kind::Service => Self::Service(parse::service(object).into()),
@@ -50,6 +56,8 @@ impl View {
             Kind::NetworkPolicy => Self::NetworkPolicy(parse::network_policy(object).into()),
             Kind::Secret => Self::Secret(parse::issued_secret(object).into()),
             Kind::Budget => Self::Budget(parse::budget(object).into()),
+            Kind::Job => Self::Job(parse::job(object).into()),
+            Kind::Backup => Self::Backup(parse::backup(object).into()),
         }
     }
 
@@ -80,6 +88,9 @@ impl View {
             Self::Service(view) => objects.services.push(view),
             Self::Config(view) => objects.configs.push(view),
             Self::Budget(view) => objects.budgets.push(view),
+            Self::Backup(view) => objects.backups.runs.push(view),
+            Self::Job(view) => objects.backups.jobs.push(view),
+            Self::Mover(view) => objects.backups.movers.push(view),
         }
     }
 }
@@ -104,9 +115,10 @@ pub struct Cache {
 
 fn key(kind: Kind, object: &DynamicObject) -> Key {
     let meta = &object.metadata;
-    let label = meta.labels.as_ref().and_then(|labels| labels.get(names::CLUSTER));
+    let label = object.labels().get(names::CLUSTER).map(String::as_str);
     let cluster = match kind {
-        Kind::Cluster => meta.name.as_ref(),
+        Kind::Cluster => meta.name.as_deref(),
+        Kind::Backup => object.data["spec"]["cluster"].as_str(),
         // Users put our labels on budgets of their own.
         Kind::Budget => label.filter(|cluster| meta.name == Some(names::node_service(cluster))),
         _ => label,
@@ -235,8 +247,8 @@ impl Cache {
     pub(super) fn objects(&self, key: &ClusterKey) -> Objects {
         let store = self.store.lock();
         let mut objects = Objects::default();
-        let ours = Kind::CHILDREN.map(|kind| (kind, key.name.as_str()));
-        for (kind, cluster) in ours.into_iter().chain([(Kind::Budget, "")]) {
+        let ours = Kind::CHILDREN.into_iter().chain(Kind::OF_BACKUPS).map(|kind| (kind, key.name.as_str()));
+        for (kind, cluster) in ours.chain([(Kind::Budget, "")]) {
             store.under(kind, &key.namespace, cluster).for_each(|view| view.clone().add_to(&mut objects));
         }
         objects

@@ -20,6 +20,7 @@ pub(super) async fn follow(
 ) {
     let resource = api.resource_url().to_owned();
     let is_optional = resource.ends_with("/secrets") && config.label_selector.is_some();
+    let is_for_backups = resource.ends_with("/jobs") || resource.ends_with("/m3dbbackups");
     let mut waits = pauses(Duration::from_millis(200));
     let mut events = Box::pin(watcher::watcher(api, config.page_size(100)));
     while let Some(event) = events.next().await {
@@ -34,6 +35,13 @@ pub(super) async fn follow(
             Err(ref error @ watcher::Error::InitialListFailed(kube::Error::Api(ref status)))
                 if status.code == 403 && is_optional =>
             {
+                handle(Err(error));
+                tokio::time::sleep(WHILE_WITHHELD).await;
+            }
+            Err(ref error @ watcher::Error::InitialListFailed(kube::Error::Api(ref status)))
+                if matches!(status.code, 403 | 404) && is_for_backups =>
+            {
+                tracing::warn!(resource, %error, "backups need the CRD M3DBBackup, and the chart's rights");
                 handle(Err(error));
                 tokio::time::sleep(WHILE_WITHHELD).await;
             }

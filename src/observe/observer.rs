@@ -119,6 +119,7 @@ impl Observer {
             operator: self.operator.clone(),
             operator_namespace: self.clients.kubernetes.own_namespace().into(),
             operator_account: self.account().map(String::from),
+            mover_image: self.clients.mover_image.clone(),
             is_live,
             machines: self.trouble.machines.clone(),
             zones: self.cache.zones.of_pods(&self.clients.kubernetes, &objects).await,

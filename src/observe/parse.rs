@@ -1,5 +1,6 @@
 //! Kubernetes objects into the planner's views. Nothing here fails: what is missing or odd reads as empty.
 
+mod backups;
 mod fields;
 mod pod;
 mod status;
@@ -11,19 +12,20 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub use backups::{backup, job, mover};
 use fields::{any_key, defaults, has_volume_check, meta, mounted_config, our_key, read, restarts_on_request, text};
 pub(super) use fields::{condition, items, seconds, version};
 pub use pod::pod;
 pub use status::status_patch;
 
-use crate::api::{Invalid, M3DBCluster, Spec, Tier, names, quantity};
+use crate::api::{Invalid, M3DBCluster, Spec, Status, Tier, names, quantity};
 use crate::clients::credentials::Credentials;
 use crate::plan::view::{
     BudgetView, ClaimView, ConfigView, DeploymentView, Held, Meta, PolicyView, ServiceView, SetView,
 };
-use crate::render::copy::TopologyCopy;
 use crate::render::budget::Budget;
 use crate::render::config_map::ConfigData;
+use crate::render::copy::TopologyCopy;
 use crate::render::etcd_record::Record;
 use crate::render::group::{FixedSettings, node_affinity};
 use crate::render::metadata::Marks;
@@ -58,7 +60,7 @@ pub fn cluster(object: &DynamicObject) -> ClusterView {
     let mut metadata = object.metadata.clone();
     metadata.managed_fields = None;
     metadata.annotations.iter_mut().for_each(|annotations| annotations.retain(|key, _| our_key(key)));
-    let (stored, status) = (&object.data["status"], status::read(&object.data["status"]));
+    let (stored, status) = (&object.data["status"], status::read::<Status>(&object.data["status"]));
     let stored_status = (json!(status) != *stored).then(|| stored.clone().into());
     ClusterView { cluster: M3DBCluster { metadata, spec, status: Some(status) }.into(), unreadable, stored_status }
 }

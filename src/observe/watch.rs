@@ -22,7 +22,8 @@ pub async fn watch_everything(
     operator: &str,
 ) -> Vec<Task> {
     let watch = |kind| watch_kind(kubernetes.scope(kind, namespace).for_watching(), cache.clone(), kind);
-    let mut watches: Vec<_> = [Kind::Cluster].into_iter().chain(Kind::CHILDREN).map(watch).collect();
+    let mut watches: Vec<_> =
+        [Kind::Cluster].into_iter().chain(Kind::CHILDREN).chain(Kind::OF_BACKUPS).map(watch).collect();
     // The Go operator can be anywhere, but a namespaced role can only look beside us and beside the clusters.
     let mut places = vec![namespace, namespace.map(|_| kubernetes.own_namespace())];
     places.dedup();
@@ -46,7 +47,8 @@ fn watch_kind(api: Api<Watched>, cache: Arc<Cache>, kind: Kind) -> (Task, onesho
     let (listed, receiver) = oneshot::channel();
     let mut listed = Some(listed);
     let config = match kind {
-        Kind::Cluster | Kind::Budget => watcher::Config::default(),
+        Kind::Cluster | Kind::Budget | Kind::Backup => watcher::Config::default(),
+        Kind::Job => watcher::Config::default().labels(&format!("{}={}", names::COMPONENT, names::COMPONENT_MOVER)),
         Kind::Secret => watcher::Config::default().labels(&format!("{}={}", names::COMPONENT, Tier::Etcd.component())),
         _ => watcher::Config::default().labels(names::CLUSTER),
     };
@@ -61,9 +63,13 @@ fn watch_kind(api: Api<Watched>, cache: Arc<Cache>, kind: Kind) -> (Task, onesho
             }
             Ok(Event::Apply(Watched(object))) => cache.saw(kind, &object, false),
             Ok(Event::Delete(Watched(object))) => cache.saw(kind, &object, true),
-            // A role of the user's own may lack what only some specs need.
+            // A role or CRDs of the user's own may lack what only some specs need.
             Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
-                if status.code == 403 && matches!(kind, Kind::Deployment | Kind::NetworkPolicy | Kind::Secret) =>
+                if matches!(status.code, 403 | 404)
+                    && matches!(
+                        kind,
+                        Kind::Deployment | Kind::NetworkPolicy | Kind::Secret | Kind::Job | Kind::Backup
+                    ) =>
             {
                 drop(listed.take());
             }

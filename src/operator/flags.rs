@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -47,6 +48,9 @@ pub struct Flags {
     /// The Lease's name, and the label `name` by which a pod of the Go operator is known
     #[arg(long, default_value = names::OPERATOR, value_name = "NAME")]
     pub operator_name: String,
+    /// The image of the Jobs that back up and restore, which is the operator's own
+    #[arg(long, env = "MOVER_IMAGE", value_name = "IMAGE")]
+    pub mover_image: Option<String>,
     /// A label on every metric
     #[arg(long, env = "ENVIRONMENT", default_value = "", hide_default_value = true)]
     pub environment: String,
@@ -54,8 +58,21 @@ pub struct Flags {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Print the CustomResourceDefinition
+    /// Print the CustomResourceDefinition of M3DBCluster
     Crd,
+    /// Print that of M3DBBackup
+    BackupCrd,
+    /// Do one step of a backup, a restore or a verification, as the operator's Jobs do
+    Mover {
+        /// A JSON list of tasks
+        tasks: PathBuf,
+        /// Which of them to do
+        #[arg(long, default_value_t = 0)]
+        index: usize,
+        /// A file for the outcome, which is printed too
+        #[arg(long, value_name = "FILE")]
+        report: Option<PathBuf>,
+    },
     /// Print the field reference, in Markdown
     Reference,
     /// Print the table of annotations and labels, in Markdown

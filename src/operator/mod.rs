@@ -54,8 +54,9 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
     let work = async {
         let (allowed_hosts, account) =
             (flags.allowed_hosts.clone().into(), own_account(&kubernetes).await.map(Arc::new));
+        let mover_image = flags.mover_image.as_deref().map(Arc::from);
         let shared = Shared {
-            clients: Clients { http, kubernetes, etcd: Default::default(), allowed_hosts, account },
+            clients: Clients { http, kubernetes, etcd: Default::default(), allowed_hosts, account, mover_image },
             admission: Admission::new(),
             identity: lease.identity.as_str().into(),
             metrics,

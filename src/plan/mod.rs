@@ -4,6 +4,7 @@
 //! so there is no progress to lose when the process dies. Start reading at `pipeline.rs`.
 
 mod aggregators;
+mod backups;
 mod database;
 mod deletion;
 mod disruption;
@@ -21,7 +22,7 @@ mod status;
 mod storage;
 mod workloads;
 
-pub(crate) use database::retention::has_consent as has_retention_consent;
+pub(crate) use database::retention::{consent as retention_consent, has_consent as has_retention_consent};
 pub use disruption::turn::{TURN_SECONDS, TURN_USABLE_SECONDS};
 pub use input::*;
 pub use output::{

@@ -9,8 +9,8 @@ use super::rollout::progress::rollback::Rendered;
 use super::rollout::{self, TemplateWork};
 use super::state::{ClusterState, losses};
 use super::workloads::{self, SetWork};
-use super::{aggregators, deletion, etcd, gates, identity, placement, status, storage};
-use crate::api::{AggregatorsStatus, CoordinatorsStatus, EtcdStatus, Gate, Status, Turn};
+use super::{aggregators, backups, deletion, etcd, gates, identity, placement, status, storage};
+use crate::api::{AggregatorsStatus, BackupsStatus, CoordinatorsStatus, EtcdStatus, Gate, RestoreStatus, Status, Turn};
 use crate::render::Desired;
 
 #[derive(Clone, Debug)]
@@ -35,10 +35,11 @@ pub struct Plan {
 struct Work {
     hold: Option<Hold>,
     sets: SetWork,
-    /// These three are parts of status, if their stages have run.
+    /// These four are parts of status, if their stages have run.
     coordinators: Option<Option<CoordinatorsStatus>>,
     rules: Option<Option<u32>>,
     tiers: Option<(Option<EtcdStatus>, Option<AggregatorsStatus>)>,
+    backups: Option<(Option<BackupsStatus>, Option<RestoreStatus>)>,
     templates: TemplateWork,
     namespaces: NamespaceWork,
     consent: NeedsConsent,
@@ -69,6 +70,7 @@ pub fn plan_without(snapshot: &Snapshot, gate: Option<Gate>) -> Plan {
         (Work::default(), state.stored_turn().cloned())
     } else if snapshot.cluster.metadata.deletion_timestamp.is_some() {
         deletion::plan(&state, &mut out);
+        backups::abandon(&state, &mut out);
         (Work::default(), state.stored_turn().cloned())
     } else {
         live_cluster(&state, last_valid.as_ref(), &mut out)
@@ -94,10 +96,12 @@ fn live_cluster(state: &ClusterState, last_valid: Option<&Rendered>, out: &mut P
     let work = outcome.unwrap_or_default();
     placement::consent::withdraw_if_exceeded(state, losses::is_asked_for(&out.collected().blockers), out);
     disruption::holds::apply(state, work.hold, work.sets.awaits_config || work.templates.awaits_config, out);
+    // After the holds, since a frozen cluster is still backed up.
+    let backups = Some(backups::plan(state, out));
     let turn = disruption::turn::pick(state, out);
     let writing_since = disruption::intent::plan(state, out);
     disruption::budget::plan(state, turn.as_ref(), work.sets.is_recreating, out);
-    (Work { tiers: Some((etcd.map(|it| EtcdStatus { writing_since, ..it }), aggregators)), ..work }, turn)
+    (Work { tiers: Some((etcd.map(|it| EtcdStatus { writing_since, ..it }), aggregators)), backups, ..work }, turn)
 }
 
 /// Whatever is wrong with the spec, a restarted pod must get its ID back.
@@ -132,7 +136,7 @@ fn converge(state: &ClusterState, desired: &Desired, notes: &Notes, out: &mut Pl
     let consent = repairs | updates | rollout::restarts::plan(state, &limits, out);
     placement::consent::remove_if_spent(state, &consent, losses::is_asked_for(&out.collected().blockers), out);
     let hold = namespaces.is_changing.then_some(Hold::NamespacesChanging).or(Hold::for_other_tiers(state));
-    Ok(Work { hold, sets, coordinators, rules, tiers: None, templates, namespaces, consent })
+    Ok(Work { hold, sets, coordinators, rules, tiers: None, backups: None, templates, namespaces, consent })
 }
 
 fn repair(state: &ClusterState, out: &mut PlanBuilder) -> NeedsConsent {
@@ -188,6 +192,7 @@ fn prepare(
     workloads::config_maps::plan(state, desired, out);
     workloads::orphans::adopt(state, desired, out);
     database::rules::spend_acceptance(state, out);
+    backups::comes_first(state)?;
     unless_frozen(placement::keep_copy::plan(state, out))?;
     unless_frozen(workloads::etcd_access::plan(state, out))?;
     placement::restore::finish(state, out.collected().actions.is_empty(), out);
@@ -230,6 +235,8 @@ fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Tur
     let stored = state.snapshot.cluster.status.as_ref();
     let unchanged = || stored.map(|it| (it.etcd.clone(), it.aggregators.clone())).unwrap_or_default();
     let (etcd, aggregators) = work.tiers.unwrap_or_else(unchanged);
+    let (backup, restore) =
+        work.backups.or(stored.map(|it| (it.backup.clone(), it.restore.clone()))).unwrap_or_default();
     let is_cached = !state.snapshot.is_live;
     Plan {
         needs_confirmation: is_grave && is_cached,
@@ -244,6 +251,8 @@ fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Tur
             coordinators: work.coordinators.unwrap_or_else(|| workloads::coordinators::unchanged_status(state)),
             etcd,
             aggregators,
+            backup,
+            restore,
             rules: work.rules.unwrap_or(stored.and_then(|it| it.rules)),
             turn,
             ..status::conditions::status(state, &blockers, record)

@@ -16,8 +16,9 @@ use crate::api::endpoint::node_endpoint;
 use crate::api::{M3DBCluster, StringMap, names};
 use crate::m3::HostId;
 use crate::m3::namespace::Registry;
-use crate::m3::placement::{Placement, ShardState};
+use crate::m3::placement::{Instance, Placement, ShardState};
 
+const WEIGHT: u32 = 100;
 const PLAIN: &str = "1";
 const COMPRESSED: &str = "2";
 /// A ConfigMap holds 1 MiB. A copy that fits stays plain, so that 0.15 can read it.
@@ -112,6 +113,20 @@ impl TopologyCopy {
             "data": self.stored().data,
         })
     }
+}
+
+/// A pod as a member of the placement, with no shards yet.
+pub fn member(cluster: &M3DBCluster, group: &str, pod: &str, id: &str) -> Option<Instance> {
+    Some(Instance {
+        id: id.into(),
+        isolation_group: group.into(),
+        zone: cluster.spec.zone().into(),
+        weight: WEIGHT,
+        endpoint: node_endpoint(&cluster.spec.node_endpoint_format, cluster.namespace(), cluster.name(), pod).ok()?,
+        hostname: format!("{pod}.{}", names::node_service(cluster.name())),
+        port: names::port::NODE.into(),
+        ..Default::default()
+    })
 }
 
 /// One node of a cluster that comes back under another name.

@@ -6,6 +6,7 @@ use super::config_map::ConfigData;
 use super::etcd::WantedEtcd;
 use super::group::WantedGroup;
 use super::metadata::Marks;
+use super::mover::WantedBackups;
 use super::namespace::WantedNamespace;
 use super::service::WantedService;
 use super::{coordinator, downsampling, settings};
@@ -29,6 +30,7 @@ pub struct Desired {
     pub aggregators: Result<Option<WantedAggregators>, Vec<Invalid>>,
     /// Whether `spec.rules` can be applied.
     pub rules: Result<(), Vec<Invalid>>,
+    pub backups: Result<Option<WantedBackups>, Vec<Invalid>>,
     pub downsampling: Option<downsampling::LocalDownsampling>,
     pub settings: Result<settings::Settings, Vec<Invalid>>,
 }
@@ -46,9 +48,14 @@ impl Desired {
         self.aggregators.as_ref().ok()?.as_ref()
     }
 
+    pub fn backups(&self) -> Option<&WantedBackups> {
+        self.backups.as_ref().ok()?.as_ref()
+    }
+
     /// Those of the parts.
     pub fn mistakes(&self) -> impl Iterator<Item = &Invalid> {
         let tiers = [self.coordinator.as_ref().err(), self.etcd.as_ref().err(), self.aggregators.as_ref().err()];
-        [self.settings.as_ref().err(), self.rules.as_ref().err()].into_iter().chain(tiers).flatten().flatten()
+        let others = [self.settings.as_ref().err(), self.rules.as_ref().err(), self.backups.as_ref().err()];
+        others.into_iter().chain(tiers).flatten().flatten()
     }
 }

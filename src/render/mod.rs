@@ -2,11 +2,11 @@
 
 pub mod aggregator;
 mod aggregator_config;
-pub mod copy;
 pub mod budget;
 pub(crate) mod config;
 pub mod config_map;
 pub mod coordinator;
+pub mod copy;
 mod desired;
 pub(crate) mod downsampling;
 pub mod etcd;
@@ -18,6 +18,7 @@ mod json;
 pub mod legacy;
 pub mod member;
 pub mod metadata;
+pub mod mover;
 pub mod namespace;
 pub(crate) mod network_policy;
 mod overrides;
@@ -76,13 +77,18 @@ fn render(
     let (coordinator, settings) = (part(&["spec.coordinator"]), part(&["spec.topics", "spec.runtimeOptions"]));
     let etcd =
         part(&["spec.etcd.replicas", "spec.etcd.image", "spec.etcd.resources", "spec.etcd.storage", "spec.etcd.cert"]);
-    let (aggregators, rules) = (part(&["spec.aggregator."]), part(&["spec.rules"]));
+    let (aggregators, rules, backups) = (part(&["spec.aggregator."]), part(&["spec.rules"]), part(&["spec.backup"]));
     if !invalid.is_empty() {
-        invalid.extend([coordinator, settings, etcd, aggregators, rules].into_iter().filter_map(Result::err).flatten());
+        invalid.extend(
+            [coordinator, settings, etcd, aggregators, rules, backups].into_iter().filter_map(Result::err).flatten(),
+        );
         return Err(invalid);
     }
     let config = config::config(cluster, own_config, takes_results).map_err(|invalid| vec![invalid])?;
     stateful_set::check_pod_template(cluster, &config).map_err(|invalid| vec![invalid])?;
+    if spec.restore_from.is_some() {
+        mover::data_directory(&config, "spec.restoreFrom").map_err(|invalid| vec![invalid])?;
+    }
     let groups: Vec<_> = spec.isolation_groups.iter().map(|group| WantedGroup::new(spec, group, &config)).collect();
     let coordinator =
         coordinator.and_then(|()| coordinator::coordinator(cluster, &config, takes_results).map_err(|it| vec![it]));
@@ -114,6 +120,7 @@ fn render(
         etcd: etcd.map(|()| etcd::wanted(cluster)),
         aggregators,
         rules,
+        backups: backups.and_then(|()| mover::wanted(cluster, &config).map_err(|it| vec![it])),
         settings: settings.map(|()| settings::settings(cluster)),
         config,
     })

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::metadata::{Marks, cluster_labels, object_meta};
+use super::mover::Mover;
 use super::service::{Caller, ports_for};
 use crate::api::{M3DBCluster, Tier, names};
 
@@ -36,6 +37,10 @@ pub fn network_policy(cluster: &M3DBCluster, operator_namespace: &str) -> Option
             ports_for(spec, &tiers, caller).map(|port| json!({"port": port, "protocol": "TCP"})).collect();
         // A rule without peers would admit everybody.
         rules.extend((peers != json!([])).then(|| json!({"from": peers, "ports": ports})));
+    }
+    if spec.backup.is_some() || spec.restore_from.is_some() {
+        let movers = json!([{"podSelector": {"matchLabels": Mover::labels(cluster.name())}}]);
+        rules.push(json!({"from": movers, "ports": [{"port": names::port::NODE_HTTP, "protocol": "TCP"}]}));
     }
     let marks = Marks { labels: cluster_labels(cluster.name()), ..Default::default() };
     Some(json!({

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::json::compact;
 use super::metadata::component_labels;
 use super::service;
+use crate::api::names::DATA_PATH;
 use crate::api::{IsolationGroup, M3DBCluster, Spec, names};
 
 /// Counts the changes that we have made to the pod since 0.15. They are in no revision, so they restart nothing.
@@ -17,7 +18,7 @@ pub const NEWER_DEFAULTS: &str = "a volume check that knows an unreadable or for
 pub const RESTART_REQUEST: &str = "/etc/m3db/pod-identity/restart-process";
 
 const CACHE_PATH: &str = "/var/lib/m3kv/";
-const DATA_PATH: &str = "/var/lib/m3db/";
+
 const IDENTITY_PATH: &str = "/etc/m3db/pod-identity";
 
 pub(super) fn pod_spec(

@@ -53,6 +53,8 @@ impl Revision {
             delete_namespaces: Vec::new(),
             coordinator: None,
             rules: None,
+            backup: None,
+            restore_from: None,
             rollout: None,
             ..self.restore(current)
         }
@@ -140,6 +142,8 @@ fn with_pods_of(from: Spec, mut into: Spec) -> Spec {
         retired_volumes: into.retired_volumes,
         pod_identity_config: into.pod_identity_config,
         network_policy: into.network_policy,
+        backup: into.backup,
+        restore_from: into.restore_from,
         rollout: into.rollout,
         frozen: into.frozen,
         prevent_scale_down: into.prevent_scale_down,

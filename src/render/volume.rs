@@ -3,8 +3,9 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::json::{compact, drop_nulls};
-use crate::api::{IsolationGroup, Spec, names, quantity};
+use super::json::{compact, digest, drop_nulls};
+use super::metadata::set_labels;
+use crate::api::{IsolationGroup, M3DBCluster, Spec, names, quantity};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Volume {
@@ -25,6 +26,18 @@ pub(super) fn claim_template(spec: &Spec, group: &IsolationGroup) -> Option<Valu
     annotations.insert(names::VOLUME_STATE.into(), "new".into());
     let metadata = json!({"name": names::DATA_VOLUME, "labels": template.metadata.labels, "annotations": annotations});
     Some(json!({"metadata": compact(metadata), "spec": claim}))
+}
+
+/// The claim that the group's StatefulSet would make for this pod, with a note of the template that it came from.
+pub fn claim(cluster: &M3DBCluster, group: &IsolationGroup, set: &str, pod: &str) -> Value {
+    let mut claim = claim_template(&cluster.spec, group).unwrap_or_default();
+    let metadata = json!({
+        "name": names::claim(pod),
+        "labels": set_labels(cluster.name(), set, &group.name),
+        "annotations": {names::CLAIM_DETAILS: digest(claim["spec"].clone())},
+    });
+    json_patch::merge(&mut claim, &json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata}));
+    claim
 }
 
 fn without_empty_parts(value: Value) -> Value {

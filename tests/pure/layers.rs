@@ -7,12 +7,12 @@ use syn::visit::{self, Visit};
 use syn::{Item, UseTree, Visibility};
 
 /// Each imports only from those before it.
-const MODULES: [&str; 10] =
-    ["api", "m3", "render", "plan", "control", "clients", "observe", "execute", "operator", "cli"];
+const MODULES: [&str; 12] =
+    ["api", "m3", "render", "plan", "control", "clients", "bucket", "observe", "execute", "mover", "operator", "cli"];
 /// Likewise, within the planner.
 const FOUNDATIONS: [&str; 4] = ["input", "output", "state", "gates"];
 /// Each imports from the foundations, and from the concerns beside its name.
-const CONCERNS: [(&str, &[&str]); 10] = [
+const CONCERNS: [(&str, &[&str]); 11] = [
     ("identity", &[]),
     ("placement", &["identity"]),
     ("storage", &["identity", "placement"]),
@@ -20,6 +20,7 @@ const CONCERNS: [(&str, &[&str]); 10] = [
     ("etcd", &["workloads"]),
     ("aggregators", &["workloads"]),
     ("database", &[]),
+    ("backups", &["identity", "placement", "database"]),
     ("rollout", &["storage"]),
     ("disruption", &[]),
     ("status", &[]),

@@ -1,6 +1,7 @@
 //! Tests of the modules that do no I/O. The planner's are in e2e/simulation.
 
 mod answers;
+mod backups;
 mod coordinators;
 mod day_two;
 mod docs;
@@ -8,12 +9,15 @@ mod fields;
 mod flags;
 mod keys;
 mod layers;
+mod movers;
 mod namespaces;
 mod obstacles;
 mod parsers;
 mod pods;
 mod render;
+mod restores;
 mod rollouts;
+mod schedules;
 mod settled;
 mod tiers;
 mod validation;

@@ -4,6 +4,7 @@ mod audit;
 mod figures;
 mod follower;
 mod hollow;
+mod mover;
 mod subject;
 mod timeline;
 mod works;
@@ -24,6 +25,10 @@ async fn main() -> Result<()> {
         ["run", results, work, name, binary] => {
             let figures = Figures::open(Path::new(results), work, name)?;
             let lab = Lab::enter("bench", true).await?;
+            if let Some(size) = work.strip_prefix("backup") {
+                let gibibytes = size.strip_prefix(':').map_or(Ok(2), str::parse)?;
+                return mover::measure(&lab, Path::new(binary), &figures, gibibytes).await;
+            }
             let log = Path::new(results).with_file_name(format!("{work}-{name}.log"));
             let mut subject = Subject::start(&lab, Path::new(binary), &log).await?;
             works::run(work, &lab, &mut subject, &figures).await?;

@@ -25,7 +25,7 @@ pub struct Subject {
 
 async fn prepare(lab: &Lab) -> Result<()> {
     let lab = lab.in_namespace("default");
-    lab.kubectl(&["create", "-f", "crd/m3dbclusters.yaml"]).await?;
+    lab.kubectl(&["create", "-f", "crd/m3dbclusters.yaml", "-f", "crd/m3dbbackups.yaml"]).await?;
     lab.kubectl(&["create", "serviceaccount", "operator"]).await?;
     let account = "--serviceaccount=default:operator";
     lab.kubectl(&["create", "clusterrolebinding", "operator", "--clusterrole=cluster-admin", account]).await?;
@@ -55,6 +55,13 @@ async fn launch(lab: &Lab, binary: &Path, log: &Path) -> Result<Child> {
     Ok(child)
 }
 
+/// One field of a process's status.
+pub fn mebibytes(pid: u32, field: &str) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).context("it has exited")?;
+    Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+}
+
 impl Subject {
     pub async fn start(lab: &Lab, binary: &Path, log: &Path) -> Result<Self> {
         prepare(lab).await?;
@@ -72,24 +79,18 @@ impl Subject {
         self.child.id().context("the operator has exited")
     }
 
-    fn mebibytes(&self, field: &str) -> Result<f64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.pid()?))?;
-        let line = status.lines().find_map(|line| line.strip_prefix(field)).context("the operator has exited")?;
-        Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
-    }
-
     /// Resident, with the pages of its own program and of shared libraries.
     pub fn memory(&self) -> Result<f64> {
-        self.mebibytes("VmRSS:")
+        mebibytes(self.pid()?, "VmRSS:")
     }
 
     /// Without those pages. The kernel may take them back, which would hide a leak.
     pub fn anonymous_memory(&self) -> Result<f64> {
-        self.mebibytes("RssAnon:")
+        mebibytes(self.pid()?, "RssAnon:")
     }
 
     pub fn peak_memory(&self) -> Result<f64> {
-        self.mebibytes("VmHWM:")
+        mebibytes(self.pid()?, "VmHWM:")
     }
 
     /// In user and in kernel mode, since it started.

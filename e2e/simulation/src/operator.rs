@@ -417,9 +417,13 @@ impl Operator {
         let (cached, fresh) = (&mut self.cache.objects, fresh.objects);
         match kind {
             _ if Post::named(&name).is_some() => self.deliver(world, Source::of(kind)),
-            Kind::Cluster | Kind::Budget | Kind::Deployment | Kind::NetworkPolicy | Kind::Secret => {
-                self.deliver(world, Source::of(kind))
-            }
+            Kind::Cluster
+            | Kind::Budget
+            | Kind::Deployment
+            | Kind::NetworkPolicy
+            | Kind::Secret
+            | Kind::Job
+            | Kind::Backup => self.deliver(world, Source::of(kind)),
             Kind::Set => put(&mut cached.sets, fresh.sets, &name, |it| &it.meta),
             Kind::Pod => put(&mut cached.pods, fresh.pods, &name, |it| &it.meta),
             Kind::Claim => put(&mut cached.claims, fresh.claims, &name, |it| &it.meta),

@@ -1,12 +1,12 @@
 //! The parts of M3's config file that the stand-in obeys, and the mistakes that are fatal to M3.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::{host_id::HostId, model::duration};
+use crate::{host_id::HostId, model::duration, static_topology::StaticTopology};
 
 const DB_KEYS: &str = "index transforms logging metrics listenAddress clusterListenAddress \
     httpNodeListenAddress httpClusterListenAddress debugListenAddress hostID client gcPercentage \
@@ -36,6 +36,8 @@ pub struct Db {
     pub http_address: String,
     pub debug_address: String,
     pub data_dir: PathBuf,
+    /// In place of etcd.
+    pub static_topology: Option<Arc<StaticTopology>>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +63,7 @@ pub struct AggregatorSettings {
     pub lease: i64,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Service {
     pub env: String,
@@ -117,11 +119,22 @@ impl Config {
         check_keys(&root, "db coordinator", "config.Configuration")?;
         check_keys(db, DB_KEYS, "config.DBConfiguration")?;
         let coordinator = (!embedded.is_null()).then(|| coordinator_settings(embedded, true));
+        let static_topology =
+            db.pointer("/discovery/config/statics/0").map(StaticTopology::parse).transpose()?.map(Arc::new);
+        anyhow::ensure!(
+            static_topology.is_none() || db["debugListenAddress"] == "",
+            "panic: runtime error: invalid memory address or nil pointer dereference"
+        );
         Ok(Self {
-            service: required(db, "/discovery/config/service")?,
+            service: if static_topology.is_some() {
+                Service::default()
+            } else {
+                required(db, "/discovery/config/service")?
+            },
             coordinator: coordinator.transpose()?,
             aggregator: None,
             db: Some(Db {
+                static_topology,
                 host_id: optional(db, "/hostID")?.unwrap_or_default(),
                 peer_address: text_or(db, "/listenAddress", "0.0.0.0:9000")?,
                 debug_address: text_or(db, "/debugListenAddress", "0.0.0.0:9004")?,

@@ -10,4 +10,5 @@ pub mod messages;
 pub mod model;
 pub mod node;
 pub mod peer;
+pub mod static_topology;
 pub mod topology;

@@ -42,8 +42,13 @@ async fn run() -> Result<()> {
         None => String::new(),
     };
     let service = &config.service;
-    let (endpoints, tls) = service.etcd()?;
-    let kv: Arc<dyn Kv> = Arc::new(Etcd::connect(endpoints, tls).await?);
+    let kv: Arc<dyn Kv> = match config.db.as_ref().and_then(|db| db.static_topology.clone()) {
+        Some(fixed) => fixed,
+        None => {
+            let (endpoints, tls) = service.etcd()?;
+            Arc::new(Etcd::connect(endpoints, tls).await?)
+        }
+    };
     let mut tasks = JoinSet::new();
     if let Some((id, settings)) = &config.aggregator {
         let aggregator = Aggregator::start(id.resolve().await?, &service.env, settings, &kv).await?;

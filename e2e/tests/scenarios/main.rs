@@ -4,6 +4,7 @@ mod adoption;
 mod aggregators;
 mod answers;
 mod applying;
+mod backups;
 mod chart;
 mod create;
 mod day_two;

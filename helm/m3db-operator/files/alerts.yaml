@@ -47,6 +47,23 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Queries to {{ $labels.namespace }}/{{ $labels.cluster }} may miss samples. Its condition AnswersComplete has the remedy."
+  - name: m3db-backups
+    rules:
+      - alert: M3DBBackupFailed
+        expr: max by (namespace, cluster, work) (m3db_operator_cluster_backup_problem) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The latest {{ $labels.work }} of {{ $labels.namespace }}/{{ $labels.cluster }} went wrong. Its status says why."
+      - alert: M3DBBackupOverdue
+        expr: time() - max by (namespace, cluster) (m3db_operator_cluster_backup_due_seconds) > 6 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "A backup of {{ $labels.namespace }}/{{ $labels.cluster }} has been due for over six hours."
+      - alert: M3DBBackupUnverified
+        expr: time() - max by (namespace, cluster) (m3db_operator_cluster_backup_verification_due_seconds) > 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "A verification of the backups of {{ $labels.namespace }}/{{ $labels.cluster }} has been due for over a day."
   - name: m3db-tiers
     rules:
       - alert: M3DBEtcdHasNoQuorum

@@ -114,6 +114,118 @@ spec:
                   type: string
                 description: Annotations for the StatefulSets, pods and the headless Service.
                 type: object
+              backup:
+                description: Backups to a bucket. A change restarts nothing.
+                properties:
+                  destination:
+                    description: >-
+                      A bucket and a prefix that holds one cluster's backups, as in
+                      `s3://bucket/metrics`. Also `gs://` and `az://`.
+                    type: string
+                  endpoint:
+                    description: >-
+                      The URL of a store that is not the cloud's own, such as
+                      `https://s3.example.com`.
+                    type: string
+                  group:
+                    description: >-
+                      Copy only this isolation group. That costs less, and lacks the writes that the
+                      group has missed.
+                    type: string
+                  keep:
+                    description: >-
+                      Which backups stay. Without it, all do. The newest one and the last verified
+                      one always stay.
+                    properties:
+                      for:
+                        description: Those that are younger than this, such as `30d`.
+                        maxLength: 32
+                        pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
+                        type: string
+                      last:
+                        description: So many of the newest.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                    type: object
+                  podLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      Labels for the pods that reach the bucket, such as one that a cloud identity or
+                      a NetworkPolicy asks for.
+                    type: object
+                  rateLimit:
+                    description: Bytes that may be read from each node's volume in a second. Defaults to `100Mi`.
+                    type: string
+                  region:
+                    description: The region of an S3 bucket. Defaults to `us-east-1`.
+                    type: string
+                  resources:
+                    description: Resources of the pods that copy.
+                    properties:
+                      claims:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            request:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                    type: object
+                  schedule:
+                    description: >-
+                      When to back up, in the five fields of a CronJob. Without it, only an
+                      M3DBBackup that you make does.
+                    type: string
+                  scratchResources:
+                    description: Resources of the scratch node that verifies. Defaults to those of a node.
+                    properties:
+                      claims:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            request:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                        type: object
+                    type: object
+                  secretName:
+                    description: >-
+                      A Secret whose keys become environment variables, such as `AWS_ACCESS_KEY_ID`.
+                      Without it, the cloud identity of `spec.serviceAccountName` is used.
+                    type: string
+                  timeZone:
+                    description: The time zone of both schedules, such as `Europe/Paris`. Defaults to UTC.
+                    type: string
+                  verifySchedule:
+                    description: When to verify the latest backup, likewise.
+                    type: string
+                required:
+                - destination
+                type: object
               configMapName:
                 description: >-
                   A ConfigMap whose key `m3.yml` replaces the generated config. Pods mount a
@@ -2631,6 +2743,42 @@ spec:
                 maximum: 10
                 minimum: 1
                 type: integer
+              restoreFrom:
+                description: >-
+                  The backup that a new cluster starts from. It acts once, and cannot be added
+                  later.
+                properties:
+                  backup:
+                    description: The backup's name. Defaults to `latest`, which is looked up once.
+                    type: string
+                  destination:
+                    description: >-
+                      A bucket and a prefix that holds one cluster's backups, as in
+                      `s3://bucket/metrics`. Also `gs://` and `az://`.
+                    type: string
+                  endpoint:
+                    description: >-
+                      The URL of a store that is not the cloud's own, such as
+                      `https://s3.example.com`.
+                    type: string
+                  podLabels:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      Labels for the pods that reach the bucket, such as one that a cloud identity or
+                      a NetworkPolicy asks for.
+                    type: object
+                  region:
+                    description: The region of an S3 bucket. Defaults to `us-east-1`.
+                    type: string
+                  secretName:
+                    description: >-
+                      A Secret whose keys become environment variables, such as `AWS_ACCESS_KEY_ID`.
+                      Without it, the cloud identity of `spec.serviceAccountName` is used.
+                    type: string
+                required:
+                - destination
+                type: object
               retiredVolumes:
                 description: "What becomes of a volume whose shards were handed over: `KeepUntilReused` (the default) or `Delete`."
                 enum:
@@ -4789,6 +4937,9 @@ spec:
             - fieldPath: .deleteNamespaces
               message: names a namespace that spec.namespaces also has; keep it in one list
               rule: "!has(self.namespaces) || !has(self.deleteNamespaces) || self.namespaces.all(n, !has(n.name) || !(n.name in self.deleteNamespaces))"
+            - fieldPath: .restoreFrom
+              message: restoreFrom acts only on a new cluster; create one under another name
+              rule: "!has(self.restoreFrom) || has(oldSelf.restoreFrom)"
           status:
             default:
               observedGeneration: -1
@@ -4828,6 +4979,51 @@ spec:
                     type: array
                   unusedSince:
                     description: "Once they are removed from the spec: since when no coordinator sends to them, in Unix seconds."
+                    format: int64
+                    type: integer
+                type: object
+              backup:
+                description: The backups, if the spec has `backup`.
+                properties:
+                  due:
+                    description: >-
+                      The first time of `schedule` after the last backup. It lies in the past while
+                      backups are late.
+                    type: string
+                  last:
+                    description: The newest M3DBBackup that completed, and was not found damaged.
+                    type: string
+                  lastTime:
+                    description: Its recorded time.
+                    type: string
+                  lastVerified:
+                    description: The newest M3DBBackup that passed a verification.
+                    type: string
+                  lastVerifiedTime:
+                    description: Its recorded time.
+                    type: string
+                  problem:
+                    description: Why the latest backup failed, or did not prune.
+                    type: string
+                  running:
+                    description: The M3DBBackup that is under way.
+                    type: string
+                  scheduledAt:
+                    description: When it last acted on `schedule`, in Unix seconds.
+                    format: int64
+                    type: integer
+                  since:
+                    description: When the operator first saw `spec.backup`, in Unix seconds.
+                    format: int64
+                    type: integer
+                  verificationDue:
+                    description: The same for `verifySchedule` and the last verification that passed.
+                    type: string
+                  verificationProblem:
+                    description: Why the latest verification did not pass.
+                    type: string
+                  verificationScheduledAt:
+                    description: When it last acted on `verifySchedule`, in Unix seconds.
                     format: int64
                     type: integer
                 type: object
@@ -5128,6 +5324,101 @@ spec:
                 items:
                   type: string
                 type: array
+              restore:
+                description: The restore, if the cluster was created with `restoreFrom`.
+                properties:
+                  backup:
+                    description: The backup's name.
+                    type: string
+                  phase:
+                    description: "`Reading`, `Filling`, `Starting`, `Reindexing`, `Checking` and then `Completed`. It ends as `Unchecked` if `spec.restoreFrom` is removed before the check has passed."
+                    enum:
+                    - Reading
+                    - Filling
+                    - Starting
+                    - Reindexing
+                    - Checking
+                    - Completed
+                    - Unchecked
+                    type: string
+                  series:
+                    description: How many sample series the restored nodes answered for.
+                    minimum: 0
+                    type: integer
+                  source:
+                    description: A digest of the place and the name that it was looked up by.
+                    type: string
+                  steps:
+                    description: The operator's notes on the Jobs of the present phase.
+                    items:
+                      properties:
+                        attempt:
+                          description: A digest of the circumstances of its last try.
+                          type: string
+                        failures:
+                          description: How often it has failed.
+                          minimum: 0
+                          type: integer
+                        key:
+                          description: A digest of what the Job has to do.
+                          type: string
+                        report:
+                          description: What its last try reported.
+                          properties:
+                            bytes:
+                              description: The size of the files.
+                              format: int64
+                              type: integer
+                            name:
+                              description: The hash of a node's part of a backup, or the name of a backup.
+                              type: string
+                            problem:
+                              description: Why it failed.
+                              properties:
+                                kind:
+                                  description: "`Passing` may go away by itself, `Refused` needs a correction, and `Damaged` says that a backup is not whole."
+                                  enum:
+                                  - Passing
+                                  - Refused
+                                  - Damaged
+                                  type: string
+                                message:
+                                  description: What went wrong.
+                                  type: string
+                              type: object
+                            series:
+                              description: How many sample series were compared.
+                              minimum: 0
+                              type: integer
+                            spared:
+                              description: The older backups that stay all the same.
+                              items:
+                                type: string
+                              type: array
+                            time:
+                              description: >-
+                                A backup's recorded time, or that of the oldest one that `keep` keeps, in Unix
+                                seconds.
+                              format: int64
+                              type: integer
+                            uploadedBytes:
+                              description: The bytes that the bucket did not have yet.
+                              format: int64
+                              type: integer
+                            warning:
+                              description: Why a backup that completed did not prune.
+                              type: string
+                          type: object
+                        retryAt:
+                          description: When it may be tried again, in Unix seconds.
+                          format: int64
+                          type: integer
+                      type: object
+                    type: array
+                  time:
+                    description: Its recorded time.
+                    type: string
+                type: object
               revision:
                 description: "The revision of the spec: a digest of the fields that make the pods what they are."
                 type: string

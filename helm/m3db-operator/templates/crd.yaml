@@ -9,4 +9,6 @@ would delete it with every cluster. It is read as data, because its descriptions
 {{- $_ := set $crd.spec "preserveUnknownFields" false -}}
 {{- end -}}
 {{ toYaml $crd }}
+---
+{{ .Files.Get "files/m3dbbackups.yaml" | required "files/m3dbbackups.yaml is missing: run scripts/generate" | fromYaml | toYaml }}
 {{- end }}

@@ -57,6 +57,8 @@ spec:
           env:
             - name: ENVIRONMENT
               value: {{ quote $values.environment }}
+            - name: MOVER_IMAGE
+              value: {{ include "m3db-operator.image" . | quote }}
             - name: POD_NAME
               valueFrom:
                 fieldRef:

@@ -9,8 +9,8 @@ use crate::cli::session::Session;
 use crate::m3::placement::ShardState;
 use crate::observe::parse;
 use crate::plan::Kind;
-use crate::render::copy::{TopologyCopy, Versions};
 use crate::render::config_map::ConfigData;
+use crate::render::copy::{TopologyCopy, Versions};
 
 pub(super) async fn run(session: &Session, name: &str) -> Result {
     let (object, copy) = (session.object(name).await?, names::copy(name));

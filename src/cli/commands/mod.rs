@@ -1,5 +1,6 @@
 //! One file for each command, or for a few that differ little.
 
+mod backup;
 pub(super) mod complete;
 mod deploy;
 mod export;
@@ -53,6 +54,7 @@ pub(super) async fn run(Arguments { place, command }: Arguments) -> Result {
         Command::Import { files, name, patience } => {
             import::run(&connect().await?, &place, &files, name.as_deref(), &patience).await
         }
+        Command::Backup(command) => backup::run(&place, command).await,
         Command::Lint { files, output } => lint::run(&place, &files, output.format),
         Command::Render { files, output } => render::run(&place, &files, output.format),
         Command::Report { cluster, to, all_logs } => report::run(&connect().await?, &cluster.name, to, all_logs).await,

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::placement::members;
 use super::pod_tree::{Pod, nodes, tree};
-use crate::api::{MeasurementResult, Phase, RolloutStatus, Status, StepKind, condition, duration, names};
+use crate::api::{MeasurementResult, Phase, RolloutStatus, Status, StepKind, condition, duration, names, time};
 use crate::cli::advice;
 use crate::cli::failure::{Result, fail};
 use crate::cli::output::{self, Cell, Format, Tone, age, bar, count, plain, printable};
@@ -150,6 +150,17 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
     }
     if let Some(rules) = status.rules {
         fact("Rules", Tone::Plain, format!("{} in etcd", count(rules as usize, "rule")));
+    }
+    if let Some(backups) = &status.backup {
+        let of =
+            |name: &str, at: &str| time::seconds(at).map_or("none yet".into(), |at| format!("{name}, {} old", age(at)));
+        let tone = |problem: &str| if problem.is_empty() { Tone::Plain } else { Tone::Bad };
+        let running = Some(&backups.running).filter(|it| !it.is_empty()).map(|it| format!("; {it} is under way"));
+        fact("Backup", tone(&backups.problem), of(&backups.last, &backups.last_time) + &running.unwrap_or_default());
+        fact("Verified", tone(&backups.verification_problem), of(&backups.last_verified, &backups.last_verified_time));
+    }
+    if let Some(restore) = status.restore.as_ref().filter(|it| !it.backup.is_empty()) {
+        fact("Restore", Tone::Plain, format!("{:?}, from {} of {}", restore.phase, restore.backup, restore.time));
     }
     if let Some(rollout) = &status.rollout {
         let (label, tone) =

@@ -1,5 +1,6 @@
 //! A status with fields that we cannot read, as a later release or a person may have written them.
 
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use serde_path_to_error::{Path, Segment};
 
@@ -8,7 +9,7 @@ use crate::api::Status;
 const MOST_UNREADABLE_FIELDS: usize = 200;
 
 /// Each such field reads as unset, and the others survive.
-pub(super) fn read(stored: &Value) -> Status {
+pub(super) fn read<T: DeserializeOwned + Default>(stored: &Value) -> T {
     let mut rest = stored.clone();
     for _ in 0..MOST_UNREADABLE_FIELDS {
         match serde_path_to_error::deserialize(&rest) {
@@ -17,7 +18,7 @@ pub(super) fn read(stored: &Value) -> Status {
             Err(_) => break,
         }
     }
-    Status::default()
+    T::default()
 }
 
 /// A list goes whole, or its other elements would lose their places.
@@ -37,7 +38,7 @@ fn remove_field(mut value: &mut Value, path: &Path) -> Option<Value> {
 pub fn status_patch(stored: Option<&Value>, before: &Status, after: &Status) -> Value {
     let after = json!(after);
     let mut patch = keeping(stored.unwrap_or(&Value::Null), &json!(before), after.clone());
-    for field in ["rollout", "turn", "coordinators", "etcd", "aggregators", "rules"]
+    for field in ["rollout", "turn", "coordinators", "etcd", "aggregators", "rules", "backup", "restore"]
         .into_iter()
         .filter(|field| after.get(field).is_none())
     {

@@ -8,7 +8,7 @@ use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::gauge::ConstGauge;
 
-use crate::api::{Phase, Status, Tier, condition};
+use crate::api::{BackupsStatus, Phase, Status, Tier, condition, time};
 use crate::observe::ClusterKey;
 
 /// A series' label besides the cluster's own, if it has one.
@@ -64,6 +64,23 @@ const GAUGES: &[(&str, &str, Sampler)] = &[
     ("cluster_aggregator_leaders", "Pairs of aggregators that have a leader", |status| {
         status.aggregators.iter().map(|it| (None, it.leaders.len() as u32)).collect()
     }),
+    ("cluster_last_backup_seconds", "The recorded time of the last backup, in Unix time", |status| {
+        moment(status, |it| &it.last_time)
+    }),
+    ("cluster_last_verified_backup_seconds", "The same for the last verified backup", |status| {
+        moment(status, |it| &it.last_verified_time)
+    }),
+    ("cluster_backup_due_seconds", "When the next backup is or was due, in Unix time", |status| {
+        moment(status, |it| &it.due)
+    }),
+    ("cluster_backup_verification_due_seconds", "The same for the next verification", |status| {
+        moment(status, |it| &it.verification_due)
+    }),
+    ("cluster_backup_problem", "1 if the latest backup or verification went wrong", |status| {
+        let both =
+            status.backup.iter().flat_map(|it| [("backup", &it.problem), ("verification", &it.verification_problem)]);
+        both.map(|(work, problem)| sample("work", work, (!problem.is_empty()).into())).collect()
+    }),
     ("cluster_rollout_phase", "1 for the phase of the rollout, if there is one", |status| {
         let current = status.rollout.as_ref().map(|rollout| rollout.phase);
         let phases = [Phase::Progressing, Phase::Paused, Phase::Failed, Phase::RollingBack, Phase::RolledBack];
@@ -95,6 +112,10 @@ fn tiers(status: &Status) -> impl Iterator<Item = (Tier, u32, u32)> {
 
 fn sample(label: &'static str, value: &str, amount: u32) -> (Label, u32) {
     (Some((label, escaped(value))), amount)
+}
+
+fn moment(status: &Status, of: fn(&BackupsStatus) -> &String) -> Samples {
+    status.backup.iter().filter_map(|it| Some((None, time::seconds(of(it))?.try_into().ok()?))).collect()
 }
 
 fn single(amount: Option<u32>) -> Samples {

@@ -2,14 +2,14 @@
 //! receiver needs a whole window before the cutover, and the donor needs its last windows' time after it.
 
 use crate::api::duration::SECOND;
-use crate::api::{Gate, Tier};
+use crate::api::{Gate, Tier, time};
 use crate::m3::keys;
 use crate::m3::mirrored::Mirrored;
 use crate::m3::rules::next_common_start;
 use crate::plan::gates;
 use crate::plan::output::{Action, Blocked, Disruption, PlanBuilder, TierAction};
+use crate::plan::state::ClusterState;
 use crate::plan::state::aggregators::{Aggregators, Pair, Side};
-use crate::plan::state::{ClusterState, history};
 use crate::plan::workloads::seats;
 use crate::render::aggregator::{WantedAggregators, budget};
 
@@ -56,8 +56,7 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, wanted: &WantedAggregators
 }
 
 fn settle(state: &ClusterState, placement: &Mirrored, due: i64, has_leaders: bool, out: &mut PlanBuilder) {
-    let message =
-        format!("{} of the aggregators' shards move, until {}", placement.moving_shards(), history::time(due));
+    let message = format!("{} of the aggregators' shards move, until {}", placement.moving_shards(), time::text(due));
     let is_early = state.snapshot.now < due || !has_leaders;
     match state.gate(is_early.then(|| Blocked::waiting(Gate::AggregatorsReady, "spec.aggregator.pairs", message))) {
         Ok(()) => out.act_all(write(state, &placement.settled(), "settle the move of the aggregators' shards".into())),

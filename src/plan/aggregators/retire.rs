@@ -1,10 +1,10 @@
 //! Aggregators that the spec has dropped. They run until nothing sends to them, and their last windows are out.
 
 use super::{keys, pods};
-use crate::api::{Gate, Tier, names};
+use crate::api::{Gate, Tier, names, time};
 use crate::plan::output::{Blocked, PlanBuilder, TierAction};
+use crate::plan::state::ClusterState;
 use crate::plan::state::aggregators::{Aggregators, senders};
-use crate::plan::state::{ClusterState, history};
 use crate::plan::workloads::services;
 
 const WHY: &str = "the spec has no aggregator";
@@ -20,7 +20,7 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, out: &mut PlanBuilder) -> 
     let due = since + pods::settles_in(state).unwrap_or(0);
     let objects = &snapshot.objects.aggregators;
     let message = if snapshot.now < due {
-        format!("the aggregators emit their last windows, until {}", history::time(due))
+        format!("the aggregators emit their last windows, until {}", time::text(due))
     } else if pods::remove_pairs(state, tier, |_| false, WHY, out) || objects.pods.iter().any(|pod| pod.is_running) {
         "the aggregators are stopping".into()
     } else if remove_the_rest(state, tier, out) {

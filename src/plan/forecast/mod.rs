@@ -165,6 +165,7 @@ fn describe(action: &Action, shards: u32) -> Option<Step> {
         | Action::ClaimKeys { .. }
         | Action::ReadyNamespace(_)
         | Action::Create(Object::OfTier(..))
+        | Action::WriteBackupStatus(..)
         | Action::Tier(_)
         | Action::SetBootstrapLevel { .. } => return None,
     };

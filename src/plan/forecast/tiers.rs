@@ -12,6 +12,14 @@ pub(super) fn steps(snapshot: &Snapshot) -> Vec<Step> {
     if let Ok(desired) = snapshot.desired.as_ref() {
         of_etcd(&state, desired, &mut steps);
         of_aggregators(&state, desired, &mut steps);
+        if let Some(from) = snapshot.cluster.spec.restore_from.as_ref().filter(|_| !state.was_initialised) {
+            let step = format!(
+                "fill the volumes from the backup {} in {}, and check them once the nodes run",
+                from.name(),
+                from.store.destination
+            );
+            steps.push(Step::new(Effect::Create, step));
+        }
     }
     steps
 }

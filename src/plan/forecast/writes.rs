@@ -32,7 +32,7 @@ impl World {
             edit(meta);
         };
         match target.kind {
-            Kind::Cluster | Kind::Secret => {}
+            Kind::Cluster | Kind::Secret | Kind::Job | Kind::Backup => {}
             Kind::Set => named!(objects.sets, name).for_each(|it| edit(&mut it.meta)),
             Kind::Pod => named!(objects.pods, name).for_each(|it| edit(&mut it.meta)),
             Kind::Claim => named!(objects.claims, name).for_each(|it| edit(&mut it.meta)),
@@ -97,7 +97,7 @@ impl World {
             Action::SaveTopology { backup, .. } => {
                 self.hold(&names::copy(cluster.name()), Held::Copy(Ok(backup.clone())))
             }
-            Action::Finalize(_) | Action::LeaveService(_) | Action::Tier(_) => {}
+            Action::Finalize(_) | Action::LeaveService(_) | Action::WriteBackupStatus(..) | Action::Tier(_) => {}
 
             Action::CreateNamespace { name, options } => {
                 self.in_etcd(|it| m3::namespaces(it).insert(name.clone(), (**options).clone()));

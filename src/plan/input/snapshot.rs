@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::backups::BackupObjects;
 use super::measurement::Reading;
 use super::tiers::{TierObjects, TierProbes};
 use super::view::{BudgetView, ClaimView, ConfigView, DeploymentView, Meta, PodView, PolicyView, ServiceView, SetView};
@@ -23,6 +24,8 @@ pub struct Snapshot {
     pub operator_namespace: Arc<str>,
     /// The operator's own ServiceAccount, if this cluster is in its namespace.
     pub operator_account: Option<String>,
+    /// The operator's own image, if it was told.
+    pub mover_image: Option<Arc<str>>,
     /// Whether it was read from the servers themselves, and not from caches.
     pub is_live: bool,
     pub cluster: Arc<M3DBCluster>,
@@ -32,7 +35,7 @@ pub struct Snapshot {
     pub topology: Result<Topology, String>,
     pub probes: Probes,
     pub tiers: TierProbes,
-    /// For a look-ahead, which takes etcd and the aggregators to be as the spec has them.
+    /// For a look-ahead, which takes etcd, the aggregators and a restore to be as the spec has them.
     pub imagines_tiers: bool,
     /// By name; only those that a pod's identity or trouble calls for.
     pub machines: BTreeMap<String, Machine>,
@@ -69,6 +72,7 @@ impl Snapshot {
             operator,
             operator_namespace: USUAL_OPERATOR_NAMESPACE.into(),
             operator_account: None,
+            mover_image: None,
             is_live: true,
             cluster,
             desired,
@@ -110,6 +114,7 @@ pub struct Objects {
     pub coordinators: Vec<Arc<PodView>>,
     pub etcd: TierObjects,
     pub aggregators: TierObjects,
+    pub backups: BackupObjects,
     /// Those that we issue, without their content.
     pub secrets: Vec<Arc<Meta>>,
     pub deployments: Vec<Arc<DeploymentView>>,

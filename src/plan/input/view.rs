@@ -5,9 +5,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
 
 use crate::api::{StringMap, Tier, names};
-use crate::render::copy::TopologyCopy;
 use crate::render::budget::Budget;
 use crate::render::config_map::ConfigData;
+use crate::render::copy::TopologyCopy;
 use crate::render::etcd_record::Record;
 use crate::render::group::FixedSettings;
 use crate::render::metadata::Marks;

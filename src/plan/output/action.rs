@@ -7,15 +7,15 @@ use serde_json::Value;
 use super::object::Object;
 use super::target::Target;
 use super::tier_action::TierAction;
-use crate::api::StringMap;
+use crate::api::{BackupStatus, StringMap};
 use crate::m3::namespace::{Options, Update};
 use crate::m3::placement::{Instance, Placement};
 use crate::m3::replace::BootstrapLevel;
 use crate::m3::topic::Consumer;
-use crate::render::copy::TopologyCopy;
 use crate::render::budget::Budget;
 use crate::render::config_map::ConfigData;
 use crate::render::coordinator::Deployment;
+use crate::render::copy::TopologyCopy;
 use crate::render::group::FixedSettings;
 use crate::render::metadata::MarkChanges;
 use crate::render::stateful_set::Template;
@@ -148,6 +148,7 @@ pub enum Action {
         from: BootstrapLevel,
         to: BootstrapLevel,
     },
+    WriteBackupStatus(Target, Box<BackupStatus>),
     Tier(TierAction),
 }
 

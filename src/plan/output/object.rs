@@ -27,7 +27,7 @@ pub enum Object {
     Coordinators(Box<Deployment>),
     CoordinatorBudget(Value),
     NetworkPolicy(Value),
-    /// A StatefulSet, claim, ConfigMap or disruption budget of etcd or of the aggregators.
+    /// An object of etcd, of the aggregators, or of a backup or a restore.
     OfTier(Kind, Value),
 }
 

@@ -15,6 +15,7 @@ pub enum Halt {
     Rewind,
     Certificate,
     Restore,
+    VolumesUnfilled,
     NewerDefaults,
 }
 

@@ -17,6 +17,8 @@ pub enum Kind {
     Deployment,
     NetworkPolicy,
     Secret,
+    Job,
+    Backup,
 }
 
 /// One version of one object.
@@ -29,7 +31,8 @@ pub struct Target {
 }
 
 impl Kind {
-    /// All but the cluster itself.
+    pub const OF_BACKUPS: [Self; 2] = [Self::Job, Self::Backup];
+    /// All others but the cluster itself.
     pub const CHILDREN: [Self; 9] = [
         Self::Budget,
         Self::Set,
@@ -59,6 +62,8 @@ impl Kind {
             Self::Deployment => "deployment",
             Self::NetworkPolicy => "networkpolicy",
             Self::Secret => "secret",
+            Self::Job => "job",
+            Self::Backup => "m3dbbackup",
         };
         format!("{kind}/{name}")
     }

@@ -2,7 +2,7 @@
 
 use super::action::{Action, Purpose};
 use super::object::Object;
-use super::target::Kind;
+use super::target::{Kind, Target};
 use super::tier_action::{EtcdCall, TierAction};
 use crate::api::names;
 use crate::render::budget::Budget;
@@ -25,6 +25,8 @@ pub struct Traits {
     pub is_upkeep: bool,
     /// If it is refused, drains are unguarded and nothing else is wrong.
     pub guards_drains: bool,
+    /// It is for a backup or a restore, which say themselves if it is refused.
+    pub is_for_movers: bool,
     pub has_event: bool,
     /// It changes the placement or the namespaces, so that the copy of them is out of date for a moment.
     pub outdates_copy: bool,
@@ -36,17 +38,28 @@ const CHANGE: Traits = Traits {
     needs_turn: false,
     is_upkeep: false,
     guards_drains: false,
+    is_for_movers: false,
     has_event: true,
     outdates_copy: false,
 };
 const CHANGE_IN_M3: Traits = Traits { backend: Backend::M3, ..CHANGE };
 const CHANGE_OF_TOPOLOGY: Traits = Traits { outdates_copy: true, ..CHANGE_IN_M3 };
 const ROUTINE: Traits = Traits { needs_confirmation: false, is_upkeep: true, has_event: false, ..CHANGE };
+const FOR_MOVERS: Traits = Traits { is_for_movers: true, ..ROUTINE };
 const BUDGET: Traits = Traits { guards_drains: true, ..ROUTINE };
 
 impl Action {
     pub fn traits(&self) -> Traits {
         match self {
+            Self::Create(Object::OfTier(kind, _))
+            | Self::Delete { target: Target { kind, .. }, .. }
+            | Self::Mark { target: Target { kind, .. }, .. }
+                if Kind::OF_BACKUPS.contains(kind) =>
+            {
+                FOR_MOVERS
+            }
+            // A node's copy counts only if the placement has not changed meanwhile.
+            Self::WriteBackupStatus(..) => Traits { needs_confirmation: true, ..FOR_MOVERS },
             // The other marks are our own bookkeeping.
             Self::Mark { purpose: Purpose::Progress, changes, .. } => {
                 let shown = [names::RESTART_PROCESS, names::REPLACE, names::ACCEPT_DATA_LOSS];

@@ -61,8 +61,11 @@ impl Action {
                 Kind::Set => "CreateStatefulSet",
                 Kind::Claim => "CreateClaim",
                 Kind::Budget => "CreateBudget",
+                Kind::Job => "CreateJob",
+                Kind::Backup => "CreateBackup",
                 _ => "CreateConfig",
             },
+            Self::WriteBackupStatus(..) => "WriteBackupStatus",
             Self::Tier(action) => action.name(),
         }
     }
@@ -83,6 +86,7 @@ impl Action {
             | Self::ExpandClaim { target, .. }
             | Self::SaveSet { target, .. }
             | Self::OrphanSet(target)
+            | Self::WriteBackupStatus(target, _)
             | Self::WriteTemplate { target, .. } => target.to_string(),
             Self::Create(Object::Config { name, .. }) => Kind::Config.named(name),
             Self::Create(Object::Service(service)) => Kind::Service.named(&service.name),
@@ -211,6 +215,7 @@ impl fmt::Display for Action {
                 write!(f, "let nodes bootstrap from one peer")
             }
             Self::SetBootstrapLevel { .. } => write!(f, "restore the {object}"),
+            Self::WriteBackupStatus(_, status) => write!(f, "note on {object}: {}", status.message),
             Self::Tier(action) => action.fmt(f),
         }
     }

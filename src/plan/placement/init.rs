@@ -1,6 +1,6 @@
 //! The first placement.
 
-use super::{keep_copy, handover, resize};
+use super::{handover, keep_copy, resize};
 use crate::api::Gate;
 use crate::plan::output::{Action, Blocked, PlanBuilder};
 use crate::plan::state::{ClusterState, Group, keys};

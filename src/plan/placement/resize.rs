@@ -1,16 +1,14 @@
 //! Growing and shrinking. All the nodes that a group gains or loses move in one step, so no shard travels twice.
 
 use super::handover;
-use crate::api::endpoint::node_endpoint;
 use crate::api::{Gate, names};
 use crate::m3::placement::{Instance, ShardState};
 use crate::plan::gates;
 use crate::plan::input::view::{SetView, VolumeState};
 use crate::plan::output::{Action, Blocked, Disruption, Kind, PlanBuilder, Purpose, Verdict};
 use crate::plan::state::{ClusterState, Group, Slot, restorable, updates};
+use crate::render::copy;
 use crate::render::metadata::MarkChanges;
-
-const WEIGHT: u32 = 100;
 
 /// A move waits for the pods' records of their indexes, which could afterwards not tell what was received.
 pub fn plan(state: &ClusterState, is_recording_indexes: bool, out: &mut PlanBuilder) {
@@ -123,7 +121,6 @@ fn scale_down_allowed(state: &ClusterState, group: &Group) -> Verdict {
 
 /// The slot's node as a new member, if it runs under its own ID and is not about to go.
 pub fn candidate(state: &ClusterState, group: &Group, slot: &Slot) -> Option<Instance> {
-    let cluster = &state.snapshot.cluster;
     let pod = slot.live_pod().filter(|pod| slot.health.is_some() && !slot.is_outdated && !pod.has_replace_consent())?;
     let id = pod.identity()?;
     let has_its_claim = !slot.has_volume || slot.live_claim()?.identity() == Some(id);
@@ -137,15 +134,5 @@ pub fn candidate(state: &ClusterState, group: &Group, slot: &Slot) -> Option<Ins
     {
         return None;
     }
-    Some(Instance {
-        id: id.into(),
-        isolation_group: group.name.into(),
-        zone: cluster.spec.zone().into(),
-        weight: WEIGHT,
-        endpoint: node_endpoint(&cluster.spec.node_endpoint_format, cluster.namespace(), cluster.name(), &slot.name)
-            .ok()?,
-        hostname: format!("{}.{}", slot.name, names::node_service(cluster.name())),
-        port: names::port::NODE.into(),
-        ..Default::default()
-    })
+    copy::member(&state.snapshot.cluster, group.name, &slot.name, id)
 }

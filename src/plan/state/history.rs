@@ -1,14 +1,7 @@
 //! A tier's list of revisions.
 
-use k8s_openapi::jiff::Timestamp;
-
 use super::cluster::ClusterState;
-use crate::api::{HistoryEntry, Outcome, last_completed};
-
-/// As status spells it.
-pub fn time(seconds: i64) -> String {
-    Timestamp::from_second(seconds).unwrap_or_default().to_string()
-}
+use crate::api::{HistoryEntry, Outcome, last_completed, time};
 
 /// The last that completed stays, however old.
 pub fn prune(state: &ClusterState, history: &mut Vec<HistoryEntry>) {
@@ -26,7 +19,7 @@ pub fn note(state: &ClusterState, history: &mut Vec<HistoryEntry>, revision: &st
         last => {
             let number = last.map_or(1, |last| last.number.saturating_add(1));
             let (revision, image) = (revision.into(), image.into());
-            history.push(HistoryEntry { number, revision, image, time: time(state.snapshot.now), outcome });
+            history.push(HistoryEntry { number, revision, image, time: time::text(state.snapshot.now), outcome });
             prune(state, history);
         }
     }

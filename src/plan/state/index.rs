@@ -7,17 +7,15 @@ use super::slot::Slot;
 use super::{copy, defaults};
 use crate::api::duration::SECOND;
 use crate::api::names;
-use crate::m3::ShardSet;
 use crate::m3::namespace::{Options, Registry};
 use crate::m3::placement::{Instance, Shard, ShardState};
+use crate::m3::{ShardSet, files};
 use crate::plan::input::view::PodView;
 use crate::plan::output::{Action, Kind, Purpose, delete};
 use crate::render::metadata::MarkChanges;
 
 /// For clocks that differ.
 const MARGIN: i64 = 10;
-/// M3 counts its blocks from the year 1.
-const SECONDS_BEFORE_1970: i64 = 62_135_596_800;
 
 pub fn start_would_hide_series(state: &ClusterState) -> bool {
     let hides = |registry: &Registry| registry.namespaces.values().any(Options::hides_series_at_restart);
@@ -42,7 +40,7 @@ pub fn can_have_closed_blocks(state: &ClusterState) -> bool {
         let retention = options.retention_options.unwrap_or_default();
         let (block, buffer) = ((retention.block_size_nanos / SECOND).max(1), retention.buffer_past_nanos / SECOND);
         let first_closes =
-            first_write.map(|time| time + block - (time - buffer + SECONDS_BEFORE_1970).rem_euclid(block));
+            first_write.map(|time| files::block_start(time - buffer, retention.block_size_nanos) + block + buffer);
         options.index_options.is_some_and(|index| index.enabled) && first_closes < Some(snapshot.now + MARGIN)
     };
     // One that the spec does not list may take writes without ever being marked ready.
@@ -51,12 +49,13 @@ pub fn can_have_closed_blocks(state: &ClusterState) -> bool {
     !is_unwritten && topology.registry.namespaces.values().any(has_closed_block)
 }
 
-/// For `status.startedEmpty`. An init container, a data source or a backfill may bring blocks of any age.
+/// For `status.startedEmpty`. An init container, a data source, a restore or a backfill may bring blocks of any age.
 pub fn started_empty(state: &ClusterState) -> bool {
     let (cluster, objects) = (&state.snapshot.cluster, &state.snapshot.objects);
     let (spec, was_so) = (&cluster.spec, cluster.status.as_ref().is_some_and(|status| status.started_empty));
     let claim = spec.data_dir_volume_claim_template.as_ref().map(|template| &template.spec);
     let may_bring_data = !spec.init_containers.is_empty()
+        || spec.restore_from.is_some()
         || cluster.annotation(names::REINDEX).is_some()
         || spec.pod_template.get("spec").is_some_and(|pod| pod.get("initContainers").is_some())
         || claim.is_some_and(|claim| claim.data_source.is_some() || claim.data_source_ref.is_some());

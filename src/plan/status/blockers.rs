@@ -1,15 +1,14 @@
 //! Putting the blockers in order, and the requests that they leave to a person.
 
-use crate::api::{Gate, Phase, Remedy, RolloutStatus, Steering, condition};
+use crate::api::{Gate, Phase, Remedy, RolloutStatus, Steering, condition, time};
 use crate::plan::gates;
 use crate::plan::output::{Action, Blocked};
-use crate::plan::state::{ClusterState, STANDS_STILL_SECONDS, history, updates};
+use crate::plan::state::{ClusterState, STANDS_STILL_SECONDS, updates};
 
 /// Most serious first, and with every action accounted for: as refused, or as under way.
 pub fn all(state: &ClusterState, actions: &[Action], mut blockers: Vec<Blocked>) -> Vec<Blocked> {
-    for refused in
-        actions.iter().filter(|it| !it.traits().guards_drains).filter_map(|action| gates::write_refused(state, action))
-    {
+    let is_told_here = |it: &&Action| !it.traits().guards_drains && !it.traits().is_for_movers;
+    for refused in actions.iter().filter(is_told_here).filter_map(|action| gates::write_refused(state, action)) {
         if !blockers.contains(&refused) {
             blockers.push(refused);
         }
@@ -38,7 +37,7 @@ fn has_stood_still(state: &ClusterState, first: Option<&Blocked>) -> bool {
     let ready = state.snapshot.cluster.status.as_ref().and_then(|status| status.condition(condition::READY));
     ready.zip(first).is_some_and(|(ready, first)| {
         ready.message.starts_with(first.message.trim_end_matches('.'))
-            && ready.last_update_time <= history::time(state.snapshot.now - STANDS_STILL_SECONDS)
+            && ready.last_update_time <= time::text(state.snapshot.now - STANDS_STILL_SECONDS)
     })
 }
 

@@ -1,13 +1,13 @@
 //! The status that a plan reports. It holds no time or count that changes by itself, so a settled cluster needs no write.
 
 use super::answers;
-use crate::api::{Condition, GroupStatus, Remedy, Severity, Status, condition, names};
+use crate::api::{Condition, GroupStatus, Remedy, Severity, Status, condition, names, time};
 use crate::m3::placement::ShardState;
 use crate::plan::gates;
 use crate::plan::input::Health;
 use crate::plan::input::view::ClaimView;
 use crate::plan::output::{Blocked, RolloutRecord};
-use crate::plan::state::{ClusterState, Group, Slot, downsampling, history, index};
+use crate::plan::state::{ClusterState, Group, Slot, downsampling, index};
 use crate::render::group::WantedGroup;
 
 const MOST_BLOCKERS: usize = 20;
@@ -101,7 +101,7 @@ fn group_status(group: &Group) -> GroupStatus {
 fn conditions(state: &ClusterState, blockers: &[Blocked], is_available: Option<bool>, health: &str) -> Vec<Condition> {
     let cluster = &state.snapshot.cluster;
     let earlier = |name: &str| cluster.status.as_ref().and_then(|status| status.condition(name));
-    let now = || history::time(state.snapshot.now);
+    let now = || time::text(state.snapshot.now);
     let make = |name: &str, is_true: Option<bool>, reason: &str, message: &str| {
         let status = is_true.map_or("Unknown", |is_true| if is_true { "True" } else { "False" });
         let same_status = earlier(name).filter(|it| it.status == status);

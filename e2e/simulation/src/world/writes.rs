@@ -43,7 +43,7 @@ impl Source {
             Kind::Pod => Self::Pods,
             Kind::Claim => Self::Claims,
             Kind::Service | Kind::Deployment | Kind::NetworkPolicy => Self::Services,
-            Kind::Config | Kind::Secret => Self::Configs,
+            Kind::Config | Kind::Secret | Kind::Job | Kind::Backup => Self::Configs,
             Kind::Budget => Self::Budgets,
         }
     }
@@ -53,7 +53,7 @@ impl World {
     pub fn meta(&self, kind: Kind, name: &str) -> Option<&Meta> {
         match kind {
             _ if kind == Kind::Secret || Post::named(name).is_some() => self.tier_meta(kind, name),
-            Kind::Cluster | Kind::NetworkPolicy | Kind::Secret => None,
+            Kind::Cluster | Kind::NetworkPolicy | Kind::Secret | Kind::Job | Kind::Backup => None,
             Kind::Deployment => self.coordinators.deployment.as_ref().map(|it| &it.meta),
             Kind::Set => Some(&self.sets.get(group_of_set(name)?)?.as_ref()?.view.meta),
             Kind::Pod => Some(&self.pod(Seat::named(name)?)?.view.meta),
@@ -189,6 +189,7 @@ impl World {
                 self.coordinators.budget = Some(BudgetView { meta, ..Default::default() }.into());
             }
             Action::Create(Object::NetworkPolicy(_) | Object::OfTier(..))
+            | Action::WriteBackupStatus(..)
             | Action::Tier(_)
             | Action::UpdateNetworkPolicy(..)
             | Action::InitTopic { .. }

@@ -85,5 +85,5 @@ fn a_namespace_waits_until_every_node_is_on_the_managed_etcd() {
     let mut story = Story::running(Manifest::new(3, 1));
     story.edit(Edit::Etcd(Release::Good(1), 3, 2)).then(Incident::MoveEtcd).until_it_did("copy the cluster's keys");
     let told = story.edit(Edit::SecondNamespace(SecondNamespace::Listed)).settles_as("Ready").told();
-    assert!(told.rfind("delete pod") < told.find("create namespace"), "{told}");
+    assert!(told.rfind("it is outdated") < told.find("create namespace"), "{told}");
 }

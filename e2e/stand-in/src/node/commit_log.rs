@@ -1,5 +1,5 @@
-//! Every write, in one file for each run of the process. As in M3, a namespace that the node takes up is filled from
-//! the files of earlier runs, even if their writes were to a deleted namespace of the same name.
+//! Every write, each in a chunk with M3's header. As in M3, a namespace that the node takes up is filled from the files
+//! of earlier runs, even if their writes were to a deleted namespace of the same name.
 
 use std::{
     fs::{self, File},
@@ -7,33 +7,64 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::fileset::{names_in, sum};
 use crate::model::series::Series;
 
+/// One that a snapshot covers is deleted a cycle later.
+const KEPT: usize = 2;
+
 pub struct CommitLog {
+    folder: PathBuf,
     earlier: Vec<PathBuf>,
+    /// Of this run, oldest first.
+    own: Vec<u64>,
     current: File,
+}
+
+fn file(folder: &Path, number: u64) -> PathBuf {
+    folder.join(format!("commitlog-0-{number}.db"))
 }
 
 impl CommitLog {
     pub fn open(prefix: &Path) -> io::Result<Self> {
         let folder = prefix.join("commitlogs");
         fs::create_dir_all(&folder)?;
-        let earlier: Vec<_> = fs::read_dir(&folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
-        let unused = (0..).map(|run| folder.join(format!("commitlog-0-{run}.db"))).find(|path| !earlier.contains(path));
-        Ok(Self { current: File::create(unused.unwrap_or_default())?, earlier })
+        let number = |name: &str| name.strip_suffix(".db")?.rsplit_once('-')?.1.parse::<u64>().ok();
+        let mut names = names_in(&folder)?;
+        names.sort_by_key(|name| number(name));
+        let first = names.last().and_then(|name| number(name)).map_or(0, |last| last + 1);
+        let earlier = names.iter().map(|name| folder.join(name)).collect();
+        Ok(Self { current: File::create(file(&folder, first))?, own: vec![first], earlier, folder })
     }
 
     pub fn append(&mut self, namespace: &str, shard: u32, series: &Series) -> io::Result<()> {
-        self.current.write_all(format!("\n{}", serde_json::to_string(&(namespace, shard, series))?).as_bytes())
+        let entry = serde_json::to_vec(&(namespace, shard, series))?;
+        let size = (entry.len() as u32).to_le_bytes();
+        self.current.write_all(&[&size[..], &sum(&size), &sum(&entry), &entry].concat())
     }
 
-    /// Each with its shard. A line that a kill cut short is skipped.
+    /// After a snapshot.
+    pub fn rotate(&mut self) -> io::Result<()> {
+        let next = self.own.last().map_or(0, |last| last + 1);
+        self.current = File::create(file(&self.folder, next))?;
+        self.own.push(next);
+        let covered = self.own.len().saturating_sub(KEPT);
+        self.own.drain(..covered).try_for_each(|number| fs::remove_file(file(&self.folder, number)))
+    }
+
+    /// Each with its shard. At a chunk that is cut short, M3 reads no further file either.
     pub fn earlier_writes(&self, namespace: &str) -> io::Result<Vec<(u32, Series)>> {
         let mut writes = Vec::new();
         for path in &self.earlier {
-            let lines = fs::read(path)?;
-            let entries = lines.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<(String, u32, Series)>);
-            writes.extend(entries.filter(|(name, ..)| name == namespace).map(|(_, shard, series)| (shard, series)));
+            let content = fs::read(path)?;
+            let mut rest = &content[..];
+            while !rest.is_empty() {
+                let size = rest.first_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
+                let Some((chunk, after)) = rest.split_at_checked(12 + size) else { return Ok(writes) };
+                let (name, shard, series): (String, u32, Series) = serde_json::from_slice(&chunk[12..])?;
+                writes.extend((name == namespace).then_some((shard, series)));
+                rest = after;
+            }
         }
         Ok(writes)
     }

@@ -1,13 +1,13 @@
-//! Series in memory, backed by an append-only file for each shard and block. As in M3, points wait under
-//! `snapshots/<namespace>/<shard>/` until they are flushed to `data/<namespace>/<shard>/`.
+//! Series in memory, and their filesets. As in M3, a block is under `snapshots/<namespace>/<shard>/` until it is flushed
+//! to `data/<namespace>/<shard>/`, and a fileset that has been replaced goes a cycle later.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs::{self, File},
-    io::{self, Write},
+    fs, io,
     path::{Path, PathBuf},
 };
 
+use super::fileset::{self, names_in};
 use crate::model::{namespace::Options, series::Series};
 
 const FLUSHED: &str = "data";
@@ -27,12 +27,17 @@ pub struct Disk {
     root: PathBuf,
     namespaces: BTreeMap<String, BTreeMap<u32, SeriesById>>,
     unflushed: BTreeSet<Block>,
+    /// The blocks whose fileset in that folder lacks points.
+    behind: BTreeSet<(&'static str, Block)>,
+    /// The blocks that got a fileset in this cycle, and in the last.
+    written: [BTreeSet<Block>; 2],
 }
 
 impl Disk {
     pub fn open(root: &Path) -> io::Result<Self> {
         fs::create_dir_all(root.join(FLUSHED))?;
-        let mut disk = Self { root: root.to_owned(), namespaces: BTreeMap::new(), unflushed: BTreeSet::new() };
+        let (namespaces, unflushed, behind, written) = Default::default();
+        let mut disk = Self { root: root.to_owned(), namespaces, unflushed, behind, written };
         for folder in [FLUSHED, UNFLUSHED] {
             for namespace in names_in(&root.join(folder))? {
                 for shard in names_in(&root.join(folder).join(&namespace))?.iter().flat_map(|name| name.parse()) {
@@ -45,13 +50,16 @@ impl Disk {
 
     fn load(&mut self, folder: &str, namespace: &str, shard: u32) -> io::Result<()> {
         self.shard_mut(namespace, shard);
-        for start in names_in(&self.directory(folder, namespace, shard))?.iter().flat_map(|name| name.parse()) {
+        let directory = self.directory(folder, namespace, shard);
+        for (start, number) in BTreeMap::from_iter(fileset::volumes(&directory)?) {
             let block = Block { namespace: namespace.to_owned(), shard, start };
-            // A line that a kill cut short does not parse, and is skipped.
-            for series in fs::read(self.file(folder, &block))?.split(|byte| *byte == b'\n') {
-                serde_json::from_slice(series).into_iter().for_each(|series| self.remember(namespace, shard, series));
+            fileset::read(&directory, (start, number))
+                .into_iter()
+                .for_each(|series| self.remember(namespace, shard, series));
+            if folder == UNFLUSHED {
+                self.behind.insert((FLUSHED, block.clone()));
+                self.unflushed.insert(block);
             }
-            self.unflushed.extend((folder == UNFLUSHED).then_some(block));
         }
         Ok(())
     }
@@ -60,13 +68,17 @@ impl Disk {
         self.root.join(folder).join(namespace).join(shard.to_string())
     }
 
-    fn file(&self, folder: &str, block: &Block) -> PathBuf {
-        self.directory(folder, &block.namespace, block.shard).join(block.start.to_string())
-    }
-
-    fn append(&self, folder: &str, block: &Block, lines: &[u8]) -> io::Result<()> {
-        fs::create_dir_all(self.directory(folder, &block.namespace, block.shard))?;
-        File::options().create(true).append(true).open(self.file(folder, block))?.write_all(lines)
+    fn catch_up(&mut self, folder: &'static str, block: &Block, options: &Options) -> io::Result<()> {
+        if self.behind.contains(&(folder, block.clone())) {
+            let parts = self
+                .series(&block.namespace, block.shard)
+                .map(|it| it.between(block.start, block.start + options.block_millis()));
+            let series: Vec<_> = parts.filter(|it| !it.points.is_empty()).collect();
+            fileset::write(&self.directory(folder, &block.namespace, block.shard), block.start, &series)?;
+            self.behind.remove(&(folder, block.clone()));
+            self.written[0].insert(block.clone());
+        }
+        Ok(())
     }
 
     fn shard_mut(&mut self, namespace: &str, shard: u32) -> &mut SeriesById {
@@ -88,14 +100,7 @@ impl Disk {
     }
 
     /// Returns the blocks that the points lie in.
-    pub fn insert(
-        &mut self,
-        namespace: &str,
-        options: &Options,
-        shard: u32,
-        series: Series,
-        durable: bool,
-    ) -> io::Result<Vec<Block>> {
+    pub fn insert(&mut self, namespace: &str, options: &Options, shard: u32, series: Series) -> io::Result<Vec<Block>> {
         self.own(namespace, shard)?;
         let block = |start| Block { namespace: namespace.to_owned(), shard, start };
         let blocks: Vec<_> = options.blocks_of(&series).into_iter().map(block).collect();
@@ -104,8 +109,8 @@ impl Disk {
             if let Some(known) = self.get(namespace, shard, &series.id) {
                 new.points.retain(|time, value| known.points.get(time) != Some(value));
             }
-            if durable && !new.points.is_empty() {
-                self.append(UNFLUSHED, block, format!("\n{}", serde_json::to_string(&new)?).as_bytes())?;
+            if !new.points.is_empty() {
+                self.behind.extend([FLUSHED, UNFLUSHED].map(|folder| (folder, block.clone())));
             }
             self.unflushed.insert(block.clone());
         }
@@ -117,12 +122,46 @@ impl Disk {
         self.unflushed.iter()
     }
 
-    pub fn flush(&mut self, block: &Block) -> io::Result<()> {
+    pub fn flush(&mut self, block: &Block, options: &Options) -> io::Result<()> {
+        self.catch_up(FLUSHED, block, options)?;
+        self.behind.remove(&(UNFLUSHED, block.clone()));
         self.unflushed.remove(block);
-        match fs::read(self.file(UNFLUSHED, block)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            lines => self.append(FLUSHED, block, &lines?).and_then(|()| fs::remove_file(self.file(UNFLUSHED, block))),
+        Ok(())
+    }
+
+    /// M3 writes every open block again. Here only those that have changed are.
+    pub fn snapshot(&mut self, namespace: &str, options: &Options) -> io::Result<()> {
+        let blocks: Vec<_> = self.unflushed.iter().filter(|it| it.namespace == namespace).cloned().collect();
+        blocks.iter().try_for_each(|block| self.catch_up(UNFLUSHED, block, options))
+    }
+
+    /// Marks a round of snapshots as complete, in place of the last.
+    pub fn count_snapshot(&self) -> io::Result<()> {
+        let folder = self.root.join(UNFLUSHED);
+        let number =
+            |name: &str| name.strip_prefix("snapshot-0-")?.strip_suffix("-metadata-checkpoint.db")?.parse::<u64>().ok();
+        let earlier: Vec<_> = names_in(&folder)?.iter().filter_map(|name| number(name)).collect();
+        let file = |number: u64| folder.join(format!("snapshot-0-{number}-metadata-checkpoint.db"));
+        fs::create_dir_all(&folder)?;
+        fs::write(file(earlier.iter().max().map_or(0, |last| last + 1)), "")?;
+        earlier.into_iter().try_for_each(|number| fs::remove_file(file(number)))
+    }
+
+    /// Deletes the filesets that were replaced before the last cycle.
+    pub fn clean_up(&mut self) -> io::Result<()> {
+        self.written.swap(0, 1);
+        for block in std::mem::take(&mut self.written[0]) {
+            for folder in [FLUSHED, UNFLUSHED] {
+                let directory = self.directory(folder, &block.namespace, block.shard);
+                let mut volumes = fileset::volumes(&directory)?;
+                volumes.retain(|(start, _)| *start == block.start);
+                if folder == FLUSHED || self.unflushed.contains(&block) {
+                    volumes.pop();
+                }
+                volumes.into_iter().try_for_each(|volume| fileset::remove(&directory, volume))?;
+            }
         }
+        Ok(())
     }
 
     pub fn get(&self, namespace: &str, shard: u32, id: &str) -> Option<&Series> {
@@ -142,6 +181,7 @@ impl Disk {
     pub fn retain(&mut self, is_known: impl Fn(&str) -> bool, is_owned: impl Fn(u32) -> bool) -> io::Result<()> {
         let keep = |namespace: &str, shard| is_known(namespace) && is_owned(shard);
         self.unflushed.retain(|block| keep(&block.namespace, block.shard));
+        self.behind.retain(|(_, block)| keep(&block.namespace, block.shard));
         let mut unwanted = Vec::new();
         for (namespace, shards) in &mut self.namespaces {
             let erased = shards.extract_if(.., |shard, _| !keep(namespace, *shard));
@@ -156,11 +196,4 @@ impl Disk {
         });
         directories.filter(|directory| directory.exists()).try_for_each(fs::remove_dir_all)
     }
-}
-
-fn names_in(directory: &Path) -> io::Result<Vec<String>> {
-    if !directory.is_dir() {
-        return Ok(Vec::new());
-    }
-    fs::read_dir(directory)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
 }

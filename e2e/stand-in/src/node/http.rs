@@ -1,12 +1,14 @@
 //! Port 9002: a node's health, and its own data.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use axum::{
     Json, Router,
     body::Bytes,
-    extract::State,
+    extract::{Request, State},
     http::StatusCode,
+    middleware::{self, Next},
     routing::{get, post},
 };
 use serde::{
@@ -27,7 +29,18 @@ use crate::{
 type Failure = (StatusCode, Json<Value>);
 type Reply = Result<Json<Value>, Failure>;
 
+/// M3 has 32,768.
+const POOLED_CONTEXTS: u32 = 40;
+
 pub fn http_routes(node: &Arc<Node>) -> Router {
+    let drawn = Arc::new(AtomicU32::new(0));
+    // A query that draws a context which was never used panics, and that drops the connection.
+    let draw_context = move |request: Request, next: Next| {
+        if drawn.fetch_add(1, Ordering::Relaxed) < POOLED_CONTEXTS && request.uri().path() == "/query" {
+            std::panic::resume_unwind(Box::new(()));
+        }
+        next.run(request)
+    };
     let refuse = async || StatusCode::BAD_REQUEST;
     Router::new()
         .route("/health", get(health).head(refuse))
@@ -35,6 +48,7 @@ pub fn http_routes(node: &Arc<Node>) -> Router {
         .route("/bootstrappedinplacementornoplacement", get(bootstrapped_or_no_placement).head(refuse))
         .route("/fetch", post(fetch))
         .route("/query", post(query))
+        .layer(middleware::from_fn(draw_context))
         .with_state(node.clone())
 }
 

@@ -3,6 +3,7 @@
 mod bootstrap;
 mod commit_log;
 mod disk;
+mod fileset;
 mod http;
 mod index;
 mod peer_server;
@@ -38,6 +39,7 @@ use crate::{
 
 const NAMESPACE_BOOTSTRAP: Duration = Duration::from_millis(300);
 const FLUSH_EVERY: Duration = Duration::from_secs(1);
+const CYCLE: Duration = Duration::from_secs(3);
 const CLEANUP_DELAY: Duration = Duration::from_secs(3);
 /// M3 deletes the commit logs that it found at its start one round of flushing after it is ready.
 const EARLIER_LOGS_LAST: Duration = Duration::from_secs(30);
@@ -83,7 +85,7 @@ impl Node {
             self.follow_registry(),
             self.clean_up(),
             self.flush(),
-            self.delete_earlier_logs(),
+            self.cycle(),
             bootstrap::run(&self, &peers, mark_delay)
         )?;
         Ok(())
@@ -122,12 +124,21 @@ impl Node {
         }
     }
 
-    async fn delete_earlier_logs(&self) -> Result<()> {
-        sleep(EARLIER_LOGS_LAST).await;
-        if let Err(error) = self.store.lock().commit_log.delete_earlier() {
-            eprintln!("deleting commit logs: {error}");
+    /// M3 touches no file until its database is open.
+    async fn cycle(&self) -> Result<()> {
+        let mut open_for = Duration::ZERO;
+        loop {
+            sleep(CYCLE).await;
+            if self.placement().is_err() {
+                continue;
+            }
+            open_for += CYCLE;
+            let (namespaces, mut store) = (self.namespaces.lock(), self.store.lock());
+            let outcome = store.cycle(&namespaces);
+            let outcome = outcome
+                .and_then(|()| if open_for < EARLIER_LOGS_LAST { Ok(()) } else { store.commit_log.delete_earlier() });
+            outcome.unwrap_or_else(|error| eprintln!("taking a snapshot: {error}"));
         }
-        Ok(())
     }
 
     async fn clean_up(&self) -> Result<()> {

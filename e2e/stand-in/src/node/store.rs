@@ -34,11 +34,8 @@ impl Store {
     pub fn bootstrap(&mut self, namespace: &str, options: &Options, now: i64) -> io::Result<()> {
         self.flushed_at.insert(namespace.to_owned(), now);
         self.index.add_namespace(namespace)?;
-        // For any other namespace, the disk has all that the log has.
-        if self.disk.shards(namespace).next().is_none() {
-            for (shard, series) in self.commit_log.earlier_writes(namespace)? {
-                self.disk.insert(namespace, options, shard, series, true)?;
-            }
+        for (shard, series) in self.commit_log.earlier_writes(namespace)? {
+            self.disk.insert(namespace, options, shard, series)?;
         }
         let mut blocks = BTreeSet::new();
         for shard in self.disk.shards(namespace) {
@@ -47,7 +44,7 @@ impl Store {
         }
         for block in blocks {
             if options.has_closed(block.start, now) {
-                self.close(&block, &self.ids_in(&block, options))?;
+                self.close(&block, options)?;
             } else {
                 self.index_open_block(block, options, now);
             }
@@ -60,7 +57,7 @@ impl Store {
         if options.writes_to_commit_log {
             self.commit_log.append(namespace, shard, &series)?;
         }
-        for block in self.disk.insert(namespace, options, shard, series, options.writes_to_commit_log)? {
+        for block in self.disk.insert(namespace, options, shard, series)? {
             self.index.add(block, [id.clone()]);
         }
         Ok(())
@@ -77,17 +74,17 @@ impl Store {
     ) -> io::Result<()> {
         let mut blocks = BTreeSet::new();
         for series in all {
-            blocks.extend(self.disk.insert(namespace, options, shard, series, true)?);
+            blocks.extend(self.disk.insert(namespace, options, shard, series)?);
         }
         for block in blocks {
             if options.has_closed(block.start, now) {
-                self.disk.flush(&block)?;
+                self.disk.flush(&block, options)?;
                 self.index.write_volume(&block, &self.ids_in(&block, options))?;
             } else {
                 self.index_open_block(block, options, now);
             }
         }
-        Ok(())
+        self.disk.snapshot(namespace, options)
     }
 
     /// Flushes the blocks that have closed. Points that came late are flushed too, but reach no volume of the index.
@@ -96,25 +93,33 @@ impl Store {
         let is_due = |block: &&Block| block.namespace == namespace && options.has_closed(block.start, now);
         for block in self.disk.unflushed().filter(is_due).cloned().collect::<Vec<_>>() {
             if options.has_closed(block.start, before) {
-                self.disk.flush(&block)?;
+                self.disk.flush(&block, options)?;
                 self.index.drop_from_memory(&block);
                 if !self.index.has_volume(&block) {
                     self.index.write_volume(&block, &Ids::new())?;
                 }
             } else {
-                self.close(&block, &self.ids_in(&block, options))?;
+                self.close(&block, options)?;
             }
         }
         Ok(())
     }
 
-    fn close(&mut self, block: &Block, ids: &Ids) -> io::Result<()> {
+    /// Deletes what earlier cycles have replaced, and takes a snapshot.
+    pub fn cycle(&mut self, namespaces: &BTreeMap<String, Options>) -> io::Result<()> {
+        self.disk.clean_up()?;
+        namespaces.iter().try_for_each(|(name, options)| self.disk.snapshot(name, options))?;
+        self.disk.count_snapshot()?;
+        self.commit_log.rotate()
+    }
+
+    fn close(&mut self, block: &Block, options: &Options) -> io::Result<()> {
         if !self.index.has_volume(block) {
-            self.index.write_volume(block, ids)?;
+            self.index.write_volume(block, &self.ids_in(block, options))?;
         }
         self.index.load_volume(block)?;
         self.index.drop_from_memory(block);
-        self.disk.flush(block)
+        self.disk.flush(block, options)
     }
 
     /// M3 indexes what it has loaded at the block's start, and refuses that time as it would a late write.
@@ -214,10 +219,39 @@ mod tests {
     }
 
     #[test]
+    fn a_point_moves_from_the_commit_log_to_a_snapshot_to_the_data() {
+        let (folder, on) = (TempDir::new().unwrap(), options(true));
+        let mut store = start(&folder, &on, 0);
+        let holders = || {
+            let holds = |path: &&str| {
+                folder
+                    .path()
+                    .join(path)
+                    .read_dir()
+                    .into_iter()
+                    .flatten()
+                    .any(|file| file.unwrap().metadata().unwrap().len() > 0)
+            };
+            Vec::from_iter(["commitlogs", "snapshots/n/0", "data/n/0"].into_iter().filter(holds))
+        };
+        let cycles = |store: &mut Store| (0..3).for_each(|_| store.cycle(&[("n".into(), on.clone())].into()).unwrap());
+        store.write("n", &on, 0, point("a", 5)).unwrap();
+        assert_eq!(holders(), ["commitlogs"]);
+        cycles(&mut store);
+        assert_eq!(holders(), ["snapshots/n/0"]);
+        store.flush("n", &on, 110_000).unwrap();
+        assert_eq!(holders(), ["snapshots/n/0", "data/n/0"]);
+        cycles(&mut store);
+        assert_eq!(holders(), ["data/n/0"]);
+        assert_eq!(found(&start(&folder, &on, 150), 0, 100), "a");
+    }
+
+    #[test]
     fn a_deleted_namespace_leaves_its_snapshots_and_its_index() {
         let (folder, on) = (TempDir::new().unwrap(), options(true));
         let mut store = start(&folder, &on, 0);
         store.write("n", &on, 0, point("a", 5)).unwrap();
+        store.cycle(&[("n".into(), on)].into()).unwrap();
         store.disk.retain(|_| false, |_| true).unwrap();
         let left = ["data/n", "snapshots/n/0", "index/data/n"].map(|path| folder.path().join(path).exists());
         assert_eq!(left, [false, true, true]);
@@ -228,7 +262,7 @@ mod tests {
         for (are_deleted, expected) in [(false, "a"), (true, "")] {
             let (folder, on) = (TempDir::new().unwrap(), options(true));
             start(&folder, &on, 0).write("n", &on, 0, point("a", 5)).unwrap();
-            for files in ["data", "snapshots", "index"] {
+            for files in ["data", "index"] {
                 std::fs::remove_dir_all(folder.path().join(files)).unwrap();
             }
             let mut store = Store::open(folder.path()).unwrap();

@@ -105,6 +105,9 @@ pub async fn write(coordinator: &str, n: usize) -> u64 {
 }
 
 pub async fn series_on(node: &str) -> usize {
+    for _ in 0..40 {
+        post(node, "/health", json!({})).await;
+    }
     let query = json!({"term": {"field": "__name__", "term": "canary"}});
     let body = json!({"nameSpace": "default", "query": query, "rangeStart": 0, "rangeEnd": now()});
     let (status, reply) = post(node, "/query", body).await;

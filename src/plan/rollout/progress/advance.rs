@@ -5,7 +5,7 @@ use super::counts::{self, RolloutCounts};
 use super::limits::RolloutLimits;
 use super::under_way::Progress;
 use super::{encoding, history, steering};
-use crate::api::{Gate, Outcome, Phase, RolloutStatus, StepKind, duration, last_completed, names};
+use crate::api::{Gate, Outcome, Phase, RolloutStatus, StepKind, duration, last_completed, names, time};
 use crate::plan::gates;
 use crate::plan::output::{Blocked, PlanBuilder, frozen, is_budget_key};
 use crate::plan::state::{ClusterState, Group, Slot, dedicated, updates};
@@ -17,7 +17,7 @@ pub fn advance(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -
     history::keep_revisions(state, desired, out);
     let request = steering::take(state, out);
     if let Some(at) = policy.restart_at().filter(|at| *at > state.snapshot.now) {
-        out.notice(format!("Every pod is restarted from {} on.", encoding::time(at)));
+        out.notice(format!("Every pod is restarted from {} on.", time::text(at)));
         out.wake_at(at);
     }
     if steering::is_paused(state) {
@@ -49,7 +49,7 @@ pub fn advance(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -
 fn current(state: &ClusterState, out: &mut PlanBuilder) -> Option<RolloutStatus> {
     let mut stored = out.record_mut().rollout.take();
     for rollout in stored.iter_mut().filter(|it| encoding::past_seconds(&it.step_since, state.snapshot.now).is_none()) {
-        rollout.step_since = encoding::time(state.snapshot.now);
+        rollout.step_since = time::text(state.snapshot.now);
     }
     if let Some(rollout) = stored.as_ref().filter(|rollout| !rollout.revision.is_empty()) {
         if rollout.revision == state.revision {
@@ -62,7 +62,7 @@ fn current(state: &ClusterState, out: &mut PlanBuilder) -> Option<RolloutStatus>
         true => updates::is_approved(state, group),
         false => group.set.is_some_and(|set| set.is_updating()) && (group.has_outdated_pods() || !is_proven),
     };
-    let begun = || RolloutStatus { step_since: encoding::time(state.snapshot.now), ..Default::default() };
+    let begun = || RolloutStatus { step_since: time::text(state.snapshot.now), ..Default::default() };
     if !state.was_initialised || state.snapshot.cluster.spec.frozen {
         stored.filter(|rollout| rollout.revision.is_empty())
     } else if state.groups.iter().any(is_updated) {
@@ -104,7 +104,7 @@ impl Progress<'_> {
             .filter(|it| it.updated_pods >= updated)
             .and_then(|it| encoding::past_seconds(&it.idle_since, self.now()));
         let (since, allowed) = (earlier.unwrap_or(self.now()), self.policy.deadline_seconds());
-        self.rollout.idle_since = encoding::time(since);
+        self.rollout.idle_since = time::text(since);
         if self.now() < since.saturating_add(allowed) {
             return self.out.wake_at(since.saturating_add(allowed));
         }

@@ -1,15 +1,13 @@
 //! How status spells the times and the steps of a rollout.
 
-use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use crate::api::Rollout;
-pub use crate::plan::state::history::time;
+use crate::api::{Rollout, time};
 use crate::render::{digest, drop_nulls};
 
 /// `None` too for a time that has yet to come, by more than clocks differ: whatever counts from it would never end.
 pub fn past_seconds(time: &str, now: i64) -> Option<i64> {
-    time.parse::<Timestamp>().ok().map(Timestamp::as_second).filter(|at| *at <= now + 60)
+    time::seconds(time).filter(|at| *at <= now + 60)
 }
 
 pub fn steps_digest(policy: &Rollout) -> String {

@@ -6,7 +6,7 @@ use super::counts::{self, RolloutCounts};
 use super::under_way::Progress;
 use super::{encoding, steering};
 use crate::api::analysis::Judgement;
-use crate::api::{Analysis, Gate, Measurement, MeasurementResult, StepKind};
+use crate::api::{Analysis, Gate, Measurement, MeasurementResult, StepKind, time};
 use crate::plan::input::{Forbidden, Measure};
 use crate::plan::output::Blocked;
 use crate::render::digest;
@@ -90,7 +90,7 @@ impl Progress<'_> {
         measurements.drain(..(measurements.len() + 1).saturating_sub(MOST_MEASUREMENTS));
         measurements.push(Measurement {
             step: self.rollout.step,
-            time: encoding::time(self.state.snapshot.now),
+            time: time::text(self.state.snapshot.now),
             provider: analysis.provider().into(),
             result: reading.result,
             value: reading.value.clone(),

@@ -1,7 +1,9 @@
 //! A rollout that is under way, and how steering and failure move it.
 
 use super::{counts, encoding, history};
-use crate::api::{HistoryEntry, OnFailure, Outcome, Phase, Rollout, RolloutStatus, Steering, StepKind, last_completed};
+use crate::api::{
+    HistoryEntry, OnFailure, Outcome, Phase, Rollout, RolloutStatus, Steering, StepKind, last_completed, time,
+};
 use crate::plan::output::PlanBuilder;
 use crate::plan::state::{ClusterState, Group, former_etcd};
 
@@ -28,7 +30,7 @@ impl<'a> Progress<'a> {
 
     pub fn go_to_step(&mut self, step: u32) {
         let rollout = &mut self.rollout;
-        (rollout.step, rollout.step_since) = (step, encoding::time(self.state.snapshot.now));
+        (rollout.step, rollout.step_since) = (step, time::text(self.state.snapshot.now));
         (rollout.passed, rollout.failed, rollout.inconclusive, rollout.errors) = (0, 0, 0, 0);
     }
 

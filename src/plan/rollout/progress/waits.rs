@@ -2,9 +2,9 @@
 
 use super::counts::{self, RolloutCounts};
 use super::limits::{self, RolloutLimits};
+use super::steering;
 use super::under_way::Progress;
-use super::{encoding, steering};
-use crate::api::{Gate, Phase, Steering, StepKind, names};
+use crate::api::{Gate, Phase, Steering, StepKind, names, time};
 use crate::plan::output::{Blocked, Kind};
 use crate::plan::state::Ask;
 
@@ -86,7 +86,7 @@ impl Progress<'_> {
             StepKind::Pods(_) | StepKind::Groups(_) => return None,
             StepKind::Pause(None) => (Gate::Promoted, "waits to be promoted".into(), "Go on"),
             StepKind::Pause(Some(length)) => {
-                (Gate::PauseElapsed, format!("pauses until {}", encoding::time(self.pause_end(length))), goes_on)
+                (Gate::PauseElapsed, format!("pauses until {}", time::text(self.pause_end(length))), goes_on)
             }
             StepKind::Analysis(_) if rollout.is_inconclusive(self.policy) => {
                 let why = self.out.record().measurements.last().map_or("", |it| &it.message);

@@ -1,0 +1,88 @@
+//! Making M3DBBackups and asking for verifications on time, and deleting the resources that have served.
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::schedule::Schedule;
+use crate::api::{BackupPhase, BackupsStatus, names, time};
+use crate::plan::input::BackupView;
+use crate::plan::output::{Action, Kind, Object, PlanBuilder, Purpose, delete};
+use crate::plan::state::ClusterState;
+use crate::render::metadata::MarkChanges;
+use crate::render::mover;
+
+const FAILURES_KEPT: usize = 3;
+const BY_SCHEDULE: &str = "scheduled at ";
+
+fn is_scheduled(state: &ClusterState, backup: &BackupView) -> bool {
+    backup.meta.owner.as_deref() == Some(state.snapshot.cluster.uid())
+}
+
+/// By what a later backup in the same place has reported.
+pub fn is_pruned(backup: &BackupView, all: &[&BackupView]) -> bool {
+    let (status, recorded) = (&backup.status, backup.status.time.as_deref().and_then(time::seconds));
+    let is_later = |it: &&&BackupView| {
+        let other = &it.status;
+        other.phase == BackupPhase::Completed
+            && other.time > status.time
+            && (&other.destination, &other.endpoint) == (&status.destination, &status.endpoint)
+    };
+    let mut reports = all.iter().filter(is_later).flat_map(|it| &it.status.steps).map(|step| &step.report);
+    status.phase == BackupPhase::Completed
+        && reports.any(|it| recorded < Some(it.time) && !it.spared.contains(&backup.meta.name))
+}
+
+/// Returns the part of status that says how far the schedules have come.
+pub fn plan(state: &ClusterState, all: &[&BackupView], out: &mut PlanBuilder) -> Option<BackupsStatus> {
+    let (cluster, now) = (&state.snapshot.cluster, state.snapshot.now);
+    tidy(state, all, out);
+    cluster.spec.backup.as_ref()?;
+    let first = BackupsStatus { since: now, ..Default::default() };
+    let BackupsStatus { since, scheduled_at, verification_scheduled_at, .. } =
+        *cluster.status.as_ref().and_then(|it| it.backup.as_ref()).unwrap_or(&first);
+    let made = all.iter().filter(|it| is_scheduled(state, it)).map(|it| it.meta.created);
+    let asked = all
+        .iter()
+        .filter_map(|it| it.meta.annotation(names::VERIFY)?.strip_prefix(BY_SCHEDULE).and_then(time::seconds));
+    let status = BackupsStatus {
+        since,
+        scheduled_at: made.fold(scheduled_at, i64::max),
+        verification_scheduled_at: asked.filter(|at| *at <= now).fold(verification_scheduled_at, i64::max),
+        ..Default::default()
+    };
+    let Some(wanted) = state.snapshot.desired.iter().find_map(|it| it.backups()) else { return Some(status) };
+    // Times that were missed, or that fell into a run, come to one more run.
+    let mut is_due = |schedule: Option<&Schedule>, last: i64| {
+        let next = schedule.and_then(|it| it.after(last.max(since)));
+        next.filter(|next| *next > now).into_iter().for_each(|next| out.wake_at(next));
+        next.is_some_and(|next| next <= now)
+    };
+    let backs_up = is_due(wanted.schedule.as_ref(), status.scheduled_at) && all.iter().all(|it| it.status.has_ended());
+    let verifies = is_due(wanted.verify_schedule.as_ref(), status.verification_scheduled_at);
+    if backs_up {
+        let minute = Timestamp::from_second(now).unwrap_or_default().strftime("%Y%m%d-%H%M");
+        let name = format!("{}-{minute}", cluster.name());
+        match all.iter().any(|it| it.meta.name == name) {
+            true => out.wake_at(now - now % 60 + 60),
+            false => out.act(Action::Create(Object::OfTier(Kind::Backup, mover::request(cluster, &name)))),
+        }
+    }
+    let is_ours =
+        |it: &&&BackupView| it.status.phase == BackupPhase::Completed && it.status.cluster_uid == cluster.uid();
+    if let Some(latest) = all.iter().rfind(is_ours).filter(|_| verifies && super::verification::next(all).is_none()) {
+        let changes =
+            MarkChanges::default().annotate(names::VERIFY, Some(&format!("{BY_SCHEDULE}{}", time::text(now))));
+        out.mark(Kind::Backup.target(&latest.meta), changes, Purpose::Upkeep, "ask for its verification");
+    }
+    Some(status)
+}
+
+/// Those that a person or a pipeline made are left, or the pipeline would make them again.
+fn tidy(state: &ClusterState, all: &[&BackupView], out: &mut PlanBuilder) {
+    let ours = |phase| all.iter().rev().filter(move |it| is_scheduled(state, it) && it.status.phase == phase);
+    let spent = ours(BackupPhase::Expired).chain(ours(BackupPhase::Failed).skip(FAILURES_KEPT));
+    out.act_all(
+        spent
+            .filter(|it| !it.meta.is_deleting)
+            .map(|it| delete(Kind::Backup.target(&it.meta), "it is not in the bucket")),
+    );
+}
