@@ -5111,9 +5111,11 @@ spec:
                     description: When it last acted on `schedule`, in Unix seconds.
                     format: int64
                     type: integer
+                  settings:
+                    description: A digest of the destination and the schedules.
+                    type: string
                   since:
-                    description: When the operator first saw `spec.backup`, in Unix
-                      seconds.
+                    description: When the operator first saw those, in Unix seconds.
                     format: int64
                     type: integer
                   verificationDue:
@@ -5442,7 +5444,8 @@ spec:
                   phase:
                     description: '`Reading`, `Filling`, `Starting`, `Reindexing`,
                       `Checking` and then `Completed`. It ends as `Unchecked` if `spec.restoreFrom`
-                      is removed before the check has passed.'
+                      is removed once the volumes are full, and before the check has
+                      passed.'
                     enum:
                     - Reading
                     - Filling

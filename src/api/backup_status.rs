@@ -24,7 +24,9 @@ pub struct BackupsStatus {
     pub due: String,
     /// The same for `verifySchedule` and the last verification that passed.
     pub verification_due: String,
-    /// When the operator first saw `spec.backup`, in Unix seconds.
+    /// A digest of the destination and the schedules.
+    pub settings: String,
+    /// When the operator first saw those, in Unix seconds.
     pub since: i64,
     /// When it last acted on `schedule`, in Unix seconds.
     pub scheduled_at: i64,
@@ -36,7 +38,7 @@ pub struct BackupsStatus {
 #[serde(rename_all = "camelCase", default)]
 pub struct RestoreStatus {
     /// `Reading`, `Filling`, `Starting`, `Reindexing`, `Checking` and then `Completed`. It ends as `Unchecked` if
-    /// `spec.restoreFrom` is removed before the check has passed.
+    /// `spec.restoreFrom` is removed once the volumes are full, and before the check has passed.
     pub phase: RestorePhase,
     /// The backup's name.
     pub backup: String,

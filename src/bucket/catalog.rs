@@ -27,9 +27,14 @@ impl Entry {
         self.verdict.as_ref().is_some_and(|it| it.damage.is_none())
     }
 
+    /// What its last verification found.
+    pub fn damage(&self) -> Option<&str> {
+        self.verdict.as_ref()?.damage.as_deref()
+    }
+
     /// As far as is known.
     pub fn is_good(&self) -> bool {
-        self.manifest.is_ok() && self.verdict.as_ref().is_none_or(|it| it.damage.is_none())
+        self.manifest.is_ok() && self.damage().is_none()
     }
 }
 
@@ -56,18 +61,28 @@ async fn entry(bucket: &Bucket, name: String, stored: i64) -> Result<Option<Entr
     Ok(Some(Entry { name, stored, manifest, verdict }))
 }
 
-/// The backup of this name, or the `latest`.
-pub async fn find(bucket: &Bucket, name: &str) -> Result<(String, Manifest)> {
-    if name != RestoreFrom::LATEST
-        && let Some(bytes) = bucket.get(&manifest_key(name), LARGEST_RECORD).await?
-    {
-        return Ok((name.into(), Manifest::from_bytes(name, &bytes)?));
+/// The backup of this name, whether it is damaged or not.
+pub async fn find(bucket: &Bucket, name: &str) -> Result<Manifest> {
+    match bucket.get(&manifest_key(name), LARGEST_RECORD).await? {
+        Some(bytes) => Manifest::from_bytes(name, &bytes),
+        None => Err(Problem::damaged(format!("{} has no backup {name}", bucket.destination()))),
     }
-    let at = bucket.destination();
-    match list(bucket).await?.pop() {
-        Some(latest) if name == RestoreFrom::LATEST => Ok((latest.name, latest.manifest?)),
-        Some(latest) => Err(Problem::damaged(format!("{at} has no backup {name}; its latest is {}", latest.name))),
-        None => Err(Problem::damaged(format!("{at} has no backups"))),
+}
+
+/// The backup of this name, or the `latest`, among those that no verification has found damaged.
+pub async fn choose(bucket: &Bucket, name: &str) -> Result<(String, Manifest)> {
+    let (all, at) = (list(bucket).await?, bucket.destination());
+    let latest = all.iter().rfind(|it| it.damage().is_none());
+    let hint = latest.map(|it| format!("; the latest is {}", it.name)).unwrap_or_default();
+    let chosen =
+        if name == RestoreFrom::LATEST { latest.or(all.last()) } else { all.iter().find(|it| it.name == name) };
+    match chosen.map(|it| (it, it.damage())) {
+        Some((it, None)) => Ok((it.name.clone(), it.manifest.clone()?)),
+        Some((it, Some(damage))) => {
+            Err(Problem::damaged(format!("backup {} was found damaged ({damage}){hint}", it.name)))
+        }
+        None if all.is_empty() => Err(Problem::damaged(format!("{at} has no backups"))),
+        None => Err(Problem::damaged(format!("{at} has no backup {name}{hint}"))),
     }
 }
 

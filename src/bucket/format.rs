@@ -67,6 +67,9 @@ pub struct Part {
     pub shards: BTreeMap<u32, Hash>,
     pub commit_logs: Vec<CommitLog>,
     pub samples: Vec<Sample>,
+    /// What the node said, if it refused a question about them. A part that has none for that reason proves nothing.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub refusal: String,
     pub bytes: u64,
     /// As in the manifest.
     pub oldest: BTreeMap<String, i64>,

@@ -56,6 +56,20 @@ fn check_login(store: &Store, scheme: &str, variables: &BTreeMap<String, String>
     if let Some(name) = needed.iter().find(|name| variables.get(**name).is_none_or(String::is_empty)) {
         return Err(Problem::refused(format!("secret/{} has no key {name}", store.secret_name)));
     }
+    let has = |name: &&str| variables.get(*name).is_some_and(|it| !it.is_empty());
+    let azure_logins: [&[&str]; 3] = [
+        &["AZURE_STORAGE_ACCOUNT_KEY"],
+        &["AZURE_STORAGE_SAS_KEY"],
+        &["AZURE_CLIENT_ID", "AZURE_CLIENT_SECRET", "AZURE_TENANT_ID"],
+    ];
+    // Azure's identities need the account's name too, so a Secret may have that alone. It then gets no endpoint of its own.
+    if scheme == "az"
+        && !needed.is_empty()
+        && !store.endpoint.is_empty()
+        && !azure_logins.iter().any(|it| it.iter().all(has))
+    {
+        return Err(Problem::refused(format!("secret/{} has no key AZURE_STORAGE_ACCOUNT_KEY", store.secret_name)));
+    }
     // These go into headers, where the client would panic at them.
     let is_header = |name: &str| name.starts_with("AWS_") || name.starts_with("AZURE_");
     let is_unfit = |value: &str| !value.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ');

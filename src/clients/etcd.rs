@@ -256,16 +256,16 @@ impl Etcd {
     }
 
     /// In one step, and only over the placement's revision and the namespaces' version that were read.
-    pub async fn restore(&self, backup: &TopologyCopy, revision: i64, namespaces_version: i64) -> Result<()> {
+    pub async fn restore(&self, saved: &TopologyCopy, revision: i64, namespaces_version: i64) -> Result<()> {
         let [placement, namespaces, _, owner] = self.topology_keys();
         let unchanged = [
             Compare::mod_revision(placement.clone(), CompareOp::Equal, revision),
             Compare::version(namespaces.clone(), CompareOp::Equal, namespaces_version),
         ];
         let writes = [
-            TxnOp::put(placement, backup.placement.encode(), None),
-            TxnOp::put(namespaces, backup.registry.to_vec(), None),
-            TxnOp::put(owner, format!("{} {}", backup.owner, backup.versions.epoch), None),
+            TxnOp::put(placement, saved.placement.encode(), None),
+            TxnOp::put(namespaces, saved.registry.to_vec(), None),
+            TxnOp::put(owner, format!("{} {}", saved.owner, saved.versions.epoch), None),
         ];
         let reply = self.txn(Txn::new().when(unchanged).and_then(writes)).await?;
         if reply.succeeded() { Ok(()) } else { Err(Error::Stale("the keys in etcd have changed".into())) }

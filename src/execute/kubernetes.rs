@@ -72,7 +72,10 @@ impl Executor<'_> {
             Err(Error::Stale(conflict)) => conflict,
             outcome => return self.keep(kind, outcome),
         };
-        let Some(found) = scope.get(name).await? else { return Err(Error::Stale(conflict)) };
+        let Some(found) = scope.get(name).await? else {
+            let lacks_crd = || Error::Refused(format!("{conflict}; install the CRD M3DBBackup"));
+            return Err(if kind == Kind::Backup { lacks_crd() } else { Error::Stale(conflict) });
+        };
         let meta = &found.metadata;
         let cluster = &self.seen.snapshot.cluster;
         // A user's own coordinators may well have the name and the cluster's label.

@@ -88,11 +88,9 @@ impl Executor<'_> {
                 Ok(())
             }
             Action::UpdateCoordinators(target, change) => self.update_coordinators(target, change).await,
-            Action::SaveTopology { target: None, backup } => {
-                self.create(Kind::Config, backup.config_map(cluster)).await
-            }
-            Action::SaveTopology { target: Some(target), backup } => {
-                self.edit(target, vec![put(&["data"], json!(backup.stored().data))]).await
+            Action::SaveTopology { target: None, saved } => self.create(Kind::Config, saved.config_map(cluster)).await,
+            Action::SaveTopology { target: Some(target), saved } => {
+                self.edit(target, vec![put(&["data"], json!(saved.stored().data))]).await
             }
 
             Action::CreateNamespace { name, options } => self.admin()?.create_namespace(name, options).await,
@@ -125,8 +123,8 @@ impl Executor<'_> {
                 self.admin()?.set_consumers(name, *version, consumers).await
             }
             Action::SetOption { key, version, value, .. } => self.etcd()?.set_option(key, *version, value).await,
-            Action::RestoreTopology { backup, version, namespaces_version } => {
-                self.etcd()?.restore(backup, *version, *namespaces_version).await
+            Action::RestoreTopology { saved, version, namespaces_version } => {
+                self.etcd()?.restore(saved, *version, *namespaces_version).await
             }
             Action::ClaimKeys { version, token, epoch } => self.etcd()?.claim_keys(*version, token, *epoch).await,
             Action::SwitchColdWrites(switches) => match etcd {

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::disk::{names_in, problem};
 use super::pieces::AT_ONCE;
 use super::prune::{self, Garbage};
-use crate::api::{Keep, Problem, Report, StringMap, names};
+use crate::api::{Problem, Report, StringMap, names};
 use crate::bucket::format::{Fileset, Folder, Hash, LARGEST_RECORD, Manifest, OWNER, manifest_key, missing, to_json};
 use crate::bucket::listing::Listing;
 use crate::bucket::{Bucket, Result, catalog};
-use crate::render::mover::{Contents, Writer};
+use crate::render::mover::{Contents, Pruning, Writer};
 
 /// The one cluster that writes to a destination, and prunes it.
 #[derive(Default, Deserialize, Serialize)]
@@ -29,7 +29,7 @@ pub async fn prepare(
     name: &str,
     writer: &Writer,
     takes_over: bool,
-    prune: Option<(&Keep, i64)>,
+    prune: Option<(&Pruning, i64)>,
 ) -> Result<Report> {
     let backups = catalog::list(bucket).await?;
     let ours = to_json(&Owner { cluster: writer.cluster.clone(), uid: writer.cluster_uid.clone() })?;
@@ -43,10 +43,10 @@ pub async fn prepare(
         }
     }
     check_owner(bucket, writer).await?;
-    is_stored(bucket, name, writer).await?;
-    if let Some((keep, now)) = prune {
+    check_name(bucket, name, writer).await?;
+    if let Some((pruning, now)) = prune {
         // The backup may succeed all the same, and its own pruning then reports what is wrong.
-        prune::prune(bucket, keep, now, Garbage::OfEarlierBackups).await.ok();
+        prune::prune(bucket, pruning, now, Garbage::OfEarlierBackups).await.ok();
     }
     Ok(Report::default())
 }
@@ -71,12 +71,12 @@ fn foreign(bucket: &Bucket, writer: &Writer, owner: &str) -> Problem {
     ))
 }
 
-/// Whether this very run has written its manifest. Another's is never overwritten.
-async fn is_stored(bucket: &Bucket, name: &str, writer: &Writer) -> Result<bool> {
-    let Some(bytes) = bucket.get(&manifest_key(name), LARGEST_RECORD).await? else { return Ok(false) };
+/// Another run's manifest is never overwritten. Its own is, since it may have copied other nodes since then.
+async fn check_name(bucket: &Bucket, name: &str, writer: &Writer) -> Result<()> {
+    let Some(bytes) = bucket.get(&manifest_key(name), LARGEST_RECORD).await? else { return Ok(()) };
     let taken =
         || Problem::refused(format!("{} already has a backup named {name}; use another name", bucket.destination()));
-    Manifest::from_bytes(name, &bytes).is_ok_and(|it| it.writer == *writer).then_some(true).ok_or_else(taken)
+    Manifest::from_bytes(name, &bytes).is_ok_and(|it| it.writer == *writer).then_some(()).ok_or_else(taken)
 }
 
 pub async fn commit(
@@ -85,19 +85,18 @@ pub async fn commit(
     writer: &Writer,
     contents: &Contents,
     config: Option<&Path>,
-    keep: &Keep,
+    pruning: &Pruning,
 ) -> Result<Report> {
     check_owner(bucket, writer).await?;
-    if !is_stored(bucket, name, writer).await? {
-        let own_config = config.map(read_config).transpose().map_err(|error| problem("the config", &error))?;
-        let own_config = own_config.unwrap_or_default();
-        let mut manifest =
-            Manifest { writer: writer.clone(), contents: contents.clone(), own_config, ..Default::default() };
-        add_up_parts(bucket, &mut manifest).await?;
-        check_owner(bucket, writer).await?;
-        bucket.put(&manifest_key(name), manifest.to_bytes()?).await?;
-    }
-    let pruned = prune::prune(bucket, keep, contents.time, Garbage::All).await;
+    check_name(bucket, name, writer).await?;
+    let own_config = config.map(read_config).transpose().map_err(|error| problem("the config", &error))?;
+    let own_config = own_config.unwrap_or_default();
+    let mut manifest =
+        Manifest { writer: writer.clone(), contents: contents.clone(), own_config, ..Default::default() };
+    add_up_parts(bucket, &mut manifest).await?;
+    check_owner(bucket, writer).await?;
+    bucket.put(&manifest_key(name), manifest.to_bytes()?).await?;
+    let pruned = prune::prune(bucket, pruning, contents.time, Garbage::All).await;
     Ok(pruned.unwrap_or_else(|problem| Report { warning: problem.message, ..Default::default() }))
 }
 

@@ -44,13 +44,11 @@ struct Blocks {
 
 pub async fn copy(bucket: &Bucket, source: &Source, now: i64) -> Result<Report> {
     check_volume(source)?;
-    let node = match &source.url {
-        Some(url) => Some(Node::new(url)?.warm_up().await?),
-        None => None,
-    };
+    let node = source.url.as_deref().map(Node::new).transpose()?;
     let mut part = Part { host_id: source.host_id.clone(), ..Default::default() };
     if let Some(node) = &node {
-        part.samples = node.pick_samples(&source.namespaces, now).await?;
+        node.warm_up().await?;
+        (part.samples, part.refusal) = node.pick_samples(&source.namespaces, now).await?;
     }
     sleep(Duration::from_millis(source.flush_millis)).await;
 
@@ -75,7 +73,9 @@ pub async fn copy(bucket: &Bucket, source: &Source, now: i64) -> Result<Report> 
 
     part.oldest = blocks.oldest(source, now);
     if let Some(node) = &node {
-        part.samples = node.unchanged(part.samples).await?;
+        // It may have restarted in its pod meanwhile.
+        node.warm_up().await?;
+        node.drop_changed(&mut part).await?;
     }
     for sample in &mut part.samples {
         let block = (sample.namespace.clone(), sample.from);
@@ -122,8 +122,8 @@ impl Blocks {
 
 impl Copier<'_> {
     async fn commit_logs(&self) -> Result<Vec<CommitLog>> {
-        let directory = self.source.disk.files.clone();
-        let pinned = blocking(COMMIT_LOGS, move || live_files::commit_logs(&directory)).await?;
+        let (directory, rate) = (self.source.disk.files.clone(), self.source.bytes_per_second);
+        let pinned = blocking(COMMIT_LOGS, move || live_files::commit_logs(&directory, rate)).await?;
         let (listing, mut logs) = (Listing::read(self.bucket, Folder::Nodes).await?, Vec::new());
         for files in pinned.into_iter().map(Arc::new) {
             logs.push(CommitLog { size: files.size(), pieces: self.upload(&listing, &files, COMMIT_LOGS).await?.0 });
@@ -198,7 +198,7 @@ impl Copier<'_> {
             let read = move || files.read(offset, length).map(|it| (Hash::of(&it), files.sums(offset, &it), it));
             let (hash, sums, content) = blocking(what, read).await?;
             if !listing.has(hash, length) {
-                self.bucket.put(&format!("{}/{hash}", listing.folder), content.into()).await?;
+                self.bucket.put(&format!("{}/{hash}", listing.folder), content).await?;
                 self.uploaded.fetch_add(length, Ordering::Relaxed);
             }
             Ok((hash, sums))

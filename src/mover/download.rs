@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
@@ -95,8 +95,11 @@ impl<'a> Downloader<'a> {
             self.piece(&files, (folder, *hash), (index as u64 * PIECE, length), was_begun, what)
         };
         let each = stream::iter(pieces.iter().zip(piece_sizes(files.size())).enumerate()).map(piece);
-        let sums = each.buffered(AT_ONCE).try_concat().await?;
-        Ok((files, sums))
+        let (mut outcomes, mut sums, mut damage) = (each.buffered(AT_ONCE), Vec::new(), None);
+        while let Some(outcome) = outcomes.next().await {
+            note(outcome.map(|more| sums.extend(more)), &mut damage)?;
+        }
+        damage.map_or(Ok((files.clone(), sums)), Err)
     }
 
     async fn piece(

@@ -7,7 +7,7 @@ use crate::plan::retention_consent;
 use crate::render::mover::Shape;
 
 pub async fn inspect(bucket: &Bucket, name: &str, shape: &Shape, now: i64) -> Result<Report> {
-    let (name, manifest) = catalog::find(bucket, name).await?;
+    let (name, manifest) = catalog::choose(bucket, name).await?;
     let misfits = misfits(&manifest, shape, now);
     let problem = (!misfits.is_empty()).then(|| Problem::refused(misfits.join(". ")));
     Ok(Report {

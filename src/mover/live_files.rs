@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use super::disk::{if_there, names_in};
 use super::pieces::{Files, adler};
@@ -21,22 +23,22 @@ pub struct Pinned {
 }
 
 /// Oldest first, each as far as its chunks are whole.
-pub fn commit_logs(data_directory: &Path) -> io::Result<Vec<Files>> {
+pub fn commit_logs(data_directory: &Path, bytes_per_second: u64) -> io::Result<Vec<Files>> {
     let folder = data_directory.join(COMMIT_LOGS);
     let names = names_in(&folder)?.into_iter().filter_map(|name| Some((files::commit_log_numbers(&name)?, name)));
     let opened = BTreeMap::from_iter(names).into_values().map(|name| if_there(File::open(folder.join(name))));
     let mut logs = Vec::new();
     for log in opened.collect::<io::Result<Vec<_>>>()?.into_iter().flatten() {
-        let size = whole_chunks(&log)?;
+        let size = whole_chunks(&log, bytes_per_second)?;
         logs.extend((size > 0).then(|| Files { handles: vec![log], sizes: vec![size] }));
     }
     Ok(logs)
 }
 
 /// At a chunk that is cut short M3 stops reading logs altogether, and a restored node has those of several sources.
-fn whole_chunks(log: &File) -> io::Result<u64> {
+fn whole_chunks(log: &File, bytes_per_second: u64) -> io::Result<u64> {
     let mut rest = BufReader::with_capacity(1 << 16, log.take(log.metadata()?.len()));
-    let (mut whole, mut header) = (0, [0; 12]);
+    let (mut whole, mut header, began) = (0, [0; 12], Instant::now());
     loop {
         match rest.read_exact(&mut header) {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(whole),
@@ -51,6 +53,7 @@ fn whole_chunks(log: &File) -> io::Result<u64> {
             return Ok(whole);
         }
         whole += header.len() as u64 + u64::from(size);
+        sleep(Duration::from_secs_f64(whole as f64 / bytes_per_second.max(1) as f64).saturating_sub(began.elapsed()));
     }
 }
 
@@ -74,7 +77,7 @@ pub fn pin(folder: &Path, block: i64, mut listed: Vec<Volume>) -> io::Result<Opt
             None => {
                 listings += 1;
                 // M3 deletes a fileset file by file.
-                std::thread::sleep(std::time::Duration::from_millis(5 << listings));
+                sleep(Duration::from_millis(5 << listings));
                 listed = volumes(folder)?.remove(&block).unwrap_or_default();
             }
         }

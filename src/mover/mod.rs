@@ -50,11 +50,11 @@ pub async fn perform(bucket: &Bucket, task: &Task) -> Result<Report> {
     let (name, now) = (&task.backup, Timestamp::now().as_second());
     match &task.work {
         Work::Prepare { writer, takes_over, prune, now } => {
-            commit::prepare(bucket, name, writer, *takes_over, prune.as_ref().map(|keep| (keep, *now))).await
+            commit::prepare(bucket, name, writer, *takes_over, prune.as_ref().map(|it| (it, *now))).await
         }
         Work::Copy(source) => copy::copy(bucket, source, now).await,
-        Work::Commit { writer, contents, config, keep } => {
-            commit::commit(bucket, name, writer, contents, config.as_deref(), keep).await
+        Work::Commit { writer, contents, config, prune } => {
+            commit::commit(bucket, name, writer, contents, config.as_deref(), prune).await
         }
         Work::Inspect(shape) => inspect::inspect(bucket, name, shape, now).await,
         Work::Fill(target) => restore::fill(bucket, name, target).await,

@@ -5,11 +5,33 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use bytes::Bytes;
+use parking_lot::Mutex;
+
+use crate::bucket::format::PIECE;
+
 use crate::m3::files::{CHECKPOINT, DIGEST};
 
 /// Pieces in memory at one time, which is what bounds a mover's size.
 pub const AT_ONCE: usize = 6;
 const ADLER_MODULUS: u64 = 65_521;
+
+/// Were each piece to have new memory, the allocator would keep some for every thread that has ever read one.
+static SPARE_BUFFERS: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+struct Piece(Vec<u8>);
+
+impl AsRef<[u8]> for Piece {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Drop for Piece {
+    fn drop(&mut self) {
+        SPARE_BUFFERS.lock().push(std::mem::take(&mut self.0));
+    }
+}
 
 /// A descriptor keeps its file readable after M3 has deleted it.
 pub struct Files {
@@ -40,12 +62,15 @@ impl Files {
         })
     }
 
-    pub fn read(&self, offset: u64, length: u64) -> io::Result<Vec<u8>> {
-        let mut piece = vec![0; length as usize];
-        for (file, at, range) in self.spans(offset, piece.len()) {
-            self.handles[file].read_exact_at(&mut piece[range], at)?;
-        }
-        Ok(piece)
+    pub fn read(&self, offset: u64, length: u64) -> io::Result<Bytes> {
+        let mut piece = Piece(SPARE_BUFFERS.lock().pop().unwrap_or_else(|| Vec::with_capacity(PIECE as usize)));
+        piece.0.resize(length as usize, 0);
+        self.read_into(offset, &mut piece.0).map(|()| Bytes::from_owner(piece))
+    }
+
+    fn read_into(&self, offset: u64, room: &mut [u8]) -> io::Result<()> {
+        self.spans(offset, room.len())
+            .try_for_each(|(file, at, range)| self.handles[file].read_exact_at(&mut room[range], at))
     }
 
     pub fn write(&self, offset: u64, piece: &[u8]) -> io::Result<()> {
@@ -67,8 +92,11 @@ impl Files {
         let of_file = |file| sums.iter().filter(|sum| sum.file == file).fold(1, joined);
         let digest: Vec<u8> = (0..DIGEST).flat_map(|file| of_file(file).to_le_bytes()).collect();
         let expected = [&digest[..], &adler(&digest).to_le_bytes()].concat();
-        let has_room = self.sizes.get(DIGEST..=CHECKPOINT) == Some(&[digest.len() as u64, 4]);
-        Ok(has_room && self.read(self.size() - expected.len() as u64, expected.len() as u64)? == expected)
+        if self.sizes.get(DIGEST..=CHECKPOINT) != Some(&[digest.len() as u64, 4]) {
+            return Ok(false);
+        }
+        let mut found = vec![0; expected.len()];
+        self.read_into(self.size() - found.len() as u64, &mut found).map(|()| found == expected)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::disk::{self, blocking, if_there, names_in};
 use super::download::Downloader;
@@ -19,6 +19,7 @@ use crate::render::mover::{Disk, Target};
 
 /// Says that all on the volume is of a restore, and of which. The volume check adds `.host-id` before M3 starts.
 const MARK: &str = ".restored";
+const LONGEST_SETTLING: Duration = Duration::from_secs(3600);
 
 /// The parts that hold the target's shards. Any replica can lack a write, so each group has its own.
 async fn sources(bucket: &Bucket, manifest: &Manifest, target: &Target) -> Result<Vec<Part>> {
@@ -37,7 +38,7 @@ async fn sources(bucket: &Bucket, manifest: &Manifest, target: &Target) -> Resul
 }
 
 pub async fn fill(bucket: &Bucket, name: &str, target: &Target) -> Result<Report> {
-    let (_, manifest) = catalog::find(bucket, name).await?;
+    let manifest = catalog::find(bucket, name).await?;
     let parts = sources(bucket, &manifest, target).await?;
     let namespaces = Vec::from_iter(target.namespaces.keys());
     let purpose = format!("{} {} {} {namespaces:?}", manifest.writer.run, target.group, target.shards);
@@ -82,18 +83,21 @@ fn sync(volume: &Path) -> io::Result<()> {
 /// those can it build a whole index.
 pub async fn settle(disk: &Disk) -> Result<Report> {
     let folder = disk.files.join(Stage::Snapshots.folder());
-    loop {
+    let began = Instant::now();
+    while began.elapsed() < LONGEST_SETTLING {
         let names = names_in(&folder).map_err(|error| disk::problem(folder.display(), &error))?;
         if names.iter().filter_map(|name| files::snapshot_number(name)).any(|number| number >= 1) {
             return Ok(Report::default());
         }
         tokio::time::sleep(Duration::from_millis(500)).await;
     }
+    Err(Problem::passing("it has not taken two snapshots in an hour; read its log"))
 }
 
 pub async fn check(bucket: &Bucket, name: &str, target: &Target, url: &str, now: i64) -> Result<Report> {
-    let (_, manifest) = catalog::find(bucket, name).await?;
-    let (node, mut series) = (Node::new(url)?.warm_up().await?, 0);
+    let manifest = catalog::find(bucket, name).await?;
+    let (node, mut series) = (Node::new(url)?, 0);
+    node.warm_up().await?;
     for sample in sources(bucket, &manifest, target).await?.iter().flat_map(|part| &part.samples) {
         let is_kept = |it: &&crate::render::mover::Namespace| sample.from > now - it.retention / SECOND + 60;
         let Some(namespace) = target.namespaces.get(&sample.namespace).filter(is_kept) else { continue };

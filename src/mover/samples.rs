@@ -1,7 +1,7 @@
 //! Sample series: what a node answers for a few series, to be compared with what its restored files answer. M3 starts
 //! happily on damaged files, so nothing less shows that a backup restores.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::api::Problem;
 use crate::api::duration::SECOND;
 use crate::bucket::Result;
-use crate::bucket::format::{Hash, Sample};
+use crate::bucket::format::{Hash, Part, Sample};
 use crate::m3::files::block_start;
 use crate::render::mover::{Namespace, Namespaces};
 
@@ -19,6 +19,10 @@ const SERIES: usize = 16;
 const MOST_MATCHES: usize = 1000;
 /// Requests between two tries. M3's pool has 32,768 contexts by default.
 const WARMING_ROUNDS: [u32; 4] = [512, 8192, 32_768, 262_144];
+/// Words of the errors that say nothing about the files.
+const BUSY: [&str; 5] = ["bootstrapped", "initialized", "overloaded", "limit", "deadline"];
+/// With many blocks it takes hours.
+const LONGEST_BOOTSTRAP: Duration = Duration::from_secs(12 * 3600);
 const DEADLINE: Duration = Duration::from_secs(60);
 
 pub struct Node {
@@ -80,11 +84,11 @@ impl Node {
 
     /// M3 panics at a read that draws a context which its pool has never lent out, and any request uses up one of those.
     /// A query panics before it takes any lock, so one goes first. After one that is answered, the pool has none left.
-    pub async fn warm_up(self) -> Result<Self> {
+    pub async fn warm_up(&self) -> Result<()> {
         let mut rounds = WARMING_ROUNDS.into_iter();
         loop {
             let nothing = json!({"nameSpace": "", "query": {"all": {}}, "rangeStart": 0, "rangeEnd": 0});
-            let Err(problem) = self.ask::<Value>("query", nothing).await else { return Ok(self) };
+            let Err(problem) = self.ask::<Value>("query", nothing).await else { return Ok(()) };
             for _ in 0..rounds.next().ok_or(problem)? {
                 self.health().await.map_err(|error| self.silence(error))?;
             }
@@ -107,11 +111,15 @@ impl Node {
         Ok(serde_json::from_slice(&body).map_err(|_| String::from_utf8_lossy(&body).chars().take(300).collect()))
     }
 
-    /// For as long as it takes, which with many blocks is hours.
-    pub async fn wait_bootstrapped(&self) {
+    pub async fn wait_bootstrapped(&self) -> Result<()> {
+        let began = Instant::now();
         while !self.health().await.is_ok_and(|it| it["bootstrapped"] == true) {
+            if began.elapsed() > LONGEST_BOOTSTRAP {
+                return Err(Problem::refused("the scratch node has not bootstrapped in 12 hours"));
+            }
             tokio::time::sleep(Duration::from_millis(500)).await;
         }
+        Ok(())
     }
 
     async fn matches(
@@ -141,14 +149,21 @@ impl Node {
         }))
     }
 
-    /// A series that M3 cannot put into JSON, such as one with a NaN, is passed over.
-    pub async fn pick_samples(&self, namespaces: &Namespaces, now: i64) -> Result<Vec<Sample>> {
-        let mut samples = Vec::new();
+    /// With the last refusal. M3 refuses what it cannot put into JSON, such as a NaN, and anything when it is overloaded.
+    pub async fn pick_samples(&self, namespaces: &Namespaces, now: i64) -> Result<(Vec<Sample>, String)> {
+        let (mut samples, mut refusal) = (Vec::new(), String::new());
         for (name, namespace) in namespaces.iter().filter(|(_, it)| it.index_block_size.is_some()) {
             for (from, to) in spans(namespace, now) {
-                let found = self.matches(name, json!({"all": {}}), (from, to), SERIES).await?;
-                for Match { id, tags } in found.map(|it| it.results).unwrap_or_default().into_iter().take(SERIES) {
-                    let Ok((points @ 1.., digest)) = self.points(name, &id, (from, to)).await? else { continue };
+                // The index knows only blocks, and may begin with series that are newer than the span.
+                let found = self.matches(name, json!({"all": {}}), (from, to), MOST_MATCHES).await?;
+                let enough = samples.len() + SERIES;
+                for Match { id, tags } in found.map(|it| it.results).map_err(|said| refusal = said).unwrap_or_default()
+                {
+                    if samples.len() == enough {
+                        break;
+                    }
+                    let answer = self.points(name, &id, (from, to)).await?.map_err(|said| refusal = said);
+                    let Ok((points @ 1.., digest)) = answer else { continue };
                     let tags = tags.into_iter().map(|tag| (tag.name, tag.value)).collect();
                     samples.push(Sample {
                         namespace: name.clone(),
@@ -163,17 +178,17 @@ impl Node {
                 }
             }
         }
-        Ok(samples)
+        Ok((samples, refusal))
     }
 
     /// Of one that has had a late write meanwhile, nobody can tell what the copy has.
-    pub async fn unchanged(&self, samples: Vec<Sample>) -> Result<Vec<Sample>> {
-        let mut same = Vec::new();
-        for it in samples {
-            let is_same = self.points(&it.namespace, &it.id, (it.from, it.to)).await? == Ok((it.points, it.digest));
-            same.extend(is_same.then_some(it));
+    pub async fn drop_changed(&self, part: &mut Part) -> Result<()> {
+        for it in std::mem::take(&mut part.samples) {
+            let answer =
+                self.points(&it.namespace, &it.id, (it.from, it.to)).await?.map_err(|said| part.refusal = said);
+            part.samples.extend((answer == Ok((it.points, it.digest))).then_some(it));
         }
-        Ok(same)
+        Ok(())
     }
 
     /// Fails if the node answers otherwise than it should. Returns false if the series belongs to another node.
@@ -187,8 +202,8 @@ impl Node {
             Err(said) if said.contains("not responsible for shard") && standard == Standard::MayHaveMore => {
                 return Ok(false);
             }
-            Err(said) if said.contains("bootstrapped") => {
-                return Err(Problem::passing(format!("the node is starting: {said}")));
+            Err(said) if BUSY.iter().any(|word| said.contains(word)) => {
+                return Err(Problem::passing(format!("the node cannot answer now: {said}")));
             }
             Err(said) => format!("the error {said}"),
         };

@@ -33,6 +33,10 @@ async fn conclude(
     if damage.is_some() || (is_last && outcome.is_ok()) {
         let verdict = Verdict { run: manifest.writer.run.clone(), time: Timestamp::now().as_second(), damage };
         let stored = bucket.put(&verdict_key(name), to_json(&verdict)?).await;
+        if stored.is_err() && outcome.is_err() {
+            // A store that is full must at least lose the verdict of an earlier pass.
+            bucket.delete([verdict_key(name)]).await.ok();
+        }
         return outcome.and_then(|report| stored.map(|()| report));
     }
     outcome
@@ -46,17 +50,20 @@ pub async fn unpack(
     config: &Path,
     now: i64,
 ) -> Result<Report> {
-    let (_, manifest) = catalog::find(bucket, name).await?;
+    let manifest = catalog::find(bucket, name).await?;
     clear_the_way(disk, &format!("{} {position}", manifest.writer.run))?;
     let downloader = Downloader::new(bucket, &disk.files, &manifest.contents.namespaces);
     let outcome = async { downloader.part(&part(bucket, &manifest, position).await?, 1, |_| true).await }.await;
+    let report = conclude(bucket, name, &manifest, outcome.map(|()| Report::default()), false).await;
     for (folder, hash) in downloader.into_altered() {
-        set_aside(bucket, folder, hash).await?;
+        // The damage is what has to be reported.
+        set_aside(bucket, folder, hash).await.ok();
     }
     // M3 takes `$word` for a variable.
     let text = format!("{:#}", scratch_config(&manifest, disk, now)).replace('$', "$$");
-    std::fs::write(config, text).map_err(|error| problem(config.display(), &error))?;
-    conclude(bucket, name, &manifest, outcome.map(|()| Report::default()), false).await
+    report.and_then(|report| {
+        std::fs::write(config, text).map(|()| report).map_err(|error| problem(config.display(), &error))
+    })
 }
 
 /// While it is listed, every later backup would count on it. The next uploads it again, which mends the earlier ones too.
@@ -64,7 +71,11 @@ async fn set_aside(bucket: &Bucket, folder: Folder, hash: Hash) -> Result<()> {
     let key = format!("{folder}/{hash}");
     // The first reading may have been the fault.
     match bucket.get(&key, PIECE).await?.is_some_and(|content| Hash::of(&content) != hash) {
-        true => bucket.rename(&key, &format!("altered/{hash}")).await,
+        true => match bucket.rename(&key, &format!("altered/{hash}")).await {
+            // There is no room for a copy.
+            Err(_) => bucket.delete([key]).await,
+            moved => moved,
+        },
         false => Ok(()),
     }
 }
@@ -109,14 +120,20 @@ fn scratch_config(manifest: &Manifest, disk: &Disk, now: i64) -> Value {
 }
 
 pub async fn compare(bucket: &Bucket, name: &str, position: usize, url: &str) -> Result<Report> {
-    let (_, manifest) = catalog::find(bucket, name).await?;
+    let manifest = catalog::find(bucket, name).await?;
     let outcome = async { ask(&part(bucket, &manifest, position).await?, Node::new(url)?).await }.await;
     conclude(bucket, name, &manifest, outcome, position + 1 == manifest.contents.nodes.len()).await
 }
 
 async fn ask(part: &Part, node: Node) -> Result<Report> {
-    node.wait_bootstrapped().await;
-    let node = node.warm_up().await?;
+    if part.samples.is_empty() && !part.refusal.is_empty() {
+        return Err(Problem::refused(format!(
+            "nothing can be compared, since the live node gave no sample series: {}",
+            part.refusal
+        )));
+    }
+    node.wait_bootstrapped().await?;
+    node.warm_up().await?;
     for sample in &part.samples {
         node.compare(sample, Standard::Exact).await?;
     }

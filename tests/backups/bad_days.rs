@@ -107,7 +107,7 @@ fn a_prefix_has_one_cluster_and_a_name_one_backup() {
 }
 
 async fn judge(site: &Site, name: &str, damage: Option<&str>) {
-    let run = catalog::find(&site.bucket, name).await.unwrap().1.writer.run;
+    let run = catalog::find(&site.bucket, name).await.unwrap().writer.run;
     let verdict = Verdict { run, time: 0, damage: damage.map(String::from) };
     site.store.write(&format!("verdicts/{name}.json"), serde_json::to_vec(&verdict).unwrap()).await;
 }
@@ -190,7 +190,7 @@ fn a_name_in_a_backup_cannot_lead_out_of_the_data_directory() {
         };
         let outer = TempDir::new().unwrap();
         for name in ["../../outside", "..", &outer.path().join("outside").to_string_lossy()] {
-            let mut manifest: Manifest = catalog::find(&site.bucket, "one").await.unwrap().1;
+            let mut manifest: Manifest = catalog::find(&site.bucket, "one").await.unwrap();
             let mut part: Part = site.bucket.part(&manifest.contents.nodes[0].part).await.unwrap();
             let mut filesets: Vec<Fileset> =
                 serde_json::from_slice(&site.store.read(&format!("shards/0/{}", part.shards[&0])).await).unwrap();
@@ -216,10 +216,21 @@ fn a_name_in_a_backup_cannot_lead_out_of_the_data_directory() {
 fn a_backup_that_does_not_fit_the_spec_is_refused_by_field() {
     block_on(async {
         let mut site = Site::with_points();
-        assert_says(site.restore("latest", 1).await, ProblemKind::Damaged, "has no backups");
+        assert_says(catalog::choose(&site.bucket, "latest").await, ProblemKind::Damaged, "has no backups");
         site.back_up("one").await.unwrap();
         site.back_up("two").await.unwrap();
-        assert_says(site.restore("three", 1).await, ProblemKind::Damaged, "its latest is two");
+        site.back_up("bad").await.unwrap();
+        judge(&site, "bad", Some("it lacks a point")).await;
+        assert_says(
+            catalog::choose(&site.bucket, "bad").await,
+            ProblemKind::Damaged,
+            "(it lacks a point); the latest is two",
+        );
+        assert_says(
+            catalog::choose(&site.bucket, "three").await,
+            ProblemKind::Damaged,
+            "no backup three; the latest is two",
+        );
         let inspect = async |edit: fn(&mut Shape)| {
             let namespaces = vec![("default".into(), namespaces()["default"], false)];
             let mut shape = Shape { shards: SHARDS, replicas: 2, namespaces, left_out: Vec::new() };
@@ -250,5 +261,77 @@ fn a_backup_that_does_not_fit_the_spec_is_refused_by_field() {
             "shorten-retention=default=1h",
         );
         assert!(inspect(|it| (it.namespaces[0].1.retention, it.namespaces[0].2) = (HOUR, true)).await.is_ok());
+    });
+}
+
+#[test]
+fn a_run_that_commits_again_leaves_the_manifest_of_its_last_try() {
+    block_on(async {
+        let site = Site::with_points();
+        site.prepare("one", false, false).await.unwrap();
+        let (nodes, _) = site.copy("one").await.unwrap();
+        site.commit("one", nodes.clone()).await.unwrap();
+        site.commit("one", nodes[..2].into()).await.unwrap();
+        assert_eq!(catalog::find(&site.bucket, "one").await.unwrap().contents.nodes.len(), 2);
+    });
+}
+
+#[test]
+fn a_backup_that_is_being_verified_is_not_pruned() {
+    block_on(async {
+        let keep = Keep { last: Some(1), r#for: None };
+        let mut site = Site { keep, verifying: vec!["one".into()], ..Site::with_points() };
+        for name in ["one", "two", "three"] {
+            site.back_up(name).await.unwrap();
+        }
+        assert_eq!(site.names().await, ["one", "three"]);
+    });
+}
+
+#[test]
+fn pruning_names_a_backup_that_has_lost_an_object_and_leaves_it_the_rest() {
+    block_on(async {
+        let mut site = Site::with_points();
+        let owed = site.points();
+        site.back_up("one").await.unwrap();
+        let mut keys = site.store.keys("").await;
+        site.nodes.lock().iter_mut().for_each(|node| [true, true].into_iter().for_each(|closes| node.cycle(closes)));
+        let mut later = Site { nodes: site.nodes.clone(), ..Site::new() };
+        later.back_up("one").await.unwrap();
+        let shared = later.store.keys("").await;
+        keys.retain(|key| !shared.contains(key));
+        assert!(keys.len() > 12, "{keys:?}");
+        for (index, key) in keys.iter().enumerate().step_by(3) {
+            let content = site.store.read(key).await;
+            site.store.lose(key).await;
+            let warning = site.back_up(&format!("later-{index}")).await.unwrap().warning;
+            assert!(warning.starts_with("backup one seems damaged") && warning.contains(key), "{key}: {warning}");
+            site.store.write(key, content).await;
+            assert_eq!(site.restore("one", 1).await.unwrap(), owed, "{key}");
+        }
+    });
+}
+
+#[test]
+fn one_verification_sets_aside_every_altered_piece_of_a_file() {
+    block_on(async {
+        let mut site = Site::new();
+        {
+            let node = &mut site.nodes.lock()[0];
+            node.ballast = PIECE as usize + 5;
+            node.write(0, false);
+            node.cycle(true);
+        }
+        site.back_up("one").await.unwrap();
+        let part = &catalog::find(&site.bucket, "one").await.unwrap().contents.nodes[0].part;
+        let list = site.bucket.part(part).await.unwrap().shards[&0];
+        let filesets: Vec<Fileset> =
+            serde_json::from_slice(&site.store.read(&format!("shards/0/{list}")).await).unwrap();
+        let pieces = &filesets.iter().find(|it| it.pieces.len() == 2).unwrap().pieces;
+        for key in pieces.iter().map(|piece| format!("shards/0/{piece}")) {
+            site.store.write(&key, vec![1; site.store.read(&key).await.len()]).await;
+        }
+        assert_says(site.unpack("one").await, ProblemKind::Damaged, "is altered");
+        assert_eq!(site.store.keys("altered/").await.len(), 2);
     });
 }

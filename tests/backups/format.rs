@@ -15,7 +15,7 @@ fn a_backup_in_format_1_restores_and_is_built_on() {
         for (key, content) in objects {
             site.store.write(&key, BASE64_STANDARD.decode(content).unwrap()).await;
         }
-        assert_eq!(site.restore("latest", 3).await.unwrap(), site.points());
+        assert_eq!(site.restore("sample", 3).await.unwrap(), site.points());
         assert_eq!(site.back_up("next").await.unwrap().uploaded_bytes, 0);
         site.unpack("sample").await.unwrap();
     });

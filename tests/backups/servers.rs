@@ -139,3 +139,29 @@ fn a_node_that_answers_otherwise_than_the_live_one_did_fails_a_verification_and_
         }
     });
 }
+
+#[test]
+fn a_backup_of_a_node_that_refused_every_query_is_neither_verified_nor_damaged() {
+    block_on(async {
+        let refusal = async || (StatusCode::INTERNAL_SERVER_ERROR, r#"{"error": {"message": "server is overloaded"}}"#);
+        let (site, url, mut namespaces) =
+            (Site::with_points(), serve(Router::new().fallback(refusal)).await, crate::site::namespaces());
+        namespaces.values_mut().for_each(|it| it.index_block_size = Some(it.block_size));
+        site.prepare("one", false, false).await.unwrap();
+        let (mut nodes, _) = site.copy("one").await.unwrap();
+        let source = Source { url: Some(url.clone()), namespaces, ..site.source(3) };
+        nodes[3].part = site.work("one", Work::Copy(source)).await.unwrap().name;
+        site.commit("one", nodes).await.unwrap();
+        let problem = site.work("one", Work::Compare { position: 3, url }).await.unwrap_err();
+        assert!(problem.kind == ProblemKind::Refused && problem.message.contains("overloaded"), "{problem:?}");
+        assert_eq!(catalog::list(&site.bucket).await.unwrap()[0].verdict, None);
+    });
+}
+
+#[test]
+fn an_endpoint_never_gets_an_azure_identity_in_place_of_a_missing_key() {
+    let (destination, endpoint) = ("az://backups/metrics".into(), "https://127.0.0.1:1".into());
+    let store = Store { destination, endpoint, secret_name: "login".into(), ..Default::default() };
+    let refusal = bucket::open(&store, [("AZURE_STORAGE_ACCOUNT_NAME".into(), "account".into())].into()).err();
+    assert_eq!(refusal.unwrap().message, "secret/login has no key AZURE_STORAGE_ACCOUNT_KEY");
+}

@@ -8,7 +8,9 @@ use m3db_operator::api::{Keep, Report};
 use m3db_operator::bucket::{Bucket, Result, catalog};
 use m3db_operator::m3::ShardSet;
 use m3db_operator::mover::perform;
-use m3db_operator::render::mover::{self, Contents, Disk, Namespace, Namespaces, Source, Target, Task, Work, Writer};
+use m3db_operator::render::mover::{
+    self, Contents, Disk, Namespace, Namespaces, Pruning, Source, Target, Task, Work, Writer,
+};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
@@ -23,6 +25,7 @@ pub struct Site {
     pub bucket: Bucket,
     pub cluster: &'static str,
     pub keep: Keep,
+    pub verifying: Vec<String>,
     /// In Unix seconds. Each backup is an hour after the last.
     pub time: i64,
 }
@@ -54,6 +57,7 @@ impl Site {
             bucket,
             cluster: "first",
             keep: Keep::default(),
+            verifying: Vec::new(),
             time: FIRST_BLOCK,
         }
     }
@@ -90,8 +94,12 @@ impl Site {
         }
     }
 
+    fn pruning(&self) -> Pruning {
+        Pruning { keep: self.keep.clone(), verifying: self.verifying.clone() }
+    }
+
     pub async fn prepare(&self, backup: &str, takes_over: bool, prunes: bool) -> Result<Report> {
-        let prune = prunes.then(|| self.keep.clone());
+        let prune = prunes.then(|| self.pruning());
         self.work(backup, Work::Prepare { writer: self.writer(backup), takes_over, prune, now: self.time }).await
     }
 
@@ -134,7 +142,7 @@ impl Site {
                 writer: self.writer(backup),
                 contents: contents.into(),
                 config: None,
-                keep: self.keep.clone(),
+                prune: self.pruning(),
             },
         )
         .await

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use m3db_operator::api::{BackupPhase, Problem, Report, VerificationPhase, names};
+use m3db_operator::api::{BackupPhase, Problem, Report, VerificationPhase, names, time};
 use m3db_operator::m3::placement::ShardState;
 use m3db_operator::render::mistakes;
 use m3db_operator::render::mover::Work;
@@ -161,6 +161,28 @@ fn missed_times_come_to_one_backup_and_what_is_pruned_goes() {
         assert_eq!(world.settle().wake_at, Some(time + 86_400));
     }
     assert_eq!(world.settle().status.backup.unwrap().last, "metrics-20270121-0300");
+}
+
+#[test]
+fn an_api_server_whose_clock_is_behind_doubles_no_backup_and_a_new_place_is_not_overdue() {
+    let mut world = world(json!({"backup": {"schedule": "0 3 * * *"}}));
+    let three = world.settle().wake_at.unwrap();
+    world.snapshot.now = three;
+    complete(&mut world, Report::default());
+    Arc::make_mut(&mut world.snapshot.objects.backups.runs[0]).meta.created = three - 2;
+    Arc::make_mut(&mut world.snapshot.cluster).status.as_mut().unwrap().backup.as_mut().unwrap().scheduled_at = 0;
+    world.snapshot.now = three + 60;
+    assert_eq!(world.working(), [""; 0]);
+    world.snapshot = edited(&world.snapshot, json!({"backup": {"destination": "s3://other/metrics"}}));
+    assert_eq!(time::seconds(&world.settle().status.backup.unwrap().due), Some(three + 86_400));
+}
+
+#[test]
+fn deleting_the_cluster_ends_its_run_and_its_movers() {
+    let mut world = copying(json!({}));
+    let now = k8s_openapi::jiff::Timestamp::from_second(world.snapshot.now).unwrap();
+    Arc::make_mut(&mut world.snapshot.cluster).metadata.deletion_timestamp = Some(now.into());
+    assert_eq!((world.working().len(), world.backup("one").phase), (0, BackupPhase::Failed));
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn another_size_fills_the_volumes_with_the_shards_that_the_placement_then_gives_
         |job| if let Work::Fill(target) = task(job).work { ShardSet(&target.shards).shards() } else { Vec::new() };
     let mut filled: Vec<_> = world.jobs.iter().map(shards).collect();
     world.end("Fill", Report::default());
-    let Some(Action::SaveTopology { backup: copy, .. }) =
+    let Some(Action::SaveTopology { saved: copy, .. }) =
         world.settle().actions.into_iter().find(|it| it.name() == "SaveTopology")
     else {
         panic!()
@@ -75,6 +75,18 @@ fn claims_that_hold_data_are_never_filled() {
     assert!(
         world.settle().blockers.iter().any(|it| it.gate == Gate::BackupRestorable && it.message.starts_with("pvc/"))
     );
+}
+
+#[test]
+fn nothing_is_filled_before_etcd_is_read_nor_beside_the_pods_of_an_earlier_cluster() {
+    let mut beside = applied(restoring());
+    beside.objects.pods = running(json!({})).objects.pods;
+    let blind = Snapshot { topology: Err("no answer".into()), ..applied(restoring()) };
+    for (snapshot, words) in [(beside, "earlier cluster"), (blind, "no answer")] {
+        let mut world = World::new(snapshot);
+        assert_eq!((world.working().len(), makes_nodes(&mut world)), (0, false));
+        assert!(world.settle().blockers.iter().any(|it| it.gate == Gate::BackupRestored && it.message.contains(words)));
+    }
 }
 
 fn in_phase(phase: RestorePhase) -> World {

@@ -81,6 +81,11 @@ fn write_block(node: &Path, stage: &str, block: usize) -> Result<()> {
     Ok(())
 }
 
+/// As a `ShardSet` spells them.
+fn every_shard() -> String {
+    "f".repeat(SHARDS / 4)
+}
+
 fn namespaces() -> Value {
     let default = json!({"blockSize": HOUR, "retention": HOUR * 1_000_000, "bufferPast": 1, "bufferFuture": 1, "hasColdWrites": true});
     json!({"default": default})
@@ -102,7 +107,7 @@ impl Bench<'_> {
             "disk": {"volume": node, "files": node},
             "host_id": "node",
             "is_marked": false,
-            "shards": format!("0-{}", SHARDS - 1),
+            "shards": every_shard(),
             "namespaces": namespaces(),
             "bytes_per_second": u64::MAX,
             "flush_millis": 0,
@@ -111,13 +116,17 @@ impl Bench<'_> {
         self.figures.mebibytes(&format!("{name} backup: peak memory"), peak)?;
         let nodes = json!([{"pod": "node", "group": "a", "part": report["name"]}]);
         let contents = json!({"time": 1, "spec": {}, "shards": SHARDS, "replicas": 1, "namespaces": namespaces(), "registry": "", "nodes": nodes});
-        self.mover(name, json!({"Commit": {"writer": writer, "contents": contents, "keep": {}}})).await?;
+        self.mover(
+            name,
+            json!({"Commit": {"writer": writer, "contents": contents, "prune": {"keep": {}, "verifying": []}}}),
+        )
+        .await?;
         Ok(report["uploadedBytes"].as_f64().context("it uploaded nothing")? / f64::from(1 << 20))
     }
 
     async fn restore(&self, name: &str, volume: &Path) -> Result<()> {
         fs::create_dir_all(volume)?;
-        let (disk, shards) = (json!({"volume": volume, "files": volume}), format!("0-{}", SHARDS - 1));
+        let (disk, shards) = (json!({"volume": volume, "files": volume}), every_shard());
         let target = json!({"disk": disk, "group": "a", "groups": ["a"], "shards": shards, "namespaces": namespaces()});
         self.figures.mebibytes("restore: peak memory", self.mover(name, json!({"Fill": target})).await?.1)
     }

@@ -5012,8 +5012,11 @@ spec:
                     description: When it last acted on `schedule`, in Unix seconds.
                     format: int64
                     type: integer
+                  settings:
+                    description: A digest of the destination and the schedules.
+                    type: string
                   since:
-                    description: When the operator first saw `spec.backup`, in Unix seconds.
+                    description: When the operator first saw those, in Unix seconds.
                     format: int64
                     type: integer
                   verificationDue:
@@ -5331,7 +5334,7 @@ spec:
                     description: The backup's name.
                     type: string
                   phase:
-                    description: "`Reading`, `Filling`, `Starting`, `Reindexing`, `Checking` and then `Completed`. It ends as `Unchecked` if `spec.restoreFrom` is removed before the check has passed."
+                    description: "`Reading`, `Filling`, `Starting`, `Reindexing`, `Checking` and then `Completed`. It ends as `Unchecked` if `spec.restoreFrom` is removed once the volumes are full, and before the check has passed."
                     enum:
                     - Reading
                     - Filling

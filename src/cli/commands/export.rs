@@ -17,8 +17,8 @@ pub(super) async fn run(session: &Session, name: &str) -> Result {
     let Some(stored) = session.scope(Kind::Config).get(&copy).await?.as_ref().map(parse::config_data) else {
         return fail(format!("configmap/{copy} does not exist; the operator writes it once {name} has a placement"));
     };
-    let backup = TopologyCopy::from_stored(&stored).map_err(|why| Failure::new(format!("configmap/{copy} {why}")))?;
-    if !backup.placement.instances.values().all(|instance| instance.all(ShardState::Available)) {
+    let saved = TopologyCopy::from_stored(&stored).map_err(|why| Failure::new(format!("configmap/{copy} {why}")))?;
+    if !saved.placement.instances.values().all(|instance| instance.all(ShardState::Available)) {
         return fail(format!("shards are on the move; wait for that to end: {}", session.command("wait", name)));
     }
     let cluster = parse::cluster(&object).cluster;
@@ -31,7 +31,7 @@ pub(super) async fn run(session: &Session, name: &str) -> Result {
     let own = cluster.spec.own_config_map().zip(session.own_config(&cluster).await?);
     documents.extend(own.map(|(name, content)| config_map(name, &content)));
     // These describe this etcd. With them, the imported cluster would pass for the owner of this one's keys.
-    let portable = TopologyCopy { owner: String::new(), versions: Versions::default(), ..backup };
+    let portable = TopologyCopy { owner: String::new(), versions: Versions::default(), ..saved };
     documents.push(config_map(&copy, &portable.stored()));
     documents.iter().try_for_each(|document| output::print(&format!("---\n{}", Format::Yaml.text(document)?)))
 }

@@ -39,16 +39,16 @@ pub(super) async fn run(
     };
     let stored = documents.remove(index);
     let refuse = |why| Failure::new(format!("{}:{}: configmap/{copy} {why}", stored.file, stored.line("data")));
-    let backup = TopologyCopy::from_stored(&parse::config_data(&stored.object()?)).map_err(refuse)?;
+    let saved = TopologyCopy::from_stored(&parse::config_data(&stored.object()?)).map_err(refuse)?;
     lint::require_valid(&documents)?;
-    let (backup, nodes) = backup.renamed(&cluster).map_err(refuse)?;
+    let (saved, nodes) = saved.renamed(&cluster).map_err(refuse)?;
 
     let (session, name) = (&session.within(cluster.namespace()), cluster.name());
     if session.scope(Kind::Cluster).get(name).await?.is_some() {
         return fail(format!("m3dbcluster/{name} exists; give another name with --name, or another namespace"));
     }
     let earlier = session.scope(Kind::Config).get(&names::copy(name)).await?.as_ref().map(parse::config_data);
-    let is_same = |copy: TopologyCopy| copy.placement == backup.placement && copy.registry == backup.registry;
+    let is_same = |copy: TopologyCopy| copy.placement == saved.placement && copy.registry == saved.registry;
     if earlier.as_ref().is_some_and(|it| !TopologyCopy::from_stored(it).is_ok_and(is_same)) {
         return fail(format!(
             "configmap/{} is left from another cluster; delete it if that one is not needed",
@@ -83,7 +83,7 @@ pub(super) async fn run(
         say(&format!("pvc/{} is marked as the volume of {}", claim.meta.name, node.pod))?;
     }
     if earlier.is_none() {
-        session.scope(Kind::Config).create(backup.config_map(&cluster)).await?;
+        session.scope(Kind::Config).create(saved.config_map(&cluster)).await?;
     }
     documents.sort_by_key(input::Document::is_cluster);
     let mut followers = Vec::new();

@@ -37,6 +37,11 @@ pub(super) async fn run(session: &Session, name: &str, to: Option<PathBuf>, all_
         parts.push((part, session.children(kind, name).await.map(|objects| json!(objects))));
     }
     parts.push(("events", session.events(name).await.map(|events| json!(events))));
+    if sight.cluster.spec.backup.is_some() {
+        let all = session.scope(Kind::Backup).list(&ListParams::default()).await;
+        let ours = all.map(|all| json!(Vec::from_iter(all.iter().filter(|it| it.data["spec"]["cluster"] == name))));
+        parts.push(("backups", ours));
+    }
     if sight.cluster.spec.own_config_map().is_some() {
         parts.push(("own-config", session.own_config(&sight.cluster).await.map(|config| json!(config))));
     }

@@ -34,6 +34,6 @@ async fn check(session: &Session, name: &str) -> Result<(Arc<M3DBCluster>, usize
     let (cluster, config) = (view.cluster.clone(), session.own_config(&view.cluster).await?);
     let snapshot =
         once::snapshot(&session.kubernetes, &session.http, view, config.as_ref(), session.now().await?).await?;
-    let backup = usable_copy(&snapshot).map_err(|why| Failure::new(format!("cannot restore: {why}")))?;
-    Ok((cluster, backup.placement.instances.len()))
+    let saved = usable_copy(&snapshot).map_err(|why| Failure::new(format!("cannot restore: {why}")))?;
+    Ok((cluster, saved.placement.instances.len()))
 }

@@ -30,7 +30,7 @@ pub fn mover(object: &DynamicObject) -> MoverView {
     let rejected = (status["phase"] == "Failed")
         .then(|| failed(format!("its pod failed: {}", read::<String>(&status["message"]))));
     let fault = super::pod::pod(object).fault.map(|fault| match fault.kind {
-        FaultKind::ImagePull => format!("the image {} cannot be pulled", fault.message),
+        FaultKind::ImagePull => format!("the image {} cannot be pulled with spec.imagePullSecrets", fault.message),
         _ => fault.message,
     });
     MoverView {

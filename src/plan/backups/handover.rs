@@ -61,8 +61,10 @@ pub fn claim<'a>(
 
 /// The copy of the placement, once it has been written. From then on no volume is filled again.
 pub fn placement<'a>(state: &ClusterState<'a>) -> Option<&'a Placement> {
-    let ours = copy::readable_copy(&state.snapshot.objects).filter(|it| it.owner == state.snapshot.cluster.uid());
-    ours.map(|it| &*it.placement)
+    let uid = state.snapshot.cluster.uid();
+    // A copy that was inherited with an earlier cluster's keys has this owner too, and other host IDs.
+    let ours = copy::readable_copy(&state.snapshot.objects).filter(|it| it.owner == uid);
+    ours.map(|it| &*it.placement).filter(|it| it.instances.keys().any(|id| id.contains(uid)))
 }
 
 fn host_id(state: &ClusterState, slot: &Slot) -> String {

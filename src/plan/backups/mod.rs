@@ -43,9 +43,14 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) -> (Option<BackupsStatu
     (status, restore)
 }
 
-/// For a cluster that is being deleted. Its Jobs go with it.
+/// For a cluster that is being deleted, which can take long.
 pub fn abandon(state: &ClusterState, out: &mut PlanBuilder) {
-    for backup in state.snapshot.objects.backups.runs.iter().filter(|it| !it.status.has_ended()) {
-        report::write(state, backup, run::failed(state, &backup.status, run::CLUSTER_GONE), out);
+    for backup in &state.snapshot.objects.backups.runs {
+        if !backup.status.has_ended() {
+            report::write(state, backup, run::failed(state, &backup.status, run::CLUSTER_GONE), out);
+        } else if verification::is_running(backup) {
+            report::write(state, backup, verification::abandoned(state, &backup.status, run::CLUSTER_GONE), out);
+        }
     }
+    Movers::new(state).finish(out);
 }

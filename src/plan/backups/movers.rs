@@ -9,9 +9,9 @@ use crate::api::{MoverStep, Problem, Report, names};
 use crate::plan::input::{JobView, MoverView};
 use crate::plan::output::{Action, Kind, Object, PlanBuilder, delete};
 use crate::plan::state::{ClusterState, Slot};
-use crate::render::digest;
 use crate::render::group::WantedGroup;
 use crate::render::mover::{Mover, Place, Task};
+use crate::render::{Desired, digest};
 
 /// All in seconds. A pod that has not started by then never will.
 const STARTS_WITHIN: i64 = 600;
@@ -61,6 +61,18 @@ impl<'a> Host<'a> {
         let ip = pod.ip.as_ref().map(|ip| if ip.contains(':') { format!("[{ip}]") } else { ip.clone() })?;
         let place = Place::Beside { machine: pod.machine.as_ref()?, claim: &claim.meta.name };
         Some(Self { pod_uid: &pod.meta.uid, place, url: format!("http://{ip}:{}", names::port::NODE_HTTP) })
+    }
+}
+
+impl<'a> Attempt<'a> {
+    pub fn anywhere(desired: &'a Desired, circumstances: Value, tasks: &'a dyn Fn() -> Vec<Task>) -> Option<Self> {
+        desired.groups.first().map(|group| Self {
+            circumstances,
+            may_start: true,
+            group,
+            place: Place::Anywhere,
+            tasks,
+        })
     }
 }
 

@@ -72,12 +72,14 @@ pub fn summary(
     let name = |backup: Option<&&BackupView>| backup.map(|it| it.meta.name.clone()).unwrap_or_default();
     let recorded = |backup: Option<&&BackupView>| backup.and_then(|it| it.status.time.clone()).unwrap_or_default();
     let due = |schedule: Option<&Schedule>, done: Option<&String>| {
-        let after = done.and_then(|it| time::seconds(it)).unwrap_or(status.since);
+        let after = done.and_then(|it| time::seconds(it)).unwrap_or(0).max(status.since);
         schedule.and_then(|it| it.after(after)).map(time::text).unwrap_or_default()
     };
     let wanted = state.snapshot.desired.iter().find_map(|it| it.backups());
-    let (problem, verification_problem) =
-        (problem(all).unwrap_or_default(), verification_problem(all).unwrap_or_default());
+    let (problem, verification_problem) = (
+        Some(status.problem.clone()).filter(|it| !it.is_empty()).or_else(|| problem(all)).unwrap_or_default(),
+        verification_problem(all).unwrap_or_default(),
+    );
     out.notice_all(
         [&problem, &verification_problem].into_iter().filter(|it| !it.is_empty()).map(|it| format!("{it}.")),
     );

@@ -33,18 +33,28 @@ fn stored<'a>(state: &ClusterState<'a>) -> Option<&'a RestoreStatus> {
     state.snapshot.cluster.status.as_ref()?.restore.as_ref()
 }
 
-/// Whether it has yet to start its nodes. A cluster that has them is past that, even if its status was lost.
+/// Whether it has yet to start its nodes. A cluster with a restored placement is past that, even if its status was lost.
 fn is_filling(state: &ClusterState) -> bool {
     let is_asked = state.snapshot.cluster.spec.restore_from.is_some() && !state.snapshot.imagines_tiers;
     match stored(state) {
         Some(status) => status.phase < RestorePhase::Starting && (is_asked || handover::placement(state).is_some()),
-        None => is_asked && state.snapshot.objects.sets.is_empty() && state.snapshot.objects.pods.is_empty(),
+        None => is_asked && handover::placement(state).is_none(),
     }
 }
 
-/// A node that starts first writes empty blocks, and never reads files that come later.
+/// A node that starts first writes empty blocks, and never reads files that come later. One that starts before its
+/// placement is in etcd would pass for a node of an old cluster, whose placement is put back only on request.
 pub fn comes_first(state: &ClusterState) -> Result<(), Halt> {
-    if is_filling(state) { Err(Halt::VolumesUnfilled) } else { Ok(()) }
+    let is_starting = stored(state).is_some_and(|it| !it.is_over()) && state.snapshot.objects.sets.is_empty();
+    if is_filling(state) || (is_starting && reaches_etcd(state).is_err()) { Err(Halt::VolumesUnfilled) } else { Ok(()) }
+}
+
+fn reaches_etcd(state: &ClusterState) -> Result<(), Blocked> {
+    match state.snapshot.topology.as_ref().map(|it| &it.detour) {
+        Ok(None) => Ok(()),
+        Ok(Some(why)) => Err(waiting(format!("a restore needs access to etcd: {why}"))),
+        Err(why) => Err(waiting(format!("the restore waits for etcd: {why}"))),
+    }
 }
 
 fn waiting(message: impl Into<String>) -> Blocked {
@@ -65,7 +75,6 @@ pub fn plan(state: &ClusterState, movers: &mut Movers, out: &mut PlanBuilder) ->
             let from = cluster.spec.restore_from.as_deref().unwrap_or(&nothing);
             Restore { state, desired, from, status: &mut status }.go_on(movers, out)
         }
-
         Err(_) => Err(waiting("the restore waits for a valid spec")),
     };
     match outcome {
@@ -139,14 +148,17 @@ impl Restore<'_, '_> {
     }
 
     fn refuse_earlier_data(&self) -> Result<(), Blocked> {
-        let state = self.state;
+        let (state, objects) = (self.state, &self.state.snapshot.objects);
         let has_data = |slot: &&Slot| matches!(slot.state(), Some(VolumeState::Member | VolumeState::Retired));
         let (holder, advice) = match state.slots().filter(has_data).find_map(|slot| slot.claim) {
             Some(claim) => (Kind::Claim.named(&claim.meta.name), "delete the claims"),
             None if state.was_initialised || state.distrust.is_some() => {
                 ("the placement in etcd".into(), "use another name")
             }
-            None => return Ok(()),
+            None if !objects.sets.is_empty() || !objects.pods.is_empty() => {
+                return Err(waiting("the restore waits for the StatefulSets and pods of an earlier cluster to go"));
+            }
+            None => return reaches_etcd(state),
         };
         let message = format!("{holder} is an earlier cluster's, and a restore never writes over data");
         let advice = format!("To go on with that data, remove {FIELD}. To restore, {advice}.");
@@ -173,13 +185,7 @@ impl Restore<'_, '_> {
         };
         let mut steps = std::mem::take(&mut self.status.steps);
         let (tasks, circumstances) = (&|| self.tasks(Work::Inspect(shape.clone())), self.circumstances(Value::Null));
-        let attempt = self.desired.groups.first().map(|group| Attempt {
-            circumstances,
-            may_start: true,
-            group,
-            place: Place::Anywhere,
-            tasks,
-        });
+        let attempt = Attempt::anywhere(self.desired, circumstances, tasks);
         let outcome = movers.step(&mut steps, json!([self.status.source, shape]), attempt, out);
         if let Some(Report { name, time, .. }) = steps.iter().map(|it| &it.report).find(|it| !it.name.is_empty()) {
             (self.status.backup, self.status.time) = (name.clone(), time::text(*time));
@@ -248,10 +254,7 @@ impl Restore<'_, '_> {
     ) -> Result<u32, Blocked> {
         let state = self.state;
         if state.placement.is_none() {
-            let detour = state.topology.and_then(|it| it.detour.as_ref());
-            return Err(waiting(detour.map_or("the restored nodes are about to start".into(), |why| {
-                format!("a restore needs access to etcd: {why}")
-            })));
+            return reaches_etcd(state).and(Err(waiting("the restored nodes are about to start")));
         }
         let (mut steps, mut series, mut unfinished) = (std::mem::take(&mut self.status.steps), 0_u32, Vec::new());
         for (group, slot) in state.groups.iter().flat_map(|group| group.slots.iter().map(move |slot| (group, slot))) {

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::movers::{Attempt, Host, Movers, Unfinished};
+use super::verification;
 use crate::api::{BackupPhase, BackupStatus, ProblemKind, Report, names, time};
 use crate::m3::ShardSet;
 use crate::m3::placement::{Instance, ShardState};
@@ -13,7 +14,7 @@ use crate::plan::output::{PlanBuilder, Purpose, Target};
 use crate::plan::state::{ClusterState, Group, Slot};
 use crate::render::Desired;
 use crate::render::metadata::MarkChanges;
-use crate::render::mover::{self, Contents, Namespaces, Node, Place, Source, Task, WantedBackups, Work, Writer};
+use crate::render::mover::{self, Contents, Namespaces, Node, Pruning, Source, Task, WantedBackups, Work, Writer};
 
 pub const CLUSTER_GONE: &str = "its cluster was deleted";
 const MOST_FAILURES: u32 = 5;
@@ -30,6 +31,7 @@ struct Run<'a> {
     backup: &'a BackupView,
     desired: &'a Desired,
     wanted: &'a WantedBackups,
+    pruning: Pruning,
     status: BackupStatus,
 }
 
@@ -49,7 +51,9 @@ pub fn plan(
 ) -> BackupStatus {
     let mut status = backup.status.clone();
     let outcome = settings(state, backup, running).and_then(|(desired, wanted)| {
-        let mut run = Run { state, backup, desired, wanted, status: status.clone() };
+        let verifying = all.iter().filter(|it| verification::is_running(it)).map(|it| it.meta.name.clone()).collect();
+        let pruning = Pruning { keep: wanted.spec.keep.clone(), verifying };
+        let mut run = Run { state, backup, desired, wanted, pruning, status: status.clone() };
         let follows_failure =
             all.iter().rfind(|it| it.status.has_ended()).is_some_and(|it| it.status.phase == BackupPhase::Failed);
         let outcome = run.go_on(follows_failure, movers, out);
@@ -117,12 +121,12 @@ impl<'a> Run<'a> {
             registry: BASE64_STANDARD.encode(registry),
             nodes,
         };
-        let (writer, keep) = (self.writer(), &self.wanted.spec.keep);
+        let (writer, prune) = (self.writer(), self.pruning.clone());
         let work = || Work::Commit {
             writer: writer.clone(),
             contents: Contents { spec: json!(spec), ..contents.clone() }.into(),
             config: spec.own_config_map().map(|_| Task::OWN_CONFIG.into()),
-            keep: keep.clone(),
+            prune: prune.clone(),
         };
         let pruned = self.anywhere(json!(["commit", contents.nodes]), &work, movers, out);
         let pruned = pruned.map_err(|step| stop("writing the manifest, and pruning", &step))?;
@@ -182,13 +186,7 @@ impl<'a> Run<'a> {
     ) -> Result<Report, Unfinished> {
         let mut steps = std::mem::take(&mut self.status.steps);
         let (tasks, circumstances) = (&|| self.task(work()), json!(self.wanted.spec.store));
-        let attempt = self.desired.groups.first().map(|group| Attempt {
-            circumstances,
-            may_start: true,
-            group,
-            place: Place::Anywhere,
-            tasks,
-        });
+        let attempt = Attempt::anywhere(self.desired, circumstances, tasks);
         let outcome = movers.step(&mut steps, json!([self.backup.meta.uid, self.status.time, what]), attempt, out);
         self.status.steps = steps;
         outcome
@@ -197,8 +195,8 @@ impl<'a> Run<'a> {
     fn prepare(&mut self, follows_failure: bool, movers: &mut Movers, out: &mut PlanBuilder) -> Result<(), Stop> {
         let (cluster, now, writer) = (&self.state.snapshot.cluster, self.state.snapshot.now, self.writer());
         let takes_over = cluster.annotation(names::TAKE_OVER_BACKUPS) == Some("true");
-        let prune = follows_failure.then_some(&self.wanted.spec.keep);
-        let work = || Work::Prepare { writer: writer.clone(), takes_over, prune: prune.cloned(), now };
+        let prune = follows_failure.then(|| self.pruning.clone());
+        let work = || Work::Prepare { writer: writer.clone(), takes_over, prune: prune.clone(), now };
         self.anywhere(json!("prepare"), &work, movers, out).map_err(|step| stop("reaching the bucket", &step))?;
         if takes_over {
             let changes = MarkChanges::default().annotate(names::TAKE_OVER_BACKUPS, None);

@@ -1,6 +1,7 @@
 //! Making M3DBBackups and asking for verifications on time, and deleting the resources that have served.
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use serde_json::json;
 
 use crate::api::schedule::Schedule;
 use crate::api::{BackupPhase, BackupsStatus, names, time};
@@ -8,10 +9,18 @@ use crate::plan::input::BackupView;
 use crate::plan::output::{Action, Kind, Object, PlanBuilder, Purpose, delete};
 use crate::plan::state::ClusterState;
 use crate::render::metadata::MarkChanges;
-use crate::render::mover;
+use crate::render::{digest, mover};
 
 const FAILURES_KEPT: usize = 3;
 const BY_SCHEDULE: &str = "scheduled at ";
+const CANNOT_BE_MADE: &str = "The scheduled M3DBBackup cannot be made";
+const MINUTE: &str = "%Y%m%d-%H%M";
+
+/// By the operator's clock, as the API server's may be behind and would leave that minute due.
+fn minute_of(name: &str) -> Option<i64> {
+    let minute = DateTime::strptime(MINUTE, name.get(name.len().checked_sub("20270102-0300".len())?..)?).ok()?;
+    Some(TimeZone::UTC.to_timestamp(minute).ok()?.as_second())
+}
 
 fn is_scheduled(state: &ClusterState, backup: &BackupView) -> bool {
     backup.meta.owner.as_deref() == Some(state.snapshot.cluster.uid())
@@ -35,18 +44,19 @@ pub fn is_pruned(backup: &BackupView, all: &[&BackupView]) -> bool {
 pub fn plan(state: &ClusterState, all: &[&BackupView], out: &mut PlanBuilder) -> Option<BackupsStatus> {
     let (cluster, now) = (&state.snapshot.cluster, state.snapshot.now);
     tidy(state, all, out);
-    cluster.spec.backup.as_ref()?;
-    let first = BackupsStatus { since: now, ..Default::default() };
-    let BackupsStatus { since, scheduled_at, verification_scheduled_at, .. } =
-        *cluster.status.as_ref().and_then(|it| it.backup.as_ref()).unwrap_or(&first);
-    let made = all.iter().filter(|it| is_scheduled(state, it)).map(|it| it.meta.created);
+    let spec = cluster.spec.backup.as_ref()?;
+    let settings = digest(json!([spec.store.destination, spec.schedule, spec.verify_schedule, spec.time_zone]));
+    let stored = cluster.status.as_ref().and_then(|it| it.backup.clone()).unwrap_or_default();
+    let since = if stored.settings == settings { stored.since } else { now };
+    let made = all.iter().filter(|it| is_scheduled(state, it)).filter_map(|it| minute_of(&it.meta.name));
     let asked = all
         .iter()
         .filter_map(|it| it.meta.annotation(names::VERIFY)?.strip_prefix(BY_SCHEDULE).and_then(time::seconds));
-    let status = BackupsStatus {
+    let mut status = BackupsStatus {
+        settings,
         since,
-        scheduled_at: made.fold(scheduled_at, i64::max),
-        verification_scheduled_at: asked.filter(|at| *at <= now).fold(verification_scheduled_at, i64::max),
+        scheduled_at: made.filter(|at| *at <= now).fold(stored.scheduled_at, i64::max),
+        verification_scheduled_at: asked.filter(|at| *at <= now).fold(stored.verification_scheduled_at, i64::max),
         ..Default::default()
     };
     let Some(wanted) = state.snapshot.desired.iter().find_map(|it| it.backups()) else { return Some(status) };
@@ -59,11 +69,16 @@ pub fn plan(state: &ClusterState, all: &[&BackupView], out: &mut PlanBuilder) ->
     let backs_up = is_due(wanted.schedule.as_ref(), status.scheduled_at) && all.iter().all(|it| it.status.has_ended());
     let verifies = is_due(wanted.verify_schedule.as_ref(), status.verification_scheduled_at);
     if backs_up {
-        let minute = Timestamp::from_second(now).unwrap_or_default().strftime("%Y%m%d-%H%M");
+        let minute = Timestamp::from_second(now).unwrap_or_default().strftime(MINUTE);
         let name = format!("{}-{minute}", cluster.name());
+        let action = Action::Create(Object::OfTier(Kind::Backup, mover::request(cluster, &name)));
+        // Each minute has another name, which has not been refused yet.
+        let earlier = Some(stored.problem).filter(|it| it.starts_with(CANNOT_BE_MADE));
+        let refusal = state.refusal(&action).map(|it| format!("{CANNOT_BE_MADE}: {}", it.message));
+        status.problem = earlier.or(refusal).unwrap_or_default();
         match all.iter().any(|it| it.meta.name == name) {
             true => out.wake_at(now - now % 60 + 60),
-            false => out.act(Action::Create(Object::OfTier(Kind::Backup, mover::request(cluster, &name)))),
+            false => out.act(action),
         }
     }
     let is_ours =

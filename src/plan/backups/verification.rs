@@ -17,7 +17,7 @@ fn new_request(backup: &BackupView) -> Option<&str> {
     backup.meta.annotation(names::VERIFY).filter(|request| !request.is_empty() && *request != handled)
 }
 
-fn is_running(backup: &BackupView) -> bool {
+pub fn is_running(backup: &BackupView) -> bool {
     backup.status.verification.as_ref().is_some_and(|it| it.phase == VerificationPhase::Running)
 }
 
@@ -114,4 +114,10 @@ fn go_on(
     }
     verification.checked_nodes = nodes;
     (VerificationPhase::Passed, format!("every digest matches, and so do {series} sample series on the scratch node"))
+}
+
+pub fn abandoned(state: &ClusterState, status: &BackupStatus, why: &str) -> BackupStatus {
+    let (phase, since) = (VerificationPhase::Failed, time::text(state.snapshot.now));
+    let end = |it| Verification { phase, message: why.into(), since, steps: Vec::new(), ..it };
+    BackupStatus { verification: status.verification.clone().map(end), ..status.clone() }
 }

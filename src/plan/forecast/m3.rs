@@ -37,10 +37,10 @@ pub(super) fn switch_cold_writes(topology: &mut Topology, switches: &BTreeMap<St
     }
 }
 
-pub(super) fn restore(topology: &mut Topology, backup: &TopologyCopy) {
-    (topology.owner.token, topology.versions.epoch) = (backup.owner.clone(), backup.versions.epoch);
-    topology.placement = Some(backup.placement.clone());
-    topology.registry = Registry::from_bytes(&backup.registry).unwrap_or_default().into();
+pub(super) fn restore(topology: &mut Topology, saved: &TopologyCopy) {
+    (topology.owner.token, topology.versions.epoch) = (saved.owner.clone(), saved.versions.epoch);
+    topology.placement = Some(saved.placement.clone());
+    topology.registry = Registry::from_bytes(&saved.registry).unwrap_or_default().into();
 }
 
 pub(super) fn put(topology: &mut Topology, key: String, value: Vec<u8>) {

@@ -94,8 +94,8 @@ impl World {
                     (it.available, it.updated, it.is_rolled_out) = (it.replicas, it.replicas, true);
                 }
             }
-            Action::SaveTopology { backup, .. } => {
-                self.hold(&names::copy(cluster.name()), Held::Copy(Ok(backup.clone())))
+            Action::SaveTopology { saved, .. } => {
+                self.hold(&names::copy(cluster.name()), Held::Copy(Ok(saved.clone())))
             }
             Action::Finalize(_) | Action::LeaveService(_) | Action::WriteBackupStatus(..) | Action::Tier(_) => {}
 
@@ -110,7 +110,7 @@ impl World {
             Action::ClaimKeys { token, epoch, .. } => {
                 self.in_etcd(|it| (it.owner.token, it.versions.epoch) = (token.clone(), *epoch));
             }
-            Action::RestoreTopology { backup, .. } => self.in_etcd(|it| m3::restore(it, backup)),
+            Action::RestoreTopology { saved, .. } => self.in_etcd(|it| m3::restore(it, saved)),
             Action::InitTopic { name, shards } => self.in_etcd(|it| {
                 m3::edit_topic(it, &cluster.environment(), name, |topic| topic.shards = *shards);
             }),

@@ -91,11 +91,11 @@ pub enum Action {
     /// Creates the copy, or updates this one.
     SaveTopology {
         target: Option<Target>,
-        backup: TopologyCopy,
+        saved: TopologyCopy,
     },
     /// Writes both keys and their owner, unless `Topology::version` or that of the namespaces has moved on.
     RestoreTopology {
-        backup: TopologyCopy,
+        saved: TopologyCopy,
         version: i64,
         namespaces_version: i64,
     },

@@ -7,9 +7,9 @@ use crate::plan::output::{Action, Exemption, Halt, Kind, PlanBuilder, delete};
 use crate::plan::state::{ClusterState, copy, older_etcd};
 use crate::render::copy::TopologyCopy;
 
-pub fn save(state: &ClusterState, backup: TopologyCopy) -> Action {
+pub fn save(state: &ClusterState, saved: TopologyCopy) -> Action {
     let target = copy::config(&state.snapshot.objects).map(|(config, _)| Kind::Config.target(&config.meta));
-    Action::SaveTopology { target, backup }
+    Action::SaveTopology { target, saved }
 }
 
 pub fn plan(state: &ClusterState, out: &mut PlanBuilder) -> Result<(), Halt> {
@@ -28,8 +28,8 @@ pub fn keep(state: &ClusterState, out: &mut PlanBuilder) -> bool {
     }
     let Some(topology) = state.topology.filter(|_| gates::mismatch(state).is_none()) else { return false };
     let have = copy::readable_copy(&state.snapshot.objects);
-    let Some(backup) = copy::wanted(state, topology).filter(|wanted| have != Some(wanted)) else { return false };
-    let action = save(state, backup);
+    let Some(saved) = copy::wanted(state, topology).filter(|wanted| have != Some(wanted)) else { return false };
+    let action = save(state, saved);
     let is_refused = state.is_refused(&action);
     out.act(action);
     !is_refused

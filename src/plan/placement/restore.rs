@@ -72,7 +72,7 @@ pub fn restore(state: &ClusterState, is_noting_erasures: bool, out: &mut PlanBui
         }
         Err(_) => return Ok(()),
         Ok(_) if is_noting_erasures => {}
-        Ok(backup) if is_reborn || stamp::is_fresh(state, out) => out.act(put_back(state, topology, backup)),
+        Ok(saved) if is_reborn || stamp::is_fresh(state, out) => out.act(put_back(state, topology, saved)),
         Ok(_) => {}
     }
     Err(under_way(out, "the placement is being restored"))
@@ -86,11 +86,11 @@ fn under_way(out: &mut PlanBuilder, what: &str) -> Halt {
 /// Namespaces that etcd has stay, unless they are older than the copy's.
 fn put_back(state: &ClusterState, topology: &Topology, copy: &TopologyCopy) -> Action {
     let is_newer = !topology.registry.namespaces.is_empty() && !Older::than(copy, topology).namespaces;
-    let backup = TopologyCopy {
+    let saved = TopologyCopy {
         placement: copy.placement.clone(),
         registry: topology.stored_registry.clone().filter(|_| is_newer).unwrap_or_else(|| copy.registry.clone()),
         owner: state.snapshot.cluster.uid().into(),
         versions: Versions { epoch: keys::next_epoch(state.snapshot), ..Versions::default() },
     };
-    Action::RestoreTopology { backup, version: topology.version, namespaces_version: topology.versions.namespaces }
+    Action::RestoreTopology { saved, version: topology.version, namespaces_version: topology.versions.namespaces }
 }

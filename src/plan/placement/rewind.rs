@@ -29,7 +29,7 @@ pub fn accept(state: &ClusterState, out: &mut PlanBuilder) {
     if agrees {
         out.require_live_read();
         match copy::wanted(state, topology) {
-            Some(backup) => out.act(keep_copy::save(state, backup)),
+            Some(saved) => out.act(keep_copy::save(state, saved)),
             None => drop(keep_copy::discard(state, out)),
         }
     }

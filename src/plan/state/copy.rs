@@ -10,7 +10,7 @@ use crate::render::copy::{TopologyCopy, Versions};
 
 pub fn config(objects: &Objects) -> Option<(&ConfigView, &Result<TopologyCopy, String>)> {
     objects.configs.iter().find_map(|config| match &config.held {
-        Some(Held::Copy(backup)) => Some((config.as_ref(), backup)),
+        Some(Held::Copy(saved)) => Some((config.as_ref(), saved)),
         _ => None,
     })
 }

@@ -13,9 +13,9 @@ use crate::render::copy::TopologyCopy;
 pub fn check<'a>(state: &ClusterState<'a>) -> Result<&'a TopologyCopy, String> {
     let cluster = &state.snapshot.cluster;
     let object = Kind::Config.named(&names::copy(cluster.name()));
-    let backup = copy::config(&state.snapshot.objects).ok_or(format!("{object} does not exist"))?.1;
-    let backup = backup.as_ref().map_err(|why| format!("{object} {why}"))?;
-    let (placement, spec) = (&backup.placement, &cluster.spec);
+    let saved = copy::config(&state.snapshot.objects).ok_or(format!("{object} does not exist"))?.1;
+    let saved = saved.as_ref().map_err(|why| format!("{object} {why}"))?;
+    let (placement, spec) = (&saved.placement, &cluster.spec);
     let (shards, replicas) = (placement.num_shards, placement.replica_factor);
     if (i64::from(shards), i64::from(replicas)) != (spec.number_of_shards.into(), spec.replication_factor.into()) {
         return Err(format!("{object} has {shards} shards and {replicas} replicas, unlike the spec"));
@@ -40,7 +40,7 @@ pub fn check<'a>(state: &ClusterState<'a>) -> Result<&'a TopologyCopy, String> {
         }
     }
     match state.slots().any(|slot| is_listed(slot) == Some(true)) {
-        true => Ok(backup),
+        true => Ok(saved),
         false => Err(format!("no volume has the data of a node in {object}")),
     }
 }

@@ -23,7 +23,7 @@ pub enum Work {
     Prepare {
         writer: Writer,
         takes_over: bool,
-        prune: Option<Keep>,
+        prune: Option<Pruning>,
         now: i64,
     },
     /// Uploads one node's files, and reports the hash of its part.
@@ -33,7 +33,7 @@ pub enum Work {
         writer: Writer,
         contents: Box<Contents>,
         config: Option<PathBuf>,
-        keep: Keep,
+        prune: Pruning,
     },
     /// Looks the backup up, and says whether it fits the spec.
     Inspect(Shape),
@@ -53,6 +53,13 @@ pub enum Work {
         position: usize,
         url: String,
     },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Pruning {
+    pub keep: Keep,
+    /// Backups that stay all the same, or with a slow verification none would ever pass.
+    pub verifying: Vec<String>,
 }
 
 /// Who makes a backup. It is stored, as `Contents` is.

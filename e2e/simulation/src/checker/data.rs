@@ -72,8 +72,8 @@ impl Write<'_> {
                 let is_unwritten = world.written == 0 || (self.was_unwritten() && self.was_overtaken_by_fault());
                 refuse(is_unwritten || self.has_consent_to_lose(Some("placement")), "though the nodes have data")
             }
-            Action::SaveTopology { backup, .. } => {
-                let is_older = world.etcd.older_members.is_some() && world.copy() != Some(backup);
+            Action::SaveTopology { saved, .. } => {
+                let is_older = world.etcd.older_members.is_some() && world.copy() != Some(saved);
                 refuse(!is_older || self.has_consent_to_lose(Some("placement")), "over the newer one")
             }
             Action::UpdateNamespace { update, .. } => {

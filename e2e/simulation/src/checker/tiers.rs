@@ -146,8 +146,8 @@ impl Write<'_> {
             Action::Tier(TierAction::CopyKeys { .. }) => {
                 self.require(Rule::OnlyWhatIsApproved, !is_unasked(names::MOVE_ETCD), "without consent")
             }
-            Action::RestoreTopology { backup, .. } if is_unasked(names::RESTORE) && world.written != 0 => {
-                let is_current = members_of(&backup.placement) == world.etcd.members;
+            Action::RestoreTopology { saved, .. } if is_unasked(names::RESTORE) && world.written != 0 => {
+                let is_current = members_of(&saved.placement) == world.etcd.members;
                 self.require(Rule::NoDataGoes, is_current, "unasked, though the copy is stale")
             }
             Action::AddInstances(_) | Action::RemoveInstances(_) => {

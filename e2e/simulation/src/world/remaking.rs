@@ -54,14 +54,14 @@ impl World {
         Ok(())
     }
 
-    pub(super) fn restore_topology(&mut self, backup: &TopologyCopy, versions: (i64, i64)) -> Result<(), Failure> {
+    pub(super) fn restore_topology(&mut self, saved: &TopologyCopy, versions: (i64, i64)) -> Result<(), Failure> {
         require((self.etcd.version, self.etcd.versions.namespaces) == versions)?;
         let moments = self.etcd.moments.len();
-        *self.edit_registry() = Registry::from_bytes(&backup.registry).map_err(|_| Failure::Conflict)?;
-        self.store_placement((*backup.placement).clone());
+        *self.edit_registry() = Registry::from_bytes(&saved.registry).map_err(|_| Failure::Conflict)?;
+        self.store_placement((*saved.placement).clone());
         // A pod that is made in the last moments before it has seen no earlier etcd either.
         self.etcd.restored_at = Some(self.now - 25);
-        self.claim_keys(&backup.owner, backup.versions.epoch);
+        self.claim_keys(&saved.owner, saved.versions.epoch);
         // It is one write, so no snapshot has half of it.
         self.etcd.moments.truncate(moments);
         Ok(())

@@ -23,7 +23,7 @@ pub struct Moment {
 impl World {
     pub fn copy(&self) -> Option<&TopologyCopy> {
         self.configs.iter().find_map(|config| match &config.held {
-            Some(Held::Copy(backup)) => backup.as_ref().ok(),
+            Some(Held::Copy(saved)) => saved.as_ref().ok(),
             _ => None,
         })
     }

@@ -162,14 +162,14 @@ impl World {
             Action::SaveSet { target, fixed, size } => self.save_set(set_index(&target.name)?, fixed, size)?,
             Action::OrphanSet(target) => self.delete_set(set_index(&target.name)?, true),
             Action::Create(Object::SavedSet { name, .. }) => self.restore_set(set_index(name)?)?,
-            Action::SaveTopology { target, backup } => {
-                self.hold(&names::copy(CLUSTER), target.is_some(), Held::Copy(Ok(backup.clone())))?;
-                if backup.versions == self.etcd.versions {
+            Action::SaveTopology { target, saved } => {
+                self.hold(&names::copy(CLUSTER), target.is_some(), Held::Copy(Ok(saved.clone())))?;
+                if saved.versions == self.etcd.versions {
                     self.accept_rewind();
                 }
             }
-            Action::RestoreTopology { backup, version, namespaces_version } => {
-                self.reach_etcd().and_then(|()| self.restore_topology(backup, (*version, *namespaces_version)))?
+            Action::RestoreTopology { saved, version, namespaces_version } => {
+                self.reach_etcd().and_then(|()| self.restore_topology(saved, (*version, *namespaces_version)))?
             }
             Action::ClaimKeys { version, token, epoch } => {
                 self.reach_etcd().and(require(self.etcd.owner.version == *version))?;

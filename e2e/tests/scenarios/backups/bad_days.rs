@@ -95,18 +95,22 @@ fn a_damaged_backup_neither_verifies_nor_restores_until_the_next_one_mends_it() 
         source.wait_file("data/default/*/*-checkpoint.db").await?;
         expect(lab, "backup create metrics --name first", "", 0, &["completed"]).await?;
         alter_a_piece(&store).await?;
-        expect(lab, "backup verify metrics first", "", 1, &["first is damaged", "is altered"]).await?;
-        expect(lab, "backup list metrics", "", 0, &["damaged"]).await?;
-        source.wait_status("no backup counts", |it| (it["backup"]["last"] == "").then_some(())).await?;
 
-        let restoring = single("copy").sizes(&[2]).spec(json!({"restoreFrom": store.place("metrics")}));
+        let restoring = single("copy")
+            .sizes(&[2])
+            .with_managed_etcd()
+            .spec(json!({"etcd": {"replicas": 1}}))
+            .spec(json!({"restoreFrom": store.place("metrics")}));
         let copy = lab.apply(&restoring).await?;
         copy.wait_blocker_naming("BackupRestorable", &["spec.namespaces[0].options.retentionOptions.blockSize"])
             .await?;
-        assert_eq!(lab.names(Kind::Claim, &copy.pod_selector()).await?, [""; 0]);
+        assert!(!lab.names(Kind::Claim, "").await?.iter().any(|it| it.contains("copy-rep")));
         lab.apply(&restoring.clone().blocks(blocks)).await?;
-        copy.wait_blocker_naming("BackupRestorable", &["first", "is missing"]).await?;
+        copy.wait_blocker_naming("BackupRestorable", &["first", "is altered"]).await?;
         assert_eq!(copy.pods().await?.len(), 0);
+        expect(lab, "backup verify metrics first", "", 1, &["first is damaged", "is altered"]).await?;
+        expect(lab, "backup list metrics", "", 0, &["damaged"]).await?;
+        source.wait_status("no backup counts", |it| (it["backup"]["last"] == "").then_some(())).await?;
 
         expect(lab, "backup create metrics --name second", "", 0, &["completed"]).await?;
         copy.annotate("try-again=1").await?;

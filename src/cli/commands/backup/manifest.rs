@@ -14,7 +14,7 @@ use crate::plan::retention_consent;
 use crate::render::mover::Namespace;
 
 pub(super) async fn run(reached: &Reached, backup: &str, name: Option<&str>, drops_expired: bool) -> Result {
-    let (backup, manifest) = catalog::find(&reached.bucket, backup).await?;
+    let (backup, manifest) = catalog::choose(&reached.bucket, backup).await?;
     let mut spec = Spec::deserialize(&manifest.contents.spec)?;
     // With `backup` it would be refused at its source's destination, and with `frozen` it would never start.
     (spec.backup, spec.frozen) = (None, false);
