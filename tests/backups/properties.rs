@@ -46,6 +46,21 @@ fn has_all(found: &[Points; 2], owed: &[Points; 2]) -> bool {
     found.iter().zip(owed).all(|(found, owed)| found.is_superset(owed))
 }
 
+#[test]
+fn a_block_may_close_and_lose_its_snapshot_at_any_instant_of_a_copy() {
+    for instant in 0..36 {
+        let mut site = Site::with_points();
+        let (owed, all, mut calls) = (site.points(), site.nodes.clone(), 0..);
+        site.store.before_each_call(move || {
+            let cycles = [true, false].into_iter().filter(|_| calls.start == instant);
+            cycles.for_each(|closes_block| happen(&mut all.lock(), Event::Cycle { closes_block }));
+            calls.next().is_some()
+        });
+        let found = block_on(async { site.back_up("one").await.and(site.restore("one", 1).await) });
+        assert_eq!(found, Ok(owed), "at call {instant}");
+    }
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 32, failure_persistence: None, ..Config::default() })]
 

@@ -143,7 +143,7 @@ fn a_node_that_answers_otherwise_than_the_live_one_did_fails_a_verification_and_
 #[test]
 fn a_backup_of_a_node_that_refused_every_query_is_neither_verified_nor_damaged() {
     block_on(async {
-        let refusal = async || (StatusCode::INTERNAL_SERVER_ERROR, r#"{"error": {"message": "server is overloaded"}}"#);
+        let refusal = async || r#"{"bootstrapped": true, "error": {"message": "server is overloaded"}}"#;
         let (site, url, mut namespaces) =
             (Site::with_points(), serve(Router::new().fallback(refusal)).await, crate::site::namespaces());
         namespaces.values_mut().for_each(|it| it.index_block_size = Some(it.block_size));

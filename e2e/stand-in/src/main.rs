@@ -64,7 +64,9 @@ async fn run() -> Result<()> {
         let node = Node::open(host_id, &service.env, &db.data_dir, &kv, &topology)?;
         serve(&mut tasks, &db.peer_address, node::peer_routes(&node)).await?;
         serve(&mut tasks, &db.http_address, node::http_routes(&node)).await?;
-        serve(&mut tasks, &db.debug_address, node::debug_routes(&node)).await?;
+        if !db.debug_address.is_empty() {
+            serve(&mut tasks, &db.debug_address, node::debug_routes(&node)).await?;
+        }
         tasks.spawn(node.run(peers.clone(), mark_delay()?));
     }
     if let Some(settings) = config.coordinator {
