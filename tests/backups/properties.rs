@@ -50,6 +50,8 @@ fn has_all(found: &[Points; 2], owed: &[Points; 2]) -> bool {
 fn a_block_may_close_and_lose_its_snapshot_at_any_instant_of_a_copy() {
     for instant in 0..36 {
         let mut site = Site::with_points();
+        // Now no commit log has the open block's points.
+        (0..2).for_each(|_| happen(&mut site.nodes.lock(), Event::Cycle { closes_block: false }));
         let (owed, all, mut calls) = (site.points(), site.nodes.clone(), 0..);
         site.store.before_each_call(move || {
             let cycles = [true, false].into_iter().filter(|_| calls.start == instant);
