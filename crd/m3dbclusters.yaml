@@ -5008,27 +5008,42 @@ spec:
                   running:
                     description: The M3DBBackup that is under way.
                     type: string
-                  scheduledAt:
-                    description: When it last acted on `schedule`, in Unix seconds.
-                    format: int64
-                    type: integer
-                  settings:
-                    description: A digest of the destination and the schedules.
-                    type: string
-                  since:
-                    description: When the operator first saw those, in Unix seconds.
-                    format: int64
-                    type: integer
+                  schedule:
+                    description: How far `schedule` has come.
+                    properties:
+                      actedAt:
+                        description: When it last acted on the schedule, in Unix seconds.
+                        format: int64
+                        type: integer
+                      settings:
+                        description: A digest of the schedule, its time zone and the destination.
+                        type: string
+                      since:
+                        description: When the operator first saw those, in Unix seconds.
+                        format: int64
+                        type: integer
+                    type: object
                   verificationDue:
                     description: The same for `verifySchedule` and the last verification that passed.
                     type: string
                   verificationProblem:
                     description: Why the latest verification did not pass.
                     type: string
-                  verificationScheduledAt:
-                    description: When it last acted on `verifySchedule`, in Unix seconds.
-                    format: int64
-                    type: integer
+                  verifySchedule:
+                    description: How far `verifySchedule` has come.
+                    properties:
+                      actedAt:
+                        description: When it last acted on the schedule, in Unix seconds.
+                        format: int64
+                        type: integer
+                      settings:
+                        description: A digest of the schedule, its time zone and the destination.
+                        type: string
+                      since:
+                        description: When the operator first saw those, in Unix seconds.
+                        format: int64
+                        type: integer
+                    type: object
                 type: object
               blockers:
                 description: What stands between the cluster and its spec, most serious first.
@@ -5334,7 +5349,7 @@ spec:
                     description: The backup's name.
                     type: string
                   phase:
-                    description: "`Reading`, `Filling`, `Starting`, `Reindexing`, `Checking` and then `Completed`. It ends as `Unchecked` if `spec.restoreFrom` is removed once the volumes are full, and before the check has passed."
+                    description: "`Reading`, `Filling`, `Starting`, `Reindexing`, `Checking` and then `Completed`. It ends as `Unchecked` if the backup has no sample series, or if `spec.restoreFrom` is removed between the filling and the check."
                     enum:
                     - Reading
                     - Filling

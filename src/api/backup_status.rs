@@ -24,21 +24,28 @@ pub struct BackupsStatus {
     pub due: String,
     /// The same for `verifySchedule` and the last verification that passed.
     pub verification_due: String,
-    /// A digest of the destination and the schedules.
+    /// How far `schedule` has come.
+    pub schedule: ScheduleStatus,
+    /// How far `verifySchedule` has come.
+    pub verify_schedule: ScheduleStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ScheduleStatus {
+    /// A digest of the schedule, its time zone and the destination.
     pub settings: String,
     /// When the operator first saw those, in Unix seconds.
     pub since: i64,
-    /// When it last acted on `schedule`, in Unix seconds.
-    pub scheduled_at: i64,
-    /// When it last acted on `verifySchedule`, in Unix seconds.
-    pub verification_scheduled_at: i64,
+    /// When it last acted on the schedule, in Unix seconds.
+    pub acted_at: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RestoreStatus {
-    /// `Reading`, `Filling`, `Starting`, `Reindexing`, `Checking` and then `Completed`. It ends as `Unchecked` if
-    /// `spec.restoreFrom` is removed once the volumes are full, and before the check has passed.
+    /// `Reading`, `Filling`, `Starting`, `Reindexing`, `Checking` and then `Completed`. It ends as `Unchecked` if the backup
+    /// has no sample series, or if `spec.restoreFrom` is removed between the filling and the check.
     pub phase: RestorePhase,
     /// The backup's name.
     pub backup: String,

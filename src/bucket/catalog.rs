@@ -72,15 +72,18 @@ pub async fn find(bucket: &Bucket, name: &str) -> Result<Manifest> {
 /// The backup of this name, or the `latest`, among those that no verification has found damaged.
 pub async fn choose(bucket: &Bucket, name: &str) -> Result<(String, Manifest)> {
     let (all, at) = (list(bucket).await?, bucket.destination());
-    let latest = all.iter().rfind(|it| it.damage().is_none());
+    let is_altered = |it: &Entry| it.manifest.as_ref().is_err_and(|it| it.kind == ProblemKind::Damaged);
+    let latest = all.iter().rfind(|it| it.damage().is_none() && !is_altered(it));
     let hint = latest.map(|it| format!("; the latest is {}", it.name)).unwrap_or_default();
     let chosen =
         if name == RestoreFrom::LATEST { latest.or(all.last()) } else { all.iter().find(|it| it.name == name) };
     match chosen.map(|it| (it, it.damage())) {
         Some((it, None)) => Ok((it.name.clone(), it.manifest.clone()?)),
-        Some((it, Some(damage))) => {
-            Err(Problem::damaged(format!("backup {} was found damaged ({damage}){hint}", it.name)))
-        }
+        Some((it, Some(damage))) => Err(Problem::damaged(format!(
+            "backup {} was found damaged ({damage}){hint}. If it has been mended, delete {}",
+            it.name,
+            verdict_key(&it.name)
+        ))),
         None if all.is_empty() => Err(Problem::damaged(format!("{at} has no backups"))),
         None => Err(Problem::damaged(format!("{at} has no backup {name}{hint}"))),
     }

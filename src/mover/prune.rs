@@ -73,7 +73,9 @@ fn kept(backups: &[Entry], Pruning { keep, verifying }: &Pruning, now: i64) -> (
 }
 
 fn suspect(backup: &str, problem: &Problem) -> Problem {
-    Problem::damaged(format!("backup {backup} seems damaged, since {problem}; verify it, or delete it"))
+    Problem::damaged(format!(
+        "backup {backup} seems damaged, since {problem}; what it may name stays until you verify or delete it"
+    ))
 }
 
 /// What a record names stays for as long as the record may yet be put back, or may only have been misread.

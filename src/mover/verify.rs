@@ -33,7 +33,10 @@ async fn conclude(
     if damage.is_some() || (is_last && outcome.is_ok()) {
         let verdict = Verdict { run: manifest.writer.run.clone(), time: Timestamp::now().as_second(), damage };
         let stored = bucket.put(&verdict_key(name), to_json(&verdict)?).await;
-        if stored.is_err() && outcome.is_err() {
+        let has_passed = async || {
+            catalog::list(bucket).await.is_ok_and(|all| all.iter().any(|it| it.name == name && it.is_verified()))
+        };
+        if stored.is_err() && outcome.is_err() && has_passed().await {
             // A store that is full must at least lose the verdict of an earlier pass.
             bucket.delete([verdict_key(name)]).await.ok();
         }

@@ -221,6 +221,7 @@ fn a_backup_that_does_not_fit_the_spec_is_refused_by_field() {
         site.back_up("two").await.unwrap();
         site.back_up("bad").await.unwrap();
         judge(&site, "bad", Some("it lacks a point")).await;
+        site.store.write("backups/altered.json", b"{".into()).await;
         assert_says(
             catalog::choose(&site.bucket, "bad").await,
             ProblemKind::Damaged,

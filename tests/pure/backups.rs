@@ -170,11 +170,15 @@ fn an_api_server_whose_clock_is_behind_doubles_no_backup_and_a_new_place_is_not_
     world.snapshot.now = three;
     complete(&mut world, Report::default());
     Arc::make_mut(&mut world.snapshot.objects.backups.runs[0]).meta.created = three - 2;
-    Arc::make_mut(&mut world.snapshot.cluster).status.as_mut().unwrap().backup.as_mut().unwrap().scheduled_at = 0;
+    Arc::make_mut(&mut world.snapshot.cluster).status.as_mut().unwrap().backup.as_mut().unwrap().schedule.acted_at = 0;
     world.snapshot.now = three + 60;
     assert_eq!(world.working(), [""; 0]);
-    world.snapshot = edited(&world.snapshot, json!({"backup": {"destination": "s3://other/metrics"}}));
-    assert_eq!(time::seconds(&world.settle().status.backup.unwrap().due), Some(three + 86_400));
+    world.snapshot.now = three + 3 * 86_400;
+    for (edit, days) in [(json!({"verifySchedule": "0 5 * * 0"}), 1), (json!({"destination": "s3://other/metrics"}), 4)]
+    {
+        world.snapshot = edited(&world.snapshot, json!({"backup": edit}));
+        assert_eq!(time::seconds(&world.settle().status.backup.unwrap().due), Some(three + days * 86_400));
+    }
 }
 
 #[test]

@@ -89,6 +89,16 @@ fn nothing_is_filled_before_etcd_is_read_nor_beside_the_pods_of_an_earlier_clust
     }
 }
 
+#[test]
+fn an_outage_of_etcd_stops_no_filling_and_holds_the_placement() {
+    let mut world = filling();
+    let topology = std::mem::replace(&mut world.snapshot.topology, Err("no answer".into()));
+    world.end("Fill", Report::default());
+    assert!(!makes_nodes(&mut world));
+    world.snapshot.topology = topology;
+    assert!(makes_nodes(&mut world));
+}
+
 fn in_phase(phase: RestorePhase) -> World {
     let mut snapshot = running(restoring());
     Arc::make_mut(&mut snapshot.cluster).status.as_mut().unwrap().restore =

@@ -71,8 +71,8 @@ pub fn summary(
     let (last, verified) = (good().next(), good().find(|it| it.status.verified_at.is_some()));
     let name = |backup: Option<&&BackupView>| backup.map(|it| it.meta.name.clone()).unwrap_or_default();
     let recorded = |backup: Option<&&BackupView>| backup.and_then(|it| it.status.time.clone()).unwrap_or_default();
-    let due = |schedule: Option<&Schedule>, done: Option<&String>| {
-        let after = done.and_then(|it| time::seconds(it)).unwrap_or(0).max(status.since);
+    let due = |schedule: Option<&Schedule>, since: i64, done: Option<&String>| {
+        let after = done.and_then(|it| time::seconds(it)).unwrap_or(0).max(since);
         schedule.and_then(|it| it.after(after)).map(time::text).unwrap_or_default()
     };
     let wanted = state.snapshot.desired.iter().find_map(|it| it.backups());
@@ -89,9 +89,14 @@ pub fn summary(
         last_verified: name(verified),
         last_verified_time: recorded(verified),
         running: name(all.iter().find(|it| it.status.phase == BackupPhase::Running)),
-        due: due(wanted.and_then(|it| it.schedule.as_ref()), last.and_then(|it| it.status.time.as_ref())),
+        due: due(
+            wanted.and_then(|it| it.schedule.as_ref()),
+            status.schedule.since,
+            last.and_then(|it| it.status.time.as_ref()),
+        ),
         verification_due: due(
             wanted.and_then(|it| it.verify_schedule.as_ref()),
+            status.verify_schedule.since,
             good().filter_map(|it| it.status.verified_at.as_ref()).max(),
         ),
         problem,

@@ -114,7 +114,7 @@ impl Restore<'_, '_> {
                     Work::Check(target(state, desired, &registry, group, shards), host.url.clone())
                 };
                 self.status.series = self.beside_each("is asked for the sample series", &work, movers, out)?;
-                Ok(RestorePhase::Completed)
+                Ok(if self.status.series > 0 { RestorePhase::Completed } else { RestorePhase::Unchecked })
             }
             _ => Ok(RestorePhase::Unchecked),
         }
@@ -158,6 +158,8 @@ impl Restore<'_, '_> {
             None if !objects.sets.is_empty() || !objects.pods.is_empty() => {
                 return Err(waiting("the restore waits for the StatefulSets and pods of an earlier cluster to go"));
             }
+            // Etcd is read again before the placement is made. An outage in between must not stop the movers.
+            None if self.status.phase == RestorePhase::Filling => return Ok(()),
             None => return reaches_etcd(state),
         };
         let message = format!("{holder} is an earlier cluster's, and a restore never writes over data");
@@ -237,6 +239,7 @@ impl Restore<'_, '_> {
                 handover::seats(state).count()
             ))),
             None => {
+                reaches_etcd(state)?;
                 out.require_live_read();
                 handover::write_placement(state, desired, out);
                 Err(waiting("the placement is about to be made"))

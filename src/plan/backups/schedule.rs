@@ -4,7 +4,7 @@ use k8s_openapi::jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use serde_json::json;
 
 use crate::api::schedule::Schedule;
-use crate::api::{BackupPhase, BackupsStatus, names, time};
+use crate::api::{BackupPhase, BackupsStatus, ScheduleStatus, names, time};
 use crate::plan::input::BackupView;
 use crate::plan::output::{Action, Kind, Object, PlanBuilder, Purpose, delete};
 use crate::plan::state::ClusterState;
@@ -45,29 +45,30 @@ pub fn plan(state: &ClusterState, all: &[&BackupView], out: &mut PlanBuilder) ->
     let (cluster, now) = (&state.snapshot.cluster, state.snapshot.now);
     tidy(state, all, out);
     let spec = cluster.spec.backup.as_ref()?;
-    let settings = digest(json!([spec.store.destination, spec.schedule, spec.verify_schedule, spec.time_zone]));
     let stored = cluster.status.as_ref().and_then(|it| it.backup.clone()).unwrap_or_default();
-    let since = if stored.settings == settings { stored.since } else { now };
-    let made = all.iter().filter(|it| is_scheduled(state, it)).filter_map(|it| minute_of(&it.meta.name));
-    let asked = all
+    let mut made = all.iter().filter(|it| is_scheduled(state, it)).filter_map(|it| minute_of(&it.meta.name));
+    let mut asked = all
         .iter()
         .filter_map(|it| it.meta.annotation(names::VERIFY)?.strip_prefix(BY_SCHEDULE).and_then(time::seconds));
+    let advanced = |stored: &ScheduleStatus, schedule: &str, times: &mut dyn Iterator<Item = i64>| {
+        let settings = digest(json!([spec.store.destination, schedule, spec.time_zone]));
+        let since = if stored.settings == settings { stored.since } else { now };
+        ScheduleStatus { settings, since, acted_at: times.filter(|at| *at <= now).fold(stored.acted_at, i64::max) }
+    };
     let mut status = BackupsStatus {
-        settings,
-        since,
-        scheduled_at: made.filter(|at| *at <= now).fold(stored.scheduled_at, i64::max),
-        verification_scheduled_at: asked.filter(|at| *at <= now).fold(stored.verification_scheduled_at, i64::max),
+        schedule: advanced(&stored.schedule, &spec.schedule, &mut made),
+        verify_schedule: advanced(&stored.verify_schedule, &spec.verify_schedule, &mut asked),
         ..Default::default()
     };
     let Some(wanted) = state.snapshot.desired.iter().find_map(|it| it.backups()) else { return Some(status) };
     // Times that were missed, or that fell into a run, come to one more run.
-    let mut is_due = |schedule: Option<&Schedule>, last: i64| {
-        let next = schedule.and_then(|it| it.after(last.max(since)));
+    let mut is_due = |schedule: Option<&Schedule>, come: &ScheduleStatus| {
+        let next = schedule.and_then(|it| it.after(come.acted_at.max(come.since)));
         next.filter(|next| *next > now).into_iter().for_each(|next| out.wake_at(next));
         next.is_some_and(|next| next <= now)
     };
-    let backs_up = is_due(wanted.schedule.as_ref(), status.scheduled_at) && all.iter().all(|it| it.status.has_ended());
-    let verifies = is_due(wanted.verify_schedule.as_ref(), status.verification_scheduled_at);
+    let backs_up = is_due(wanted.schedule.as_ref(), &status.schedule) && all.iter().all(|it| it.status.has_ended());
+    let verifies = is_due(wanted.verify_schedule.as_ref(), &status.verify_schedule);
     if backs_up {
         let minute = Timestamp::from_second(now).unwrap_or_default().strftime(MINUTE);
         let name = format!("{}-{minute}", cluster.name());
