@@ -54,6 +54,16 @@ fn mistakes_are_named_and_a_schedule_backs_up_verifies_and_prunes() {
         };
         let name = cluster.wait_status("a scheduled backup is verified", verified).await?;
         cluster.patch(json!({"backup": {"verifySchedule": null}})).await?;
+        eventually("the time of the verified backup in the metrics", async || {
+            let scraped = lab.operator().get(&lab.operator().leader().await?, "/metrics").await?;
+            let is_it =
+                |line: &&str| line.contains("cluster_last_verified_backup_seconds") && line.contains(lab.namespace());
+            let time: u64 =
+                scraped.lines().find(is_it).and_then(|it| it.rsplit(' ').next()).context("it has none")?.parse()?;
+            ensure!(time.abs_diff(e2e::now()) < 3600, "it is {time}");
+            Ok(())
+        })
+        .await?;
         assert!(!store.objects("metrics/backups").await?.iter().any(|(key, _)| key.contains("by-hand")));
 
         expect(lab, &format!("backup delete metrics {}", text(&name)), "", 1, &["--yes"]).await?;

@@ -26,6 +26,7 @@ async fn play(lab: &Lab, folder: &Folder, variables: &Value, arguments: &[&str])
 fn the_playbook_installs_scales_upgrades_and_drains() {
     scenario(async |lab| {
         lab.operator().uninstall().await?;
+        lab.kubectl(&["delete", "crd/m3dbbackups.operator.m3db.io"]).await?;
         // The CRD would take with it a cluster that E2E_KEEP has kept. Then the new release adopts it.
         if lab.kubectl(&["get", "m3dbclusters", "-A", "-o", "name"]).await?.is_empty() {
             lab.kubectl(&["annotate", CRD, &key("delete-all-clusters=true")]).await?;

@@ -11,7 +11,7 @@ const CRD: &str = "crd/m3dbclusters.operator.m3db.io";
 /// Leaves Kubernetes as if our operator had never been installed.
 async fn remove_ours(lab: &Lab) -> Result<()> {
     lab.kubectl(&["annotate", CRD, &key("delete-all-clusters=true")]).await?;
-    lab.kubectl(&["delete", CRD, "--timeout=3m"]).await?;
+    lab.kubectl(&["delete", CRD, "crd/m3dbbackups.operator.m3db.io", "--timeout=3m"]).await?;
     lab.operator().uninstall().await
 }
 

@@ -53,7 +53,8 @@ async fn promtool_accepts_every_query_and_fires_every_alert() -> Result<()> {
 #[ignore = "needs the lab"]
 fn queries_and_docs_match_a_real_scrape() {
     scenario(async |lab| {
-        let cluster = lab.apply(&Manifest::new("metrics").unschedulable()).await?;
+        let backup = json!({"destination": "s3://backups/metrics", "endpoint": "http://127.0.0.1:1", "secretName": "login", "schedule": "0 0 1 1 *", "verifySchedule": "0 0 1 1 *"});
+        let cluster = lab.apply(&Manifest::new("metrics").unschedulable().spec(json!({"backup": backup}))).await?;
         cluster.wait_condition("Ready", false).await?;
         let stack = json!({"etcd": {"replicas": 1}, "aggregator": {"image": "quay.io/m3db/m3aggregator:v1.5.0"}});
         lab.apply(&Manifest::new("stack").sizes(&[1]).with_managed_etcd().spec(stack)).await?;
