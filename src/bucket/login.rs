@@ -31,6 +31,11 @@ const AUTHORITY: &str = "CA_CERTIFICATE";
 /// Of one request, which carries at most one piece.
 const DEADLINE: Duration = Duration::from_secs(60);
 
+/// This process's variables, without those that are not text.
+pub fn environment() -> BTreeMap<String, String> {
+    std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect()
+}
+
 /// For a store that has passed validation.
 pub fn open(store: &Store, mut variables: BTreeMap<String, String>) -> Result<Bucket> {
     // An editor or `echo` leaves a line break in a Secret.

@@ -6,5 +6,5 @@ pub mod listing;
 mod login;
 mod store;
 
-pub use login::{CREDENTIALS, open};
+pub use login::{CREDENTIALS, environment, open};
 pub use store::{Bucket, Listed, Result};

@@ -30,11 +30,9 @@ pub async fn run(tasks: &Path, index: usize, report: Option<&Path>) -> std::io::
     crate::clients::install_tls_provider();
     let tasks: Vec<Task> = serde_json::from_slice(&std::fs::read(tasks)?)?;
     let task = tasks.get(index).ok_or_else(|| std::io::Error::other("there is no such task"))?;
-    let variables =
-        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let outcome = match &task.work {
         Work::Settle(disk) => restore::settle(disk).await,
-        _ => async { perform(&bucket::open(&task.store, variables.collect())?, task).await }.await,
+        _ => async { perform(&bucket::open(&task.store, bucket::environment())?, task).await }.await,
     };
     let mut said = outcome.unwrap_or_else(|problem| Report { problem: Some(problem), ..Default::default() });
     for text in said.problem.iter_mut().map(|it| &mut it.message).chain([&mut said.warning]) {

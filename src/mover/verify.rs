@@ -113,7 +113,7 @@ fn scratch_config(manifest: &Manifest, disk: &Disk, now: i64) -> Value {
         "httpNodeListenAddress": local(port::NODE_HTTP),
         "httpClusterListenAddress": local(9003),
         // With a static topology, M3 panics as it sets this server up.
-    "debugListenAddress": "",
+        "debugListenAddress": "",
         "filesystem": {"filePathPrefix": disk.files},
         "discovery": {"config": {"statics": [{
             "namespaces": manifest.contents.namespaces.iter().map(namespace).collect::<Value>(),

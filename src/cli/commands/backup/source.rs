@@ -40,9 +40,7 @@ impl Reached {
         }
         let variables = match session.as_ref().filter(|_| !store.secret_name.is_empty()) {
             Some(session) => login(session, &store.secret_name).await?,
-            None => std::env::vars_os()
-                .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
-                .collect(),
+            None => bucket::environment(),
         };
         Ok(Self { bucket: bucket::open(&from_here, variables)?, store, session: session.filter(|_| is_cluster) })
     }
