@@ -25,7 +25,11 @@ fn members_that_are_away_are_waited_for_and_a_survivor_beats_the_copy() {
         }
         let waits = |status: &Value| find(&status["blockers"], "gate", "EtcdHasQuorum")["remedy"] == "Replace";
         cluster.wait_status("the members are waited for", |status| waits(status).then_some(())).await?;
-        expect(lab, "status metrics", "", 0, &["no quorum", "ImagePullFailed"]).await?;
+        // The members stop before their kubelet says why.
+        eventually("the plugin to say why", async || {
+            expect(lab, "status metrics", "", 0, &["no quorum", "ImagePullFailed"]).await
+        })
+        .await?;
         cluster.database()?.write(Series::fresh()).await?;
         for name in &MEMBERS[1..] {
             cluster.delete_pod(name).await?;
