@@ -61,6 +61,10 @@ fn outsider(state: &ClusterState, group: &Group, slot: &Slot, out: &mut PlanBuil
     };
     let target = Kind::Claim.target(&claim.meta);
     let change_state = |state: VolumeState| MarkChanges::default().annotate(names::VOLUME_STATE, Some(state.name()));
+    // Until the set has shrunk, Kubernetes would make another claim in its place.
+    let is_to_be_deleted = state.snapshot.cluster.spec.retired_volumes == Some(RetiredVolumes::Delete)
+        && !is_wanted
+        && group.set.is_some_and(|set| slot.ordinal >= set.replicas);
     if claim.meta.is_deleting {
         if slot.ordinal < group.replicas() && slot.pod.is_some_and(|pod| pod.machine.is_some()) {
             delete_pod(out, "its claim is being deleted");
@@ -83,12 +87,11 @@ fn outsider(state: &ClusterState, group: &Group, slot: &Slot, out: &mut PlanBuil
             ));
         }
     } else if slot.state() == Some(VolumeState::Retired) {
-        if is_wanted
-            || group.is_held_up_by(slot)
-            || state.snapshot.cluster.spec.retired_volumes == Some(RetiredVolumes::Delete)
-        {
+        if is_wanted || group.is_held_up_by(slot) || is_to_be_deleted {
             out.act(delete(target, "it is retired"));
         }
+    } else if is_to_be_deleted && slot.pod.is_none() && slot.state() == Some(VolumeState::New) {
+        out.act(delete(target, "it was never used, and its group has shrunk"));
     } else if is_wanted && adoption::is_leftover(state, slot) && group.set.is_some_and(SetView::is_adopted) {
         out.block(gates::leftover(state, slot, claim));
     } else if has_failed_check && slot.state() == Some(VolumeState::Member) {
