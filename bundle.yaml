@@ -1,5 +1,17 @@
 # Written by scripts/generate from helm/m3db-operator. Do not edit.
 ---
+# Source: m3db-operator/templates/kubelet-stats.yaml
+# Kubelets are not verified, so they get the token of this account, which can do nothing else.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: m3db-operator-stats
+  namespace: "default"
+  labels:
+    app.kubernetes.io/name: m3db-operator
+    app.kubernetes.io/version: "v0.15.0"
+automountServiceAccountToken: false
+---
 # Source: m3db-operator/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -281,7 +293,9 @@ spec:
                       at once, since coordinators hold no data.
                     type: string
                   replicas:
-                    description: Defaults to 2.
+                    default: 2
+                    description: Defaults to 2. `kubectl scale` and a HorizontalPodAutoscaler
+                      set it.
                     format: int32
                     maximum: 1024
                     minimum: 1
@@ -608,6 +622,10 @@ spec:
               frozen:
                 description: Hold every change, deletion included. Restarted pods
                   still get their identity.
+                type: boolean
+              hibernate:
+                description: Stop every pod but those of a managed etcd, and keep
+                  the volumes, the host IDs and the placement.
                 type: boolean
               hostNetwork:
                 description: Run the pods in the machine's network.
@@ -2835,6 +2853,185 @@ spec:
                 description: When and how a change reaches the pods. By default it
                   waits for an update annotation, and takes one pod at a time.
                 properties:
+                  analysis:
+                    description: Measures from the first updated pod until the rollout
+                      ends, and can fail it at any step.
+                    properties:
+                      configMapKeyRef:
+                        description: Take the analysis from a ConfigMap in the cluster's
+                          namespace. Other fields here override those there.
+                        properties:
+                          key:
+                            description: The key in it, which holds the fields of
+                              an analysis as YAML.
+                            type: string
+                          name:
+                            description: The ConfigMap's name.
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                      consecutiveErrorLimit:
+                        description: Errors of the provider in a row that do not yet
+                          fail the rollout. Defaults to 4.
+                        format: int32
+                        maximum: 1000
+                        minimum: 0
+                        type: integer
+                      count:
+                        description: Measurements that must pass. Defaults to 1.
+                        format: int32
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                      failureLimit:
+                        description: Measurements that may fail before the rollout
+                          does. Defaults to 0.
+                        format: int32
+                        maximum: 1000
+                        minimum: 0
+                        type: integer
+                      inconclusiveLimit:
+                        description: Measurements that may have nothing to judge before
+                          the rollout pauses for a person. Defaults to 0.
+                        format: int32
+                        maximum: 1000
+                        minimum: 0
+                        type: integer
+                      interval:
+                        description: The time between measurements. Defaults to `30s`.
+                        maxLength: 32
+                        pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
+                        type: string
+                      job:
+                        description: Measure with a Job, which must complete.
+                        properties:
+                          spec:
+                            description: A Job's spec, as in Kubernetes. `backoffLimit`
+                              defaults to 0, and `restartPolicy` to Never.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - spec
+                        type: object
+                      max:
+                        description: The highest value that passes.
+                        format: double
+                        type: number
+                      min:
+                        description: The lowest value that passes.
+                        format: double
+                        type: number
+                      prometheus:
+                        description: Measure with an instant query. Every sample must
+                          be within `min` and `max`.
+                        properties:
+                          address:
+                            description: The URL that `/api/v1/query` is under. Defaults
+                              to the cluster's coordinator.
+                            type: string
+                          headers:
+                            description: Request headers.
+                            items:
+                              properties:
+                                name:
+                                  description: The header's name.
+                                  type: string
+                                secretKeyRef:
+                                  description: 'In place of `value`: a key of a Secret
+                                    in the cluster''s namespace that has the label
+                                    `operator.m3db.io/for-analysis=true`.'
+                                  properties:
+                                    key:
+                                      description: The key in it.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  type: object
+                                value:
+                                  description: Its value.
+                                  type: string
+                              type: object
+                            type: array
+                          query:
+                            description: PromQL. It may use `{{ .Cluster }}`, `{{
+                              .Namespace }}`, `{{ .UpdatedPods }}` and `{{ .RemainingPods
+                              }}`.
+                            type: string
+                        required:
+                        - query
+                        type: object
+                      timeout:
+                        description: How long one measurement may take. Defaults to
+                          `10s`, and to `10m` for a Job.
+                        maxLength: 32
+                        pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
+                        type: string
+                      web:
+                        description: Measure with a web request.
+                        properties:
+                          body:
+                            description: JSON to POST. Without it, the request is
+                              a GET.
+                            type: string
+                          equals:
+                            description: The text that each value at `jsonPath` must
+                              be, such as `ok` or `"true"`.
+                            type: string
+                          headers:
+                            description: Request headers.
+                            items:
+                              properties:
+                                name:
+                                  description: The header's name.
+                                  type: string
+                                secretKeyRef:
+                                  description: 'In place of `value`: a key of a Secret
+                                    in the cluster''s namespace that has the label
+                                    `operator.m3db.io/for-analysis=true`.'
+                                  properties:
+                                    key:
+                                      description: The key in it.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  type: object
+                                value:
+                                  description: Its value.
+                                  type: string
+                              type: object
+                            type: array
+                          jsonPath:
+                            description: Values in the reply, such as `$.checks[*].errors`,
+                              that must all be within `min` and `max`, or match `equals`.
+                            type: string
+                          status:
+                            description: The status that passes. By default, any from
+                              200 to 299.
+                            format: int32
+                            maximum: 599
+                            minimum: 100
+                            type: integer
+                          url:
+                            description: That of a Service in the cluster's namespace,
+                              or of a host that the operator's installer allows. Redirects
+                              are not followed.
+                            type: string
+                        required:
+                        - url
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: must have exactly one of prometheus, web, job, configMapKeyRef
+                      rule: '(has(self.prometheus) ? 1 : 0) + (has(self.web) ? 1 :
+                        0) + (has(self.job) ? 1 : 0) + (has(self.configMapKeyRef)
+                        ? 1 : 0) == 1'
+                    - fieldPath: .max
+                      message: give min or max, to judge the query's result by
+                      rule: '!has(self.prometheus) || has(self.min) || has(self.max)'
                   historyLimit:
                     description: Entries to keep in `status.history`, and so revisions
                       to return to. Defaults to 10.
@@ -2876,6 +3073,22 @@ spec:
                           description: Measure, and fail the rollout if the results
                             are bad.
                           properties:
+                            configMapKeyRef:
+                              description: Take the analysis from a ConfigMap in the
+                                cluster's namespace. Other fields here override those
+                                there.
+                              properties:
+                                key:
+                                  description: The key in it, which holds the fields
+                                    of an analysis as YAML.
+                                  type: string
+                                name:
+                                  description: The ConfigMap's name.
+                                  type: string
+                              required:
+                              - name
+                              - key
+                              type: object
                             consecutiveErrorLimit:
                               description: Errors of the provider in a row that do
                                 not yet fail the rollout. Defaults to 4.
@@ -2963,7 +3176,9 @@ spec:
                                     type: object
                                   type: array
                                 query:
-                                  description: PromQL.
+                                  description: PromQL. It may use `{{ .Cluster }}`,
+                                    `{{ .Namespace }}`, `{{ .UpdatedPods }}` and `{{
+                                    .RemainingPods }}`.
                                   type: string
                               required:
                               - query
@@ -3031,9 +3246,11 @@ spec:
                               type: object
                           type: object
                           x-kubernetes-validations:
-                          - message: must have exactly one of prometheus, web, job
+                          - message: must have exactly one of prometheus, web, job,
+                              configMapKeyRef
                             rule: '(has(self.prometheus) ? 1 : 0) + (has(self.web)
-                              ? 1 : 0) + (has(self.job) ? 1 : 0) == 1'
+                              ? 1 : 0) + (has(self.job) ? 1 : 0) + (has(self.configMapKeyRef)
+                              ? 1 : 0) == 1'
                           - fieldPath: .max
                             message: give min or max, to judge the query's result
                               by
@@ -3076,6 +3293,30 @@ spec:
                     - Annotation
                     - Automatic
                     type: string
+                  windows:
+                    description: If there are any, a group begins to restart only
+                      while one is open. Repairs and corrections do not wait.
+                    items:
+                      properties:
+                        duration:
+                          description: How long it stays open, such as `3h`, however
+                            the clocks are set meanwhile.
+                          maxLength: 32
+                          pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
+                          type: string
+                        schedule:
+                          description: When it opens, in the five fields of a CronJob,
+                            such as `0 2 * * 1-5`.
+                          type: string
+                        timeZone:
+                          description: Such as `Europe/Paris`. Defaults to UTC.
+                          type: string
+                      required:
+                      - schedule
+                      - duration
+                      type: object
+                    maxItems: 16
+                    type: array
                 type: object
               rules:
                 description: What is downsampled, and how. A change applies from the
@@ -4960,6 +5201,28 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+              volumeGrowth:
+                description: Expand each volume as it fills. The size in `dataDirVolumeClaimTemplate`
+                  stays the least that one has.
+                properties:
+                  by:
+                    description: The least that an expansion adds. Defaults to `25%`.
+                    maxLength: 4
+                    pattern: ^(100|[1-9][0-9]?)%$
+                    type: string
+                  limit:
+                    description: The largest size that a volume is given, such as
+                      `2Ti`.
+                    type: string
+                  threshold:
+                    description: How full a volume may get before it is expanded.
+                      Defaults to `80%`.
+                    maxLength: 4
+                    pattern: ^(100|[1-9][0-9]?)%$
+                    type: string
+                required:
+                - limit
+                type: object
               zone:
                 description: M3's name for its etcd cluster, not a cloud zone. Defaults
                   to `embedded`. Immutable.
@@ -5034,6 +5297,10 @@ spec:
                 one list
               rule: '!has(self.namespaces) || !has(self.deleteNamespaces) || self.namespaces.all(n,
                 !has(n.name) || !(n.name in self.deleteNamespaces))'
+            - fieldPath: .hibernate
+              message: needs dataDirVolumeClaimTemplate, since the pods' data would
+                go with them
+              rule: '!self.?hibernate.orValue(false) || has(self.dataDirVolumeClaimTemplate)'
             - fieldPath: .restoreFrom
               message: restoreFrom acts only on a new cluster; create one under another
                 name
@@ -5259,6 +5526,13 @@ spec:
                     description: 'The revision of `spec.coordinator`: a digest of
                       its image, resources and config.'
                     type: string
+                  scaling:
+                    description: Whether only their number is changing, during which
+                      the cluster stays Ready.
+                    type: boolean
+                  selector:
+                    description: The label selector of their pods, for an autoscaler.
+                    type: string
                   updated:
                     description: Pods that run the current spec.
                     minimum: 0
@@ -5316,6 +5590,34 @@ spec:
                       description: The storage class that the current spec gives it;
                         empty for the default.
                       type: string
+                    disk:
+                      description: How full its volumes are, where the kubelets tell.
+                      properties:
+                        percent:
+                          description: How full that is.
+                          minimum: 0
+                          type: integer
+                        pod:
+                          description: The pod with the fullest volume.
+                          type: string
+                        volumes:
+                          description: Each volume whose use is known.
+                          items:
+                            properties:
+                              mebibytes:
+                                description: The size of its file system.
+                                minimum: 0
+                                type: integer
+                              percent:
+                                description: How full it is.
+                                minimum: 0
+                                type: integer
+                              pod:
+                                description: The pod that mounts it.
+                                type: string
+                            type: object
+                          type: array
+                      type: object
                     healthy:
                       description: Members that serve all their shards.
                       minimum: 0
@@ -5384,9 +5686,13 @@ spec:
                 type: array
               measurements:
                 description: The latest measurements of the last rollout that had
-                  steps, oldest first.
+                  steps or an analysis, oldest first.
                 items:
                   properties:
+                    background:
+                      description: Whether it is of `spec.rollout.analysis`, and was
+                        only taken during that step.
+                      type: boolean
                     message:
                       description: Why it did not pass.
                       type: string
@@ -5433,6 +5739,9 @@ spec:
                       type: boolean
                   type: object
                 type: array
+              nextWindow:
+                description: When the next of `spec.rollout.windows` begins.
+                type: string
               nodes:
                 description: Healthy nodes over desired nodes.
                 type: string
@@ -5565,6 +5874,35 @@ spec:
                   approved:
                     description: Whether a retry stands in for the update annotations.
                     type: boolean
+                  background:
+                    description: Where `spec.rollout.analysis` stands. Absent if it
+                      does not apply, or was passed over.
+                    properties:
+                      since:
+                        description: When the first updated pod was up, or the analysis
+                          was last taken up again.
+                        type: string
+                      tally:
+                        description: Its measurements since then.
+                        properties:
+                          errors:
+                            description: The provider's errors since it last answered.
+                            minimum: 0
+                            type: integer
+                          failed:
+                            description: Those that failed.
+                            minimum: 0
+                            type: integer
+                          inconclusive:
+                            description: Those that had nothing to judge.
+                            minimum: 0
+                            type: integer
+                          passed:
+                            description: Measurements of the analysis that passed.
+                            minimum: 0
+                            type: integer
+                        type: object
+                    type: object
                   errors:
                     description: The provider's errors since it last answered.
                     minimum: 0
@@ -5659,7 +5997,7 @@ spec:
                 type: boolean
               state:
                 description: 'Health alone: `green`, `yellow` (a replica is down or
-                  moving) or `red` (a shard lacks its majority).'
+                  moving), `red` (a shard lacks its majority) or `hibernating`.'
                 type: string
               steered:
                 description: How many times the annotation `operator.m3db.io/rollout`
@@ -5693,6 +6031,10 @@ spec:
                     - aggregators
                     type: string
                 type: object
+              waking:
+                description: True from the start of a hibernation until every node
+                  is up again.
+                type: boolean
             type: object
         required:
         - spec
@@ -5706,6 +6048,10 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        labelSelectorPath: .status.coordinators.selector
+        specReplicasPath: .spec.coordinator.replicas
+        statusReplicasPath: .status.coordinators.ready
       status: {}
 ---
 # Source: m3db-operator/templates/crd.yaml
@@ -6031,6 +6377,19 @@ spec:
       status: {}
 
 ---
+# Source: m3db-operator/templates/kubelet-stats.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: m3db-operator-stats
+  labels:
+    app.kubernetes.io/name: m3db-operator
+    app.kubernetes.io/version: "v0.15.0"
+rules:
+  - apiGroups: [""]
+    resources: [nodes/stats]
+    verbs: [get]
+---
 # Source: m3db-operator/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -6106,7 +6465,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [operator.m3db.io]
-    resources: [m3dbclusters, m3dbclusters/status, m3dbbackups, m3dbbackups/status]
+    resources: [m3dbclusters, m3dbclusters/scale, m3dbclusters/status, m3dbbackups, m3dbbackups/status]
     verbs: [get, list, watch]
 ---
 # Source: m3db-operator/templates/user-roles.yaml
@@ -6121,8 +6480,26 @@ metadata:
 rules:
   # Not status, which holds a rollout's progress and is the operator's alone to write.
   - apiGroups: [operator.m3db.io]
-    resources: [m3dbclusters, m3dbbackups]
+    resources: [m3dbclusters, m3dbclusters/scale, m3dbbackups]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+
+---
+# Source: m3db-operator/templates/kubelet-stats.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: m3db-operator-stats
+  labels:
+    app.kubernetes.io/name: m3db-operator
+    app.kubernetes.io/version: "v0.15.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: m3db-operator-stats
+subjects:
+  - kind: ServiceAccount
+    name: m3db-operator-stats
+    namespace: "default"
 
 ---
 # Source: m3db-operator/templates/rbac.yaml
@@ -6159,6 +6536,10 @@ rules:
     resources: [leases]
     resourceNames: ["m3db-operator"]
     verbs: [get, update]
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [m3db-operator-stats]
+    verbs: [create]
 ---
 # Source: m3db-operator/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -6249,6 +6630,7 @@ spec:
           image: "m3db-operator:v0.15.0"
           args:
             - --operator-name=m3db-operator
+            - --disk-interval=60
           env:
             - name: ENVIRONMENT
               value: "production"

@@ -273,7 +273,8 @@ spec:
                       coordinators hold no data.
                     type: string
                   replicas:
-                    description: Defaults to 2.
+                    default: 2
+                    description: Defaults to 2. `kubectl scale` and a HorizontalPodAutoscaler set it.
                     format: int32
                     maximum: 1024
                     minimum: 1
@@ -594,6 +595,11 @@ spec:
                 type: object
               frozen:
                 description: Hold every change, deletion included. Restarted pods still get their identity.
+                type: boolean
+              hibernate:
+                description: >-
+                  Stop every pod but those of a managed etcd, and keep the volumes, the host IDs
+                  and the placement.
                 type: boolean
               hostNetwork:
                 description: Run the pods in the machine's network.
@@ -2790,6 +2796,175 @@ spec:
                   When and how a change reaches the pods. By default it waits for an update
                   annotation, and takes one pod at a time.
                 properties:
+                  analysis:
+                    description: >-
+                      Measures from the first updated pod until the rollout ends, and can fail it at
+                      any step.
+                    properties:
+                      configMapKeyRef:
+                        description: >-
+                          Take the analysis from a ConfigMap in the cluster's namespace. Other fields
+                          here override those there.
+                        properties:
+                          key:
+                            description: The key in it, which holds the fields of an analysis as YAML.
+                            type: string
+                          name:
+                            description: The ConfigMap's name.
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                      consecutiveErrorLimit:
+                        description: Errors of the provider in a row that do not yet fail the rollout. Defaults to 4.
+                        format: int32
+                        maximum: 1000
+                        minimum: 0
+                        type: integer
+                      count:
+                        description: Measurements that must pass. Defaults to 1.
+                        format: int32
+                        maximum: 1000
+                        minimum: 1
+                        type: integer
+                      failureLimit:
+                        description: Measurements that may fail before the rollout does. Defaults to 0.
+                        format: int32
+                        maximum: 1000
+                        minimum: 0
+                        type: integer
+                      inconclusiveLimit:
+                        description: >-
+                          Measurements that may have nothing to judge before the rollout pauses for a
+                          person. Defaults to 0.
+                        format: int32
+                        maximum: 1000
+                        minimum: 0
+                        type: integer
+                      interval:
+                        description: The time between measurements. Defaults to `30s`.
+                        maxLength: 32
+                        pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
+                        type: string
+                      job:
+                        description: Measure with a Job, which must complete.
+                        properties:
+                          spec:
+                            description: >-
+                              A Job's spec, as in Kubernetes. `backoffLimit` defaults to 0, and
+                              `restartPolicy` to Never.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - spec
+                        type: object
+                      max:
+                        description: The highest value that passes.
+                        format: double
+                        type: number
+                      min:
+                        description: The lowest value that passes.
+                        format: double
+                        type: number
+                      prometheus:
+                        description: Measure with an instant query. Every sample must be within `min` and `max`.
+                        properties:
+                          address:
+                            description: The URL that `/api/v1/query` is under. Defaults to the cluster's coordinator.
+                            type: string
+                          headers:
+                            description: Request headers.
+                            items:
+                              properties:
+                                name:
+                                  description: The header's name.
+                                  type: string
+                                secretKeyRef:
+                                  description: "In place of `value`: a key of a Secret in the cluster's namespace that has the label `operator.m3db.io/for-analysis=true`."
+                                  properties:
+                                    key:
+                                      description: The key in it.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  type: object
+                                value:
+                                  description: Its value.
+                                  type: string
+                              type: object
+                            type: array
+                          query:
+                            description: >-
+                              PromQL. It may use `{{ .Cluster }}`, `{{ .Namespace }}`, `{{ .UpdatedPods }}`
+                              and `{{ .RemainingPods }}`.
+                            type: string
+                        required:
+                        - query
+                        type: object
+                      timeout:
+                        description: How long one measurement may take. Defaults to `10s`, and to `10m` for a Job.
+                        maxLength: 32
+                        pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
+                        type: string
+                      web:
+                        description: Measure with a web request.
+                        properties:
+                          body:
+                            description: JSON to POST. Without it, the request is a GET.
+                            type: string
+                          equals:
+                            description: The text that each value at `jsonPath` must be, such as `ok` or `"true"`.
+                            type: string
+                          headers:
+                            description: Request headers.
+                            items:
+                              properties:
+                                name:
+                                  description: The header's name.
+                                  type: string
+                                secretKeyRef:
+                                  description: "In place of `value`: a key of a Secret in the cluster's namespace that has the label `operator.m3db.io/for-analysis=true`."
+                                  properties:
+                                    key:
+                                      description: The key in it.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  type: object
+                                value:
+                                  description: Its value.
+                                  type: string
+                              type: object
+                            type: array
+                          jsonPath:
+                            description: >-
+                              Values in the reply, such as `$.checks[*].errors`, that must all be within
+                              `min` and `max`, or match `equals`.
+                            type: string
+                          status:
+                            description: The status that passes. By default, any from 200 to 299.
+                            format: int32
+                            maximum: 599
+                            minimum: 100
+                            type: integer
+                          url:
+                            description: >-
+                              That of a Service in the cluster's namespace, or of a host that the operator's
+                              installer allows. Redirects are not followed.
+                            type: string
+                        required:
+                        - url
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: must have exactly one of prometheus, web, job, configMapKeyRef
+                      rule: "(has(self.prometheus) ? 1 : 0) + (has(self.web) ? 1 : 0) + (has(self.job) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1"
+                    - fieldPath: .max
+                      message: give min or max, to judge the query's result by
+                      rule: "!has(self.prometheus) || has(self.min) || has(self.max)"
                   historyLimit:
                     description: >-
                       Entries to keep in `status.history`, and so revisions to return to. Defaults to
@@ -2828,6 +3003,21 @@ spec:
                         analysis:
                           description: Measure, and fail the rollout if the results are bad.
                           properties:
+                            configMapKeyRef:
+                              description: >-
+                                Take the analysis from a ConfigMap in the cluster's namespace. Other fields
+                                here override those there.
+                              properties:
+                                key:
+                                  description: The key in it, which holds the fields of an analysis as YAML.
+                                  type: string
+                                name:
+                                  description: The ConfigMap's name.
+                                  type: string
+                              required:
+                              - name
+                              - key
+                              type: object
                             consecutiveErrorLimit:
                               description: Errors of the provider in a row that do not yet fail the rollout. Defaults to 4.
                               format: int32
@@ -2908,7 +3098,9 @@ spec:
                                     type: object
                                   type: array
                                 query:
-                                  description: PromQL.
+                                  description: >-
+                                    PromQL. It may use `{{ .Cluster }}`, `{{ .Namespace }}`, `{{ .UpdatedPods }}`
+                                    and `{{ .RemainingPods }}`.
                                   type: string
                               required:
                               - query
@@ -2970,8 +3162,8 @@ spec:
                               type: object
                           type: object
                           x-kubernetes-validations:
-                          - message: must have exactly one of prometheus, web, job
-                            rule: "(has(self.prometheus) ? 1 : 0) + (has(self.web) ? 1 : 0) + (has(self.job) ? 1 : 0) == 1"
+                          - message: must have exactly one of prometheus, web, job, configMapKeyRef
+                            rule: "(has(self.prometheus) ? 1 : 0) + (has(self.web) ? 1 : 0) + (has(self.job) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1"
                           - fieldPath: .max
                             message: give min or max, to judge the query's result by
                             rule: "!has(self.prometheus) || has(self.min) || has(self.max)"
@@ -3008,6 +3200,29 @@ spec:
                     - Annotation
                     - Automatic
                     type: string
+                  windows:
+                    description: >-
+                      If there are any, a group begins to restart only while one is open. Repairs and
+                      corrections do not wait.
+                    items:
+                      properties:
+                        duration:
+                          description: How long it stays open, such as `3h`, however the clocks are set meanwhile.
+                          maxLength: 32
+                          pattern: ^(0|([0-9]+d)?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))*)$
+                          type: string
+                        schedule:
+                          description: When it opens, in the five fields of a CronJob, such as `0 2 * * 1-5`.
+                          type: string
+                        timeZone:
+                          description: Such as `Europe/Paris`. Defaults to UTC.
+                          type: string
+                      required:
+                      - schedule
+                      - duration
+                      type: object
+                    maxItems: 16
+                    type: array
                 type: object
               rules:
                 description: >-
@@ -4879,6 +5094,27 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+              volumeGrowth:
+                description: >-
+                  Expand each volume as it fills. The size in `dataDirVolumeClaimTemplate` stays
+                  the least that one has.
+                properties:
+                  by:
+                    description: The least that an expansion adds. Defaults to `25%`.
+                    maxLength: 4
+                    pattern: ^(100|[1-9][0-9]?)%$
+                    type: string
+                  limit:
+                    description: The largest size that a volume is given, such as `2Ti`.
+                    type: string
+                  threshold:
+                    description: How full a volume may get before it is expanded. Defaults to `80%`.
+                    maxLength: 4
+                    pattern: ^(100|[1-9][0-9]?)%$
+                    type: string
+                required:
+                - limit
+                type: object
               zone:
                 description: >-
                   M3's name for its etcd cluster, not a cloud zone. Defaults to `embedded`.
@@ -4937,6 +5173,9 @@ spec:
             - fieldPath: .deleteNamespaces
               message: names a namespace that spec.namespaces also has; keep it in one list
               rule: "!has(self.namespaces) || !has(self.deleteNamespaces) || self.namespaces.all(n, !has(n.name) || !(n.name in self.deleteNamespaces))"
+            - fieldPath: .hibernate
+              message: needs dataDirVolumeClaimTemplate, since the pods' data would go with them
+              rule: "!self.?hibernate.orValue(false) || has(self.dataDirVolumeClaimTemplate)"
             - fieldPath: .restoreFrom
               message: restoreFrom acts only on a new cluster; create one under another name
               rule: "!has(self.restoreFrom) || has(oldSelf.restoreFrom)"
@@ -5155,6 +5394,12 @@ spec:
                   revision:
                     description: "The revision of `spec.coordinator`: a digest of its image, resources and config."
                     type: string
+                  scaling:
+                    description: Whether only their number is changing, during which the cluster stays Ready.
+                    type: boolean
+                  selector:
+                    description: The label selector of their pods, for an autoscaler.
+                    type: string
                   updated:
                     description: Pods that run the current spec.
                     minimum: 0
@@ -5208,6 +5453,34 @@ spec:
                     desiredStorageClass:
                       description: The storage class that the current spec gives it; empty for the default.
                       type: string
+                    disk:
+                      description: How full its volumes are, where the kubelets tell.
+                      properties:
+                        percent:
+                          description: How full that is.
+                          minimum: 0
+                          type: integer
+                        pod:
+                          description: The pod with the fullest volume.
+                          type: string
+                        volumes:
+                          description: Each volume whose use is known.
+                          items:
+                            properties:
+                              mebibytes:
+                                description: The size of its file system.
+                                minimum: 0
+                                type: integer
+                              percent:
+                                description: How full it is.
+                                minimum: 0
+                                type: integer
+                              pod:
+                                description: The pod that mounts it.
+                                type: string
+                            type: object
+                          type: array
+                      type: object
                     healthy:
                       description: Members that serve all their shards.
                       minimum: 0
@@ -5274,9 +5547,14 @@ spec:
                   type: string
                 type: array
               measurements:
-                description: The latest measurements of the last rollout that had steps, oldest first.
+                description: >-
+                  The latest measurements of the last rollout that had steps or an analysis,
+                  oldest first.
                 items:
                   properties:
+                    background:
+                      description: Whether it is of `spec.rollout.analysis`, and was only taken during that step.
+                      type: boolean
                     message:
                       description: Why it did not pass.
                       type: string
@@ -5321,6 +5599,9 @@ spec:
                       type: boolean
                   type: object
                 type: array
+              nextWindow:
+                description: When the next of `spec.rollout.windows` begins.
+                type: string
               nodes:
                 description: Healthy nodes over desired nodes.
                 type: string
@@ -5446,6 +5727,35 @@ spec:
                   approved:
                     description: Whether a retry stands in for the update annotations.
                     type: boolean
+                  background:
+                    description: >-
+                      Where `spec.rollout.analysis` stands. Absent if it does not apply, or was
+                      passed over.
+                    properties:
+                      since:
+                        description: When the first updated pod was up, or the analysis was last taken up again.
+                        type: string
+                      tally:
+                        description: Its measurements since then.
+                        properties:
+                          errors:
+                            description: The provider's errors since it last answered.
+                            minimum: 0
+                            type: integer
+                          failed:
+                            description: Those that failed.
+                            minimum: 0
+                            type: integer
+                          inconclusive:
+                            description: Those that had nothing to judge.
+                            minimum: 0
+                            type: integer
+                          passed:
+                            description: Measurements of the analysis that passed.
+                            minimum: 0
+                            type: integer
+                        type: object
+                    type: object
                   errors:
                     description: The provider's errors since it last answered.
                     minimum: 0
@@ -5539,7 +5849,7 @@ spec:
                   it has no older block.
                 type: boolean
               state:
-                description: "Health alone: `green`, `yellow` (a replica is down or moving) or `red` (a shard lacks its majority)."
+                description: "Health alone: `green`, `yellow` (a replica is down or moving), `red` (a shard lacks its majority) or `hibernating`."
                 type: string
               steered:
                 description: How many times the annotation `operator.m3db.io/rollout` has been acted on.
@@ -5571,6 +5881,9 @@ spec:
                     - aggregators
                     type: string
                 type: object
+              waking:
+                description: True from the start of a hibernation until every node is up again.
+                type: boolean
             type: object
         required:
         - spec
@@ -5587,4 +5900,8 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        labelSelectorPath: .status.coordinators.selector
+        specReplicasPath: .spec.coordinator.replicas
+        statusReplicasPath: .status.coordinators.ready
       status: {}

@@ -14,7 +14,7 @@ pub struct Breakdown {
     is_over: bool,
 }
 
-fn script() -> String {
+pub(crate) fn script() -> String {
     repository().join("scripts/lab").display().to_string()
 }
 

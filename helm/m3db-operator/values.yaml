@@ -42,6 +42,11 @@ analysis:
   # and read the answers. Each is a host, *.domain or *, with an optional port, as in [prometheus.monitoring:9090].
   allowedHosts: []
 
+diskUse:
+  # Ask the kubelets how full the volumes are. Has no effect under watchNamespace.
+  enabled: true
+  intervalSeconds: 60
+
 # Let Kubernetes' view, edit and admin roles cover M3DBClusters and M3DBBackups. Has no effect under watchNamespace.
 aggregateRoles: true
 
@@ -54,8 +59,15 @@ serviceMonitor:
   # Empty follows Prometheus' own.
   interval: ""
   labels: {}
+# Scrapes M3 itself: the nodes, coordinators, aggregators and managed etcd of every cluster.
+podMonitor:
+  enabled: false
+  interval: ""
+  labels: {}
 prometheusRule:
   enabled: false
+  # Where your people read this repository. It goes before the path in each alert's runbook_url.
+  repositoryUrl: ""
   labels: {}
 
 # The cluster-wide admission policies that refuse to delete the CRD, and a cluster or its namespace against

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 pub struct Coordinator {
     /// The m3coordinator image, with /bin/sh. A change rolls at once, since coordinators hold no data.
     pub image: String,
-    /// Defaults to 2.
+    /// Defaults to 2. `kubectl scale` and a HorizontalPodAutoscaler set it.
     pub replicas: Option<i32>,
     /// Resources of the coordinator's container.
     pub resources: Option<ResourceRequirements>,

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::validate::{DNS_POLICIES, PULL_POLICIES};
 use super::{
-    Aggregator, Etcd, IdentitySources, M3DBBackup, M3DBCluster, PRESETS, Preset, Rules, RuntimeOptions, duration,
-    endpoint, limits, names,
+    Aggregator, Coordinator, Etcd, IdentitySources, M3DBBackup, M3DBCluster, PRESETS, Preset, Rules, RuntimeOptions,
+    duration, endpoint, limits, names,
 };
 
 /// Fields of Kubernetes' own types. Their inner descriptions would not fit a client-side apply.
@@ -38,6 +38,8 @@ pub(super) const EMBEDDED: [&str; 20] = [
 
 const LABEL_VALUE: &str = "^([A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?)?$";
 
+const PERCENTAGE: &str = "^(100|[1-9][0-9]?)%$";
+
 pub(super) const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema";
 
 pub fn crd() -> Value {
@@ -52,6 +54,7 @@ pub fn crd() -> Value {
         schema.topology();
         schema.immutables();
         schema.namespaces();
+        schema.disks();
         schema.rollout();
         schema.settings();
         schema.tiers();
@@ -262,7 +265,9 @@ impl Schema<'_> {
         for path in ["spec.configOverrides", "spec.coordinator.configOverrides", "spec.podTemplate"] {
             self.free_form(path);
         }
-        let replicas = json!({"minimum": 1, "maximum": limits::NODES_PER_GROUP});
+        // An autoscaler cannot read a size that is left out.
+        let replicas =
+            json!({"minimum": 1, "maximum": limits::NODES_PER_GROUP, "default": Coordinator::default().replicas()});
         self.set("spec.coordinator", json!({"required": ["image"], "properties": {"replicas": replicas}}));
         self.set("spec.topics", json!({"maxItems": limits::TOPICS, "items": {"required": ["name", "numberOfShards"]}}));
         self.set("spec.topics[].numberOfShards", json!({"minimum": 1, "maximum": limits::SHARDS}));
@@ -314,36 +319,66 @@ impl Schema<'_> {
         self.rule("spec", "restoreFrom", "!has(self.restoreFrom) || has(oldSelf.restoreFrom)", message);
     }
 
+    fn disks(&mut self) {
+        let percentage = json!({"maxLength": 4, "pattern": PERCENTAGE});
+        self.set(
+            "spec.volumeGrowth",
+            json!({"required": ["limit"], "properties": {"threshold": percentage, "by": percentage}}),
+        );
+        let rule = "!self.?hibernate.orValue(false) || has(self.dataDirVolumeClaimTemplate)";
+        self.rule(
+            "spec",
+            "hibernate",
+            rule,
+            "needs dataDirVolumeClaimTemplate, since the pods' data would go with them",
+        );
+    }
+
     fn rollout(&mut self) {
-        let (step, analysis) = ("spec.rollout.steps[]", "spec.rollout.steps[].analysis");
+        let (step, duration) = ("spec.rollout.steps[]", json!({"maxLength": 32, "pattern": duration::PATTERN}));
         self.set("spec.rollout.steps", json!({"maxItems": limits::STEPS}));
         self.set("spec.rollout.restartAt", json!({"format": "date-time"}));
-        self.set("spec.rollout.maxUnavailable", json!({"minimum": 1, "pattern": "^(100|[1-9][0-9]?)%$"}));
+        self.set("spec.rollout.maxUnavailable", json!({"minimum": 1, "pattern": PERCENTAGE}));
+        self.set(
+            "spec.rollout.windows",
+            json!({"maxItems": limits::WINDOWS, "items": {"required": ["schedule", "duration"]}}),
+        );
         for (field, least, most) in [
             ("historyLimit", 2, limits::HISTORY),
             ("steps[].pods", 1, limits::PODS),
             ("steps[].groups", 1, limits::GROUPS as i32),
-            ("steps[].analysis.count", 1, limits::MEASUREMENTS),
-            ("steps[].analysis.failureLimit", 0, limits::MEASUREMENTS),
-            ("steps[].analysis.inconclusiveLimit", 0, limits::MEASUREMENTS),
-            ("steps[].analysis.consecutiveErrorLimit", 0, limits::MEASUREMENTS),
-            ("steps[].analysis.web.status", 100, 599),
         ] {
             self.set(&format!("spec.rollout.{field}"), json!({"minimum": least, "maximum": most}));
         }
-        for field in
-            ["progressDeadline", "steps[].pause.duration", "steps[].analysis.interval", "steps[].analysis.timeout"]
-        {
-            self.set(&format!("spec.rollout.{field}"), json!({"maxLength": 32, "pattern": duration::PATTERN}));
+        for field in ["progressDeadline", "steps[].pause.duration", "windows[].duration"] {
+            self.set(&format!("spec.rollout.{field}"), duration.clone());
         }
         self.exactly_one(step, &["pods", "groups", "pause", "analysis"]);
-        self.exactly_one(analysis, &["prometheus", "web", "job"]);
-        let has_bounds = "!has(self.prometheus) || has(self.min) || has(self.max)";
-        self.rule(analysis, "max", has_bounds, "give min or max, to judge the query's result by");
-        for (provider, required) in [("prometheus", "query"), ("web", "url"), ("job", "spec")] {
-            self.set(&format!("{analysis}.{provider}"), json!({"required": [required]}));
+        self.analysis("spec.rollout.steps[].analysis");
+        self.analysis("spec.rollout.analysis");
+    }
+
+    fn analysis(&mut self, path: &str) {
+        for (field, least, most) in [
+            ("count", 1, limits::MEASUREMENTS),
+            ("failureLimit", 0, limits::MEASUREMENTS),
+            ("inconclusiveLimit", 0, limits::MEASUREMENTS),
+            ("consecutiveErrorLimit", 0, limits::MEASUREMENTS),
+            ("web.status", 100, 599),
+        ] {
+            self.set(&format!("{path}.{field}"), json!({"minimum": least, "maximum": most}));
         }
-        self.free_form(&format!("{analysis}.job.spec"));
+        for field in ["interval", "timeout"] {
+            self.set(&format!("{path}.{field}"), json!({"maxLength": 32, "pattern": duration::PATTERN}));
+        }
+        self.exactly_one(path, &["prometheus", "web", "job", "configMapKeyRef"]);
+        let has_bounds = "!has(self.prometheus) || has(self.min) || has(self.max)";
+        self.rule(path, "max", has_bounds, "give min or max, to judge the query's result by");
+        for (provider, required) in [("prometheus", "query"), ("web", "url"), ("job", "spec")] {
+            self.set(&format!("{path}.{provider}"), json!({"required": [required]}));
+        }
+        self.set(&format!("{path}.configMapKeyRef"), json!({"required": ["name", "key"]}));
+        self.free_form(&format!("{path}.job.spec"));
     }
 
     fn namespaces(&mut self) {

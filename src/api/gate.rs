@@ -67,6 +67,7 @@ gates! {
     ScaleDownAllowed: Stalled, "ScaleDownPrevented", needs_polling = false;
     VolumesMatchSpec: Stalled, "ImmutableSetting", needs_polling = false;
     StorageClassFits: Stalled, "StorageClassRefused";
+    ReceiversHaveRoom: Stalled, "VolumesTooSmall", needs_polling = false;
     NamespaceValid: Stalled, "NamespaceRefused", needs_polling = false;
     TopicValid: Stalled, "TopicRefused", needs_polling = false;
     TierKeysAreOurs: Stalled, "KeyRefused";
@@ -78,8 +79,10 @@ gates! {
     WriteAccepted: Waiting, "WriteRefused";
     EtcdSecretUsable: Waiting, "WaitingForSecret";
     PodNotBroken: Waiting, "PodBroken";
+    ImagePullable: Waiting, "ImagePullFailed";
     ProgressMade: Stalled, "ProgressDeadlineExceeded";
     EtcdMembersHealthy: Waiting, "WaitingForEtcd";
+    PodsStopped: Waiting, "Stopping";
     TopologyKnown: Waiting, "TopologyUnknown";
     BackupRestored: Waiting, "Restoring";
     LostShardsGivenUp: Waiting, "WaitingForRestart";
@@ -93,6 +96,7 @@ gates! {
     PauseElapsed: Waiting, "RolloutPausing", needs_polling = false;
     AnalysisPassed: Waiting, "Analyzing", needs_polling = false;
     PodsUpdated: Waiting, "RollingOut";
+    ImagesPulled: Waiting, "PullingImages", needs_polling = false;
     PodsRunning: Waiting, "WaitingForPods";
     NamespaceExists: Waiting, "NoNamespace";
     OtherGroupsHealthy: Waiting, "WaitingForOtherGroups";
@@ -109,9 +113,12 @@ gates! {
     OtherTiersHealthy: Waiting, "WaitingForOtherTiers";
     VolumesExpanded: Waiting, "ExpandingVolumes";
     ChangesApplied: Waiting, "Progressing";
+    NotHibernating: Held, "Hibernating";
     EtcdMoveConsented: Held, "EtcdMoveHeld";
     RetentionConsented: Held, "RetentionHeld";
     NamespaceErased: Held, "NamespaceHeld";
     UpdateApproved: Held, "UpdatePending";
     ResizeApproved: Held, "UpdatePending";
+    WindowOpen: Held, "WaitingForWindow";
+    DisksHaveSpace: Waiting, "DiskFull", needs_polling = false;
 }

@@ -10,11 +10,11 @@ macro_rules! keys {
 
 keys! {
     LABELS:
-    /// `m3db`, on everything that the operator makes for a cluster, except for etcd, the aggregators and movers.
+    /// `m3db`, on everything that the operator makes for a cluster, except for etcd, the aggregators and Jobs.
     APP = "app";
-    /// The name of the M3DBCluster, followed by `.etcd`, `.aggregator` or `.mover` on the objects of those components.
+    /// The name of the M3DBCluster, followed by `.etcd`, `.aggregator`, `.mover` or `.pull` on the objects of those components.
     CLUSTER = "cluster";
-    /// `m3dbnode`, `coordinator`, `etcd`, `aggregator`, `mover` or `analysis`.
+    /// `m3dbnode`, `coordinator`, `etcd`, `aggregator`, `mover`, `pull` or `analysis`.
     COMPONENT = "component";
     /// On a StatefulSet and its pods: the name of their isolation group.
     ISOLATION_GROUP = "isolation-group";
@@ -55,6 +55,8 @@ keys! {
     REINDEX = "reindex";
     /// On an M3DBCluster: the ID of a node that was added by hand, and has yet to get a shard. Its move is called off.
     CANCEL_MOVE = "cancel-move";
+    /// On an M3DBCluster: `true` lets a shrink or a move go ahead although its volumes seem too small.
+    IGNORE_DISK_USE = "ignore-disk-use";
     /// On the CRD: `true` lets it be deleted, and every M3DBCluster with it.
     DELETE_ALL_CLUSTERS = "delete-all-clusters";
     /// On an M3DBCluster: any new value has a write that keeps being refused tried at once.
@@ -205,6 +207,9 @@ pub const COMPONENT_COORDINATOR: &str = "coordinator";
 pub const COMPONENT_OPERATOR: &str = "operator";
 pub const COMPONENT_ANALYSIS: &str = "analysis";
 pub const COMPONENT_MOVER: &str = "mover";
+pub const COMPONENT_PULL: &str = "pull";
+/// What comes between a crash and the line of its log, in a blocker.
+pub const LOG_ENDS: &str = "; its log ends: ";
 pub const OPERATOR: &str = "m3db-operator";
 
 pub const DEFAULT_ZONE: &str = "embedded";
@@ -243,6 +248,11 @@ pub mod port {
     pub const ETCD: u16 = 2379;
     pub const ETCD_PEER: u16 = 2380;
     pub const ETCD_METRICS: u16 = 2381;
+}
+
+/// The ServiceAccount that may read the kubelets' figures, and nothing else.
+pub fn stats_account(operator: &str) -> String {
+    format!("{operator}-stats")
 }
 
 pub fn stateful_set(cluster: &str, index: usize) -> String {

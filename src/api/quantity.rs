@@ -33,3 +33,14 @@ pub fn format(millis: u128) -> String {
     let exact = units.find(|(_, bits)| bytes.trailing_zeros() >= *bits);
     exact.map_or_else(|| bytes.to_string(), |(unit, bits)| format!("{}{unit}", bytes >> bits))
 }
+
+pub fn bytes(millis: u128) -> Option<u64> {
+    (millis / 1000).try_into().ok()
+}
+
+/// For people: three figures or so.
+pub fn rounded(bytes: u64) -> String {
+    let (unit, bits) = [("Ti", 40), ("Gi", 30)].into_iter().find(|(_, bits)| bytes >> bits > 0).unwrap_or(("Mi", 20));
+    let amount = bytes as f64 / (1u64 << bits) as f64;
+    format!("{amount:.*}{unit}", usize::from(amount < 100.0)).replace(".0", "")
+}

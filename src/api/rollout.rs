@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::duration;
+use super::window::Window;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -26,6 +27,10 @@ pub struct Rollout {
     pub history_limit: Option<i32>,
     /// Taken in order. What is left rolls after the last.
     pub steps: Vec<Step>,
+    /// Measures from the first updated pod until the rollout ends, and can fail it at any step.
+    pub analysis: Option<Analysis>,
+    /// If there are any, a group begins to restart only while one is open. Repairs and corrections do not wait.
+    pub windows: Vec<Window>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -70,6 +75,8 @@ pub struct Analysis {
     pub web: Option<WebRequest>,
     /// Measure with a Job, which must complete.
     pub job: Option<JobTemplate>,
+    /// Take the analysis from a ConfigMap in the cluster's namespace. Other fields here override those there.
+    pub config_map_key_ref: Option<ConfigMapKey>,
     /// The lowest value that passes.
     pub min: Option<f64>,
     /// The highest value that passes.
@@ -91,7 +98,7 @@ pub struct Analysis {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 pub struct PrometheusQuery {
-    /// PromQL.
+    /// PromQL. It may use `{{ .Cluster }}`, `{{ .Namespace }}`, `{{ .UpdatedPods }}` and `{{ .RemainingPods }}`.
     pub query: String,
     /// The URL that `/api/v1/query` is under. Defaults to the cluster's coordinator.
     pub address: Option<String>,
@@ -139,6 +146,15 @@ pub struct SecretKey {
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
+pub struct ConfigMapKey {
+    /// The ConfigMap's name.
+    pub name: String,
+    /// The key in it, which holds the fields of an analysis as YAML.
+    pub key: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
 pub struct JobTemplate {
     /// A Job's spec, as in Kubernetes. `backoffLimit` defaults to 0, and `restartPolicy` to Never.
     #[schemars(with = "serde_json::Map<String, Value>")]
@@ -162,6 +178,8 @@ pub(super) static DEFAULT_ROLLOUT: Rollout = Rollout {
     restart_at: None,
     history_limit: None,
     steps: Vec::new(),
+    analysis: None,
+    windows: Vec::new(),
 };
 
 /// Rounded up.
@@ -205,6 +223,19 @@ impl Rollout {
         Some(self.restart_at.as_deref()?.parse::<Timestamp>().ok()?.as_second())
     }
 
+    /// Whether anything judges a new revision, or holds it half-way.
+    pub fn has_checks(&self) -> bool {
+        !self.steps.is_empty() || self.analysis.is_some()
+    }
+
+    /// Each with its field.
+    pub fn analyses(&self) -> impl Iterator<Item = (String, &Analysis)> {
+        let of_steps = self.steps.iter().enumerate().filter_map(|(index, step)| {
+            Some((format!("spec.rollout.steps[{index}].analysis"), step.analysis.as_ref()?))
+        });
+        of_steps.chain(self.analysis.iter().map(|it| ("spec.rollout.analysis".into(), it)))
+    }
+
     pub fn history_limit(&self) -> usize {
         self.history_limit.map_or(10, count) as usize
     }
@@ -240,7 +271,8 @@ impl Analysis {
         match self {
             Self { prometheus: Some(_), .. } => "prometheus",
             Self { web: Some(_), .. } => "web",
-            _ => "job",
+            Self { job: Some(_), .. } => "job",
+            _ => "shared",
         }
     }
 

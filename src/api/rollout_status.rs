@@ -28,6 +28,9 @@ pub struct RolloutStatus {
     pub inconclusive: u32,
     /// The provider's errors since it last answered.
     pub errors: u32,
+    /// Where `spec.rollout.analysis` stands. Absent if it does not apply, or was passed over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub background: Option<Background>,
     /// Since when it has been due to make progress, and has made none.
     pub idle_since: String,
     /// Whether a retry stands in for the update annotations.
@@ -48,6 +51,28 @@ pub struct RolloutStatus {
     pub max_unavailable: u32,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Tally {
+    /// Measurements of the analysis that passed.
+    pub passed: u32,
+    /// Those that failed.
+    pub failed: u32,
+    /// Those that had nothing to judge.
+    pub inconclusive: u32,
+    /// The provider's errors since it last answered.
+    pub errors: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Background {
+    /// When the first updated pod was up, or the analysis was last taken up again.
+    pub since: String,
+    /// Its measurements since then.
+    pub tally: Tally,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub enum Phase {
     #[default]
@@ -63,6 +88,9 @@ pub enum Phase {
 pub struct Measurement {
     /// The index of its step in `spec.rollout.steps`.
     pub step: u32,
+    /// Whether it is of `spec.rollout.analysis`, and was only taken during that step.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub background: bool,
     /// When it was recorded.
     pub time: String,
     /// `prometheus`, `web` or `job`.
@@ -110,6 +138,20 @@ pub enum Outcome {
 }
 
 impl RolloutStatus {
+    /// Of the current step.
+    pub fn tally(&self) -> Tally {
+        Tally { passed: self.passed, failed: self.failed, inconclusive: self.inconclusive, errors: self.errors }
+    }
+
+    pub fn set_tally(&mut self, tally: Tally) {
+        Tally { passed: self.passed, failed: self.failed, inconclusive: self.inconclusive, errors: self.errors } =
+            tally;
+    }
+
+    /// Whether a step or an analysis has a say in it.
+    pub fn is_checked(&self) -> bool {
+        self.steps > 0 || self.background.is_some()
+    }
     /// The fields that decide what may happen next. The rest only report.
     pub fn stage(&self) -> impl PartialEq + '_ {
         (
@@ -119,8 +161,26 @@ impl RolloutStatus {
             self.phase,
             self.step,
             &self.step_since,
-            [self.passed, self.failed, self.inconclusive, self.errors],
+            self.tally(),
+            &self.background,
         )
+    }
+}
+
+impl Tally {
+    /// Those that got an answer.
+    pub fn taken(self) -> u32 {
+        self.passed.saturating_add(self.failed).saturating_add(self.inconclusive)
+    }
+
+    pub fn with(self, result: MeasurementResult) -> Self {
+        let count = |so_far: u32, of| so_far.saturating_add((result == of).into());
+        Self {
+            passed: count(self.passed, MeasurementResult::Passed),
+            failed: count(self.failed, MeasurementResult::Failed),
+            inconclusive: count(self.inconclusive, MeasurementResult::Inconclusive),
+            errors: if result == MeasurementResult::Error { self.errors.saturating_add(1) } else { 0 },
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use k8s_openapi::jiff::tz::{Offset, TimeZone};
 const LONGEST_TEXT: usize = 200;
 /// No clock is set back by more, and a schedule names at most one time a minute.
 const MOST_REPEATED_MINUTES: usize = 24 * 60;
+const LONGEST_SKIP: i64 = 2 * 3600;
 
 #[derive(Clone, Debug)]
 pub struct Schedule {
@@ -38,7 +39,9 @@ impl Schedule {
     /// The first time after this one, both in Unix seconds. One that the clocks skip comes that much later, and one
     /// that they repeat comes once.
     pub fn after(&self, time: i64) -> Option<i64> {
-        let offset = self.zone.to_offset(Timestamp::from_second(time).ok()?).seconds();
+        let offset_at = |time| Some(self.zone.to_offset(Timestamp::from_second(time).ok()?).seconds());
+        // Just after the clocks were set forward, a time that they skipped may still be to come.
+        let offset = offset_at(time)?.min(offset_at(time - LONGEST_SKIP)?);
         let local = DateTime::from_timestamp(time + i64::from(offset), 0)?.naive_utc();
         let candidates = self.cron.iter_after(local).take(MOST_REPEATED_MINUTES);
         candidates.filter_map(|local| self.instant(local)).find(|instant| *instant > time)

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::rollout::DEFAULT_ROLLOUT;
 use super::{
     Aggregator, Backups, Coordinator, Etcd, Namespace, NetworkPolicy, Repair, RestoreFrom, Rollout, Rules,
-    RuntimeOptions, Status, Topic, names,
+    RuntimeOptions, Status, Topic, VolumeGrowth, names,
 };
 
 pub type StringMap = BTreeMap<String, String>;
@@ -26,6 +26,11 @@ pub type StringMap = BTreeMap<String, String>;
     shortname = "m3db",
     namespaced,
     status = "Status",
+    scale(
+        spec_replicas_path = ".spec.coordinator.replicas",
+        status_replicas_path = ".status.coordinators.ready",
+        label_selector_path = ".status.coordinators.selector"
+    ),
     doc = "An M3DB cluster: a StatefulSet for each isolation group, a placement in etcd, and namespaces.",
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
     printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.state"}"#,
@@ -100,6 +105,8 @@ pub struct Spec {
     /// The claim for each node's data. Without one, a restarted pod is refilled from its peers.
     /// Its size can grow and its class can change, but it cannot be added or removed later.
     pub data_dir_volume_claim_template: Option<ClaimTemplate>,
+    /// Expand each volume as it fills. The size in `dataDirVolumeClaimTemplate` stays the least that one has.
+    pub volume_growth: Option<Box<VolumeGrowth>>,
     /// What becomes of a volume whose shards were handed over: `KeepUntilReused` (the default) or `Delete`.
     pub retired_volumes: Option<RetiredVolumes>,
     /// What a node's first host ID is made of. A node keeps its ID for as long as it keeps its data.
@@ -141,6 +148,8 @@ pub struct Spec {
     pub rollout: Option<Box<Rollout>>,
     /// Hold every change, deletion included. Restarted pods still get their identity.
     pub frozen: bool,
+    /// Stop every pod but those of a managed etcd, and keep the volumes, the host IDs and the placement.
+    pub hibernate: bool,
     /// Refuse to shrink a group.
     pub prevent_scale_down: bool,
     /// Have the API server refuse to delete the resource. It needs the chart's admission policy.

@@ -4,9 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AggregatorsStatus, BackupsStatus, EtcdStatus, Gate, HistoryEntry, Measurement, Remedy, RestoreStatus,
+    AggregatorsStatus, BackupsStatus, DiskStatus, EtcdStatus, Gate, HistoryEntry, Measurement, Remedy, RestoreStatus,
     RolloutStatus, Tier,
 };
+
+/// The `state` of a cluster whose pods are stopped on purpose.
+pub const HIBERNATING: &str = "hibernating";
 
 pub mod condition {
     pub const READY: &str = "Ready";
@@ -24,7 +27,7 @@ pub mod condition {
 pub struct Status {
     /// The generation of the spec that this status describes; -1 until the operator has seen one.
     pub observed_generation: i64,
-    /// Health alone: `green`, `yellow` (a replica is down or moving) or `red` (a shard lacks its majority).
+    /// Health alone: `green`, `yellow` (a replica is down or moving), `red` (a shard lacks its majority) or `hibernating`.
     pub state: String,
     /// The state, in a sentence.
     pub message: String,
@@ -48,7 +51,7 @@ pub struct Status {
     pub revision: String,
     /// The latest rollouts, oldest first.
     pub history: Vec<HistoryEntry>,
-    /// The latest measurements of the last rollout that had steps, oldest first.
+    /// The latest measurements of the last rollout that had steps or an analysis, oldest first.
     pub measurements: Vec<Measurement>,
     /// How many times the annotation `operator.m3db.io/rollout` has been acted on.
     pub steered: u32,
@@ -80,6 +83,12 @@ pub struct Status {
     /// The rollout that is under way, or that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
+    /// When the next of `spec.rollout.windows` begins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_window: Option<String>,
+    /// True from the start of a hibernation until every node is up again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub waking: bool,
     /// The one group that the operator may disturb just now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turn: Option<Turn>,
@@ -151,6 +160,9 @@ pub struct GroupStatus {
     pub desired_storage_class: String,
     /// Its pods' volumes that have the size and the class of the current spec.
     pub current_volumes: u32,
+    /// How full its volumes are, where the kubelets tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disk: Option<DiskStatus>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -162,6 +174,10 @@ pub struct CoordinatorsStatus {
     pub ready: u32,
     /// Pods that run the current spec.
     pub updated: u32,
+    /// Whether only their number is changing, during which the cluster stays Ready.
+    pub scaling: bool,
+    /// The label selector of their pods, for an autoscaler.
+    pub selector: String,
     /// The revision of `spec.coordinator`: a digest of its image, resources and config.
     pub revision: String,
     /// Its latest revisions, oldest first. The ConfigMap `m3db-coordinators-<cluster>-<revision>` holds each.

@@ -56,7 +56,8 @@ impl Tier {
 
     /// The cluster that such a value names.
     pub fn cluster_of(label: &str) -> &str {
-        let components = [Self::Etcd.component(), Self::Aggregators.component(), names::COMPONENT_MOVER];
+        let components =
+            [Self::Etcd.component(), Self::Aggregators.component(), names::COMPONENT_MOVER, names::COMPONENT_PULL];
         label.rsplit_once('.').filter(|(_, last)| components.contains(last)).map_or(label, |(cluster, _)| cluster)
     }
 

@@ -4,6 +4,7 @@
 
 mod account;
 mod backups;
+mod disks;
 mod filter;
 mod findings;
 mod rollout;
@@ -15,7 +16,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::{IdentitySources, IsolationGroup, Spec, endpoint, names, quantity};
+use super::{Analysis, IdentitySources, IsolationGroup, Spec, endpoint, names, quantity};
 pub use account::uses_of_account;
 pub use backups::validate_store;
 use findings::{Findings, LABEL_RULE, is_label_key, is_label_value, is_subdomain};
@@ -42,7 +43,16 @@ pub fn validate(name: &str, spec: &Spec) -> Vec<Invalid> {
     settings::check(&mut found, spec);
     tiers::check(&mut found, name, spec);
     backups::check(&mut found, spec);
+    disks::check(&mut found, spec);
     rollout::check(&mut found, spec.rollout());
+    found.0
+}
+
+/// For one that is not part of a spec. `account` is the operator's own.
+pub(super) fn validate_analysis(analysis: &Analysis, account: Option<&str>) -> Vec<Invalid> {
+    let mut found = Findings::default();
+    rollout::check_analysis(&mut found, "analysis", analysis);
+    found.0.extend(account.into_iter().flat_map(|it| account::uses_in_analysis("analysis", analysis, it)));
     found.0
 }
 

@@ -56,11 +56,11 @@ impl Document {
 
 /// The content of the cluster's own ConfigMap, if that is among the documents.
 pub(super) fn own_config(documents: &[Document], cluster: &M3DBCluster) -> Result<Option<ConfigData>> {
-    let is_it = |it: &&Document| {
-        it.kind() == "ConfigMap"
-            && it.namespace == cluster.namespace()
-            && Some(it.name()) == cluster.spec.own_config_map()
-    };
+    cluster.spec.own_config_map().map_or(Ok(None), |name| config(documents, cluster.namespace(), name))
+}
+
+pub(super) fn config(documents: &[Document], namespace: &str, name: &str) -> Result<Option<ConfigData>> {
+    let is_it = |it: &&Document| it.kind() == "ConfigMap" && it.namespace == namespace && it.name() == name;
     documents.iter().rfind(is_it).map(|document| Ok(parse::config_data(&document.object()?))).transpose()
 }
 

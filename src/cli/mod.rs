@@ -14,6 +14,7 @@ pub mod redact;
 mod rendered;
 mod returns;
 mod session;
+mod trial;
 pub mod verdict;
 
 use std::ffi::OsString;

@@ -81,6 +81,7 @@ impl Tone {
         match state {
             "green" => Self::Good,
             "red" => Self::Bad,
+            crate::api::HIBERNATING => Self::Dim,
             _ => Self::Busy,
         }
     }

@@ -24,6 +24,8 @@ const SENSITIVE: [&str; 9] =
 #[derive(Default)]
 pub struct Redactor {
     secrets: BTreeSet<String>,
+    /// A crash leaves the end of its log in the pod's status and in a blocker.
+    withholds_logs: bool,
 }
 
 fn is_sensitive(key: &str) -> bool {
@@ -32,6 +34,10 @@ fn is_sensitive(key: &str) -> bool {
 }
 
 impl Redactor {
+    pub fn withholding_logs(withholds_logs: bool) -> Self {
+        Self { withholds_logs, ..Self::default() }
+    }
+
     /// Every object goes through here before any text is scrubbed.
     pub fn object(&mut self, value: &mut Value) {
         match value {
@@ -61,6 +67,7 @@ impl Redactor {
                 }
                 *value = HIDDEN.into();
             }
+            ("terminated", Value::Object(ended)) if self.withholds_logs => drop(ended.remove("message")),
             ("path", Value::String(path)) => path.truncate(path.find('?').unwrap_or(path.len())),
             ("annotations", Value::Object(annotations)) => {
                 for (key, value) in annotations {
@@ -171,7 +178,11 @@ impl Redactor {
             let quoted = Value::from(secret.as_str()).to_string();
             text = text.replace(secret, HIDDEN).replace(&quoted[1..quoted.len() - 1], HIDDEN);
         }
-        text.split('\n').map(cut_at_credential).collect::<Vec<_>>().join("\n")
+        let without_log = |line: &str| match line.split_once(names::LOG_ENDS).filter(|_| self.withholds_logs) {
+            Some((crash, _)) => format!("{crash}{}{HIDDEN}", names::LOG_ENDS),
+            None => line.into(),
+        };
+        text.split('\n').map(|line| cut_at_credential(&without_log(line))).collect::<Vec<_>>().join("\n")
     }
 }
 

@@ -115,9 +115,13 @@ impl Session {
     }
 
     pub async fn own_config(&self, cluster: &M3DBCluster) -> clients::Result<Option<ConfigData>> {
-        let Some(name) = cluster.spec.own_config_map().filter(|name| object_name(name).is_ok()) else {
+        self.config(cluster.spec.own_config_map().unwrap_or_default()).await
+    }
+
+    pub async fn config(&self, name: &str) -> clients::Result<Option<ConfigData>> {
+        if name.is_empty() || object_name(name).is_err() {
             return Ok(None);
-        };
+        }
         Ok(self.scope(Kind::Config).get(name).await?.as_ref().map(parse::config_data))
     }
 

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use crate::api::{Blocker, Gate, GroupStatus, M3DBCluster, Status, Steering, Tier, condition, names};
+use crate::api::{Blocker, Gate, GroupStatus, M3DBCluster, Status, Steering, Tier, VolumeUse, condition, names};
 use crate::plan::view::{FaultKind, PodView, SetView};
 use crate::plan::{Kind, has_retention_consent, is_approval};
 use crate::render::namespace::namespaces;
@@ -30,6 +30,8 @@ pub struct Sight {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     Ready,
+    /// Its pods are stopped, as the spec asks.
+    Hibernating,
     /// What it waits for.
     Waiting(String),
     /// It waits for a promote.
@@ -141,6 +143,11 @@ impl Sight {
         pod.meta.is_deleting || is_superseded || (pod.meta.group().is_none() && !self.is_current(pod))
     }
 
+    fn has_full_disk(&self, pod: &str) -> bool {
+        let mut volumes = self.status().groups.iter().flat_map(|it| &it.disk).flat_map(|it| &it.volumes);
+        volumes.any(|it| it.pod == pod && it.percent >= VolumeUse::FULL_PERCENT)
+    }
+
     /// A pod of the spec's revision that will not come up.
     fn hopeless_pod(&self) -> Option<String> {
         // Status names a coordinator only if it has the current spec.
@@ -155,7 +162,9 @@ impl Sight {
             let (name, fault) = (&pod.meta.name, pod.fault.as_ref()?);
             match fault.kind {
                 FaultKind::ImagePull => Some(format!("{name} cannot pull its image {}", fault.message)),
-                FaultKind::CrashLoop if pod.restarts >= MOST_RESTARTS => {
+                // One on a full disk recovers by itself once that has grown, and status stalls if it does not grow.
+                FaultKind::CrashLoop if self.has_full_disk(name) => None,
+                FaultKind::CrashLoop | FaultKind::OutOfMemory if pod.restarts >= MOST_RESTARTS => {
                     Some(format!("{name} keeps crashing: {}", fault.message))
                 }
                 _ => None,
@@ -197,7 +206,8 @@ impl Sight {
                 return Verdict::Failed(message.into());
             }
         }
-        if let Some(why) = self.hopeless_pod() {
+        let failed_pull = || self.blocker(Gate::ImagePullable).map(|it| it.message.clone());
+        if let Some(why) = self.hopeless_pod().or_else(failed_pull) {
             return Verdict::Failed(why);
         }
         if status.is_true(condition::READY) {
@@ -223,6 +233,7 @@ impl Sight {
                 Verdict::Failed(message.into())
             }
             "EtcdMoveHeld" if self.cluster.annotation(names::MOVE_ETCD).is_none() => Verdict::Failed(message.into()),
+            "Hibernating" => Verdict::Hibernating,
             "RolloutPaused" => Verdict::Paused(message.into()),
             _ => waiting(message),
         }

@@ -13,6 +13,7 @@ use super::error::{Error, Result};
 pub(super) const KUBERNETES: &str = "kubernetes";
 pub(super) const ETCD: &str = "etcd";
 pub(super) const HTTP: &str = "http";
+pub(super) const KUBELET: &str = "kubelet";
 
 const RESULTS: [&str; 4] = ["ok", "stale", "refused", "failed"];
 
@@ -31,7 +32,7 @@ static CALLS: LazyLock<Calls> = LazyLock::new(|| Calls {
 
 pub(crate) fn register(registry: &mut Registry) {
     // A series that starts at 1 hides its first call from rate().
-    for client in [KUBERNETES, ETCD, HTTP] {
+    for client in [KUBERNETES, ETCD, HTTP, KUBELET] {
         drop(CALLS.seconds.get_or_create(&[("client", client)]));
         for result in RESULTS {
             drop(CALLS.count.get_or_create(&[("client", client), ("result", result)]));

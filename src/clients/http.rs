@@ -95,7 +95,7 @@ pub struct Http {
 }
 
 /// Loading the system's certificates takes milliseconds, which plain HTTP need not spend.
-fn client(is_tls: bool, edit: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<reqwest::Client> {
+pub(super) fn client(is_tls: bool, edit: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<reqwest::Client> {
     let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
     let builder = builder.connect_timeout(Duration::from_secs(2)).pool_idle_timeout(Duration::from_secs(5));
     let builder = if is_tls { builder } else { builder.tls_certs_only([]) };
@@ -114,7 +114,12 @@ async fn client_for(namespace: &str, url: &Url, lookup: Lookup) -> Result<reqwes
     })
 }
 
-async fn read(to: &Address, status: u16, body: impl Body<Error: Into<BoxError>>, longest: usize) -> Result<Reply> {
+pub(super) async fn read(
+    to: impl fmt::Display,
+    status: u16,
+    body: impl Body<Error: Into<BoxError>>,
+    longest: usize,
+) -> Result<Reply> {
     let bytes = Limited::new(body, longest).collect().await.map_err(|error| match error.is::<LengthLimitError>() {
         true => Error::Failed(format!("{to}: the reply is longer than {longest} bytes")),
         false => Error::failed(to, &*error),

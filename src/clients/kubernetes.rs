@@ -13,6 +13,7 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{
     ConfigMap, Event, Node, ObjectReference, PersistentVolume, PersistentVolumeClaim, Pod, Secret, Service,
+    ServiceAccount,
 };
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -37,6 +38,7 @@ const MOST_REQUESTS_AT_ONCE: usize = 16;
 pub enum Resource {
     Planned(Kind),
     Access,
+    Account,
     LocalAccess,
     OwnName,
     Event,
@@ -75,6 +77,7 @@ impl Resource {
             Self::Planned(Kind::Deployment) => ApiResource::erase::<Deployment>(&()),
             Self::Planned(Kind::NetworkPolicy) => ApiResource::erase::<NetworkPolicy>(&()),
             Self::Access => ApiResource::erase::<SubjectAccessReview>(&()),
+            Self::Account => ApiResource::erase::<ServiceAccount>(&()),
             Self::LocalAccess => ApiResource::erase::<LocalSubjectAccessReview>(&()),
             Self::OwnName => ApiResource::erase::<SelfSubjectReview>(&()),
             Self::StorageClass => ApiResource::erase::<StorageClass>(&()),
@@ -277,6 +280,18 @@ impl Scope<'_> {
             }
         };
         self.call(request).await?
+    }
+
+    /// Of a ServiceAccount.
+    pub async fn token_of(&self, name: &str, life: Duration) -> Result<String> {
+        let spec = json!({"expirationSeconds": life.as_secs()});
+        let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": spec});
+        let reply: Value =
+            self.call(self.api.create_subresource("token", name, &Self::post_params(), &request)).await?;
+        reply["status"]["token"]
+            .as_str()
+            .map(String::from)
+            .ok_or_else(|| Error::Failed("the reply has no token".into()))
     }
 
     /// Deletes it, and leaves what it owns.

@@ -11,10 +11,13 @@ mod error;
 #[cfg(feature = "operator")]
 pub(crate) mod etcd;
 pub(crate) mod http;
+#[cfg(feature = "operator")]
+pub(crate) mod kubelet;
 pub mod kubernetes;
 pub(crate) mod node;
 #[cfg(feature = "operator")]
 pub(crate) mod provider;
+pub(crate) mod query;
 pub(crate) mod watched;
 
 pub use error::{Error, Result};
@@ -30,6 +33,8 @@ pub(crate) struct Clients {
     /// The namespace and the name of the operator's own ServiceAccount, if it has one.
     pub account: Option<std::sync::Arc<(String, String)>>,
     pub mover_image: Option<std::sync::Arc<str>>,
+    /// `None` if they are not to be asked.
+    pub kubelets: Option<std::sync::Arc<kubelet::Kubelets>>,
 }
 
 /// Makes ring the one TLS provider of the process, as kube has it.

@@ -6,10 +6,11 @@ use k8s_openapi::ByteString;
 use kube::ResourceExt;
 use reqwest::Method;
 use serde::Deserialize;
-use url::{Position, Url, form_urlencoded};
+use url::{Position, Url};
 
 use super::error::{Error, Result};
 use super::http::{Reply, Request};
+use super::query::{LONGEST_REPLY, place};
 
 use super::{Clients, destination};
 use crate::api::analysis::{self, Judgement};
@@ -17,7 +18,6 @@ use crate::api::{Analysis, Header, JobTemplate, M3DBCluster, PrometheusQuery, Se
 use crate::plan::{Forbidden, Kind};
 use crate::render::job;
 
-const LONGEST_REPLY: usize = 1 << 20;
 const JOB_POLL: Duration = Duration::from_secs(1);
 
 pub struct Provider<'a> {
@@ -58,17 +58,8 @@ impl Provider<'_> {
         Duration::from_secs(self.analysis.timeout_seconds().unsigned_abs())
     }
 
-    fn coordinator(&self) -> Option<Url> {
-        let external = self.cluster.spec.external_coordinator.as_ref().map(|it| it.service_endpoint.as_str());
-        let own = format!("{}:{}", names::coordinator_service(self.cluster.name()), names::port::COORDINATOR);
-        endpoint::server_url(external.filter(|it| !it.is_empty()).unwrap_or(&own))
-    }
-
     async fn query(&self, query: &PrometheusQuery) -> Measured<Judgement> {
-        let url = query.address.as_deref().map_or_else(|| self.coordinator(), endpoint::web_url).ok_or_else(no_url)?;
-        let given = url.query().unwrap_or_default().to_owned();
-        let parameters = form_urlencoded::Serializer::for_suffix(given, 0).append_pair("query", &query.query).finish();
-        let path = format!("{}/api/v1/query?{parameters}", url.path().trim_end_matches('/'));
+        let (url, path) = place(self.cluster, query).ok_or_else(no_url)?;
         let (reply, analysis) = (self.send(&url, &path, &query.headers, None).await?, self.analysis.clone());
         Ok(aside(move || analysis::prometheus(&analysis, reply.status, &reply.body)).await)
     }

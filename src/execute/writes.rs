@@ -70,7 +70,7 @@ impl Executor<'_> {
                 self.edit(target, vec![put(&["spec", "updateStrategy"], json!({"type": "OnDelete"}))]).await
             }
             Action::WriteTemplate { target, template } => self.write_template(target, template).await,
-            Action::ExpandClaim { target, size } => {
+            Action::ExpandClaim { target, size, .. } => {
                 self.merge(target, json!({"spec": {"resources": {"requests": {"storage": size}}}})).await
             }
             Action::SaveSet { target, fixed, size } => {

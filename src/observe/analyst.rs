@@ -1,4 +1,4 @@
-//! Runs a measurement beside the cluster's loop, so that a slow provider delays no repair.
+//! Runs measurements beside the cluster's loop, so that a slow provider delays no repair.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,47 +15,51 @@ use crate::plan::{Measure, Reading};
 const LONGEST_PAUSE: Duration = Duration::from_secs(180);
 
 #[derive(Default)]
-pub(super) struct Analyst(Option<Running>);
+pub(super) struct Analyst(Vec<Running>);
 
 struct Running {
-    id: String,
+    measure: Measure,
     generation: Option<i64>,
     reading: watch::Receiver<Option<Reading>>,
     _task: Task,
 }
 
 impl Analyst {
-    pub fn reading(&self) -> Option<Reading> {
-        self.0.as_ref()?.reading.borrow().clone()
+    pub fn readings(&self) -> Vec<Reading> {
+        self.0.iter().filter_map(|running| running.reading.borrow().clone()).collect()
     }
 
-    pub fn follow(&mut self, clients: &Clients, cluster: &Arc<M3DBCluster>, due: Option<&Measure>, wake: &Arc<Notify>) {
-        let generation = cluster.metadata.generation;
-        // The edit may be the one that allows it.
-        let is_overtaken =
-            self.reading().is_some_and(|it| it.outcome.is_err()) && self.0.iter().any(|it| it.generation != generation);
-        if self.0.as_ref().map(|running| &running.id) == due.map(|measure| &measure.id) && !is_overtaken {
-            return;
-        }
-        self.0 = due.cloned().map(|Measure { id, analysis }| {
-            let (sender, reading) = watch::channel(None);
-            let (clients, cluster, wake, name) = (clients.clone(), cluster.clone(), wake.clone(), id.clone());
-            let task = spawn(async move {
-                let mut pause = Duration::from_secs(1);
-                loop {
-                    let outcome =
-                        Provider { clients: &clients, cluster: &cluster, analysis: &analysis }.measure(&name).await;
-                    let is_over = outcome.is_ok();
-                    sender.send_replace(Some(Reading { id: name.clone(), outcome }));
-                    wake.notify_one();
-                    if is_over {
-                        return;
-                    }
-                    tokio::time::sleep(pause).await;
-                    pause = (pause * 2).min(LONGEST_PAUSE);
-                }
-            });
-            Running { id, generation, reading, _task: task }
+    pub fn follow(&mut self, clients: &Clients, cluster: &Arc<M3DBCluster>, due: &[Measure], wake: &Arc<Notify>) {
+        self.0.retain(|running| {
+            let Some(measure) = due.iter().find(|it| it.id == running.measure.id) else { return false };
+            let is_refused = running.reading.borrow().as_ref().is_some_and(|it| it.outcome.is_err());
+            // The edit may be the one that allows it.
+            !is_refused || (running.generation == cluster.metadata.generation && running.measure == *measure)
         });
+        for measure in due {
+            if self.0.iter().all(|running| running.measure.id != measure.id) {
+                self.0.push(start(clients.clone(), cluster.clone(), measure.clone(), wake.clone()));
+            }
+        }
     }
+}
+
+fn start(clients: Clients, cluster: Arc<M3DBCluster>, measure: Measure, wake: Arc<Notify>) -> Running {
+    let (sender, reading) = watch::channel(None);
+    let (Measure { id, analysis }, generation) = (measure.clone(), cluster.metadata.generation);
+    let task = spawn(async move {
+        let mut pause = Duration::from_secs(1);
+        loop {
+            let outcome = Provider { clients: &clients, cluster: &cluster, analysis: &analysis }.measure(&id).await;
+            let is_over = outcome.is_ok();
+            sender.send_replace(Some(Reading { id: id.clone(), outcome }));
+            wake.notify_one();
+            if is_over {
+                return;
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    });
+    Running { measure, generation, reading, _task: task }
 }

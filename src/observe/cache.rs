@@ -13,7 +13,7 @@ use crate::api::{Tier, names};
 use crate::plan::view::{
     BudgetView, ClaimView, ConfigView, DeploymentView, Meta, PodView, PolicyView, ServiceView, SetView,
 };
-use crate::plan::{BackupView, JobView, Kind, MoverView, Objects};
+use crate::plan::{BackupView, JobView, Kind, MoverView, Objects, PullView};
 
 const LONGEST_LABEL_VALUE: usize = 63;
 
@@ -38,16 +38,19 @@ pub(super) enum View {
     Backup(Arc<BackupView>),
     Job(Arc<JobView>),
     Mover(Arc<MoverView>),
+    PullJob(Arc<JobView>),
+    Pull(Arc<PullView>),
 }
 
 impl View {
     pub(super) fn of(kind: Kind, object: &DynamicObject) -> Self {
+        let is_of = |component: &str| object.labels().get(names::COMPONENT).is_some_and(|it| it == component);
         match kind {
             Kind::Cluster => Self::Cluster(parse::cluster(object)),
             Kind::Set => Self::Set(parse::set(object).into()),
-            Kind::Pod if object.labels().get(names::COMPONENT).is_some_and(|it| it == names::COMPONENT_MOVER) => {
-                Self::Mover(parse::mover(object).into())
-            }
+            Kind::Pod if is_of(names::COMPONENT_MOVER) => Self::Mover(parse::mover(object).into()),
+            Kind::Pod if is_of(names::COMPONENT_PULL) => Self::Pull(parse::pull(object).into()),
+            Kind::Job if is_of(names::COMPONENT_PULL) => Self::PullJob(parse::job(object).into()),
             Kind::Pod => Self::Pod(parse::pod(object).into()),
             Kind::Claim => Self::Claim(parse::claim(object).into()),
             Kind::Service => Self::Service(parse::service(object).into()),
@@ -91,6 +94,8 @@ impl View {
             Self::Backup(view) => objects.backups.runs.push(view),
             Self::Job(view) => objects.backups.jobs.push(view),
             Self::Mover(view) => objects.backups.movers.push(view),
+            Self::PullJob(view) => objects.pulls.jobs.push(view),
+            Self::Pull(view) => objects.pulls.pods.push(view),
         }
     }
 }

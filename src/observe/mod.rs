@@ -4,6 +4,8 @@
 mod analyst;
 mod cache;
 mod classes;
+#[cfg(feature = "operator")]
+mod disks;
 mod follow;
 mod go_operator;
 #[cfg(feature = "operator")]

@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::analyst::Analyst;
+use super::disks::DiskWatch;
 use super::named::Named;
 use super::parse::{self, ClusterView};
 use super::probes::{Prober, external_coordinator, pod_address};
@@ -16,13 +17,14 @@ use super::tiers::TierProber;
 use super::topology::TopologyWatch;
 use super::trouble::Trouble;
 use super::{Cache, ClusterKey};
+use crate::api::shared_analysis::{self, ConfigMaps};
 use crate::api::{Invalid, M3DBCluster, names, uses_of_account};
 use crate::clients::admin::Admin;
 use crate::clients::etcd::{Access, Etcd, Member};
 use crate::clients::http::Address;
 use crate::clients::{Clients, Error, Result};
 use crate::plan::view::PodView;
-use crate::plan::{Kind, Measure, Objects, Snapshot, Topology, before_the_move, etcd_record};
+use crate::plan::{Disk, Kind, Measure, Objects, Snapshot, Topology, before_the_move, etcd_record};
 use crate::render::config_map::ConfigData;
 use crate::render::{self, Desired};
 
@@ -59,6 +61,8 @@ pub struct Observer {
     tiers: TierProber,
     trouble: Trouble,
     analyst: Analyst,
+    analysis_configs: BTreeMap<String, Named<ConfigData>>,
+    disks: Option<DiskWatch>,
     /// Moves on when a coordinator fails us, so that the next call goes to another.
     coordinator: usize,
 }
@@ -66,6 +70,7 @@ pub struct Observer {
 impl Observer {
     pub fn new(clients: Clients, cache: Arc<Cache>, key: ClusterKey, operator: Arc<str>, wake: Arc<Notify>) -> Self {
         let (prober, tiers, trouble, analyst) = Default::default();
+        let disks = clients.kubelets.clone().map(|it| DiskWatch::start(it, cache.clone(), key.clone(), wake.clone()));
         Self {
             clients,
             cache,
@@ -81,6 +86,8 @@ impl Observer {
             tiers,
             trouble,
             analyst,
+            analysis_configs: BTreeMap::new(),
+            disks,
             coordinator: 0,
         }
     }
@@ -99,6 +106,7 @@ impl Observer {
         let ClusterView { cluster, stored_status, .. } = view;
 
         let valid = desired.as_ref().as_ref().ok();
+        let analysis_configs = self.analysis_configs(&cluster, is_live).await?;
         let former = valid.and_then(|desired| before_the_move(&cluster, desired, &objects));
         let (current, wanted) = former.as_ref().map_or((&*cluster, valid), |(cluster, it)| (cluster, Some(it)));
         let (own, issued) = self.credentials(current, &objects, is_live).await?;
@@ -127,7 +135,9 @@ impl Observer {
             warnings: self.trouble.warnings.clone(),
             legacy_operator: self.cache.legacy_operator(&self.key.namespace),
             is_namespace_ending: cluster.metadata.deletion_timestamp.is_some() && self.is_namespace_ending().await,
-            reading: self.analyst.reading(),
+            readings: self.analyst.readings(),
+            analysis_configs,
+            disks: self.disks(&objects),
             classes,
             certificate: secret.map(|secret| secret.map(|credentials| credentials.digest.clone())),
             cluster,
@@ -142,9 +152,31 @@ impl Observer {
         Ok(Some(Observation { snapshot, began, etcd, members: self.tiers.members(), admin, stored_status }))
     }
 
-    /// Starts the measurement that a plan asks for, and drops any other. A later snapshot has its result.
-    pub fn measure(&mut self, cluster: &Arc<M3DBCluster>, measure: Option<&Measure>) {
-        self.analyst.follow(&self.clients, cluster, measure, &self.wake);
+    /// Starts the measurements that a plan asks for, and drops any other. A later snapshot has their results.
+    pub fn measure(&mut self, cluster: &Arc<M3DBCluster>, measures: &[Measure]) {
+        self.analyst.follow(&self.clients, cluster, measures, &self.wake);
+    }
+
+    fn disks(&self, objects: &Objects) -> Option<BTreeMap<String, Disk>> {
+        self.disks.as_ref().map_or(Some(BTreeMap::new()), |watch| watch.latest(objects))
+    }
+
+    /// The pods as the cache has them, and their volumes. Those change by the byte, which is no reason for a round.
+    pub fn usage(&self) -> (Objects, BTreeMap<String, Disk>) {
+        let objects = self.cache.objects(&self.key);
+        let disks = self.disks.as_ref().map(|watch| watch.last_known(&objects)).unwrap_or_default();
+        (objects, disks)
+    }
+
+    async fn analysis_configs(&mut self, cluster: &M3DBCluster, is_live: bool) -> Result<ConfigMaps> {
+        let (names, mut found) = (shared_analysis::names(cluster.spec.rollout()), ConfigMaps::new());
+        self.analysis_configs.retain(|name, _| names.contains(name.as_str()));
+        for name in names {
+            let named = self.analysis_configs.entry(name.into()).or_insert_with(|| Named::new(parse::config_data));
+            let scope = self.clients.kubernetes.scope(Kind::Config, Some(&self.key.namespace));
+            found.extend(named.read(scope, Some(name), is_live, &self.wake).await?.map(|it| (name.into(), it.data)));
+        }
+        Ok(found)
     }
 
     /// After a write to M3, which may have happened even if it seemed to fail.

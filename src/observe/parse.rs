@@ -1,6 +1,7 @@
 //! Kubernetes objects into the planner's views. Nothing here fails: what is missing or odd reads as empty.
 
 mod backups;
+mod crash;
 mod fields;
 mod pod;
 mod status;
@@ -15,7 +16,7 @@ use serde_json::{Value, json};
 pub use backups::{backup, job, mover};
 use fields::{any_key, defaults, has_volume_check, meta, mounted_config, our_key, read, restarts_on_request, text};
 pub(super) use fields::{condition, items, seconds, version};
-pub use pod::pod;
+pub use pod::{pod, pull};
 pub use status::status_patch;
 
 use crate::api::{Invalid, M3DBCluster, Spec, Status, Tier, names, quantity};

@@ -48,7 +48,12 @@ fn watch_kind(api: Api<Watched>, cache: Arc<Cache>, kind: Kind) -> (Task, onesho
     let mut listed = Some(listed);
     let config = match kind {
         Kind::Cluster | Kind::Budget | Kind::Backup => watcher::Config::default(),
-        Kind::Job => watcher::Config::default().labels(&format!("{}={}", names::COMPONENT, names::COMPONENT_MOVER)),
+        Kind::Job => watcher::Config::default().labels(&format!(
+            "{} in ({},{})",
+            names::COMPONENT,
+            names::COMPONENT_MOVER,
+            names::COMPONENT_PULL
+        )),
         Kind::Secret => watcher::Config::default().labels(&format!("{}={}", names::COMPONENT, Tier::Etcd.component())),
         _ => watcher::Config::default().labels(names::CLUSTER),
     };

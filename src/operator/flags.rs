@@ -51,6 +51,9 @@ pub struct Flags {
     /// The image of the Jobs that back up and restore, which is the operator's own
     #[arg(long, env = "MOVER_IMAGE", value_name = "IMAGE")]
     pub mover_image: Option<String>,
+    /// Ask the kubelets this often how full the volumes are, as the ServiceAccount named like ours with -stats; 0 is never
+    #[arg(long, default_value_t = 0, value_name = "SECONDS")]
+    pub disk_interval: u32,
     /// A label on every metric
     #[arg(long, env = "ENVIRONMENT", default_value = "", hide_default_value = true)]
     pub environment: String,

@@ -1,7 +1,9 @@
 //! `/metrics`, and the two probes.
 
 mod clusters;
+mod pods;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,8 +19,9 @@ use prometheus_client::registry::Registry;
 use crate::api::Status;
 use crate::clients::{Result, calls};
 use crate::observe::ClusterKey;
-use clusters::ClusterGauges;
-use clusters::escaped;
+use crate::plan::{Disk, Objects};
+use clusters::{ClusterGauges, escaped};
+use pods::PodGauges;
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -33,6 +36,7 @@ pub(super) struct Metrics {
     plan_seconds: Histogram,
     actions: Family<[(&'static str, &'static str); 2], Counter>,
     clusters: Arc<ClusterGauges>,
+    pods: Arc<PodGauges>,
 }
 
 /// While this lives, the process reports that it leads.
@@ -42,6 +46,7 @@ impl Drop for Leading<'_> {
     fn drop(&mut self) {
         self.0.leader.set(0);
         self.0.clusters.clear();
+        self.0.pods.clear();
     }
 }
 
@@ -66,6 +71,8 @@ impl Metrics {
         calls::register(&mut registry);
         let clusters = Arc::new(ClusterGauges::default());
         registry.register_collector(Box::new(clusters.clone()));
+        let pods = Arc::new(PodGauges::default());
+        registry.register_collector(Box::new(pods.clone()));
         Self {
             enqueued: register!("enqueued_event", "Changes seen since the start", Gauge::default()),
             dequeued: register!("dequeued_event", "Rounds of planning since the start", Gauge::default()),
@@ -83,6 +90,7 @@ impl Metrics {
             ),
             actions: register!("actions", "Writes, by action and result", Family::default()),
             clusters,
+            pods,
             registry,
         }
     }
@@ -112,8 +120,13 @@ impl Metrics {
         self.clusters.observe(key, status);
     }
 
+    pub fn observe_pods(&self, key: &ClusterKey, (objects, disks): (Objects, BTreeMap<String, Disk>)) {
+        self.pods.observe(key, &objects, &disks);
+    }
+
     pub fn forget(&self, key: &ClusterKey) {
         self.clusters.forget(key);
+        self.pods.forget(key);
     }
 }
 

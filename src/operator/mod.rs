@@ -15,7 +15,9 @@ use std::time::Duration;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::api::names;
 use crate::clients::http::Http;
+use crate::clients::kubelet::Kubelets;
 use crate::clients::kubernetes::Kubernetes;
 use crate::clients::{self, Clients};
 use crate::observe::{pauses, spawn};
@@ -55,8 +57,17 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
         let (allowed_hosts, account) =
             (flags.allowed_hosts.clone().into(), own_account(&kubernetes).await.map(Arc::new));
         let mover_image = flags.mover_image.as_deref().map(Arc::from);
+        let kubelets = account.as_deref().and_then(|account| kubelets(&kubernetes, account, &flags));
         let shared = Shared {
-            clients: Clients { http, kubernetes, etcd: Default::default(), allowed_hosts, account, mover_image },
+            clients: Clients {
+                http,
+                kubernetes,
+                etcd: Default::default(),
+                allowed_hosts,
+                account,
+                mover_image,
+                kubelets,
+            },
             admission: Admission::new(),
             identity: lease.identity.as_str().into(),
             metrics,
@@ -83,6 +94,12 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
     }
     tracing::info!("stopped");
     Ok(())
+}
+
+fn kubelets(kubernetes: &Kubernetes, (namespace, own): &(String, String), flags: &Flags) -> Option<Arc<Kubelets>> {
+    let interval = Some(Duration::from_secs(flags.disk_interval.into())).filter(|it| !it.is_zero())?;
+    let kubelets = Kubelets::new(kubernetes.clone(), (namespace.clone(), names::stats_account(own)), interval);
+    kubelets.inspect_err(|error| tracing::warn!(%error, "the use of volumes stays unknown")).ok().map(Arc::new)
 }
 
 /// Until it is known, any cluster beside the operator could have its pods run under it.

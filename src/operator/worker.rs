@@ -81,17 +81,18 @@ impl Worker {
                 tokio::select! {
                     () = wake.notified() => {}
                     () = tokio::time::sleep(pause.unwrap_or_default()), if pause.is_some() => continue,
-                    () = Self::until_a_node_falls_silent(&mut self.observer) => {}
+                    () = self.until_a_node_falls_silent() => {}
                 }
                 self.control.hear_news(self.started.elapsed());
             }
         }
     }
 
-    async fn until_a_node_falls_silent(observer: &mut Observer) {
+    async fn until_a_node_falls_silent(&mut self) {
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
-            if !Box::pin(observer.nodes_still_answer()).await {
+            self.metrics.observe_pods(&self.key, self.observer.usage());
+            if !Box::pin(self.observer.nodes_still_answer()).await {
                 return;
             }
         }
@@ -148,9 +149,10 @@ impl Worker {
             }
         }
         if !round.moves_on {
-            self.observer.measure(cluster, plan.measure.as_ref());
+            self.observer.measure(cluster, &plan.measures);
         }
         self.metrics.observe(&self.key, &plan.status);
+        self.metrics.observe_pods(&self.key, self.observer.usage());
         Ok(Some(round))
     }
 

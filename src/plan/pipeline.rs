@@ -7,10 +7,12 @@ use super::output::{Action, Blocked, Collected, Halt, NeedsConsent, PlanBuilder}
 use super::rollout::progress::RolloutLimits;
 use super::rollout::progress::rollback::Rendered;
 use super::rollout::{self, TemplateWork};
-use super::state::{ClusterState, losses};
+use super::state::{ClusterState, hibernation, losses};
 use super::workloads::{self, SetWork};
 use super::{aggregators, backups, deletion, etcd, gates, identity, placement, status, storage};
-use crate::api::{AggregatorsStatus, BackupsStatus, CoordinatorsStatus, EtcdStatus, Gate, RestoreStatus, Status, Turn};
+use crate::api::{
+    AggregatorsStatus, BackupsStatus, CoordinatorsStatus, EtcdStatus, Gate, RestoreStatus, Status, Turn, Windows, time,
+};
 use crate::render::Desired;
 
 #[derive(Clone, Debug)]
@@ -27,7 +29,7 @@ pub struct Plan {
     pub needs_polling: bool,
     /// When to plan again even if nothing has changed, in Unix seconds.
     pub wake_at: Option<i64>,
-    pub measure: Option<Measure>,
+    pub measures: Vec<Measure>,
 }
 
 /// What the stages that follow the spec hand to those that come after them.
@@ -83,16 +85,20 @@ fn live_cluster(state: &ClusterState, last_valid: Option<&Rendered>, out: &mut P
     let desired = state.snapshot.desired.as_ref().as_ref();
     let mistakes = desired.err().into_iter().flatten().chain(desired.into_iter().flat_map(Desired::mistakes));
     out.block_all(mistakes.map(|invalid| gates::invalid(Gate::SpecValid, invalid)));
+    let asleep = hibernation::is_asleep(state).then(|| workloads::hibernation::plan(state, out));
     let outcome = match desired {
+        _ if asleep.is_some() => Ok(Work { coordinators: asleep.clone().map(|it| it.0), ..Work::default() }),
         Ok(desired) => converge(state, desired, &notes, out),
         Err(_) => repairs_only(state, last_valid, out),
     };
     // These two need nothing that the others have done, and must be mended when those can do nothing.
     let is_accepted = !matches!(outcome, Err(Halt::InexactRules | Halt::NoValidNamespace));
-    let etcd = etcd::plan(state, is_accepted, out);
+    let etcd = etcd::plan(state, is_accepted && (asleep.is_none() || state.was_initialised), out);
     // Status comes first, or keys would stay for good if the spec then dropped them.
     let is_shown = state.snapshot.cluster.status.as_ref().is_some_and(|it| it.aggregators.is_some());
-    let aggregators = aggregators::plan(state, is_accepted && is_shown, out);
+    let aggregators = asleep.map_or_else(|| aggregators::plan(state, is_accepted && is_shown, out), |it| it.1);
+    storage::growth::plan(state, out);
+    workloads::pulls::remove_unused(state, &std::mem::take(&mut out.collected().pulls), out);
     let work = outcome.unwrap_or_default();
     placement::consent::withdraw_if_exceeded(state, losses::is_asked_for(&out.collected().blockers), out);
     disruption::holds::apply(state, work.hold, work.sets.awaits_config || work.templates.awaits_config, out);
@@ -111,7 +117,10 @@ fn look_after_pods(state: &ClusterState, out: &mut PlanBuilder) -> Notes {
     let is_recording_indexes = database::indexes::keep_records(state, out);
     let is_noting_erasures = placement::rewind::watch_for_erasures(state, out);
     workloads::silent_pods::plan(state, out);
-    status::trouble::health(state, out);
+    if !hibernation::is_asleep(state) {
+        status::trouble::health(state, out);
+        out.block_all(workloads::hibernation::waiting(state));
+    }
     Notes { is_recording_indexes, is_noting_erasures }
 }
 
@@ -222,7 +231,7 @@ fn corrections_only(state: &ClusterState, desired: &Desired, limits: &RolloutLim
 }
 
 fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Turn>) -> Plan {
-    let (Collected { mut actions, blockers, mut notices, measure, wake_at, needs_live_read, .. }, record) =
+    let (Collected { mut actions, blockers, mut notices, measures, wake_at, needs_live_read, .. }, record) =
         out.finish();
     let blockers = status::blockers::all(state, &actions, blockers);
     notices.extend(status::blockers::unguarded_drains(state, &actions));
@@ -237,13 +246,14 @@ fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Tur
     let (etcd, aggregators) = work.tiers.unwrap_or_else(unchanged);
     let (backup, restore) =
         work.backups.or(stored.map(|it| (it.backup.clone(), it.restore.clone()))).unwrap_or_default();
+    let next_window = Windows::of(&state.policy.windows).and_then(|it| it.next_start(state.snapshot.now));
     let is_cached = !state.snapshot.is_live;
     Plan {
         needs_confirmation: is_grave && is_cached,
         assumes_no_placement: !first_ids.is_empty() && is_cached,
         needs_polling: turn.is_some()
             || blockers.iter().any(|blocked| blocked.gate.needs_polling())
-            || (state.placement.is_some() && !state.is_healthy()),
+            || (state.placement.is_some() && !state.is_healthy() && !hibernation::is_asleep(state)),
         status: Status {
             notices,
             losses: losses::to_show(state, &blockers, &work.consent),
@@ -254,12 +264,14 @@ fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Tur
             backup,
             restore,
             rules: work.rules.unwrap_or(stored.and_then(|it| it.rules)),
+            next_window: next_window.map(time::text),
+            waking: hibernation::is_asleep(state) || hibernation::is_waking(state),
             turn,
             ..status::conditions::status(state, &blockers, record)
         },
         actions,
         blockers,
-        wake_at,
-        measure,
+        wake_at: wake_at.into_iter().chain(next_window).min(),
+        measures,
     }
 }

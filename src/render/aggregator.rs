@@ -150,6 +150,7 @@ impl WantedAggregators {
             "args": ["-f", format!("/etc/m3db/{}", names::CONFIG_KEY)],
             "ports": member::container_ports(&service::tier_ports(Tier::Aggregators)),
             "resources": self.spec.resources,
+        "terminationMessagePolicy": super::pod::LOG_ON_FAILURE,
             // It exits without the results that it has yet to send again, as after a coordinator has stopped.
             "lifecycle": {"preStop": {"sleep": {"seconds": 20}}},
             "readinessProbe": {"httpGet": {"path": "/health", "port": port::AGGREGATOR_HTTP}, "periodSeconds": 2, "timeoutSeconds": 5},

@@ -218,6 +218,7 @@ fn container(cluster: &M3DBCluster, wanted: &Coordinator) -> Value {
         "ports": ports.collect::<Value>(),
         "resources": wanted.resources,
         "securityContext": spec.security_context,
+        "terminationMessagePolicy": pod::LOG_ON_FAILURE,
         // Until every machine has stopped sending requests here.
         "lifecycle": {"preStop": {"exec": {"command": ["/bin/sh", "-c", "sleep 5"]}}},
         // `/ready` also passes before a coordinator has heard of any namespace, and a query does not.
@@ -226,6 +227,12 @@ fn container(cluster: &M3DBCluster, wanted: &Coordinator) -> Value {
         "readinessProbe": probe("/health", 5, 3),
         "volumeMounts": mounts.into_iter().chain(pod::certificate_mount(cluster)).collect::<Value>(),
     }))
+}
+
+/// Of their pods, as kubectl spells it.
+pub fn selector(cluster: &M3DBCluster) -> String {
+    let labels = component_labels(cluster.name(), names::COMPONENT_COORDINATOR);
+    Vec::from_iter(labels.iter().map(|(key, value)| format!("{key}={value}"))).join(",")
 }
 
 pub fn budget(cluster: &M3DBCluster) -> Value {

@@ -137,7 +137,7 @@ impl WantedEtcd {
             "resources": self.spec.resources.as_ref().map_or(usual, |it| json!(it)),
             // Whether it has a quorum is for the readiness gate to say.
             "readinessProbe": {"tcpSocket": {"port": port::ETCD_METRICS}, "periodSeconds": 2, "timeoutSeconds": 5},
-            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "terminationMessagePolicy": super::pod::LOG_ON_FAILURE,
             "volumeMounts": [
                 {"name": names::DATA_VOLUME, "mountPath": "/var/lib/etcd"},
                 {"name": names::CERTIFICATE_VOLUME, "mountPath": FILES, "readOnly": true},

@@ -24,6 +24,7 @@ pub(crate) mod network_policy;
 mod overrides;
 mod own_config;
 pub mod pod;
+pub mod pull;
 pub mod revision;
 pub mod rules;
 pub mod saved_set;

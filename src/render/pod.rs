@@ -12,10 +12,14 @@ use crate::api::{IsolationGroup, M3DBCluster, Spec, names};
 pub const DEFAULTS: u32 = 1;
 /// What a pod with older defaults lacks.
 pub const NEWER_DEFAULTS: &str = "a volume check that knows an unreadable or foreign volume, a raised limit on open \
-    files, readiness that outlasts an outage of etcd, and a preference for keeping groups apart";
+    files, readiness that outlasts an outage of etcd, a preference for keeping groups apart, and a crash's last \
+    words in status";
 
 /// The file that restart_on_request.sh watches.
 pub const RESTART_REQUEST: &str = "/etc/m3db/pod-identity/restart-process";
+
+/// Puts the end of a crashed container's log into its status, so that we need no right to read logs.
+pub(super) const LOG_ON_FAILURE: &str = "FallbackToLogsOnError";
 
 const CACHE_PATH: &str = "/var/lib/m3kv/";
 
@@ -95,6 +99,7 @@ fn database(cluster: &M3DBCluster, group: &IsolationGroup, set: &str) -> Value {
         "ports": ports.collect::<Value>(),
         "resources": spec.resources_of(group),
         "securityContext": security,
+    "terminationMessagePolicy": LOG_ON_FAILURE,
         "lifecycle": {
             "postStart": {"exec": {"command": ["/bin/sh", "-c", still_marked]}},
             // The coordinator Service takes up to a second to stop sending writes here. Aggregators get theirs later.

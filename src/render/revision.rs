@@ -56,6 +56,7 @@ impl Revision {
             backup: None,
             restore_from: None,
             rollout: None,
+            volume_growth: None,
             ..self.restore(current)
         }
     }
@@ -139,6 +140,7 @@ fn with_pods_of(from: Spec, mut into: Spec) -> Spec {
         external_coordinator: into.external_coordinator,
         session_affinity: into.session_affinity,
         data_dir_volume_claim_template: into.data_dir_volume_claim_template,
+        volume_growth: into.volume_growth,
         retired_volumes: into.retired_volumes,
         pod_identity_config: into.pod_identity_config,
         network_policy: into.network_policy,
@@ -146,6 +148,7 @@ fn with_pods_of(from: Spec, mut into: Spec) -> Spec {
         restore_from: into.restore_from,
         rollout: into.rollout,
         frozen: into.frozen,
+        hibernate: into.hibernate,
         prevent_scale_down: into.prevent_scale_down,
         prevent_delete: into.prevent_delete,
         keep_etcd_data_on_delete: into.keep_etcd_data_on_delete,

@@ -42,3 +42,14 @@ fn secrets_go_and_the_rest_stays() {
         assert!(all.contains(kept), "{kept} is gone from {all}");
     }
 }
+
+#[test]
+fn a_log_that_is_withheld_is_not_quoted_either() {
+    let quote = format!("container db exits with 1{}PLANTED", m3db_operator::api::names::LOG_ENDS);
+    let mut objects =
+        json!([{"lastState": {"terminated": {"message": "PLANTED"}}}, {"blockers": [{"message": quote}]}]);
+    let mut redactor = Redactor::withholding_logs(true);
+    redactor.object(&mut objects);
+    redactor.messages(&mut objects);
+    assert!(!objects.to_string().contains("PLANTED") && objects.to_string().contains("exits with 1"), "{objects}");
+}

@@ -114,7 +114,7 @@ fn a_field_that_shapes_the_pod_is_an_update_that_adoption_notices_and_a_rollback
     // A field that refuses the made-up value is not checked here, so it must be listed on purpose.
     assert_eq!(
         Vec::from_iter(refused).join(" "),
-        "configMapName etcd isolationGroups nodeEndpointFormat podTemplate repair replicationFactor restoreFrom rollout"
+        "configMapName etcd hibernate isolationGroups nodeEndpointFormat podTemplate repair replicationFactor restoreFrom rollout volumeGrowth"
     );
 }
 

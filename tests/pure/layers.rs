@@ -21,7 +21,7 @@ const CONCERNS: [(&str, &[&str]); 11] = [
     ("aggregators", &["workloads"]),
     ("database", &[]),
     ("backups", &["identity", "placement", "database"]),
-    ("rollout", &["storage"]),
+    ("rollout", &["storage", "workloads"]),
     ("disruption", &[]),
     ("status", &[]),
 ];

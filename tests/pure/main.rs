@@ -1,12 +1,15 @@
 //! Tests of the modules that do no I/O. The planner's are in e2e/simulation.
 
+mod analyses;
 mod answers;
 mod backups;
 mod coordinators;
 mod day_two;
+mod disks;
 mod docs;
 mod fields;
 mod flags;
+mod hibernation;
 mod keys;
 mod layers;
 mod movers;
@@ -14,6 +17,7 @@ mod namespaces;
 mod obstacles;
 mod parsers;
 mod pods;
+mod pulls;
 mod render;
 mod restores;
 mod rollouts;
@@ -21,6 +25,7 @@ mod schedules;
 mod settled;
 mod tiers;
 mod validation;
+mod windows;
 mod wire;
 
 use m3db_operator::api::M3DBCluster;

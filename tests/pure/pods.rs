@@ -67,3 +67,26 @@ fn a_volume_that_is_unreadable_or_anothers_is_a_fault_and_no_loss() {
     let foreign = refused(&format!("{}other\n", names::VOLUME_FOREIGN));
     assert_eq!((foreign.kind, foreign.message.as_str()), (FaultKind::ForeignVolume, "other"));
 }
+
+#[test]
+fn a_crash_is_named_by_its_cause_and_quoted_without_its_time() {
+    let crash = |reason: &str, log: &str| {
+        let ended = json!({"terminated": {"exitCode": 2, "reason": reason, "message": log}});
+        let pod = database(json!({"waiting": {"reason": "CrashLoopBackOff"}}), ended, 1);
+        assert_eq!(pod.check, VolumeCheck::Passed, "{log}");
+        let fault = pod.fault.unwrap();
+        (fault.kind, fault.message.split_once(names::LOG_ENDS).map(|(_, line)| line.to_owned()).unwrap_or_default())
+    };
+    let fatal =
+        r#"{"level":"fatal","ts":1798896278.1,"msg":"cannot flush","error":"write a.db: no space left on device"}"#;
+    let echoed = format!("rejected the series {}\nbye\n", names::VOLUME_LOST);
+    for (reason, log, kind, quote) in [
+        ("Error", "starting\n2027/01/02 13:00:00 bad \x1b[0mconfig\n\n", FaultKind::CrashLoop, "bad  [0mconfig"),
+        ("Error", "panic: nil map\n\ngoroutine 1:\n\tmain.go:3\n", FaultKind::CrashLoop, "panic: nil map"),
+        ("Error", fatal, FaultKind::DiskFull, "cannot flush: write a.db: no space left on device"),
+        ("OOMKilled", "bootstrapping", FaultKind::OutOfMemory, ""),
+        ("Error", &echoed, FaultKind::CrashLoop, "bye"),
+    ] {
+        assert_eq!(crash(reason, log), (kind, quote.into()));
+    }
+}

@@ -63,8 +63,10 @@ fn a_label_that_leaves_the_spec_goes_and_other_peoples_stay() {
 }
 
 #[test]
-fn the_crd_defaults_nothing_in_the_spec() {
-    let spec = crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].to_string();
+fn the_crd_defaults_nothing_in_the_spec_but_the_size_that_an_autoscaler_reads() {
+    let mut spec = crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].take();
+    assert_eq!(spec["properties"]["coordinator"]["properties"]["replicas"].take()["default"], 2);
+    let spec = spec.to_string();
     assert!(spec.contains("numInstances") && !spec.contains("\"default\":"));
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use m3db_operator::api::{Gate, M3DBCluster, condition};
 use m3db_operator::plan::forecast::forecast;
-use m3db_operator::plan::{Snapshot, Topology, plan};
+use m3db_operator::plan::{Blocked, Snapshot, Topology, plan};
 use m3db_operator::render::desired;
 use serde_json::{Value, json};
 
@@ -61,4 +61,36 @@ pub fn actions(snapshot: &Snapshot) -> Vec<String> {
 /// The reason of `AnswersComplete`.
 pub fn answers(snapshot: &Snapshot) -> String {
     plan(snapshot).status.condition(condition::ANSWERS_COMPLETE).unwrap().reason.clone()
+}
+
+/// With volumes of 100Gi, in groups of this size.
+pub fn with_volumes(size: u32, mut patch: Value) -> Snapshot {
+    let claim = json!({"spec": {"resources": {"requests": {"storage": "100Gi"}}}});
+    json_patch::merge(&mut patch, &json!({"dataDirVolumeClaimTemplate": claim}));
+    json_patch::merge(&mut patch, &sized(size));
+    running(patch)
+}
+
+pub fn sized(size: u32) -> Value {
+    let groups = ["a", "b", "c"].map(|name| json!({"name": name, "numInstances": size}));
+    json!({"isolationGroups": groups})
+}
+
+/// Stores the status that it plans, until that stays the same. No action is taken.
+pub fn with_status(mut snapshot: Snapshot) -> Snapshot {
+    for _ in 0..20 {
+        let status = Some(plan(&snapshot).status);
+        if std::mem::replace(&mut Arc::make_mut(&mut snapshot.cluster).status, status.clone()) == status {
+            return snapshot;
+        }
+    }
+    panic!("status does not come to rest");
+}
+
+pub fn blocker(snapshot: &Snapshot, gate: Gate) -> Option<Blocked> {
+    plan(snapshot).blockers.into_iter().find(|blocked| blocked.gate == gate)
+}
+
+pub fn steps(snapshot: &Snapshot) -> Vec<String> {
+    forecast(snapshot.clone()).steps.into_iter().map(|step| step.description).collect()
 }

@@ -333,8 +333,8 @@ impl Operator {
 
     fn begin_writing(&mut self, world: &World, snapshot: Snapshot, began: u64, plan: Plan) {
         let round = self.control.begin(&snapshot, &plan, false, self.clock(world));
-        if let Some(measure) = plan.measure {
-            self.cache.reading = Some(world.measure(measure, &snapshot));
+        if !plan.measures.is_empty() {
+            self.cache.readings = plan.measures.into_iter().map(|it| world.measure(it, &snapshot)).collect();
             self.is_woken = true;
         }
         if !round.has_work() {

@@ -25,6 +25,8 @@ pub enum Steps {
     Manual,
     /// One group, an analysis, every group, and an analysis.
     ByGroup,
+    /// One pod, and beside it an analysis of two measurements.
+    Background,
 }
 
 impl Policy {
@@ -41,6 +43,8 @@ impl Policy {
             Step { analysis: Some(Analysis { interval: Some("2s".into()), ..analysis }), ..Default::default() }
         };
         let rollout = Rollout {
+            analysis: analysis(2).analysis.filter(|_| self.steps == Steps::Background),
+            windows: Vec::new(),
             trigger: self.is_automatic.then_some(Trigger::Automatic),
             max_unavailable: (self.max_unavailable > 0).then(|| IntOrString::Int(self.max_unavailable.cast_signed())),
             progress_deadline: self.has_deadline.then(|| "1m".into()),
@@ -50,6 +54,7 @@ impl Policy {
             steps: match self.steps {
                 Steps::None => vec![],
                 Steps::Canary => vec![pods(1), pause(Some("3s")), analysis(2), groups(1)],
+                Steps::Background => vec![pods(1)],
                 Steps::Manual => vec![pods(1), pause(None)],
                 Steps::ByGroup => vec![groups(1), analysis(1), groups(5), analysis(1)],
             },

@@ -27,6 +27,7 @@ mod refusals;
 mod repair;
 mod resize;
 mod rollouts;
+mod running;
 mod settings;
 mod tenants;
 mod tools;

@@ -58,10 +58,16 @@ fn a_pipeline_previews_deploys_fails_and_corrects() {
         let resharded = manifest.clone().spec(json!({"numberOfShards": 24})).json().to_string();
         expect(lab, "plan -f -", &resharded, 1, &["12 → 24", "numberOfShards cannot be changed"]).await?;
 
-        let broken = manifest.clone().spec(json!({"image": "quay.io/m3db/m3dbnode:absent"})).json().to_string();
-        expect(lab, DEPLOY, &broken, 1, &["cannot pull", "Blocked by", "PodBroken:", "Latest events", "m3db abort"])
-            .await?;
-        expect(lab, "status metrics", "", 0, &["metrics-rep0-0", "m3dbnode:absent"]).await?;
+        let broken = manifest.clone().spec(json!({"image": crate::faults::WRONG_IMAGE})).json().to_string();
+        expect(
+            lab,
+            DEPLOY,
+            &broken,
+            1,
+            &["m3dbnode: not found", "Blocked by", "PodBroken:", "Latest events", "m3db abort"],
+        )
+        .await?;
+        expect(lab, "status metrics", "", 0, &["metrics-rep0-0", "prometheus:lab"]).await?;
         let grown = manifest.sizes(&[2, 1, 1]).json().to_string();
         let (restarted, moved) = foreseen(lab, &grown).await?;
         assert!(restarted.iter().all(|pod| pod.starts_with("metrics-rep0-")), "{restarted:?}");

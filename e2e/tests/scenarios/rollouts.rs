@@ -108,7 +108,7 @@ fn steps_and_pauses_lead_through_every_provider() {
             {"analysis": {"prometheus": {"query": selector}, "min": value, "max": value, "count": 2, "interval": "1s"}},
             {"analysis": {"prometheus": {"address": PROMETHEUS, "query": r#"min(up{job=~"self|a&b"}) + 1"#}, "min": 2}},
             {"analysis": {"web": {"url": REPORT, "headers": login("login"), "jsonPath": "$.checks[*].errors"}, "max": 2}},
-            {"analysis": {"job": job("wget -qO- http://m3coordinator-metrics:7201/health")}},
+            {"analysis": {"job": job(r#"[ "$M3DB_UPDATED_PODS" = metrics-rep0-2 ] && wget -qO- "http://m3coordinator-$M3DB_CLUSTER:7201/health""#)}},
             manuals_analysis()?,
             {"pause": {"duration": "1s"}},
             {"groups": 1},
@@ -136,7 +136,7 @@ fn steps_and_pauses_lead_through_every_provider() {
         );
         assert_eq!(column(&measurements, "result"), ["Passed"; 6]);
         assert_eq!(column(&measurements, "value")[1..4], [&value.to_string(), "2", "0, 2"]);
-        assert_eq!(lab.kubectl(&["get", "jobs", "--output=name"]).await?.lines().count(), 1);
+        assert_eq!(lab.names(Kind::Job, &format!("{}=analysis", key("component"))).await?.len(), 1);
         assert_eq!(cluster.each_pod(Pod::image).await?, [NEXT_IMAGE, NEXT_IMAGE, NEXT_IMAGE, IMAGE, IMAGE]);
         assert_eq!(monitor.audit().await?.most_down_at_once, 2);
 
@@ -201,7 +201,8 @@ fn a_failure_pauses_or_rolls_back_and_a_restart_needs_no_approval() {
         );
         assert_eq!(column(&status["history"], "outcome"), ["Completed", "Failed", "Failed"]);
         assert_eq!(cluster.each_pod(Pod::image).await?, [IMAGE; 3]);
-        assert_eq!(monitor.audit().await?.went_down, ["metrics-rep0-0"]);
+        assert!(text(&stalled["message"]).contains("no-such-tag cannot be pulled"), "{stalled}");
+        assert!(monitor.audit().await?.is_quiet());
 
         cluster.annotate("paused=true").await?;
         let now = cluster.get().await?["status"]["conditions"][0]["lastUpdateTime"].take();

@@ -16,14 +16,22 @@ crd:
   install: true
 analysis:
   allowedHosts: []
+diskUse:
+  enabled: true
+  intervalSeconds: 60
 aggregateRoles: true
 metricsService: true
 serviceMonitor:
   enabled: false
   interval: ""
   labels: {}
+podMonitor:
+  enabled: false
+  interval: ""
+  labels: {}
 prometheusRule:
   enabled: false
+  repositoryUrl: ""
   labels: {}
 preventDeletePolicy: true
 extraArgs: []

@@ -41,3 +41,9 @@ repository gives way to ours, and so does its last tag when only the repository 
 {{- end -}}
 {{- printf "%s:%s" $repository $tag -}}
 {{- end -}}
+
+{{/* Not empty if the kubelets are asked, which takes rights that no namespace can give. */}}
+{{- define "m3db-operator.asksKubelets" -}}
+{{- $values := include "m3db-operator.values" . | fromYaml -}}
+{{- if and $values.diskUse.enabled (not $values.watchNamespace) }}yes{{ end -}}
+{{- end -}}

@@ -48,6 +48,9 @@ spec:
             {{- with $values.watchNamespace }}
             - --namespace={{ . }}
             {{- end }}
+            {{- if include "m3db-operator.asksKubelets" . }}
+            - --disk-interval={{ int ($values.diskUse.intervalSeconds | default 60) }}
+            {{- end }}
             {{- range $values.analysis.allowedHosts }}
             - {{ printf "--allow-analysis-host=%s" . | quote }}
             {{- end }}

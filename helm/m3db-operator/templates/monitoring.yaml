@@ -36,6 +36,36 @@ spec:
       interval: {{ quote . }}
       {{- end }}
 {{- end }}
+{{- if $values.podMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ $name }}-clusters
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- merge (dict) ($values.podMonitor.labels | default dict) $ownLabels | toYaml | nindent 4 }}
+spec:
+  namespaceSelector:
+    {{- if $values.watchNamespace }}
+    matchNames: [{{ quote $values.watchNamespace }}]
+    {{- else }}
+    any: true
+    {{- end }}
+  selector:
+    matchExpressions:
+      - {key: operator.m3db.io/component, operator: In, values: [m3dbnode, coordinator, aggregator, etcd]}
+      - {key: operator.m3db.io/cluster, operator: Exists}
+  podMetricsEndpoints:
+    {{- range list "debug" "coord-metrics" "agg-metrics" "etcd-metrics" }}
+    - port: {{ . }}
+      {{- with $values.podMonitor.interval }}
+      interval: {{ quote . }}
+      {{- end }}
+      relabelings:
+        # Without the tier that follows the dot.
+        - {sourceLabels: [__meta_kubernetes_pod_label_operator_m3db_io_cluster], regex: "([^.]+).*", targetLabel: cluster}
+    {{- end }}
+{{- end }}
 {{- if $values.prometheusRule.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
@@ -44,5 +74,13 @@ metadata:
   name: {{ $name | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- merge (dict) ($values.prometheusRule.labels | default dict) $ownLabels | toYaml | nindent 4 }}
-spec: {{- .Files.Get "files/alerts.yaml" | fromYaml | toYaml | nindent 2 }}
+{{- $alerts := .Files.Get "files/alerts.yaml" | fromYaml }}
+{{- with $values.prometheusRule.repositoryUrl }}
+{{- range $group := $alerts.groups }}
+{{- range $group.rules }}
+{{- $_ := set .annotations "runbook_url" (printf "%s/%s" (trimSuffix "/" $values.prometheusRule.repositoryUrl) .annotations.runbook_url) }}
+{{- end }}
+{{- end }}
+{{- end }}
+spec: {{- toYaml $alerts | nindent 2 }}
 {{- end }}

@@ -107,6 +107,12 @@ rules:
     resources: [leases]
     resourceNames: [{{ $name | quote }}]
     verbs: [get, update]
+  {{- if include "m3db-operator.asksKubelets" . }}
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [{{ $name }}-stats]
+    verbs: [create]
+  {{- end }}
   {{- if $watched }}
   # To see whether the Go operator, which takes no lease, still runs beside us.
   - apiGroups: [""]

@@ -10,7 +10,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [operator.m3db.io]
-    resources: [m3dbclusters, m3dbclusters/status, m3dbbackups, m3dbbackups/status]
+    resources: [m3dbclusters, m3dbclusters/scale, m3dbclusters/status, m3dbbackups, m3dbbackups/status]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -23,6 +23,6 @@ metadata:
 rules:
   # Not status, which holds a rollout's progress and is the operator's alone to write.
   - apiGroups: [operator.m3db.io]
-    resources: [m3dbclusters, m3dbbackups]
+    resources: [m3dbclusters, m3dbclusters/scale, m3dbbackups]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 {{- end }}

@@ -3,26 +3,29 @@
 use serde_json::Value;
 
 use super::Invalid;
-use crate::api::Spec;
+use crate::api::{Analysis, Spec, names};
 
-/// The fields that would run a pod under this account.
+/// The fields that would run a pod under this account, or under the one by which the operator asks kubelets.
 pub fn uses_of_account(spec: &Spec, account: &str) -> Vec<Invalid> {
-    let template = ("spec.podTemplate.spec".to_owned(), spec.pod_template.get("spec"));
-    let jobs = spec.rollout().steps.iter().enumerate().filter_map(|(index, step)| {
-        let job = step.analysis.as_ref()?.job.as_ref()?;
-        Some((
-            format!("spec.rollout.steps[{index}].analysis.job.spec.template.spec"),
-            job.spec.pointer("/template/spec"),
-        ))
-    });
-    let mut fields =
-        Vec::from_iter((spec.service_account_name == account).then(|| "spec.serviceAccountName".to_owned()));
-    for (at, pod) in jobs.chain([template]) {
-        let names_it = |field: &&str| pod.unwrap_or(&Value::Null)[field] == account;
-        fields.extend(
-            ["serviceAccountName", "serviceAccount"].into_iter().filter(names_it).map(|it| format!("{at}.{it}")),
-        );
-    }
-    let problem = format!("names {account}, which is the operator's own account and has its rights; use another");
-    fields.into_iter().map(|field| Invalid::new(field, &problem)).collect()
+    let own = refusal("spec.serviceAccountName".into(), &spec.service_account_name, account);
+    let jobs = spec.rollout().analyses().flat_map(|(at, analysis)| uses_in_analysis(&at, analysis, account));
+    own.into_iter()
+        .chain(jobs)
+        .chain(uses_in_pod("spec.podTemplate.spec", spec.pod_template.get("spec"), account))
+        .collect()
+}
+
+pub(super) fn uses_in_analysis(at: &str, analysis: &Analysis, account: &str) -> Vec<Invalid> {
+    let pod = analysis.job.as_ref().and_then(|job| job.spec.pointer("/template/spec"));
+    uses_in_pod(&format!("{at}.job.spec.template.spec"), pod, account)
+}
+
+fn uses_in_pod(at: &str, pod: Option<&Value>, account: &str) -> Vec<Invalid> {
+    let refused = |field: &str| refusal(format!("{at}.{field}"), pod?[field].as_str()?, account);
+    ["serviceAccountName", "serviceAccount"].into_iter().filter_map(refused).collect()
+}
+
+fn refusal(field: String, named: &str, account: &str) -> Option<Invalid> {
+    let problem = || format!("names {named}, which is the operator's own account and has its rights; use another");
+    (named == account || named == names::stats_account(account)).then(|| Invalid::new(field, problem()))
 }

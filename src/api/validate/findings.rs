@@ -16,6 +16,7 @@ pub mod limits {
     pub const PODS: i32 = NODES_PER_GROUP * GROUPS as i32;
     pub const TOPICS: usize = 32;
     pub const STEPS: usize = 32;
+    pub const WINDOWS: usize = 16;
     pub const HISTORY: i32 = 50;
     pub const MEASUREMENTS: i32 = 1000;
     pub const JSON_PATH: usize = 200;

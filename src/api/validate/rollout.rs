@@ -4,7 +4,9 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::findings::{Findings, is_subdomain, limits};
 use crate::api::rollout::percentage;
-use crate::api::{Analysis, Header, Rollout, Step, WebRequest, analysis, duration, endpoint};
+use crate::api::schedule::{Schedule, time_zone};
+use crate::api::variables::{self, Variables};
+use crate::api::{Analysis, Header, Rollout, Step, WebRequest, Window, analysis, duration, endpoint};
 
 pub(super) fn check(found: &mut Findings, rollout: &Rollout) {
     let at = "spec.rollout";
@@ -32,6 +34,30 @@ pub(super) fn check(found: &mut Findings, rollout: &Rollout) {
     );
     for (index, step) in rollout.steps.iter().enumerate() {
         check_step(found, &format!("{at}.steps[{index}]"), step);
+    }
+    rollout.analyses().for_each(|(at, analysis)| check_analysis(found, &at, analysis));
+    let most = limits::WINDOWS;
+    found.require(
+        rollout.windows.len() <= most,
+        format_args!("{at}.windows"),
+        format_args!("has more than {most} entries"),
+    );
+    for (index, window) in rollout.windows.iter().enumerate().take(most) {
+        check_window(found, &format!("{at}.windows[{index}]"), window);
+    }
+}
+
+fn check_window(found: &mut Findings, at: &str, window: &Window) {
+    let length = duration::parse(&window.duration).map(|nanos| nanos / duration::SECOND);
+    let problem = format_args!("is {:?}; use a duration from 1m to 366d, such as 3h", window.duration);
+    found.require(length.is_some_and(|it| (60..=366 * 86_400).contains(&it)), format_args!("{at}.duration"), problem);
+    match time_zone(&window.time_zone).map(|zone| Schedule::new(&window.schedule, zone)) {
+        Some(Ok(_)) => {}
+        Some(Err(problem)) => found.require(false, format_args!("{at}.schedule"), problem),
+        None => {
+            let problem = format_args!("is {:?}; use a name such as Europe/Paris", window.time_zone);
+            found.require(false, format_args!("{at}.timeZone"), problem);
+        }
     }
 }
 
@@ -75,14 +101,16 @@ fn check_step(found: &mut Findings, at: &str, step: &Step) {
     if let Some(pause) = pause {
         found.duration(at, "pause.duration", &pause.duration);
     }
-    if let Some(analysis) = analysis {
-        check_analysis(found, &format!("{at}.analysis"), analysis);
-    }
 }
 
-fn check_analysis(found: &mut Findings, at: &str, analysis: &Analysis) {
-    let Analysis { prometheus, web, job, min, max, .. } = analysis;
-    found.exactly_one(at, &[("prometheus", prometheus.is_some()), ("web", web.is_some()), ("job", job.is_some())]);
+pub(super) fn check_analysis(found: &mut Findings, at: &str, analysis: &Analysis) {
+    variables::mistake(analysis).into_iter().for_each(|problem| found.require(false, at, problem));
+    let example = Variables { cluster: "name".into(), namespace: "name".into(), ..Default::default() };
+    let Analysis { prometheus, web, job, config_map_key_ref: shared, min, max, .. } = &example.fill(analysis);
+    let providers = [("prometheus", prometheus.is_some()), ("web", web.is_some()), ("job", job.is_some())];
+    found.exactly_one(at, &[&providers[..], &[("configMapKeyRef", shared.is_some())]].concat());
+    let is_key = shared.as_ref().is_none_or(|it| is_subdomain(&it.name) && !it.key.is_empty());
+    found.require(is_key, format_args!("{at}.configMapKeyRef"), "needs the name of a ConfigMap, and a key");
     found.within(at, "count", analysis.count, 1, limits::MEASUREMENTS);
     found.within(at, "failureLimit", analysis.failure_limit, 0, limits::MEASUREMENTS);
     found.within(at, "inconclusiveLimit", analysis.inconclusive_limit, 0, limits::MEASUREMENTS);

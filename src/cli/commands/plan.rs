@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::lint;
-use crate::api::{Blocker, Gate, M3DBCluster};
+use crate::api::{Blocker, Gate, M3DBCluster, MeasurementResult};
 use crate::cli::apply;
 use crate::cli::arguments::{Files, Place};
 use crate::cli::diff::{self, Change};
@@ -16,6 +16,7 @@ use crate::cli::input::{self, Document};
 use crate::cli::output::{self, Format, Tone, count, printable};
 use crate::cli::rendered;
 use crate::cli::session::Session;
+use crate::cli::trial::{self, Trial};
 use crate::m3::topic::Topic;
 use crate::observe::{once, parse};
 use crate::plan::forecast::{Effect, Step, forecast};
@@ -30,6 +31,8 @@ struct Preview {
     is_new: bool,
     changes: Vec<Change>,
     steps: Vec<Step>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    queries: Vec<Trial>,
     /// By the API server or by the operator.
     refusals: Vec<Blocker>,
     /// What the steps end at, short of a ready cluster.
@@ -111,6 +114,8 @@ async fn preview(session: &Session, document: &Document, documents: &[Document])
     if !preview.refusals.is_empty() {
         return Ok(preview);
     }
+    snapshot.analysis_configs = trial::configs(session, snapshot.cluster.spec.rollout(), documents).await?;
+    preview.queries = trial::of_queries(session, &snapshot).await;
     let forecast = forecast(snapshot);
     notices.extend(forecast.notices);
     for blocked in forecast.blockers {
@@ -162,6 +167,13 @@ impl Preview {
         }
         if self.is_cut_short {
             text += "      … and more: the look-ahead ends here\n";
+        }
+        if !self.queries.is_empty() {
+            text += &heading("Queries");
+        }
+        for Trial { field, result, message } in &self.queries {
+            let tone = if *result == Some(MeasurementResult::Passed) { Tone::Plain } else { Tone::Busy };
+            text += &format!("  {}\n", tone.paint(&format!("{field} {message}")));
         }
         for (title, blockers, tone) in [("Refused", &self.refusals, Tone::Bad), ("Then waits", &self.waits, Tone::Busy)]
         {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::placement::Member;
-use crate::api::{Status, Tier, names};
+use crate::api::{Status, Tier, VolumeUse, names, quantity};
 use crate::cli::output::{self, Cell, Tone, plain};
 use crate::cli::verdict::Sight;
 use crate::plan::view::{FaultKind, PodView};
@@ -26,6 +26,8 @@ pub(super) struct Pod {
     machine: Option<String>,
     /// Absent when the placement cannot be read.
     shards: Option<Shards>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    disk: Option<VolumeUse>,
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
@@ -62,6 +64,8 @@ fn health(pod: &PodView) -> &'static str {
         Some(FaultKind::Unschedulable) => "Unschedulable",
         Some(FaultKind::ImagePull) => "ImagePullFailed",
         Some(FaultKind::CrashLoop) => "CrashLoop",
+        Some(FaultKind::OutOfMemory) => "OutOfMemory",
+        Some(FaultKind::DiskFull) => "DiskFull",
         Some(FaultKind::UnusableVolume) => "UnusableVolume",
         Some(FaultKind::ForeignVolume) => "ForeignVolume",
         None if pod.is_ready => "Ready",
@@ -96,12 +100,14 @@ pub(super) fn tree(status: &Status, nodes: &[Pod], [coordinators, aggregators, e
     if let Some(tier) = &status.etcd {
         branch("etcd".into(), (tier.healthy, tier.desired), etcd.iter().collect());
     }
-    let headings = ["NAME", "HEALTH", "SHARDS", "IMAGE", "SPEC", "RESTARTS", "MACHINE"];
+    let mut headings = vec!["NAME", "HEALTH", "SHARDS", "IMAGE", "SPEC", "RESTARTS", "MACHINE"];
+    headings.extend(nodes.iter().any(|node| node.disk.is_some() && node.health != "Missing").then_some("DISK"));
     if rows.is_empty() { String::new() } else { format!("\n{}", output::table(&headings, rows)) }
 }
 
 impl Pod {
     pub fn of(sight: &Sight, name: &str, pod: Option<&PodView>) -> Self {
+        let mut volumes = sight.status().groups.iter().flat_map(|it| &it.disk).flat_map(|it| &it.volumes);
         let of_pairs = sight.status().aggregators.iter().flat_map(|it| &it.leaders);
         Self {
             name: name.into(),
@@ -115,6 +121,7 @@ impl Pod {
             machine: pod.and_then(|pod| pod.machine.clone()),
             is_node: pod.is_none_or(|pod| pod.meta.group().is_some()),
             shards: None,
+            disk: volumes.find(|it| it.pod == name).cloned(),
         }
     }
 
@@ -141,14 +148,13 @@ impl Pod {
             () if self.is_current => plain("current"),
             () => (Tone::Busy, "differs".into()),
         };
-        vec![
-            name,
-            health,
-            shards,
-            plain(tag),
-            spec,
-            plain(self.restarts),
-            plain(self.machine.as_deref().unwrap_or("-")),
-        ]
+        let disk = self.disk.as_ref().map(|VolumeUse { percent, mebibytes, .. }| {
+            let tone = if *percent >= VolumeUse::WARNING_PERCENT { Tone::Bad } else { Tone::Plain };
+            (tone, format!("{percent}% of {}", quantity::rounded(u64::from(*mebibytes) << 20)))
+        });
+        [name, health, shards, plain(tag), spec, plain(self.restarts), plain(self.machine.as_deref().unwrap_or("-"))]
+            .into_iter()
+            .chain(disk)
+            .collect()
     }
 }

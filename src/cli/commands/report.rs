@@ -77,7 +77,8 @@ pub(super) async fn run(session: &Session, name: &str, to: Option<PathBuf>, all_
         Ok(found) => logs.extend(found),
         Err(failure) => gaps.push(format!("the operator's log: {}", failure.message)),
     }
-    let (now, mut redactor) = (Timestamp::now(), Redactor::default());
+    // A line may be quoted from a pod that is gone, and nothing says any more whether that had a Secret.
+    let (now, mut redactor) = (Timestamp::now(), Redactor::withholding_logs(!all_logs));
     objects.iter_mut().for_each(|(_, value)| redactor.object(value));
     let mut files = Vec::new();
     for (part, mut value) in objects {

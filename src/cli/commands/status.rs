@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::placement::members;
 use super::pod_tree::{Pod, nodes, tree};
-use crate::api::{MeasurementResult, Phase, RolloutStatus, Status, StepKind, condition, duration, names, time};
+use crate::api::{MeasurementResult, Phase, RolloutStatus, Status, StepKind, Tally, condition, duration, names, time};
 use crate::cli::advice;
 use crate::cli::failure::{Result, fail};
 use crate::cli::output::{self, Cell, Format, Tone, age, bar, count, plain, printable};
@@ -162,6 +162,9 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
     if let Some(restore) = status.restore.as_ref().filter(|it| !it.backup.is_empty()) {
         fact("Restore", Tone::Plain, format!("{:?}, from {} of {}", restore.phase, restore.backup, restore.time));
     }
+    if let Some(start) = &status.next_window {
+        fact("Window", Tone::Plain, format!("the next opens at {start}"));
+    }
     if let Some(rollout) = &status.rollout {
         let (label, tone) =
             (if rollout.revision.is_empty() { "Restart" } else { "Rollout" }, phase_tone(rollout.phase));
@@ -169,7 +172,10 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
         if rollout.steps > 0 {
             fact("Steps", Tone::Plain, steps(&sight, rollout));
         }
-        if let Some(last) = status.measurements.last().filter(|_| rollout.steps > 0) {
+        if let Some(Tally { passed, failed, inconclusive, .. }) = rollout.background.as_ref().map(|it| it.tally) {
+            fact("Analysis", Tone::Plain, format!("{passed} passed, {failed} failed, {inconclusive} inconclusive"));
+        }
+        if let Some(last) = status.measurements.last().filter(|_| rollout.is_checked()) {
             let tone = if last.result == MeasurementResult::Passed { Tone::Good } else { Tone::Bad };
             let said = format!("{} {}", last.value, last.message);
             fact("Measured", tone, format!("{:?} by {}: {}", last.result, last.provider, said.trim()));

@@ -167,7 +167,10 @@ fn effect(session: &Session, sight: &Sight, request: Steering) -> Result<String>
     };
     let policy = sight.cluster.spec.rollout();
     let position = format!("step {} of {}", rollout.step.saturating_add(1), rollout.steps);
-    if !request.applies_to(rollout, policy) {
+    // Only the operator knows the limits of an analysis that is kept in a ConfigMap.
+    if !request.applies_to(rollout, policy)
+        && status.requests.iter().all(|it| it != request.name() || sight.is_paused())
+    {
         return match (request, rollout.current_step(policy)) {
             (Steering::Retry, _) => fail("the rollout has not failed, so there is nothing to retry"),
             _ if rollout.phase.is_rollback() => {
@@ -193,6 +196,9 @@ fn effect(session: &Session, sight: &Sight, request: Steering) -> Result<String>
             format!("aborted; the pods return to revision {} ({}), and the spec stays", entry.revision, entry.image)
         }
         (Steering::Abort, None) => "aborted; there is no earlier revision, so the pods stay as they are".into(),
+        (Steering::Promote, _) if status.blockers.iter().any(|it| it.object == "spec.rollout.analysis") => {
+            "promoted past the analysis in the background".into()
+        }
         (Steering::Promote, _) => format!("promoted past {position}"),
         (Steering::PromoteAll, _) => "promoted past all remaining steps".into(),
     })

@@ -99,6 +99,7 @@ impl Follower {
                     let nodes = self.last_sight.as_ref().map_or("", |sight| &sight.status().nodes);
                     return self.tell(&format!("{} ready, with {nodes} nodes healthy", Tone::Good.paint("✔")));
                 }
+                Verdict::Hibernating => return self.tell(&format!("{} hibernating", Tone::Good.paint("✔"))),
                 Verdict::Waiting(what) => self.progress(&what).map(|()| None)?,
                 Verdict::Paused(what) => {
                     self.progress(&format!("{what}; go on with: {}", command("promote"))).map(|()| None)?

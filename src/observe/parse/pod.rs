@@ -3,10 +3,13 @@
 use kube::api::DynamicObject;
 use serde_json::Value;
 
+use super::crash;
 use super::fields::{self, condition, has_volume_check, items, meta, mounted_config, our_key, seconds, text};
-use crate::api::{Tier, names};
+use crate::api::{Tier, names, quantity};
 use crate::plan::view::{Fault, FaultKind, PodView, VolumeCheck};
+use crate::plan::{PullOutcome, PullView};
 use crate::render::etcd::HAS_NO_DATA;
+use crate::render::pull::images;
 
 const IMAGE_REASONS: [&str; 4] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
 const START_REASONS: [&str; 3] = ["CreateContainerConfigError", "CreateContainerError", "RunContainerError"];
@@ -19,7 +22,12 @@ pub fn pod(object: &DynamicObject) -> PodView {
         items(&status[list]).find(|container| container["name"] == name).unwrap_or(&Value::Null)
     };
     let (database, checker) = (named("containerStatuses", set), named("initContainerStatuses", names::VOLUME_CHECK));
-    let verdict = refusal(checker).or_else(|| refusal(database));
+    // The database's message may be the end of its log, in which a client's text must not pass for a verdict.
+    let is_the_hooks = |text: &&str| {
+        [names::VOLUME_LOST, names::VOLUME_UNUSABLE].iter().any(|it| text.trim_end().ends_with(it))
+            && text.lines().count() == 1
+    };
+    let verdict = refusal(checker).or_else(|| refusal(database).filter(is_the_hooks));
     let restarts: i32 = fields::read(&database["restartCount"]);
     let check = match () {
         () if meta.tier() == Some(Tier::Etcd) && lacks_etcd_data(database) => VolumeCheck::Failed,
@@ -35,7 +43,10 @@ pub fn pod(object: &DynamicObject) -> PodView {
     // A process that ends because we asked it to may have to wait before it starts again.
     let was_asked = meta.annotation(names::RESTART_PROCESS) == Some(&restarts.to_string());
     let mut judged = containers.filter(|it| check != VolumeCheck::Failed && !(was_asked && it["name"] == set));
-    let fault = unschedulable(object).or_else(|| volume_fault(verdict?)).or_else(|| judged.find_map(container_fault));
+    let fault = unschedulable(object)
+        .or_else(|| volume_fault(verdict?))
+        .or_else(|| judged.find_map(|it| container_fault(it, set)));
+    let limit = items(&spec["containers"]).find(|it| it["name"] == set).map(|it| &it["resources"]["limits"]["memory"]);
     PodView {
         revision: object
             .metadata
@@ -44,6 +55,8 @@ pub fn pod(object: &DynamicObject) -> PodView {
             .and_then(|labels| labels.get("controller-revision-hash").cloned())
             .unwrap_or_default(),
         config: mounted_config(spec),
+        images: images(spec),
+        memory_limit: limit.and_then(|it| quantity::bytes(quantity::millis(it.as_str()?)?)),
         machine: text(&spec["nodeName"]),
         ip: text(&status["podIP"]),
         is_running: database["state"]["running"].is_object(),
@@ -104,7 +117,7 @@ fn unschedulable(object: &DynamicObject) -> Option<Fault> {
 }
 
 /// The message stays the same as a container goes round its loop, so that status does too.
-fn container_fault(container: &Value) -> Option<Fault> {
+fn container_fault(container: &Value, main: &str) -> Option<Fault> {
     let (name, state) = (container["name"].as_str().unwrap_or_default(), &container["state"]);
     let reason = state["waiting"]["reason"].as_str().unwrap_or_default();
     let fault = |kind, message| Some(Fault { kind, message });
@@ -117,9 +130,27 @@ fn container_fault(container: &Value) -> Option<Fault> {
             format!("container {name}: {}", state["waiting"]["message"].as_str().unwrap_or(reason)),
         );
     }
-    let failed_now =
-        state["terminated"]["exitCode"].as_i64().filter(|code| *code != 0 && container["restartCount"] != 0);
-    let backing_off =
-        container["lastState"]["terminated"]["exitCode"].as_i64().filter(|_| reason == "CrashLoopBackOff");
-    fault(FaultKind::CrashLoop, format!("container {name} exits with {}", failed_now.or(backing_off)?))
+    let has_failed =
+        |ended: &&Value| ended["exitCode"].as_i64().is_some_and(|code| code != 0) && container["restartCount"] != 0;
+    let is_backing_off = |ended: &&Value| ended["exitCode"].is_i64() && reason == "CrashLoopBackOff";
+    let ended = Some(&state["terminated"])
+        .filter(has_failed)
+        .or(Some(&container["lastState"]["terminated"]).filter(is_backing_off))?;
+    Some(crash::fault(name, ended, name == main))
+}
+
+/// The pod of a Job that pulls images.
+pub fn pull(object: &DynamicObject) -> PullView {
+    let status = &object.data["status"];
+    let waits_for =
+        |container: &Value, reasons: &[&str]| reasons.iter().any(|it| container["state"]["waiting"]["reason"] == *it);
+    let containers = || items(&status["containerStatuses"]);
+    let is_pulling = containers().next().is_none()
+        || containers().any(|it| waits_for(it, &["ContainerCreating", "PodInitializing"]));
+    let outcome = match containers().find(|it| waits_for(it, &IMAGE_REASONS)) {
+        Some(container) => PullOutcome::Failed(fields::read(&container["image"])),
+        None if is_pulling && status["phase"] != "Failed" => PullOutcome::Pending,
+        None => PullOutcome::Over,
+    };
+    PullView { meta: meta(object, |_| false), outcome }
 }

@@ -38,14 +38,25 @@ fn remove_field(mut value: &mut Value, path: &Path) -> Option<Value> {
 pub fn status_patch(stored: Option<&Value>, before: &Status, after: &Status) -> Value {
     let after = json!(after);
     let mut patch = keeping(stored.unwrap_or(&Value::Null), &json!(before), after.clone());
-    for field in ["rollout", "turn", "coordinators", "etcd", "aggregators", "rules", "backup", "restore"]
-        .into_iter()
-        .filter(|field| after.get(field).is_none())
-    {
+    let optional = [
+        "rollout",
+        "turn",
+        "coordinators",
+        "etcd",
+        "aggregators",
+        "rules",
+        "backup",
+        "restore",
+        "nextWindow",
+        "waking",
+    ];
+    for field in optional.into_iter().filter(|field| after.get(field).is_none()) {
         patch[field] = Value::Null;
     }
-    if after["turn"].is_object() && after["turn"]["tier"].is_null() {
-        patch["turn"]["tier"] = Value::Null;
+    for (part, field) in [("turn", "tier"), ("rollout", "background")] {
+        if after[part].is_object() && after[part][field].is_null() {
+            patch[part][field] = Value::Null;
+        }
     }
     json!({"status": patch})
 }

@@ -30,7 +30,7 @@ const GAUGES: &[(&str, &str, Sampler)] = &[
         ];
         shown.map(|name| sample("condition", name, status.is_true(name).into())).into()
     }),
-    ("cluster_state", "1 for the cluster's state: green, yellow or red", |status| {
+    ("cluster_state", "1 for the cluster's state: green, yellow, red or hibernating", |status| {
         vec![sample("state", &status.state, 1)]
     }),
     ("cluster_blockers", "Objects that wait at the gate", |status| {

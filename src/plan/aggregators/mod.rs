@@ -20,6 +20,7 @@ pub fn plan(state: &ClusterState, may_create: bool, out: &mut PlanBuilder) -> Op
     pods::set_gates(state, tier, out);
     restarts::relieve_stopping_leaders(tier, out);
     let mut status = report::status(state, tier, wanted, out);
+    pods::wake_dropped(state, tier, wanted.map_or(0, |it| it.spec.pairs()), out);
     match parsed {
         Some(Some(wanted)) if keys::plan(state, tier, wanted, out) => {
             pods::plan(state, tier, wanted, out);

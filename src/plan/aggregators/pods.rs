@@ -56,6 +56,15 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, wanted: &WantedAggregators
     seats::correct(state, &all, out);
 }
 
+/// After a hibernation, the pairs beyond those `wanted` are needed for as long as samples are sent to them.
+pub fn wake_dropped(state: &ClusterState, tier: &Aggregators, wanted: u32, out: &mut PlanBuilder) {
+    let is_used = senders(&state.snapshot.objects).any(|uses| uses);
+    let sides = tier.placed().filter(|pair| is_used && pair.index >= wanted).flat_map(|pair| &pair.sides);
+    for side in sides.filter(|side| side.seat.set.is_some_and(|set| set.replicas == 0)) {
+        seats::keep_set(&side.seat, None, out);
+    }
+}
+
 /// Returns whether there was anything to remove.
 pub fn remove_pairs(
     state: &ClusterState,

@@ -30,7 +30,8 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, wanted: &WantedAggregators
     let waiting = Blocked::waiting(Gate::AggregatorsReady, "spec.aggregator", message);
     let verdict = state
         .gate((!tier.are_healthy()).then_some(waiting))
-        .and_then(|()| gates::other_tiers_healthy(state, Tier::Aggregators, &seat.name));
+        .and_then(|()| gates::other_tiers_healthy(state, Tier::Aggregators, &seat.name))
+        .and(seats::has_images(state, seat, wanted, "spec.aggregator.image", out));
     out.propose_in(Tier::Aggregators, Disruption::Update, &seat.name, verdict, action.into_iter().collect());
 }
 

@@ -87,6 +87,9 @@ fn settings<'a>(
             cluster.name()
         )));
     }
+    if cluster.spec.hibernate && backup.status.phase == BackupPhase::Pending {
+        return Err(Stop::Waiting(format!("waits for m3dbcluster/{} to wake from hibernation", cluster.name())));
+    }
     if let Some(other) = running.filter(|it| it.meta.name != backup.meta.name) {
         return Err(Stop::Waiting(format!("waits for {} to end", other.meta.name)));
     }

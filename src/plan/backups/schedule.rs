@@ -67,7 +67,9 @@ pub fn plan(state: &ClusterState, all: &[&BackupView], out: &mut PlanBuilder) ->
         next.filter(|next| *next > now).into_iter().for_each(|next| out.wake_at(next));
         next.is_some_and(|next| next <= now)
     };
-    let backs_up = is_due(wanted.schedule.as_ref(), &status.schedule) && all.iter().all(|it| it.status.has_ended());
+    let backs_up = is_due(wanted.schedule.as_ref(), &status.schedule)
+        && !cluster.spec.hibernate
+        && all.iter().all(|it| it.status.has_ended());
     let verifies = is_due(wanted.verify_schedule.as_ref(), &status.verify_schedule);
     if backs_up {
         let minute = Timestamp::from_second(now).unwrap_or_default().strftime(MINUTE);

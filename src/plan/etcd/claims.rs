@@ -64,7 +64,7 @@ fn keeps_failing(founded: &Founded, member: &Member) -> bool {
     let Some((pod, fault)) = member.seat.live_pod().zip(member.seat.fault()) else { return false };
     let is_spec_proven = || founded.etcd.voters().any(|it| it.is_serving() && !founded.is_outdated(it));
     member.is_voter()
-        && matches!(fault.kind, FaultKind::CrashLoop | FaultKind::Unschedulable)
+        && (fault.kind.is_crash() || fault.kind == FaultKind::Unschedulable)
         && founded.state.snapshot.now >= pod.since + BROKEN_FOR
         && founded.wanted.is_some()
         && !founded.is_outdated(member)

@@ -56,6 +56,7 @@ fn next_disruption(founded: &Founded, leader: &Member, call: impl Fn(EtcdCall) -
     let leaving = first(&|it| it.is_doomed())
         .or_else(|| first(&|it| it.index < size && founded.wants_replacing(it)))
         .or_else(|| first(&|it| it.index >= size));
+    let mut pulled = Ok(());
     let (member, action) = match leaving {
         Some(_) if voters == 1 => return,
         // Of two, neither can stop while it has a vote.
@@ -67,7 +68,9 @@ fn next_disruption(founded: &Founded, leader: &Member, call: impl Fn(EtcdCall) -
         }
         None => {
             let Some(member) = first(&|it| founded.is_outdated(it)) else { return };
-            (member, founded.wanted_of(member).and_then(|wanted| seats::update(&member.seat, &wanted)))
+            let Some(wanted) = founded.wanted_of(member) else { return };
+            pulled = seats::has_images(state, &member.seat, &wanted, "spec.etcd.image", out);
+            (member, seats::update(&member.seat, &wanted))
         }
     };
     let name = &member.seat.name;
@@ -77,7 +80,8 @@ fn next_disruption(founded: &Founded, leader: &Member, call: impl Fn(EtcdCall) -
         true => (Disruption::Repair, Ok(())),
         false => (Disruption::Update, gates::other_tiers_healthy(state, Tier::Etcd, name)),
     };
-    out.propose_in(Tier::Etcd, kind, name, members_healthy(founded, member).and(tiers), action.into_iter().collect());
+    let verdict = members_healthy(founded, member).and(tiers).and(pulled);
+    out.propose_in(Tier::Etcd, kind, name, verdict, action.into_iter().collect());
 }
 
 fn members_healthy(founded: &Founded, next: &Member) -> Verdict {

@@ -9,7 +9,7 @@ mod writes;
 use super::database::retention;
 use super::workloads::node_sets::HAS_SHRUNK;
 use super::{Action, Blocked, Kind, Object, Plan, Snapshot, plan};
-use crate::api::{Gate, Steering, StepKind, duration, names};
+use crate::api::{Analysis, Gate, Steering, StepKind, duration, names, time};
 pub use step::{Effect, Step};
 use world::World;
 
@@ -86,13 +86,27 @@ fn pass_wait(world: &mut World, plan: &Plan) -> Option<Step> {
         world.snapshot.now = moment;
         return Some(Step::new(Effect::Pause, format!("wait, since {}", blocked.message)));
     }
+    let is_at_a_step = is_closed(&[Gate::Promoted, Gate::PauseElapsed, Gate::AnalysisPassed, Gate::AnalysisConclusive]);
+    if is_closed(&[Gate::WindowOpen]) && !is_at_a_step {
+        let start = plan.status.next_window.as_deref()?;
+        world.snapshot.now = time::seconds(start)?;
+        return Some(Step::new(Effect::Pause, format!("wait for the window that opens at {start}")));
+    }
+    let (rollout, policy) = (plan.status.rollout.as_ref(), world.snapshot.cluster.spec.rollout());
     let step = if is_closed(&[Gate::NotPaused]) {
         Step::new(Effect::Pause, "wait for `promote`, since the cluster is paused")
-    } else if is_closed(&[Gate::Promoted, Gate::PauseElapsed, Gate::AnalysisPassed, Gate::AnalysisConclusive]) {
-        let index = plan.status.rollout.as_ref()?.step;
-        let (effect, what) = match world.snapshot.cluster.spec.rollout().steps.get(index as usize)?.kind() {
+    } else if is_closed(&[Gate::AnalysisAllowed]) {
+        return None;
+    } else if is_at_a_step && plan.blockers.iter().any(|blocked| blocked.object == "spec.rollout.analysis") {
+        Step::new(Effect::Analysis, "wait until the analysis that runs in the background has passed")
+    } else if is_at_a_step {
+        let index = rollout?.step;
+        let (effect, what) = match policy.steps.get(index as usize)?.kind() {
             StepKind::Pause(None) => (Effect::Pause, "pause until `promote`".into()),
             StepKind::Pause(Some(length)) => (Effect::Pause, format!("pause for {}", duration::format_seconds(length))),
+            StepKind::Analysis(Analysis { config_map_key_ref: Some(it), .. }) => {
+                (Effect::Analysis, format!("run the analysis {} of configmap/{}", it.key, it.name))
+            }
             StepKind::Analysis(it) => {
                 (Effect::Analysis, format!("run the {} analysis; measurements to pass: {}", it.provider(), it.count()))
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::m3;
 use crate::api::{Status, StringMap, names};
 use crate::m3::HostId;
-use crate::plan::state::former_etcd;
+use crate::plan::state::{disks, former_etcd};
 use crate::plan::view::{ClaimView, Held, Meta, PodView, SetView, VolumeCheck};
 use crate::plan::{Coordinators, Health, Machine, Snapshot};
 use crate::render::metadata::{MarkChanges, Marks};
@@ -24,6 +24,7 @@ impl World {
         snapshot.probes.coordinators = Coordinators::Connected;
         snapshot.probes.unknown_namespaces.clear();
         snapshot.probes.silent_since.clear();
+        snapshot.disks.get_or_insert_with(|| disks::all_stored(&snapshot.cluster));
         Arc::make_mut(&mut snapshot.cluster).status.get_or_insert_default().turn = None;
         snapshot.objects.budgets.iter_mut().for_each(|budget| Arc::make_mut(budget).evicting.clear());
         // A saved set is not in the form that is imagined here, so one that is gone comes back from the spec.

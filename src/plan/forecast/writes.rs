@@ -68,10 +68,18 @@ impl World {
             Action::UpdateBudget { target, budget, .. } => {
                 named!(objects.budgets, &target.name).for_each(|it| it.shape = Some(budget.clone()));
             }
-            Action::ScaleSet { target, to, .. } => named!(objects.sets, &target.name).for_each(|it| it.replicas = *to),
+            Action::ScaleSet { target, to, .. } => {
+                named!(objects.sets, &target.name).for_each(|it| it.replicas = *to);
+                named!(objects.aggregators.sets, &target.name).for_each(|it| it.replicas = *to);
+                objects.aggregators.pods.retain(|pod| *to > 0 || pod.meta.name != names::pod(&target.name, 0));
+            }
             Action::MakeOnDelete(target) => named!(objects.sets, &target.name).for_each(|it| it.is_on_delete = true),
             Action::WriteTemplate { target, template } => self.write_template(&target.name, template),
-            Action::ExpandClaim { target, size } => {
+            Action::ExpandClaim { target, size, .. } => {
+                let disk = self.snapshot.disks.as_mut().and_then(|all| all.get_mut(names::pod_of_claim(&target.name)?));
+                if let Some((disk, bytes)) = disk.zip(quantity::millis(size).and_then(quantity::bytes)) {
+                    disk.size = bytes;
+                }
                 for claim in named!(objects.claims, &target.name) {
                     (claim.requested, claim.capacity) = (quantity::millis(size), quantity::millis(size));
                 }

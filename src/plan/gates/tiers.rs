@@ -3,11 +3,13 @@
 use super::health;
 use crate::api::{Gate, Tier};
 use crate::plan::output::{Blocked, Verdict};
-use crate::plan::state::{ClusterState, aggregators, dedicated};
+use crate::plan::state::{ClusterState, aggregators, dedicated, hibernation};
 
 fn is_disturbed(state: &ClusterState, tier: Tier) -> bool {
     let (cluster, objects) = (&state.snapshot.cluster, &state.snapshot.objects);
     match tier {
+        // etcd still needs its updates and its new certificates.
+        Tier::Nodes | Tier::Aggregators if hibernation::is_asleep(state) => false,
         Tier::Nodes => {
             let lacks_indexes = || state.groups.iter().any(|group| group.lacks_indexes());
             state.was_initialised

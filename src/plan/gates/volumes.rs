@@ -1,5 +1,6 @@
 //! Whether the volumes can become what the spec asks for.
 
+use super::room::room_on_new_volumes;
 use crate::api::{Gate, names, quantity};
 use crate::plan::input::StorageClass;
 use crate::plan::input::view::{ClaimView, SetView};
@@ -58,7 +59,10 @@ pub fn set_can_change(state: &ClusterState, group: &Group, set: &SetView, wanted
                 let message = format!("storageClassName of group {} is {name}, which does not exist", group.name);
                 unfit(name, message, "Correct storageClassName, or create that class.")
             }
-            _ => Ok(()),
+            _ if state.is_rolling_back => Ok(()),
+            _ => {
+                want.millibytes.and_then(quantity::bytes).map_or(Ok(()), |size| room_on_new_volumes(state, group, size))
+            }
         };
     }
     let too_small = sets::staying_claims(group)

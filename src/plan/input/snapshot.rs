@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::backups::BackupObjects;
+use super::disk::Disk;
 use super::measurement::Reading;
+use super::pulls::PullObjects;
 use super::tiers::{TierObjects, TierProbes};
 use super::view::{BudgetView, ClaimView, ConfigView, DeploymentView, Meta, PodView, PolicyView, ServiceView, SetView};
+use crate::api::shared_analysis::ConfigMaps;
 use crate::api::{Invalid, M3DBCluster};
 use crate::m3::namespace::Registry;
 use crate::m3::placement::Placement;
@@ -51,8 +54,12 @@ pub struct Snapshot {
     pub legacy_operator: Option<String>,
     /// Whether its Kubernetes namespace is being deleted. Asked only while the resource is.
     pub is_namespace_ending: bool,
-    /// The answer to the last `Plan::measure`.
-    pub reading: Option<Reading>,
+    /// The answers to the last `Plan::measures`.
+    pub readings: Vec<Reading>,
+    /// Those that the spec's analyses refer to.
+    pub analysis_configs: ConfigMaps,
+    /// By pod name; `None` until the kubelets have been asked.
+    pub disks: Option<BTreeMap<String, Disk>>,
     /// By name; only those that a change of volumes calls for.
     pub classes: BTreeMap<String, StorageClass>,
     /// Where etcd has TLS: a digest of the certificates, or the rest of a sentence that names the Secret.
@@ -88,7 +95,9 @@ impl Snapshot {
             refusals: BTreeMap::new(),
             legacy_operator: None,
             is_namespace_ending: false,
-            reading: None,
+            readings: Vec::new(),
+            analysis_configs: ConfigMaps::new(),
+            disks: None,
             classes: BTreeMap::new(),
             certificate: None,
         }
@@ -115,6 +124,7 @@ pub struct Objects {
     pub etcd: TierObjects,
     pub aggregators: TierObjects,
     pub backups: BackupObjects,
+    pub pulls: PullObjects,
     /// Those that we issue, without their content.
     pub secrets: Vec<Arc<Meta>>,
     pub deployments: Vec<Arc<DeploymentView>>,

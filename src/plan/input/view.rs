@@ -152,6 +152,10 @@ pub struct PodView {
     pub revision: String,
     /// The ConfigMap that it mounts.
     pub config: String,
+    /// Of all its containers.
+    pub images: Vec<String>,
+    /// That of its main container, in bytes.
+    pub memory_limit: Option<u64>,
     pub machine: Option<String>,
     pub ip: Option<String>,
     /// Whether the database container runs.
@@ -197,9 +201,28 @@ pub enum FaultKind {
     Unschedulable,
     ImagePull,
     CrashLoop,
+    OutOfMemory,
+    DiskFull,
     UnusableVolume,
     /// The message is the host ID that the volume check found.
     ForeignVolume,
+}
+
+impl FaultKind {
+    /// To follow the pod's name in a sentence.
+    pub fn symptom(self) -> &'static str {
+        match self {
+            Self::Unschedulable => "cannot be scheduled",
+            Self::ImagePull => "cannot pull its image",
+            Self::CrashLoop => "keeps failing",
+            Self::OutOfMemory => "keeps running out of memory",
+            Self::DiskFull => "keeps failing, since its disk is full",
+            Self::UnusableVolume | Self::ForeignVolume => "cannot use its volume",
+        }
+    }
+    pub fn is_crash(self) -> bool {
+        matches!(self, Self::CrashLoop | Self::OutOfMemory | Self::DiskFull)
+    }
 }
 
 impl PodView {

@@ -73,9 +73,11 @@ pub enum Action {
         template: Box<Template>,
     },
 
+    /// `is_automatic` is for `spec.volumeGrowth`, which asks for nothing that Ready waits for.
     ExpandClaim {
         target: Target,
         size: String,
+        is_automatic: bool,
     },
     /// Stores the set as it is to be made again.
     SaveSet {
@@ -162,6 +164,7 @@ impl From<TierAction> for Action {
 #[derive(Clone, Debug, PartialEq)]
 pub enum CoordinatorChange {
     Template(Box<Deployment>),
+    /// An autoscaler may ask for this at any time, so Ready does not wait for it.
     Replicas(u32),
     /// For the restore at this time.
     Restart(i64),

@@ -7,7 +7,7 @@ use super::blocked::Blocked;
 use super::proposal::{Disruption, Exemption, Proposal};
 use super::rollout_record::RolloutRecord;
 use super::target::Target;
-use crate::api::{Gate, Tier};
+use crate::api::{Gate, Tier, quantity};
 use crate::plan::input::{Measure, Snapshot};
 use crate::render::metadata::MarkChanges;
 
@@ -18,7 +18,9 @@ pub struct Collected {
     pub proposals: Vec<Proposal>,
     pub blockers: Vec<Blocked>,
     pub notices: Vec<String>,
-    pub measure: Option<Measure>,
+    pub measures: Vec<Measure>,
+    /// The names of the Jobs that pull images, and are still of use.
+    pub pulls: BTreeSet<String>,
     pub wake_at: Option<i64>,
     pub needs_live_read: bool,
 }
@@ -116,7 +118,24 @@ impl PlanBuilder {
     }
 
     pub fn measure(&mut self, measure: Measure) {
-        self.collected.measure = Some(measure);
+        self.collected.measures.push(measure);
+    }
+
+    /// Returns whether no other stage has asked for it yet.
+    pub fn keep_pull(&mut self, job: &str) -> bool {
+        self.collected.pulls.insert(job.into())
+    }
+
+    /// The spec's size may have been raised too, and a cloud would take only the first of two requests.
+    pub fn grow_claim(&mut self, target: Target, mut millibytes: u128) {
+        self.collected.actions.retain(|action| match action {
+            Action::ExpandClaim { target: other, size, .. } if *other == target => {
+                millibytes = millibytes.max(quantity::millis(size).unwrap_or(0));
+                false
+            }
+            _ => true,
+        });
+        self.act(Action::ExpandClaim { target, size: quantity::format(millibytes), is_automatic: true });
     }
 
     pub fn wake_at(&mut self, moment: i64) {

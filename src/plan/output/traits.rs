@@ -1,6 +1,6 @@
 //! How each action is treated. Nothing here has a default, so that a new action must be placed.
 
-use super::action::{Action, Purpose};
+use super::action::{Action, CoordinatorChange, Purpose};
 use super::object::Object;
 use super::target::{Kind, Target};
 use super::tier_action::{EtcdCall, TierAction};
@@ -25,8 +25,8 @@ pub struct Traits {
     pub is_upkeep: bool,
     /// If it is refused, drains are unguarded and nothing else is wrong.
     pub guards_drains: bool,
-    /// It is for a backup or a restore, which say themselves if it is refused.
-    pub is_for_movers: bool,
+    /// It is for a backup, a restore or a pull, whose stage knows what to do if it is refused.
+    pub is_for_jobs: bool,
     pub has_event: bool,
     /// It changes the placement or the namespaces, so that the copy of them is out of date for a moment.
     pub outdates_copy: bool,
@@ -38,14 +38,14 @@ const CHANGE: Traits = Traits {
     needs_turn: false,
     is_upkeep: false,
     guards_drains: false,
-    is_for_movers: false,
+    is_for_jobs: false,
     has_event: true,
     outdates_copy: false,
 };
 const CHANGE_IN_M3: Traits = Traits { backend: Backend::M3, ..CHANGE };
 const CHANGE_OF_TOPOLOGY: Traits = Traits { outdates_copy: true, ..CHANGE_IN_M3 };
 const ROUTINE: Traits = Traits { needs_confirmation: false, is_upkeep: true, has_event: false, ..CHANGE };
-const FOR_MOVERS: Traits = Traits { is_for_movers: true, ..ROUTINE };
+const FOR_JOBS: Traits = Traits { is_for_jobs: true, ..ROUTINE };
 const BUDGET: Traits = Traits { guards_drains: true, ..ROUTINE };
 
 impl Action {
@@ -56,15 +56,17 @@ impl Action {
             | Self::Mark { target: Target { kind, .. }, .. }
                 if Kind::OF_BACKUPS.contains(kind) =>
             {
-                FOR_MOVERS
+                FOR_JOBS
             }
             // A node's copy counts only if the placement has not changed meanwhile.
-            Self::WriteBackupStatus(..) => Traits { needs_confirmation: true, ..FOR_MOVERS },
+            Self::WriteBackupStatus(..) => Traits { needs_confirmation: true, ..FOR_JOBS },
             // The other marks are our own bookkeeping.
             Self::Mark { purpose: Purpose::Progress, changes, .. } => {
                 let shown = [names::RESTART_PROCESS, names::REPLACE, names::ACCEPT_DATA_LOSS];
                 Traits { has_event: changes.annotations.iter().any(|(key, _)| shown.contains(&key.as_str())), ..CHANGE }
             }
+            Self::ExpandClaim { is_automatic: true, .. }
+            | Self::UpdateCoordinators(_, CoordinatorChange::Replicas(_)) => Traits { is_upkeep: true, ..CHANGE },
             Self::Finalize(_)
             | Self::Create(Object::Set(_))
             | Self::ScaleSet { .. }

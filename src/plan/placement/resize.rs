@@ -37,7 +37,7 @@ pub fn plan(state: &ClusterState, is_recording_indexes: bool, out: &mut PlanBuil
             let id = |slot: &&Slot| Some(slot.member.filter(|_| is_recorded(slot))?.id.clone());
             (
                 leaving.iter().map(id).collect::<Option<_>>().map(Action::RemoveInstances),
-                scale_down_allowed(state, group),
+                scale_down_allowed(state, group).and_then(|()| gates::room_after_shrink(state, group)),
             )
         } else {
             continue;

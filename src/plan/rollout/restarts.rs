@@ -49,7 +49,8 @@ fn roll(
         && !limits.is_known_bad
         && !matches!(state.snapshot.certificate, Some(Err(_)))
         && group.slots.iter().any(|slot| restorable::is_from_before_restore(state, slot));
-    let is_held = is_stale || (limits.hold.is_some() && !is_repair);
+    let allowed = limits.may_restart().and_then(|()| gates::restart_may_go_on(state, group));
+    let is_held = is_stale || (allowed.is_err() && !is_repair);
     match group.slots.iter().filter(is_behind).count() {
         _ if set.update_revision.is_none() => {
             let message = format!("Kubernetes has yet to catch up with {}", group.object());
@@ -57,7 +58,7 @@ fn roll(
         }
         0 => {}
         _ if is_stale => {}
-        _ if is_held => limits.may_restart().unwrap_or_else(|blocked| out.block(blocked)),
+        _ if is_held => out.block_all(allowed.err()),
         behind => {
             let message = format!("{behind} of {} pods in group {} have yet to restart", set.replicas, group.name);
             out.block(Blocked::waiting(Gate::PodsUpdated, group.object(), message));

@@ -7,10 +7,11 @@ use crate::api::{Gate, names};
 use crate::plan::gates;
 use crate::plan::input::view::SetView;
 use crate::plan::output::{
-    Blocked, Disruption, Kind, NeedsConsent, PlanBuilder, Purpose, RetentionChange, Target, Verdict,
+    Action, Blocked, Disruption, Kind, NeedsConsent, PlanBuilder, Purpose, RetentionChange, Target, Verdict,
 };
-use crate::plan::state::{ClusterState, Group, Request, defaults, sets, updates};
+use crate::plan::state::{ClusterState, Group, Request, Slot, defaults, sets, updates};
 use crate::plan::storage::migrate;
+use crate::plan::workloads::pulls;
 use crate::render::Desired;
 use crate::render::metadata::MarkChanges;
 
@@ -39,6 +40,8 @@ pub fn plan(
     if hand_down(state, out) {
         return (work, consent);
     }
+    // Or the order of the groups would be that in which their machines finish pulling.
+    let mut earlier_pulls = Ok(());
     let has_failed = state.stored_rollout().is_some_and(|rollout| rollout.phase.has_failed());
     for (group, set) in state.sets().filter(|(_, set)| set.is_adopted() && !set.meta.is_deleting) {
         let Some(wanted) = group.wanted else { continue };
@@ -95,14 +98,27 @@ pub fn plan(
                 if !state.was_initialised || (!limits.is_unbegun && is_urgent) {
                     out.act(action);
                 } else {
-                    let verdict =
-                        limits.may_start_group(state).and_then(|()| turn_has_come(state, group, &mut consent));
-                    out.propose(Disruption::Update, group.name, verdict, vec![action]);
+                    let verdict = limits
+                        .may_start_group(state)
+                        .and_then(|()| gates::window_open(state))
+                        .and_then(|()| turn_has_come(state, group, &mut consent));
+                    let pulled = has_images(state, group, &action, out);
+                    earlier_pulls = earlier_pulls.and(if verdict.is_ok() { pulled } else { Ok(()) });
+                    out.propose(Disruption::Update, group.name, verdict.and(earlier_pulls.clone()), vec![action]);
                 }
             }
         }
     }
     (work, consent)
+}
+
+/// A failure is told at once, though the group's turn or its window may be hours away.
+fn has_images(state: &ClusterState, group: &Group, write: &Action, out: &mut PlanBuilder) -> Verdict {
+    let Action::WriteTemplate { template, .. } = write else { return Ok(()) };
+    let pods = group.slots.iter().filter_map(Slot::live_pod);
+    let pulled = pulls::ensure(state, &template.manifest["spec"], pods, "spec.image", out);
+    out.block_all(pulled.clone().err().filter(|it| it.gate == Gate::ImagePullable));
+    pulled
 }
 
 /// Copies the cluster's request to every set, and then removes it. Returns whether that is under way: a set that

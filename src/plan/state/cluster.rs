@@ -1,12 +1,13 @@
 //! The snapshot, joined up: each group's set, and for each of its ordinals the pod, the claim and the placement member.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use super::aggregators::Aggregators;
 use super::etcd::Etcd;
 use super::group::Group;
 use super::slot::Slot;
-use crate::api::{Gate, RolloutStatus, Turn};
+use crate::api::{Gate, Invalid, Rollout, RolloutStatus, Turn};
 use crate::m3::placement::{Instance, Placement, ShardState};
 use crate::plan::input::view::{ConfigView, SetView};
 use crate::plan::input::{Refusal, Snapshot, Topology};
@@ -31,6 +32,9 @@ pub struct ClusterState<'a> {
     pub revision: &'a str,
     /// Whether `snapshot` has an earlier spec in place of the user's.
     pub is_rolling_back: bool,
+    /// `spec.rollout`, with the analyses that it shares in their places, but for those that cannot be used.
+    pub policy: Cow<'a, Rollout>,
+    pub unusable_analyses: Vec<Invalid>,
     pub ignored_gate: Option<Gate>,
     pub(super) has_consent: bool,
     pub(super) sources: OnceCell<Vec<u32>>,

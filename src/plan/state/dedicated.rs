@@ -1,8 +1,11 @@
 //! The dedicated coordinators, and whether the Service leads to them.
 
+use std::sync::Arc;
+
 use super::cluster::ClusterState;
+use super::machines::BROKEN_FOR;
 use crate::api::{Tier, names};
-use crate::plan::input::view::{BudgetView, DeploymentView, Meta, ServiceView};
+use crate::plan::input::view::{BudgetView, DeploymentView, Meta, PodView, ServiceView};
 use crate::render::Desired;
 use crate::render::metadata::component_labels;
 use crate::render::service::WantedService;
@@ -71,4 +74,25 @@ pub fn have_pods_from_before_restore(state: &ClusterState) -> bool {
     let mut pods = state.snapshot.objects.coordinators.iter().filter(|pod| !pod.meta.is_deleting);
     let stamp = state.snapshot.cluster.restored_at().filter(|_| deployment(state).is_some());
     stamp.is_some_and(|at| pods.any(|pod| pod.meta.created < at))
+}
+
+/// Whether their number is all that has changed since they were last whole, and some still serve.
+pub fn are_scaling(state: &ClusterState) -> bool {
+    let (cluster, Some(have)) = (&state.snapshot.cluster, deployment(state)) else { return false };
+    let wanted = state.snapshot.desired.iter().find_map(|it| it.coordinator.as_ref().ok()?.as_ref());
+    let Some((stored, wanted)) = cluster.status.as_ref().and_then(|it| it.coordinators.as_ref()).zip(wanted) else {
+        return false;
+    };
+    let was_whole = stored.ready == stored.desired && stored.updated == stored.desired && stored.desired > 0;
+    let has_other_size = stored.desired != wanted.replicas || have.replicas != wanted.replicas;
+    let is_current = |pod: &Arc<PodView>| pod.meta.annotation(names::REVISION) == Some(&have.revision);
+    (stored.scaling || (was_whole && has_other_size))
+        && have.available > 0
+        && have.revision == wanted.revision(state.snapshot.certificate_digest())
+        && state.snapshot.objects.coordinators.iter().filter(|pod| !pod.meta.is_deleting).all(is_current)
+}
+
+pub fn have_newcomer(state: &ClusterState) -> bool {
+    let mut pods = state.snapshot.objects.coordinators.iter();
+    are_scaling(state) && pods.any(|pod| state.snapshot.now < pod.since + BROKEN_FOR)
 }

@@ -9,7 +9,7 @@ use super::etcd::Etcd;
 use super::group::Group;
 use super::slot::Slot;
 use super::{index, keys, losses, older_etcd, restorable};
-use crate::api::{Gate, condition, limits, names};
+use crate::api::{Gate, condition, limits, names, shared_analysis};
 use crate::m3::HostId;
 use crate::m3::placement::Placement;
 use crate::plan::input::Snapshot;
@@ -137,6 +137,11 @@ impl<'a> ClusterState<'a> {
             || is_recorded
             || matches!(distrust, Some(Distrust::WentBack(_)))
             || volumes.any(|slot| slot.state() == Some(VolumeState::Member));
+        let (policy, unusable_analyses) = shared_analysis::resolve(
+            snapshot.cluster.spec.rollout(),
+            &snapshot.analysis_configs,
+            snapshot.operator_account.as_deref(),
+        );
         let mut state = Self {
             snapshot,
             topology,
@@ -150,6 +155,8 @@ impl<'a> ClusterState<'a> {
             is_recorded,
             revision,
             is_rolling_back,
+            policy,
+            unusable_analyses,
             ignored_gate,
             has_consent: false,
             sources: OnceCell::new(),

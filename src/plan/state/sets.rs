@@ -27,10 +27,12 @@ pub fn is_between_sets(state: &ClusterState, group: &Group) -> bool {
     saved.is_some_and(|saved| group.set.is_none_or(|set| set.meta.is_deleting && set.meta.uid == saved.uid))
 }
 
+pub fn claim_in_use<'a>(slot: &Slot<'a>) -> Option<&'a ClaimView> {
+    slot.live_claim().filter(|it| it.is_bound && matches!(slot.state(), Some(VolumeState::New | VolumeState::Member)))
+}
+
 pub fn staying_claims<'a>(group: &'a Group) -> impl Iterator<Item = (&'a Slot<'a>, &'a ClaimView)> {
-    let claims = group.slots.iter().filter_map(|slot| Some((slot, slot.live_claim().filter(|it| it.is_bound)?)));
-    claims
-        .filter(|(slot, _)| !slot.is_misplaced && matches!(slot.state(), Some(VolumeState::New | VolumeState::Member)))
+    group.slots.iter().filter(|slot| !slot.is_misplaced).filter_map(|slot| Some((slot, claim_in_use(slot)?)))
 }
 
 /// A template may only name a config that exists.

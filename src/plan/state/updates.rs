@@ -2,6 +2,7 @@
 
 use super::cluster::ClusterState;
 use super::group::Group;
+use super::hibernation;
 use super::lost_refills;
 use super::slot::Slot;
 use crate::api::{Gate, Outcome, names};
@@ -19,7 +20,7 @@ pub fn is_held_as_stale(state: &ClusterState, group: &Group) -> bool {
     };
     group.has_other_revision()
         && group.set.is_some_and(|set| set.is_updating())
-        && (!cluster.spec.rollout().steps.is_empty() || has_failure())
+        && (cluster.spec.rollout().has_checks() || has_failure())
 }
 
 /// A value that is mistyped holds too, and is reported.
@@ -106,9 +107,10 @@ pub fn needs_correction(state: &ClusterState, group: &Group, set: &SetView) -> b
         // No template helps a pod that waits for a claim; it is made again with one.
         let holds_claim = |slot: &Slot| slot.claim.is_some() && slot.pod.is_some_and(|pod| pod.machine.is_some());
         let slots = group.slots.iter().filter(|it| !it.has_volume || it.live_claim().is_some() || holds_claim(it));
+        let slots = slots.filter(|slot| !hibernation::awaits_machine(state, slot));
         let faults = slots.filter_map(|slot| Some((slot, slot.live_pod()?.fault.as_ref()?.kind)));
         // A pod that lacks its data fails the volume check under any spec.
-        let blames_spec = |slot: &Slot, kind| !slot.is_outdated && (!slot.is_lost || kind != FaultKind::CrashLoop);
+        let blames_spec = |slot: &Slot, kind: FaultKind| !slot.is_outdated && (!slot.is_lost || !kind.is_crash());
         faults.filter(|(slot, kind)| !of_the_spec || blames_spec(slot, *kind)).map(|(_, kind)| kind).collect()
     };
     let own = faults(group, false);
@@ -119,7 +121,9 @@ pub fn needs_correction(state: &ClusterState, group: &Group, set: &SetView) -> b
     let cannot_make_pods = state.snapshot.warnings.contains_key(&set.meta.uid)
         && group.slots.iter().any(|slot| slot.ordinal < set.replicas && slot.pod.is_none());
     own.iter().any(|kind| *kind != FaultKind::Unschedulable || !is_known_bad)
-        || (set.is_updating() && (group.slots.iter().any(never_came_up) || unproven_revisions(group).next().is_some()))
+        || (set.is_updating()
+            && !hibernation::is_waking(state)
+            && (group.slots.iter().any(never_came_up) || unproven_revisions(group).next().is_some()))
         || cannot_make_pods
         || lost_refills::failing(group).is_some()
         || group.slots.iter().any(Slot::is_in_first_bootstrap)

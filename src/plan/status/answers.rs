@@ -3,11 +3,12 @@
 use crate::api::Gate;
 use crate::plan::gates;
 use crate::plan::state::aggregators::{self, Pair, Side};
-use crate::plan::state::{ClusterState, downsampling, index, restorable};
+use crate::plan::state::{ClusterState, downsampling, hibernation, index, restorable};
 
 /// Its status, reason and message.
 pub fn condition(state: &ClusterState, is_available: Option<bool>) -> (Option<bool>, &'static str, String) {
     match (state.placement, doubt(state)) {
+        _ if hibernation::is_asleep(state) => (None, Gate::NotHibernating.reason(), "No query is answered.".into()),
         (None, _) => (None, "TopologyUnknown", "No placement can be read.".into()),
         (_, Some((reason, message))) => (Some(false), reason, message),
         (_, None) if is_available == Some(false) => (None, "NoMajority", "Some shards lack a serving majority.".into()),

@@ -3,11 +3,11 @@
 use crate::api::{Gate, Phase, Remedy, RolloutStatus, Steering, condition, time};
 use crate::plan::gates;
 use crate::plan::output::{Action, Blocked};
-use crate::plan::state::{ClusterState, STANDS_STILL_SECONDS, updates};
+use crate::plan::state::{ClusterState, STANDS_STILL_SECONDS, hibernation, updates};
 
 /// Most serious first, and with every action accounted for: as refused, or as under way.
 pub fn all(state: &ClusterState, actions: &[Action], mut blockers: Vec<Blocked>) -> Vec<Blocked> {
-    let is_told_here = |it: &&Action| !it.traits().guards_drains && !it.traits().is_for_movers;
+    let is_told_here = |it: &&Action| !it.traits().guards_drains && !it.traits().is_for_jobs;
     for refused in actions.iter().filter(is_told_here).filter_map(|action| gates::write_refused(state, action)) {
         if !blockers.contains(&refused) {
             blockers.push(refused);
@@ -46,7 +46,7 @@ pub fn requests(state: &ClusterState, blockers: &[Blocked], rollout: Option<&Rol
     let (cluster, is_paused) = (&state.snapshot.cluster, updates::is_paused(state));
     let asks_for = |remedy| blockers.iter().any(|blocked| blocked.remedy == remedy);
     let steers = |request: Steering| {
-        let applies = rollout.is_some_and(|rollout| request.applies_to(rollout, cluster.spec.rollout()));
+        let applies = rollout.is_some_and(|rollout| request.applies_to(rollout, &state.policy));
         let has_other_use =
             (request == Steering::Promote && is_paused) || (request == Steering::Retry && asks_for(Remedy::Retry));
         (request.name(), applies || has_other_use)
@@ -55,7 +55,9 @@ pub fn requests(state: &ClusterState, blockers: &[Blocked], rollout: Option<&Rol
     let others =
         [("update", asks_for(Remedy::Update)), ("restart", rollout.is_none()), ("pause", is_going_on && !is_paused)];
     let all = others.into_iter().chain(Steering::ALL.map(steers));
-    all.filter(|(_, applies)| *applies && !cluster.spec.frozen).map(|(name, _)| name.into()).collect()
+    all.filter(|(_, applies)| *applies && !cluster.spec.frozen && !hibernation::is_asleep(state))
+        .map(|(name, _)| name.into())
+        .collect()
 }
 
 pub fn unguarded_drains(state: &ClusterState, actions: &[Action]) -> Option<String> {

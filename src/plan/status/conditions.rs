@@ -1,13 +1,13 @@
 //! The status that a plan reports. It holds no time or count that changes by itself, so a settled cluster needs no write.
 
-use super::answers;
-use crate::api::{Condition, GroupStatus, Remedy, Severity, Status, condition, names, time};
+use super::{answers, disks};
+use crate::api::{Condition, GroupStatus, HIBERNATING, Remedy, Severity, Status, condition, names, time};
 use crate::m3::placement::ShardState;
 use crate::plan::gates;
 use crate::plan::input::Health;
 use crate::plan::input::view::ClaimView;
 use crate::plan::output::{Blocked, RolloutRecord};
-use crate::plan::state::{ClusterState, Group, Slot, downsampling, index};
+use crate::plan::state::{ClusterState, Group, Slot, downsampling, hibernation, index};
 use crate::render::group::WantedGroup;
 
 const MOST_BLOCKERS: usize = 20;
@@ -16,7 +16,7 @@ const MOST_BLOCKERS: usize = 20;
 pub fn status(state: &ClusterState, blockers: &[Blocked], record: RolloutRecord) -> Status {
     let cluster = &state.snapshot.cluster;
     let (colour, is_available, message) = health(state);
-    let groups: Vec<_> = state.groups.iter().map(group_status).collect();
+    let groups: Vec<_> = state.groups.iter().map(|group| group_status(state, group)).collect();
     let total = |count: fn(&GroupStatus) -> u32| groups.iter().map(count).sum::<u32>();
     Status {
         observed_generation: cluster.metadata.generation.unwrap_or(0),
@@ -43,6 +43,9 @@ pub fn status(state: &ClusterState, blockers: &[Blocked], record: RolloutRecord)
 }
 
 fn health(state: &ClusterState) -> (&'static str, Option<bool>, String) {
+    if hibernation::is_asleep(state) && !state.slots().any(Slot::is_up) {
+        return (HIBERNATING, Some(false), "The nodes are stopped on purpose.".into());
+    }
     let Some(placement) = state.placement else {
         return match (state.was_initialised, state.topology) {
             (false, _) => ("red", Some(false), "There is no placement yet.".into()),
@@ -74,7 +77,7 @@ fn health(state: &ClusterState) -> (&'static str, Option<bool>, String) {
     }
 }
 
-fn group_status(group: &Group) -> GroupStatus {
+fn group_status(state: &ClusterState, group: &Group) -> GroupStatus {
     let count = |test: &dyn Fn(&Slot) -> bool| group.slots.iter().map(|slot| u32::from(test(slot))).sum();
     let is_current = !group.has_update_pending() && group.set.is_some_and(|set| set.update_revision.is_some());
     let is_as_wanted = |claim: &ClaimView| {
@@ -94,6 +97,7 @@ fn group_status(group: &Group) -> GroupStatus {
         revision: group.set.and_then(|set| set.meta.annotation(names::REVISION)).unwrap_or_default().into(),
         desired_storage_class: group.wanted.and_then(WantedGroup::storage_class).unwrap_or_default().into(),
         current_volumes: count(&|slot| slot.pod.is_some() && slot.live_claim().is_some_and(is_as_wanted)),
+        disk: disks::of_group(state, group),
         desired_revision: group.wanted.map(|wanted| wanted.revision.clone()).unwrap_or_default(),
     }
 }

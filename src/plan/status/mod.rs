@@ -3,5 +3,6 @@
 mod answers;
 pub mod blockers;
 pub mod conditions;
+pub mod disks;
 mod spread;
 pub mod trouble;

@@ -1,13 +1,15 @@
 //! Trouble that no action of ours ends: it is named in status, with what a person can do.
 
-use super::spread;
+use super::{disks, spread};
 use crate::api::{Gate, names};
 use crate::m3::placement::ShardState;
 use crate::plan::gates;
 use crate::plan::input::Coordinators;
 use crate::plan::input::view::{FaultKind, PodView, VolumeCheck};
 use crate::plan::output::{Blocked, Kind, PlanBuilder};
-use crate::plan::state::{Ask, BROKEN_FOR, ClusterState, Group, MACHINE_UNREADY_FOR, Slot, machines, updates};
+use crate::plan::state::{
+    Ask, BROKEN_FOR, ClusterState, Group, MACHINE_UNREADY_FOR, Slot, dedicated, machines, updates,
+};
 
 pub fn health(state: &ClusterState, out: &mut PlanBuilder) {
     for group in &state.groups {
@@ -46,10 +48,13 @@ pub fn health(state: &ClusterState, out: &mut PlanBuilder) {
         out.block(Blocked::new(Gate::EtcdHasSpace, "etcd", "etcd has reached its quota, and takes no write", advice));
     }
     out.notice_all(spread::notice(state));
+    disks::warn(state, out);
     if let Some(why) = state.topology.and_then(|topology| topology.detour.as_ref()) {
         out.notice(format!("The operator works through a coordinator, which is slower: {why}."));
     }
     match &state.snapshot.probes.coordinators {
+        // One that has just been added takes a moment to reach every node.
+        _ if dedicated::have_newcomer(state) => {}
         Coordinators::Down(why) if state.is_healthy() => out.block(gates::coordinator_trouble(why)),
         _ => out.block_all(gates::coordinators_connected(state).err()),
     }
@@ -91,35 +96,44 @@ fn pod_trouble(state: &ClusterState, group: &Group, slot: &Slot) -> Blocked {
             format!("{} {}{}", slot.name, slot.trouble(), why.unwrap_or_default()),
         );
     };
-    let (what, advice) = match fault.kind {
+    // The reason for a crash may have scrolled out of the little that Kubernetes keeps of the log.
+    let kind = if fault.kind == FaultKind::CrashLoop && disks::is_full(state, slot) {
+        FaultKind::DiskFull
+    } else {
+        fault.kind
+    };
+    let advice = match kind {
         FaultKind::Unschedulable => {
             let mut advice = "Make room for it, or correct the spec and approve the update.".to_owned();
             if slot.claim.is_some_and(|claim| claim.is_bound) {
                 let discard = state.command(Ask::Replace(&slot.name));
                 advice += &format!(" If its volume is on a machine that is gone for good, discard it: {discard}");
             }
-            ("cannot be scheduled", advice)
+            advice
         }
-        FaultKind::ImagePull => {
-            ("cannot pull its image", "Correct spec.image or spec.imagePullSecrets, and approve the update.".to_owned())
-        }
+        FaultKind::ImagePull => "Correct spec.image or spec.imagePullSecrets, and approve the update.".into(),
         FaultKind::ForeignVolume => return foreign_volume(state, slot, &fault.message),
-        FaultKind::UnusableVolume => {
-            let advice = "Its data is left as it is. Give the pod's user access to the volume, or correct \
-                          spec.podSecurityContext and approve the update.";
-            ("cannot use its volume", advice.to_owned())
-        }
+        FaultKind::UnusableVolume => "Its data is left as it is. Give the pod's user access to the volume, or correct \
+                                      spec.podSecurityContext and approve the update."
+            .into(),
+        FaultKind::OutOfMemory => "Raise the memory in spec.containerResources, and approve the update.".into(),
+        FaultKind::DiskFull if slot.has_volume => disks::cure(state).into(),
+        FaultKind::DiskFull => "Free some of its machine's disk.".into(),
         FaultKind::CrashLoop => {
             // The database's is the default container, and a sidecar's fault names its own.
             let others =
                 if fault.message.contains(&format!(" {} ", group.set_name)) { "" } else { " --all-containers" };
             let logs = format!("kubectl -n {} logs {}{others}", state.snapshot.cluster.namespace(), slot.name);
-            ("keeps failing", format!("Find the cause with `{logs}`; then correct the spec and approve the update."))
+            format!("Find the cause with `{logs}`; then correct the spec and approve the update.")
         }
     };
+    let what = kind.symptom();
     let message = format!("{} {what}: {}{}", slot.name, fault.message, claim_warning.unwrap_or_default());
     // A pipeline that has just deployed the correction must not take the old fault for its verdict.
-    let is_stalled = state.snapshot.now >= pod.since + BROKEN_FOR && !updates::is_being_corrected(state, group, slot);
+    let is_being_cured = kind == FaultKind::DiskFull && disks::gets_room(state, group, slot);
+    let is_stalled = state.snapshot.now >= pod.since + BROKEN_FOR
+        && !is_being_cured
+        && !updates::is_being_corrected(state, group, slot);
     Blocked::new(Gate::PodNotBroken, slot.object(), message, advice).stalled_if(is_stalled)
 }
 

@@ -32,7 +32,7 @@ pub fn plan(state: &ClusterState, group: &Group, set: &SetView, wanted: &WantedG
             None
         }
     };
-    let next = next.filter(|next| grow_claims(group, set, next, wanted, out) && *next != set.fixed);
+    let next = next.filter(|next| grow_claims(state, group, set, next, wanted, out) && *next != set.fixed);
     let saved = sets::saved(state, group);
     let is_current = |it: &SavedSet| next.is_some() && it.is_of(&set.meta.uid, set.meta.version);
     if let Some((config, saved)) = saved.filter(|(_, saved)| !saved.is_some_and(is_current)) {
@@ -98,6 +98,7 @@ fn next_settings(set: &SetView, wanted: &WantedGroup) -> FixedSettings {
 
 /// Returns whether every claim has taken its new size. Until then the set keeps the old one, so it can be set back.
 fn grow_claims(
+    state: &ClusterState,
     group: &Group,
     set: &SetView,
     next: &FixedSettings,
@@ -110,11 +111,17 @@ fn grow_claims(
     if !has_grown || size(next) != size(&wanted.fixed) {
         return true;
     }
+    let growth = state.snapshot.cluster.spec.volume_growth.as_ref();
+    let may_stay = size(next).max(growth.and_then(|it| it.limit_bytes()).map(|it| u128::from(it) * 1000));
     let (mut are_taken, mut behind) = (true, Vec::new());
     for (slot, claim) in sets::staying_claims(group) {
         // A request that the driver cannot meet is lowered, as far as Kubernetes allows that.
-        if claim.requested < size(next) || (claim.requested > size(next) && claim.capacity < size(next)) {
-            out.act(Action::ExpandClaim { target: Kind::Claim.target(&claim.meta), size: wanted.volume_size.clone() });
+        if claim.requested < size(next) || (claim.requested > may_stay && claim.capacity < size(next)) {
+            out.act(Action::ExpandClaim {
+                target: Kind::Claim.target(&claim.meta),
+                size: wanted.volume_size.clone(),
+                is_automatic: false,
+            });
             are_taken = false;
         } else if claim.capacity < size(next) && slot.pod.is_some() {
             behind.push(claim);

@@ -4,11 +4,12 @@
 use super::ensure;
 use crate::api::{CoordinatorsStatus, Gate, HistoryEntry, Outcome, names};
 use crate::plan::gates;
-use crate::plan::input::view::{DeploymentView, FaultKind, PodView};
+use crate::plan::input::Coordinators;
+use crate::plan::input::view::{DeploymentView, PodView};
 use crate::plan::output::{Action, Blocked, CoordinatorChange, Kind, Object, PlanBuilder, Purpose};
 use crate::plan::state::{BROKEN_FOR, ClusterState, dedicated, history};
 use crate::render::Desired;
-use crate::render::coordinator::{WantedCoordinator, budget};
+use crate::render::coordinator::{WantedCoordinator, budget, selector};
 use crate::render::metadata::MarkChanges;
 
 /// For a plan in which this stage does not run.
@@ -53,7 +54,12 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
     }
     let is_done = current.is_some_and(|it| is_rolled_out(state, it) && it.replicas == wanted.replicas)
         && !dedicated::have_pods_from_before_restore(state);
-    let blocked = (!is_done && !awaits_switch(state, have)).then(|| waiting(state, current, wanted));
+    let is_connecting = matches!(state.snapshot.probes.coordinators, Coordinators::Lagging(_) | Coordinators::Down(_));
+    let scaling = (!is_done || is_connecting) && current.is_some() && dedicated::are_scaling(state);
+    let mut blocked = (!is_done && !awaits_switch(state, have)).then(|| waiting(state, current, wanted));
+    // An autoscaler may well ask for more than there are machines for just now.
+    let passing = blocked.take_if(|it| scaling && !it.is_stalled).filter(|it| it.gate == Gate::PodNotBroken);
+    out.notice_all(passing.map(|it| format!("{}.", it.message)));
 
     let mut history = unchanged_status(state).unwrap_or_default().history;
     if history.last().is_some_and(|last| last.revision != wanted.own_revision) {
@@ -73,6 +79,8 @@ pub fn plan(state: &ClusterState, desired: &Desired, out: &mut PlanBuilder) -> O
         desired: wanted.replicas,
         ready: have.map_or(0, |it| it.available),
         updated: current.map_or(0, |it| it.updated),
+        scaling,
+        selector: selector(&state.snapshot.cluster),
         revision: wanted.own_revision.clone(),
         history,
     })
@@ -160,12 +168,7 @@ fn waiting(state: &ClusterState, current: Option<&DeploymentView>, wanted: &Want
         let message = format!("the {} coordinators are not all up to date and ready", wanted.replicas);
         return Blocked::waiting(Gate::CoordinatorsReady, object, message);
     };
-    let what = match fault.kind {
-        FaultKind::Unschedulable => "cannot be scheduled",
-        FaultKind::ImagePull => "cannot pull its image",
-        _ => "keeps failing",
-    };
-    let message = format!("{} {what}: {}", pod.meta.name, fault.message);
+    let message = format!("{} {}: {}", pod.meta.name, fault.kind.symptom(), fault.message);
     Blocked::new(Gate::PodNotBroken, Kind::Pod.named(&pod.meta.name), message, "Correct spec.coordinator.")
         .stalled_if(state.snapshot.now >= pod.since + BROKEN_FOR)
 }

@@ -3,10 +3,10 @@
 
 use serde_json::Value;
 
-use super::ensure;
-use crate::api::{Gate, StringMap, names};
+use super::{ensure, pulls};
+use crate::api::{Gate, StringMap, Tier, names};
 use crate::plan::input::view::{BudgetView, FaultKind, PodView};
-use crate::plan::output::{Action, Blocked, Exemption, Kind, Object, PlanBuilder, TierAction, delete};
+use crate::plan::output::{Action, Blocked, Exemption, Kind, Object, PlanBuilder, TierAction, Verdict, delete};
 use crate::plan::state::{BROKEN_FOR, ClusterState, Seat};
 
 /// What the spec asks of a seat. The StatefulSet is rendered only when it is written.
@@ -43,6 +43,14 @@ pub fn evict(seat: &Seat, why: &'static str) -> Option<Action> {
 pub fn update(seat: &Seat, wanted: &Wanted) -> Option<Action> {
     let restart = || evict(seat, "it is outdated").filter(|_| successor_is_current(seat, wanted));
     write_template(seat, wanted).or_else(restart)
+}
+
+/// Whether its machine has the images of the template that it is to get.
+pub fn has_images(state: &ClusterState, seat: &Seat, wanted: &Wanted, field: &str, out: &mut PlanBuilder) -> Verdict {
+    if seat.has_template(&wanted.annotations) {
+        return Ok(());
+    }
+    pulls::ensure(state, &(wanted.manifest)()["spec"]["template"]["spec"], seat.live_pod(), field, out)
 }
 
 pub fn is_broken(state: &ClusterState, seat: &Seat) -> bool {
@@ -112,12 +120,13 @@ pub fn trouble(state: &ClusterState, seat: &Seat, what: &str, (gate, field): (Ga
         return Blocked::waiting(gate, seat.object(), format!("{name} {what}{why}"));
     };
     let logs = format!("kubectl -n {} logs {name}", state.snapshot.cluster.namespace());
-    let (what, advice) = match fault.kind {
-        FaultKind::Unschedulable => {
-            ("cannot be scheduled", format!("Uncordon its machine, make room for it, or correct {field}."))
-        }
-        FaultKind::ImagePull => ("cannot pull its image", format!("Correct {field}.image or spec.imagePullSecrets.")),
-        _ => ("keeps failing", format!("Find the cause with `{logs}`; then correct {field}.")),
+    let what = fault.kind.symptom();
+    let advice = match fault.kind {
+        FaultKind::Unschedulable => format!("Uncordon its machine, make room for it, or correct {field}."),
+        FaultKind::ImagePull => format!("Correct {field}.image or spec.imagePullSecrets."),
+        FaultKind::OutOfMemory => format!("Raise the memory in {field}.resources."),
+        FaultKind::DiskFull if pod.meta.tier() == Some(Tier::Etcd) => format!("Raise {field}.storage.size."),
+        _ => format!("Find the cause with `{logs}`; then correct {field}."),
     };
     Blocked::new(Gate::PodNotBroken, seat.object(), format!("{name} {what}: {}", fault.message), advice)
         .stalled_if(state.snapshot.now >= pod.since + BROKEN_FOR)

@@ -102,7 +102,7 @@ impl Write<'_> {
                 let spreads =
                     has_regression(seat.group) && world.pod(seat).is_some_and(|it| it.release != Release::REGRESSING);
                 let is_beyond_first_step = match world.manifest.policy.steps {
-                    Steps::None => false,
+                    Steps::None | Steps::Background => false,
                     Steps::Canary | Steps::Manual => world.seats().any(|other| is_canary(&other)),
                     Steps::ByGroup => (0..world.sets.len()).filter(|group| *group != seat.group).any(|group| {
                         let mut seats =

@@ -158,7 +158,7 @@ impl World {
             Action::InitPlacement(instances) => {
                 self.coordinator()?.init_placement(instances, from.cluster.spec.number_of_shards.cast_unsigned())?;
             }
-            Action::ExpandClaim { target, size } => self.expand_claim(target, size)?,
+            Action::ExpandClaim { target, size, .. } => self.expand_claim(target, size)?,
             Action::SaveSet { target, fixed, size } => self.save_set(set_index(&target.name)?, fixed, size)?,
             Action::OrphanSet(target) => self.delete_set(set_index(&target.name)?, true),
             Action::Create(Object::SavedSet { name, .. }) => self.restore_set(set_index(name)?)?,

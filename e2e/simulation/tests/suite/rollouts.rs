@@ -197,3 +197,15 @@ fn an_inconclusive_analysis_waits_for_a_person_whatever_the_policy() {
         assert_eq!(measured, 1 + usize::from(request == Steering::Retry));
     }
 }
+
+#[test]
+fn an_analysis_in_the_background_has_the_last_word() {
+    let mut story = with(Policy { steps: Steps::Background, rolls_back: true, ..CANARY });
+    story.release(Release::REGRESSING).settles_as("RolledBack").runs([V1; 4]);
+    story.release(Release::SILENT).settles_as("RolloutPaused").steer(Steering::Retry).settles_as("RolloutPaused");
+    story.steer(Steering::Promote).settles_as("Ready").runs([Release::SILENT; 4]);
+    story.fault(Fault::ProviderDown(true)).release(V2).settles_as("RolledBack").runs([Release::SILENT; 4]);
+    story.fault(Fault::ProviderDown(false)).steer(Steering::Retry).settles_as("Ready").runs([V2; 4]);
+    let measured = &story.0.status().unwrap().measurements;
+    assert!(measured.iter().rev().take(2).all(|it| it.background && it.result == MeasurementResult::Passed));
+}

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Coordinator,
+    Coordinator, difference,
     error::{ApiError, Reply, parse},
 };
 use crate::model::{
@@ -94,10 +94,33 @@ async fn query(
         return samples(&coordinator, Selection { equal, start, end: end + 1 }, &headers).await;
     }
     parameters.extend([("start", &*now), ("end", &now), ("step", "1")].map(|(name, it)| (name.into(), it.into())));
+    let text = parameters.get("query").cloned().unwrap_or_default();
+    let of = |selector| vector(coordinator.clone(), parameters.clone(), selector, headers.clone());
+    let result = match difference::parse(&text) {
+        None => of(text).await?,
+        Some(sides) => {
+            let mut highest = Vec::new();
+            for selectors in sides {
+                let found = futures::future::try_join_all(selectors.into_iter().map(of)).await?.concat();
+                highest.push(found.iter().filter_map(|it| it["value"][1].as_str()?.parse().ok()).reduce(f64::max));
+            }
+            let at = parse_time(&now).unwrap_or(0);
+            Vec::from_iter(highest[0].zip(highest[1]).map(|(a, b)| json!({"metric": {}, "value": sample(at, a - b)})))
+        }
+    };
+    Ok(Json(json!({"status": "success", "data": {"resultType": "vector", "result": result}})))
+}
+
+async fn vector(
+    coordinator: State<Arc<Coordinator>>,
+    mut parameters: HashMap<String, String>,
+    selector: String,
+    headers: HeaderMap,
+) -> Result<Vec<Value>, ApiError> {
+    parameters.insert("query".into(), selector);
     let Json(range) = query_range(coordinator, Query(parameters), headers).await?;
     let series = range["data"]["result"].as_array().into_iter().flatten();
-    let result: Value = series.map(|it| json!({"metric": it["metric"], "value": it["values"][0]})).collect();
-    Ok(Json(json!({"status": "success", "data": {"resultType": "vector", "result": result}})))
+    Ok(series.map(|it| json!({"metric": it["metric"], "value": it["values"][0]})).collect())
 }
 
 async fn samples(coordinator: &Coordinator, selection: Selection, headers: &HeaderMap) -> Reply {

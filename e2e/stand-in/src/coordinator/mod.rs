@@ -4,6 +4,7 @@ mod admin;
 mod aggregation;
 mod carbon;
 mod data_routes;
+mod difference;
 mod downsampler;
 mod error;
 mod kvstore_routes;

@@ -25,6 +25,16 @@ fn file(folder: &Path, number: u64) -> PathBuf {
     folder.join(format!("commitlog-0-{number}.db"))
 }
 
+/// M3 writes to its commit log even when it is idle, and ends when it cannot.
+fn create(folder: &Path, number: u64) -> io::Result<File> {
+    let tried = tempfile::tempfile_in(folder).and_then(|mut it| it.write_all(&[0; 1 << 16]));
+    if tried.is_err_and(|error| error.kind() == io::ErrorKind::StorageFull) {
+        eprintln!("fatal commit log write error: write {}: no space left on device", file(folder, number).display());
+        std::process::exit(1);
+    }
+    File::create(file(folder, number))
+}
+
 impl CommitLog {
     pub fn open(prefix: &Path) -> io::Result<Self> {
         let folder = prefix.join("commitlogs");
@@ -34,7 +44,7 @@ impl CommitLog {
         names.sort_by_key(|name| number(name));
         let first = names.last().and_then(|name| number(name)).map_or(0, |last| last + 1);
         let earlier = names.iter().map(|name| folder.join(name)).collect();
-        Ok(Self { current: File::create(file(&folder, first))?, own: vec![first], earlier, folder })
+        Ok(Self { current: create(&folder, first)?, own: vec![first], earlier, folder })
     }
 
     pub fn append(&mut self, namespace: &str, shard: u32, series: &Series) -> io::Result<()> {
@@ -46,7 +56,7 @@ impl CommitLog {
     /// After a snapshot.
     pub fn rotate(&mut self) -> io::Result<()> {
         let next = self.own.last().map_or(0, |last| last + 1);
-        self.current = File::create(file(&self.folder, next))?;
+        self.current = create(&self.folder, next)?;
         self.own.push(next);
         let covered = self.own.len().saturating_sub(KEPT);
         self.own.drain(..covered).try_for_each(|number| fs::remove_file(file(&self.folder, number)))

@@ -18,11 +18,15 @@ fn downsampling() -> Manifest {
     Manifest::new("metrics").spec(json!({"namespaces": [blocks.namespace("default"), coarse]}))
 }
 
-/// The part of a spec that adds one pair, with short waits, and the feed's rules.
-fn aggregating() -> Value {
+/// One pair, with short waits.
+pub fn quick_aggregator() -> Value {
     let times = json!({"bufferDurationForPastTimedMetric": "2s", "electionManager": {"election": {"ttlSeconds": 4}}});
-    let aggregator = json!({"image": AGGREGATOR_IMAGE, "numberOfShards": 8, "configOverrides": {"aggregator": times}});
-    json!({"aggregator": aggregator, "rules": Rule::spec(COARSE)})
+    json!({"image": AGGREGATOR_IMAGE, "numberOfShards": 8, "configOverrides": {"aggregator": times}})
+}
+
+/// The part of a spec that adds that pair, and the feed's rules.
+fn aggregating() -> Value {
+    json!({"aggregator": quick_aggregator(), "rules": Rule::spec(COARSE)})
 }
 
 /// On a cluster that is ready, and whose Service spreads one sender over three coordinators.

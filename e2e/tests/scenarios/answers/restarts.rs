@@ -6,7 +6,6 @@ use e2e::{Blocks, Series, now, on_real_m3};
 use super::{COMPLETE, restart, wait_complete};
 use crate::faults::{A0, B0, C0, went_down, with_own_config};
 use crate::recorded::Recording;
-use crate::tools::monitoring::COLD_WRITES;
 
 /// As a drain does.
 async fn evict(cluster: &Cluster, name: &str) -> Result<()> {
@@ -31,7 +30,7 @@ async fn indexed_on(cluster: &Cluster, series: Series) -> Result<usize> {
 async fn forget_late_series(cluster: &Cluster) -> Result<()> {
     cluster.wait_file("data/default/*/*-1-checkpoint.db").await?;
     cluster.wait_snapshot(A0).await?;
-    let counted = cluster.database()?.node_metric(cluster.pod(A0).await?.ip(), COLD_WRITES).await?;
+    let counted = cluster.database()?.node_metric(cluster.pod(A0).await?.ip(), "database_series_cold_writes").await?;
     ensure!(counted == 1.0, "the alert's metric counts {counted} late samples");
     restart(cluster).await
 }

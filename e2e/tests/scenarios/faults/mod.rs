@@ -24,6 +24,9 @@ pub const A1: &str = "metrics-rep0-1";
 pub const B0: &str = "metrics-rep1-0";
 pub const C0: &str = "metrics-rep2-0";
 
+/// It can be pulled, and has no database.
+pub const WRONG_IMAGE: &str = "prometheus:lab";
+
 pub const WRITES: &[Check] = &[Check::NoFailedWrite];
 pub const WRITES_AND_GROUPS: &[Check] = &[Check::NoFailedWrite, Check::OneGroupAtATime];
 
@@ -153,6 +156,6 @@ pub async fn break_and_correct(
 }
 
 pub async fn break_and_correct_the_image(cluster: &Cluster, monitor: &mut Monitor) -> Result<()> {
-    let missing = cluster.patch(json!({"image": "quay.io/m3db/m3dbnode:no-such-tag"}));
-    break_and_correct(cluster, monitor, "no-such-tag", missing, cluster.patch(json!({"image": IMAGE}))).await
+    let wrong = cluster.patch(json!({"image": WRONG_IMAGE}));
+    break_and_correct(cluster, monitor, "m3dbnode: not found", wrong, cluster.patch(json!({"image": IMAGE}))).await
 }

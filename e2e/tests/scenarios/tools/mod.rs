@@ -3,7 +3,7 @@
 mod argocd;
 mod helm;
 mod manifests;
-pub mod monitoring;
+mod monitoring;
 mod promql;
 
 use e2e::prelude::*;

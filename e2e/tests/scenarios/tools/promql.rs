@@ -24,28 +24,50 @@ pub fn between<'a>(text: &'a str, open: &'a str, close: &'a str) -> impl Iterato
     text.split(open).skip(1).filter_map(move |rest| rest.split(close).next()).map(str::trim)
 }
 
+/// The rest of the query from each metric's name on. Only those have an underscore, and are no function, label or value.
+fn metrics(query: &str) -> impl Iterator<Item = &str> {
+    let is_word = |c: char| c.is_alphanumeric() || "_$".contains(c);
+    let is_outside = |before: &str, open: &str, close: char| before.rfind(open) <= before.rfind(close);
+    let starts = (0..query.len()).map(|at| query.split_at(at)).filter(move |(before, rest)| {
+        let name = selector(rest).0;
+        !before.ends_with(is_word)
+            && name.contains('_')
+            && !rest[name.len()..].starts_with('(')
+            && is_outside(before, "{", '}')
+            && is_outside(before, "by (", ')')
+    });
+    starts.map(|(_, rest)| rest)
+}
+
 impl Scrape {
     pub fn parse(text: &str) -> Self {
-        let mut scrape = Self(BTreeMap::new());
-        for (name, labels) in text.lines().filter(|line| line.starts_with(PREFIX)).map(selector) {
-            let known = scrape.0.entry(name.into()).or_default();
-            for (label, value) in labels {
-                known.entry(label.into()).or_default().insert(value.into());
-            }
-        }
-        scrape
+        Self(BTreeMap::new()).and(text, &[])
     }
 
+    /// With another target's metrics, to which Prometheus adds these labels.
+    pub fn and(mut self, text: &str, added: &[&str]) -> Self {
+        for (name, labels) in text.lines().filter(|line| !line.starts_with('#')).map(selector) {
+            let known = self.0.entry(name.into()).or_default();
+            for (label, value) in labels.into_iter().map(|(label, value)| (label.to_owned(), value)) {
+                let label = if added.contains(&label.as_str()) { format!("exported_{label}") } else { label };
+                known.entry(label).or_default().insert(value.into());
+            }
+            known.extend(added.iter().map(|label| (label.to_string(), BTreeSet::new())));
+        }
+        self
+    }
+
+    /// The operator's own.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(|name| &name[PREFIX.len()..])
+        self.0.keys().filter_map(|name| name.strip_prefix(PREFIX))
     }
 
     /// `shown` are the labels that a legend or a summary takes from the result.
     pub fn check(&self, query: &str, shown: &[&str]) -> Result<()> {
         let grouped: Vec<_> = between(query, "by (", ")").flat_map(|list| list.split(',')).map(str::trim).collect();
-        ensure!(query.contains(PREFIX), "{query} names no metric of ours");
+        ensure!(metrics(query).next().is_some(), "{query} names no metric");
         ensure!(grouped.is_empty() || shown.iter().all(|label| grouped.contains(label)), "{query} drops {shown:?}");
-        for (name, matchers) in query.match_indices(PREFIX).map(|(at, _)| selector(&query[at..])) {
+        for (name, matchers) in metrics(query).map(selector) {
             let labels = self.0.get(name).with_context(|| format!("there is no metric {name}"))?;
             let values = |label: &str| labels.get(label).with_context(|| format!("{name} has no label {label}"));
             for label in grouped.iter().chain(shown) {

@@ -11,11 +11,11 @@ pub fn past_seconds(time: &str, now: i64) -> Option<i64> {
 }
 
 pub fn steps_digest(policy: &Rollout) -> String {
-    if policy.steps.is_empty() {
+    if !policy.has_checks() {
         return String::new();
     }
     // Without what is unset, so that a field added later restarts no rollout.
-    let mut steps = json!(policy.steps);
+    let mut steps = policy.analysis.as_ref().map_or(json!(policy.steps), |it| json!([policy.steps, it]));
     drop_nulls(&mut steps);
     digest(steps)
 }

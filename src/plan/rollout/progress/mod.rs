@@ -1,6 +1,8 @@
 //! How far a rollout has come, and how far it may go.
 
 mod advance;
+mod analyses;
+mod background;
 mod counts;
 mod encoding;
 mod history;

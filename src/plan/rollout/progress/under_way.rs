@@ -2,7 +2,8 @@
 
 use super::{counts, encoding, history};
 use crate::api::{
-    HistoryEntry, OnFailure, Outcome, Phase, Rollout, RolloutStatus, Steering, StepKind, last_completed, time,
+    Background, HistoryEntry, OnFailure, Outcome, Phase, Rollout, RolloutStatus, Steering, StepKind, Tally,
+    last_completed, time,
 };
 use crate::plan::output::PlanBuilder;
 use crate::plan::state::{ClusterState, Group, former_etcd};
@@ -12,12 +13,21 @@ pub struct Progress<'a> {
     pub state: &'a ClusterState<'a>,
     pub policy: &'a Rollout,
     pub rollout: RolloutStatus,
+    /// Whether a measurement that is due may not be taken.
+    pub is_refused: bool,
     pub out: &'a mut PlanBuilder,
 }
 
 impl<'a> Progress<'a> {
     pub fn now(&self) -> i64 {
         self.state.snapshot.now
+    }
+
+    pub fn has_come(&mut self, moment: i64) -> bool {
+        if self.now() < moment {
+            self.out.wake_at(moment);
+        }
+        self.now() >= moment
     }
 
     pub fn is_restart(&self) -> bool {
@@ -31,7 +41,7 @@ impl<'a> Progress<'a> {
     pub fn go_to_step(&mut self, step: u32) {
         let rollout = &mut self.rollout;
         (rollout.step, rollout.step_since) = (step, time::text(self.state.snapshot.now));
-        (rollout.passed, rollout.failed, rollout.inconclusive, rollout.errors) = (0, 0, 0, 0);
+        rollout.set_tally(Tally::default());
     }
 
     pub fn take_up_again(&mut self) {
@@ -41,10 +51,12 @@ impl<'a> Progress<'a> {
 
     /// The steps count pods in all, so taking them again repeats only the pauses and analyses.
     pub fn follow_edited_steps(&mut self) {
-        let digest = encoding::steps_digest(self.policy);
+        let digest = encoding::steps_digest(self.state.snapshot.cluster.spec.rollout());
         if !self.is_restart() && self.rollout.steps_digest != digest {
             let is_proven = self.rollback_target().is_none() && last_completed(&self.out.record().history).is_some();
             self.rollout.steps = if is_proven { 0 } else { self.policy.steps.len() as u32 };
+            self.rollout.background =
+                self.policy.analysis.as_ref().filter(|_| !is_proven).map(|_| Background::default());
             self.rollout.steps_digest = digest;
             self.go_to_step(0);
             self.take_up_again();
@@ -58,9 +70,19 @@ impl<'a> Progress<'a> {
             Steering::Abort => return self.fail("it was aborted".into(), Outcome::Aborted, true),
             Steering::Retry if phase.is_rollback() => 0,
             Steering::Retry => step,
+            Steering::Promote if self.rollout.awaits_background(self.policy) => {
+                self.rollout.background = None;
+                step
+            }
             Steering::Promote => step + 1,
-            Steering::PromoteAll => self.rollout.steps,
+            Steering::PromoteAll => {
+                self.rollout.background = None;
+                self.rollout.steps
+            }
         };
+        if request == Steering::Retry || phase.has_failed() {
+            self.rollout.background.iter_mut().for_each(|it| *it = Background::default());
+        }
         // A failure withdrew the approvals that were waiting on the sets.
         self.rollout.approved |= phase.has_failed() && !self.is_restart();
         self.go_to_step(next);
@@ -94,10 +116,5 @@ impl<'a> Progress<'a> {
             false => !group.has_update_pending() && counts::is_reported(group) && !group.has_outdated_pods(),
         };
         self.state.is_healthy() && self.state.groups.iter().all(is_done)
-    }
-
-    pub fn is_complete(&self) -> bool {
-        let is_going_back = self.rollout.phase.is_rollback() || self.state.is_rolling_back;
-        !is_going_back && self.step().is_none() && self.has_arrived()
     }
 }

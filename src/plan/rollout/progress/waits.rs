@@ -16,26 +16,33 @@ impl Progress<'_> {
             self.out.block(self.rolled_back());
         }
         let failure = (phase.has_failed() && !is_going_back).then(|| self.failed(has_moved));
-        let hold = failure.into_iter().chain(self.paused()).chain(self.waiting_step());
+        let hold = failure
+            .into_iter()
+            .chain(self.paused())
+            .chain(self.waiting_background())
+            .chain(self.waiting_step())
+            .chain(self.unjudged());
         let hold = hold.into_iter().find_map(|blocked| state.gate(Some(blocked)).err());
         self.out.block_all(hold.clone());
 
         // Another process, or this one after a crash, must find the same step.
         let is_leaving_rollback = state.is_rolling_back && !phase.is_rollback();
         let is_unrecorded =
-            (has_moved && self.rollout.steps > 0) || is_leaving_rollback || steering::is_requested(state);
+            (has_moved && self.rollout.is_checked()) || is_leaving_rollback || steering::is_requested(state);
         let step = self.step().filter(|_| !is_going_back);
         let left = |wanted: u32, done: u32| wanted.saturating_sub(done);
+        let of_step = match step {
+            Some(StepKind::Pods(count)) => Some(left(count, counts.taken)),
+            Some(StepKind::Groups(count)) if counts.finished >= count => Some(0),
+            _ => None,
+        };
+        let kept = Some(self.rollout.pods_kept_to_compare(self.policy)).filter(|kept| *kept > 0 && !is_going_back);
         RolloutLimits {
             is_known_bad: hold.as_ref().is_some_and(|it| it.is_stalled) && !self.is_restart(),
-            is_unbegun: self.rollout.steps > 0
+            is_unbegun: self.rollout.is_checked()
                 && state.stored_rollout().is_none_or(|stored| stored.revision != self.rollout.revision),
             hold: hold.or_else(|| is_unrecorded.then(limits::recording)),
-            pods: match step {
-                Some(StepKind::Pods(count)) => Some(left(count, counts.taken)),
-                Some(StepKind::Groups(count)) if counts.finished >= count => Some(0),
-                _ => None,
-            },
+            pods: of_step.into_iter().chain(kept.map(|kept| left(counts.pods, counts.taken + kept))).min(),
             groups: if let Some(StepKind::Groups(count)) = step { Some(left(count, counts.started)) } else { None },
         }
     }
@@ -80,6 +87,13 @@ impl Progress<'_> {
         })
     }
 
+    /// Its own blocker says why. This one does not stall, or it would hold corrections too.
+    fn unjudged(&self) -> Option<Blocked> {
+        let message = "the rollout goes on once its analyses can be made";
+        (self.is_refused && !self.rollout.phase.has_failed())
+            .then(|| Blocked::waiting(Gate::AnalysisPassed, "status.rollout", message))
+    }
+
     fn waiting_step(&self) -> Option<Blocked> {
         let (rollout, goes_on) = (&self.rollout, "It goes on by itself. To go on now");
         let (gate, what, advice) = match self.step().filter(|_| !rollout.phase.has_failed())? {
@@ -89,18 +103,18 @@ impl Progress<'_> {
                 (Gate::PauseElapsed, format!("pauses until {}", time::text(self.pause_end(length))), goes_on)
             }
             StepKind::Analysis(_) if rollout.is_inconclusive(self.policy) => {
-                let why = self.out.record().measurements.last().map_or("", |it| &it.message);
+                let why = self.out.record().measurements.iter().rfind(|it| !it.background).map_or("", |it| &it.message);
                 let advice = "Decide: retry measures again, and abort rolls back. To go on";
                 (Gate::AnalysisConclusive, format!("is an analysis that was inconclusive: {why}"), advice)
             }
             StepKind::Analysis(analysis) => {
                 let (provider, passed, count) = (analysis.provider(), rollout.passed, analysis.count());
                 let what = format!("is a {provider} analysis; {passed} of {count} measurements have passed");
-                let is_refused = self.state.snapshot.reading.as_ref().is_some_and(|it| it.outcome.is_err());
+
                 (
                     Gate::AnalysisPassed,
                     what,
-                    if is_refused { "It is refused for now. To go on without it" } else { goes_on },
+                    if self.is_refused { "It is refused for now. To go on without it" } else { goes_on },
                 )
             }
         };

@@ -1,0 +1,62 @@
+//! Volumes that are file systems of their own, and small enough to fill.
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::breakdown::script;
+use crate::{Kind, Lab, Manifest, run, text};
+
+const MACHINE: &str = "node-1";
+const SIZE: u32 = 64;
+
+/// A storage class that can expand, named after the namespace, with a tmpfs of 64 MiB for each volume.
+pub struct SmallDisks(Lab);
+
+impl SmallDisks {
+    /// All are in the first zone.
+    pub async fn create(lab: &Lab, count: u32) -> Result<Self> {
+        let class = lab.namespace();
+        let mut objects = vec![json!({
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "StorageClass",
+            "metadata": {"name": class},
+            "provisioner": "kubernetes.io/no-provisioner",
+            "volumeBindingMode": "WaitForFirstConsumer",
+            "allowVolumeExpansion": true,
+        })];
+        for name in (0..count).map(|number| format!("{class}-{number}")) {
+            run(&script(), &["disk", MACHINE, &name, &format!("{SIZE}m")], "").await?;
+            let machine = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": [MACHINE]});
+            objects.push(json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": {
+                "storageClassName": class,
+                "capacity": {"storage": format!("{SIZE}Mi")},
+                "accessModes": ["ReadWriteOnce"],
+                "local": {"path": format!("/var/lib/volumes/{name}")},
+                "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [machine]}]}},
+            }}));
+        }
+        lab.apply_object(&json!({"apiVersion": "v1", "kind": "List", "items": objects})).await?;
+        Ok(Self(lab.clone()))
+    }
+
+    pub fn for_nodes(&self, manifest: Manifest) -> Manifest {
+        let claim = json!({"storageClassName": self.0.namespace(), "resources": {"requests": {"storage": format!("{SIZE}Mi")}}});
+        manifest.spec(json!({"dataDirVolumeClaimTemplate": {"spec": claim}}))
+    }
+
+    /// Has one file take this much of the pod's volume, or all that is left.
+    pub async fn fill(&self, pod: &str, mebibytes: u32) -> Result<()> {
+        let write = format!("dd if=/dev/zero of=/var/lib/m3db/filler bs=1M count={mebibytes} conv=notrunc || true");
+        self.0.kubectl(&["exec", pod, "--", "sh", "-c", &write]).await.map(drop)
+    }
+
+    /// Waits for the pod's claim to ask for this size, and does a storage driver's part.
+    pub async fn expand(&self, pod: &str, mebibytes: u32) -> Result<()> {
+        let (name, size) = (format!("m3db-data-{pod}"), format!("{mebibytes}Mi"));
+        let asks = |claim: &serde_json::Value| claim["spec"]["resources"]["requests"]["storage"] == size;
+        let claim = self.0.wait_object(Kind::Claim, &name, &format!("to ask for {size}"), asks).await?;
+        run(&script(), &["disk", MACHINE, text(&claim["spec"]["volumeName"]), &format!("{mebibytes}m")], "").await?;
+        let status = json!({"status": {"capacity": {"storage": size}}}).to_string();
+        self.0.kubectl(&["patch", "pvc", &name, "--subresource=status", "--type=merge", "-p", &status]).await.map(drop)
+    }
+}
