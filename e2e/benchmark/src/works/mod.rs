@@ -5,6 +5,7 @@ mod cures;
 mod fleet;
 mod operations;
 mod scale;
+mod sizing;
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -29,6 +30,7 @@ pub async fn run(work: &str, lab: &Lab, subject: &mut Subject, figures: &Figures
     match name {
         "create" | "upgrade" | "grow" | "shrink" => operations::run(name, lab, figures).await,
         "cures" => cures::run(lab, figures, size_or(200_000)).await,
+        "sizing" => sizing::run(lab, figures, size_or(500_000)).await,
         "fleet" => fleet::apply(lab, subject, figures, size_or(100), false).await,
         "fleet-volumes" => fleet::apply(lab, subject, figures, size_or(100), true).await,
         "hung" => hollow.host(lab, fleet::beside_hung_clusters(lab, figures)).await,
