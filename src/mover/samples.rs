@@ -17,6 +17,7 @@ use crate::render::mover::{Namespace, Namespaces};
 /// For each namespace and span of time.
 const SERIES: usize = 16;
 const MOST_MATCHES: usize = 1000;
+const MOST_EARLIER_BLOCKS: usize = 512;
 /// Requests between two tries. M3's pool has 32,768 contexts by default.
 const WARMING_ROUNDS: [u32; 4] = [512, 8192, 32_768, 262_144];
 /// Words of the errors that say nothing about the files.
@@ -74,6 +75,14 @@ fn spans(namespace: &Namespace, now: i64) -> Vec<(i64, i64)> {
     let mut spans = vec![(middle, middle + length), (open - length, open), (open, now)];
     spans.dedup();
     spans
+}
+
+/// The blocks before the last that has closed, newest first. One of them has the data of a namespace that has gone quiet.
+fn earlier_blocks(namespace: &Namespace, now: i64) -> impl Iterator<Item = (i64, i64)> {
+    let (length, oldest) = (namespace.block_size / SECOND, now - namespace.retention / SECOND);
+    let open = block_start(now - namespace.buffer_past / SECOND, namespace.block_size);
+    let starts = (2..).map(move |back| open - back * length).take(MOST_EARLIER_BLOCKS);
+    starts.take_while(move |start| *start >= oldest).map(move |start| (start, start + length))
 }
 
 impl Node {
@@ -153,7 +162,11 @@ impl Node {
     pub async fn pick_samples(&self, namespaces: &Namespaces, now: i64) -> Result<(Vec<Sample>, String)> {
         let (mut samples, mut refusal) = (Vec::new(), String::new());
         for (name, namespace) in namespaces.iter().filter(|(_, it)| it.index_block_size.is_some()) {
-            for (from, to) in spans(namespace, now) {
+            let (usual, before) = (spans(namespace, now), samples.len());
+            for (position, (from, to)) in usual.iter().copied().chain(earlier_blocks(namespace, now)).enumerate() {
+                if position >= usual.len() && samples.len() > before {
+                    break;
+                }
                 // The index knows only blocks, and may begin with series that are newer than the span.
                 let found = self.matches(name, json!({"all": {}}), (from, to), MOST_MATCHES).await?;
                 let enough = samples.len() + SERIES;

@@ -101,7 +101,8 @@ fn a_damaged_backup_neither_verifies_nor_restores_until_the_next_one_mends_it() 
         for &series in &written {
             eventually("a write", async || database.write(series).await).await?;
         }
-        blocks.wait_closed(written[0].timestamp()).await;
+        // The namespace has gone quiet, so the sample series must come from an earlier block than the last.
+        blocks.wait_closed(written[23].timestamp() + blocks.size).await;
         source.wait_file("data/default/*/*-checkpoint.db").await?;
         expect(lab, "backup create metrics --name first", "", 0, &["completed"]).await?;
         alter_a_piece(&store).await?;
