@@ -67,6 +67,14 @@ fn the_whole_stack_sleeps_past_the_end_of_a_block_and_wakes_with_every_id_and_sa
         monitor.resume().await?;
         assert!(monitor.finish().await?.placements.is_empty(), "shards moved");
         assert_eq!((cluster.each_pod(Pod::host_id).await?, cluster.placement().await?), (ids, placement));
-        Ok(())
+
+        // Until their update is approved, the nodes send to aggregators that the spec has dropped.
+        cluster.patch(json!({"hibernate": true})).await?;
+        cluster.wait_blocker("NotHibernating").await?;
+        cluster.patch(json!({"hibernate": false, "aggregator": null})).await?;
+        eventually("the dropped aggregators to wake", async || {
+            (cluster.aggregators().await?.len() == 2).then_some(()).context("they have no pods")
+        })
+        .await
     });
 }
