@@ -34,6 +34,7 @@ mod findings;
 mod killer;
 mod lab;
 mod ledger;
+mod local_class;
 mod manifest;
 mod monitor;
 mod object_store;

@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::breakdown::script;
+use crate::local_class::MACHINE;
 use crate::{Kind, Lab, Manifest, run, text};
 
-const MACHINE: &str = "node-1";
 const SIZE: u32 = 64;
 
 /// A storage class that can expand, named after the namespace, with a tmpfs of 64 MiB for each volume.
@@ -15,27 +15,11 @@ pub struct SmallDisks(Lab);
 impl SmallDisks {
     /// All are in the first zone.
     pub async fn create(lab: &Lab, count: u32) -> Result<Self> {
-        let class = lab.namespace();
-        let mut objects = vec![json!({
-            "apiVersion": "storage.k8s.io/v1",
-            "kind": "StorageClass",
-            "metadata": {"name": class},
-            "provisioner": "kubernetes.io/no-provisioner",
-            "volumeBindingMode": "WaitForFirstConsumer",
-            "allowVolumeExpansion": true,
-        })];
-        for name in (0..count).map(|number| format!("{class}-{number}")) {
-            run(&script(), &["disk", MACHINE, &name, &format!("{SIZE}m")], "").await?;
-            let machine = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": [MACHINE]});
-            objects.push(json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": {
-                "storageClassName": class,
-                "capacity": {"storage": format!("{SIZE}Mi")},
-                "accessModes": ["ReadWriteOnce"],
-                "local": {"path": format!("/var/lib/volumes/{name}")},
-                "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [machine]}]}},
-            }}));
+        let names = Vec::from_iter((0..count).map(|number| format!("{}-{number}", lab.namespace())));
+        for name in &names {
+            run(&script(), &["disk", MACHINE, name, &format!("{SIZE}m")], "").await?;
         }
-        lab.apply_object(&json!({"apiVersion": "v1", "kind": "List", "items": objects})).await?;
+        lab.create_local_class(&names, &format!("{SIZE}Mi"), true).await?;
         Ok(Self(lab.clone()))
     }
 

@@ -13,26 +13,11 @@ fn sized(size: &str) -> Value {
 
 /// A class that cannot expand, named after the namespace, with two volumes in the first zone.
 async fn create_class(lab: &Lab) -> Result<()> {
-    let class = lab.namespace();
-    let mut objects = vec![json!({
-        "apiVersion": "storage.k8s.io/v1",
-        "kind": "StorageClass",
-        "metadata": {"name": class},
-        "provisioner": "kubernetes.io/no-provisioner",
-        "volumeBindingMode": "WaitForFirstConsumer",
-    })];
-    for name in [1, 2].map(|number| format!("{class}-{number}")) {
-        std::fs::create_dir_all(lab.state().join("node-1/lib/volumes").join(&name))?;
-        let machine = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": ["node-1"]});
-        objects.push(json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": {
-            "storageClassName": class,
-            "capacity": {"storage": "5Ti"},
-            "accessModes": ["ReadWriteOnce"],
-            "local": {"path": format!("/var/lib/volumes/{name}")},
-            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [machine]}]}},
-        }}));
+    let names = [1, 2].map(|number| format!("{}-{number}", lab.namespace()));
+    for name in &names {
+        std::fs::create_dir_all(lab.state().join("node-1/lib/volumes").join(name))?;
     }
-    lab.apply_object(&json!({"apiVersion": "v1", "kind": "List", "items": objects})).await.map(drop)
+    lab.create_local_class(&names, "5Ti", false).await
 }
 
 /// The lab has no storage driver, so this does its part.
