@@ -32,6 +32,7 @@ mod tier;
 mod tier_status;
 pub mod time;
 mod topic;
+pub(crate) mod unknown_field;
 mod validate;
 pub mod variables;
 mod window;

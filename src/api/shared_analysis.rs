@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::rollout::{Analysis, ConfigMapKey, Rollout};
 use super::spec::StringMap;
+use super::unknown_field::unknown_field;
 use super::validate::{Invalid, validate_analysis};
 
 const LONGEST_TEXT: usize = 64 << 10;
@@ -66,7 +67,8 @@ fn merged(text: &str, own: &Analysis, account: Option<&str>) -> Result<Analysis,
     let fields = Value::Object(fields);
     let analysis: Analysis = serde_path_to_error::deserialize(&fields)
         .map_err(|error| format!("its {} has the wrong type", error.path()))?;
-    if let Some(field) = unknown_field(&fields, &json!(analysis)) {
+    if let Some(path) = unknown_field(&fields, &json!(analysis)) {
+        let field: String = path.chars().skip(1).take(60).collect();
         return Err(format!("its {field} is no field of an analysis"));
     }
     if analysis.config_map_key_ref.is_some() {
@@ -74,16 +76,4 @@ fn merged(text: &str, own: &Analysis, account: Option<&str>) -> Result<Analysis,
     }
     let mistake = validate_analysis(&analysis, account).into_iter().next();
     mistake.map_or(Ok(analysis), |it| Err(format!("its {it}")))
-}
-
-/// One that was given, and is missing from what was read.
-fn unknown_field(given: &Value, read: &Value) -> Option<String> {
-    match given {
-        Value::Object(fields) => fields.iter().find_map(|(name, value)| match read.get(name) {
-            Some(known) => Some(format!("{name}.{}", unknown_field(value, known)?)),
-            None => Some(name.chars().take(60).collect()),
-        }),
-        Value::Array(items) => items.iter().enumerate().find_map(|(index, it)| unknown_field(it, &read[index])),
-        _ => None,
-    }
 }

@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::PodTemplateSpec;
 use serde_json::{Map, Value, json};
 
 use super::json::is_empty;
+use crate::api::unknown_field::unknown_field;
 use crate::api::{Invalid, names};
 
 /// How `podTemplate` names the database container, whose real name is that of its set.
@@ -174,20 +175,6 @@ fn container<'a>(template: &'a Value, list: &str, name: &str) -> &'a Value {
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
-}
-
-fn unknown_field(given: &Value, known: &Value) -> Option<String> {
-    match given {
-        Value::Object(fields) => fields.iter().find_map(|(name, value)| match known.get(name) {
-            Some(known) => Some(format!(".{name}{}", unknown_field(value, known)?)),
-            None => Some(format!(".{name}")),
-        }),
-        Value::Array(list) => list
-            .iter()
-            .enumerate()
-            .find_map(|(index, it)| Some(format!("[{index}]{}", unknown_field(it, &known[index])?))),
-        _ => None,
-    }
 }
 
 /// The parts of a template that the operator counts on, by path.
