@@ -25,6 +25,7 @@ const STRAGGLING: Duration = Duration::from_secs(20);
 struct Log {
     readings: Vec<Reading>,
     failures: Vec<String>,
+    is_over: bool,
 }
 
 /// Writes until it is dropped.
@@ -105,11 +106,21 @@ impl Feed {
         self.steps.push((step, now_millis().next_multiple_of(WINDOW)));
     }
 
+    /// Writes one more round, early in a window, which is then the last to be judged.
+    pub async fn stop(&mut self, step: &'static str) -> Result<()> {
+        sleep(Duration::from_millis(WINDOW + WINDOW / 10 - now_millis() % WINDOW)).await;
+        self.log.lock().is_over = true;
+        (&mut self.task).await?;
+        let last = self.log.lock().readings.last().context("nothing was written")?.time;
+        self.steps.push((step, (last + 1).next_multiple_of(WINDOW)));
+        Ok(())
+    }
+
     /// Fails if a write has failed.
     pub fn check_writes(&self) -> Result<()> {
-        let failures = &self.log.lock().failures;
+        let Log { failures, is_over, .. } = &*self.log.lock();
         ensure!(failures.is_empty(), "{} writes failed; the first: {}", failures.len(), failures[0]);
-        ensure!(!self.task.is_finished(), "the feed died");
+        ensure!(*is_over || !self.task.is_finished(), "the feed died");
         Ok(())
     }
 
@@ -183,7 +194,12 @@ async fn keep_writing(lab: Lab, database: Database, log: Arc<Mutex<Log>>) {
                 }
             }
         };
-        tokio::join!(join_all((0..REQUESTS).map(write)), sleep(PAUSE));
+        let pause = sleep(PAUSE);
+        join_all((0..REQUESTS).map(write)).await;
+        if log.lock().is_over {
+            return;
+        }
+        pause.await;
     }
 }
 

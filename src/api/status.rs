@@ -86,6 +86,9 @@ pub struct Status {
     /// When the next of `spec.rollout.windows` begins.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_window: Option<String>,
+    /// When a hibernation may stop the pods, since the aggregators' open windows are out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stops_at: Option<String>,
     /// True from the start of a hibernation until every node is up again.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub waking: bool,
@@ -221,6 +224,7 @@ impl Status {
     pub fn moves_on_from(&self, earlier: &Self) -> bool {
         self.turn != earlier.turn
             || self.steered != earlier.steered
+            || self.stops_at != earlier.stops_at
             || self.writing_since() != earlier.writing_since()
             || self.aggregators.as_ref().map(|it| it.unused_since)
                 != earlier.aggregators.as_ref().map(|it| it.unused_since)

@@ -265,6 +265,7 @@ fn conclude(state: &ClusterState, out: PlanBuilder, work: Work, turn: Option<Tur
             restore,
             rules: work.rules.unwrap_or(stored.and_then(|it| it.rules)),
             next_window: next_window.map(time::text),
+            stops_at: hibernation::stops_at(state).map(time::text),
             waking: hibernation::is_asleep(state) || hibernation::is_waking(state),
             turn,
             ..status::conditions::status(state, &blockers, record)

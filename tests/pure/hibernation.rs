@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use m3db_operator::api::{Gate, condition, time};
+use m3db_operator::api::{Gate, condition, names, time};
 use m3db_operator::m3::placement::ShardState;
 use m3db_operator::plan::forecast::forecast;
 use m3db_operator::plan::view::{Fault, FaultKind};
@@ -47,6 +47,24 @@ fn it_waits_for_a_move_and_for_a_group_that_is_half_way() {
         assert!(blocker(&snapshot, Gate::PodsStopped).unwrap().message.contains(words));
         assert!(actions(&snapshot).iter().all(|it| !it.contains("to 0")));
     }
+}
+
+#[test]
+fn it_waits_for_the_aggregators_open_windows_each_time() {
+    let mut awake = with_coordinators();
+    let mut set = (*awake.objects.sets[0]).clone();
+    set.meta.name = "metrics-agg0a".into();
+    set.meta.marks.annotations.insert(names::SETTLES_IN.into(), "130".into());
+    awake.objects.aggregators.sets.push(set.into());
+    let asked = with_status(edited(&awake, json!({"hibernate": true})));
+    let later = |snapshot: &Snapshot, seconds| Snapshot { now: snapshot.now + seconds, ..snapshot.clone() };
+    let stops = |snapshot: &Snapshot| actions(snapshot).iter().any(|it| it.contains("to 0"));
+    assert_eq!([0, 129, 130].map(|seconds| stops(&later(&asked, seconds))), [false, false, true]);
+    assert!(blocker(&asked, Gate::PodsStopped).unwrap().message.ends_with(&time::text(asked.now + 130)));
+
+    let withdrawn = with_status(edited(&later(&asked, 100), json!({"hibernate": false})));
+    let again = with_status(edited(&withdrawn, json!({"hibernate": true})));
+    assert_eq!([129, 130].map(|seconds| stops(&later(&again, seconds))), [false, true]);
 }
 
 #[test]

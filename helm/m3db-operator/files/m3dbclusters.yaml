@@ -5855,6 +5855,11 @@ spec:
                 description: How many times the annotation `operator.m3db.io/rollout` has been acted on.
                 minimum: 0
                 type: integer
+              stopsAt:
+                description: >-
+                  When a hibernation may stop the pods, since the aggregators' open windows are
+                  out.
+                type: string
               turn:
                 description: The one group that the operator may disturb just now.
                 properties:

@@ -2,7 +2,7 @@
 
 use crate::api::{Aggregator, names};
 use crate::plan::output::{Kind, Object, PlanBuilder, Purpose};
-use crate::plan::state::aggregators::{Aggregators, Pair, Side, senders};
+use crate::plan::state::aggregators::{Aggregators, Pair, Side, senders, settles_in};
 use crate::plan::state::{ClusterState, Seat, dedicated};
 use crate::plan::workloads::seats::{self, Wanted};
 use crate::plan::workloads::{ensure, services};
@@ -91,14 +91,8 @@ pub fn remove_configs(state: &ClusterState, is_unused: impl Fn(&str) -> bool, ou
     }
 }
 
-/// In seconds, as the sets have noted it, since the spec may be invalid or gone.
-pub fn settles_in(state: &ClusterState) -> Option<i64> {
-    let sets = state.snapshot.objects.aggregators.sets.iter();
-    sets.filter_map(|set| set.meta.annotation(names::SETTLES_IN)?.parse::<u32>().ok()).max().map(i64::from)
-}
-
 fn settles_at(state: &ClusterState, side: &Side) -> Option<i64> {
-    Some(side.seat.pod?.started + settles_in(state)?)
+    Some(side.seat.pod?.started + settles_in(&state.snapshot.objects)?)
 }
 
 pub fn set_gates(state: &ClusterState, tier: &Aggregators, out: &mut PlanBuilder) {

@@ -4,7 +4,7 @@ use super::{keys, pods};
 use crate::api::{Gate, Tier, names, time};
 use crate::plan::output::{Blocked, PlanBuilder, TierAction};
 use crate::plan::state::ClusterState;
-use crate::plan::state::aggregators::{Aggregators, senders};
+use crate::plan::state::aggregators::{Aggregators, senders, settles_in};
 use crate::plan::workloads::services;
 
 const WHY: &str = "the spec has no aggregator";
@@ -17,7 +17,7 @@ pub fn plan(state: &ClusterState, tier: &Aggregators, out: &mut PlanBuilder) -> 
     }
     let stored = snapshot.cluster.status.as_ref().and_then(|it| it.aggregators.as_ref()).map(|it| it.unused_since);
     let since = stored.filter(|since| (1..=snapshot.now).contains(since)).unwrap_or(snapshot.now);
-    let due = since + pods::settles_in(state).unwrap_or(0);
+    let due = since + settles_in(&snapshot.objects).unwrap_or(0);
     let objects = &snapshot.objects.aggregators;
     let message = if snapshot.now < due {
         format!("the aggregators emit their last windows, until {}", time::text(due))

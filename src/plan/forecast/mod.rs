@@ -81,6 +81,11 @@ fn pass_wait(world: &mut World, plan: &Plan) -> Option<Step> {
         world.annotate(names::UPDATE, "enabled");
         return Some(Step::new(Effect::Approval, "wait for approval, which `deploy` or `update` gives"));
     }
+    let stops_at = plan.status.stops_at.as_deref().and_then(time::seconds).filter(|it| *it > world.snapshot.now);
+    if let Some(moment) = stops_at {
+        let length = duration::format_seconds(moment - std::mem::replace(&mut world.snapshot.now, moment));
+        return Some(Step::new(Effect::Pause, format!("wait {length}, until the aggregators' open windows are out")));
+    }
     let held_name = plan.blockers.first().filter(|blocked| blocked.gate == Gate::NamespacesReady);
     if let Some((blocked, moment)) = held_name.zip(plan.wake_at) {
         world.snapshot.now = moment;

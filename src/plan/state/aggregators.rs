@@ -33,6 +33,12 @@ pub fn senders(objects: &Objects) -> impl Iterator<Item = bool> {
     objects.sets.iter().map(|set| set.uses_aggregators()).chain(deployments).chain(pods)
 }
 
+/// The seconds until every open window is out, as the sets have noted it, since the spec may be invalid or gone.
+pub fn settles_in(objects: &Objects) -> Option<i64> {
+    let sets = objects.aggregators.sets.iter();
+    sets.filter_map(|set| set.meta.annotation(names::SETTLES_IN)?.parse::<u32>().ok()).max().map(i64::from)
+}
+
 impl<'a> Aggregators<'a> {
     pub(super) fn of(snapshot: &'a Snapshot, topology: Option<&Topology>) -> Option<Self> {
         let (cluster, objects) = (&snapshot.cluster, &snapshot.objects.aggregators);

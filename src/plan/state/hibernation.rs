@@ -1,24 +1,40 @@
 //! Whether the pods are to be stopped now.
 
+use super::aggregators::settles_in;
 use super::cluster::ClusterState;
 use super::group::Group;
 use super::sets;
 use super::slot::Slot;
-use crate::api::BackupPhase;
+use crate::api::{BackupPhase, time};
 use crate::plan::input::view::{PodView, SetView};
 
 /// In seconds.
 const MACHINE_WITHIN: i64 = 900;
+/// The one obstacle that only time removes.
+pub const OPEN_WINDOWS: &str = "the aggregators have emitted their open windows";
 
 fn is_asked_for(state: &ClusterState) -> bool {
     let spec = &state.snapshot.cluster.spec;
     spec.hibernate && spec.data_dir_volume_claim_template.is_some() && state.groups.iter().all(|it| it.has_volumes())
 }
 
+/// When the windows are out that the aggregators had open as the hibernation was asked for, in Unix seconds.
+pub fn stops_at(state: &ClusterState) -> Option<i64> {
+    let snapshot = state.snapshot;
+    let latest =
+        snapshot.now + settles_in(&snapshot.objects).filter(|_| is_asked_for(state) && state.was_initialised)?;
+    let stored = snapshot.cluster.status.as_ref().and_then(|it| time::seconds(it.stops_at.as_deref()?));
+    stored.map(|it| it.min(latest)).or((!has_begun(state)).then_some(latest))
+}
+
+fn has_begun(state: &ClusterState) -> bool {
+    state.sets().any(|(_, set)| set.replicas == 0)
+}
+
 /// What it waits for, to follow "once". When the first set is down, nothing holds back the rest.
 pub fn obstacle(state: &ClusterState) -> Option<&'static str> {
     let (cluster, objects) = (&state.snapshot.cluster, &state.snapshot.objects);
-    if !is_asked_for(state) || state.sets().any(|(_, set)| set.replicas == 0) {
+    if !is_asked_for(state) || has_begun(state) {
         return None;
     }
     let is_moving = |slot: &Slot| slot.arriving > 0 || slot.needs_repair() || !slot.departing.is_empty();
@@ -37,6 +53,7 @@ pub fn obstacle(state: &ClusterState) -> Option<&'static str> {
         // Each of its pods would wake with the new template, whatever the steps say.
         () if state.sets().any(is_half_way) => "no group is half-way through an update",
         () if objects.backups.runs.iter().any(|it| it.status.phase == BackupPhase::Running) => "the backup has ended",
+        () if stops_at(state).is_some_and(|time| state.snapshot.now < time) => OPEN_WINDOWS,
         () => return None,
     })
 }

@@ -1,7 +1,7 @@
 //! Stopping every pod but etcd's. Waking needs no stage: each tier's own brings its pods back.
 
 use super::coordinators;
-use crate::api::{AggregatorsStatus, CoordinatorsStatus, Gate};
+use crate::api::{AggregatorsStatus, CoordinatorsStatus, Gate, time};
 use crate::plan::output::{Action, Blocked, CoordinatorChange, Kind, PlanBuilder};
 use crate::plan::state::{ClusterState, dedicated, hibernation};
 
@@ -9,8 +9,12 @@ const FIELD: &str = "spec.hibernate";
 
 /// For a cluster that is to hibernate, and cannot yet.
 pub fn waiting(state: &ClusterState) -> Option<Blocked> {
-    let message = format!("the pods are stopped once {}", hibernation::obstacle(state)?);
-    Some(Blocked::new(Gate::PodsStopped, FIELD, message, "See to the other blockers."))
+    let obstacle = hibernation::obstacle(state)?;
+    let message = format!("the pods are stopped once {obstacle}");
+    Some(match hibernation::stops_at(state).filter(|_| obstacle == hibernation::OPEN_WINDOWS) {
+        Some(end) => Blocked::waiting(Gate::PodsStopped, FIELD, format!("{message}, at {}", time::text(end))),
+        None => Blocked::new(Gate::PodsStopped, FIELD, message, "See to the other blockers."),
+    })
 }
 
 /// Returns what status says of the tiers that have no pods meanwhile.

@@ -1,4 +1,4 @@
-//! Dedicated coordinators, through a new rule, a second pair and their own upgrade.
+//! Dedicated coordinators, through a new rule, a second pair, their own upgrade and a hibernation.
 
 use e2e::prelude::*;
 use e2e::{Rule, now};
@@ -42,6 +42,12 @@ fn no_window_is_lost_to_a_new_rule_or_to_a_pair_that_comes_and_goes() {
         })
         .await?;
         feed.mark("an upgrade of the coordinators");
+
+        feed.stop("a hibernation").await?;
+        cluster.patch(json!({"hibernate": true})).await?;
+        cluster.wait_blocker("NotHibernating").await?;
+        cluster.patch(json!({"hibernate": false})).await?;
+        cluster.wait_ready().await?;
         feed.check().await?;
         let rates = feed.results("rate").await?;
         assert!(rates.values().flat_map(|points| points.keys()).all(|end| *end < removed + 30_000), "{rates:?}");

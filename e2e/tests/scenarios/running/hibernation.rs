@@ -54,13 +54,20 @@ fn the_whole_stack_sleeps_past_the_end_of_a_block_and_wakes_with_every_id_and_sa
         let mut monitor = cluster.monitor().await?;
 
         monitor.suspend(WRITES_AND_GROUPS)?;
-        let (asleep, last_write) = (manifest.spec(json!({"hibernate": true})).json().to_string(), now());
-        expect(lab, "plan -f -", &asleep, 0, &["scale statefulset/metrics-rep0 from 1 to 0", "Hibernating"]).await?;
+        let asleep = manifest.spec(json!({"hibernate": true})).json().to_string();
+        expect(
+            lab,
+            "plan -f -",
+            &asleep,
+            0,
+            &["open windows", "scale statefulset/metrics-rep0 from 1 to 0", "Hibernating"],
+        )
+        .await?;
         expect(lab, "deploy -f - --timeout 5m", &asleep, 0, &["hibernating"]).await?;
         assert_eq!(cluster.wait_condition("Available", false).await?["state"], "hibernating");
         assert_eq!(lab.names(Kind::Pod, "").await?, ["metrics-etcd0-0"]);
         expect(lab, "status metrics", "", 0, &["Hibernating", "spec.hibernate to false"]).await?;
-        blocks.wait_closed(last_write).await;
+        blocks.wait_closed(now()).await;
 
         cluster.patch(json!({"hibernate": false})).await?;
         cluster.wait_settled().await?;
