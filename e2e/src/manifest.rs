@@ -71,8 +71,10 @@ impl Manifest {
     }
 
     /// The smallest that there can be.
+    /// With its usual request, a member that keeps dialling a lost peer gets fifty times the processor time of a node.
     pub fn with_managed_etcd(self) -> Self {
-        self.spec(json!({"etcdEndpoints": null, "etcd": {"storage": {"size": "512Mi"}}}))
+        let etcd = json!({"storage": {"size": "512Mi"}, "resources": {"requests": {"cpu": "4m"}}});
+        self.spec(json!({"etcdEndpoints": null, "etcd": etcd}))
     }
 
     pub fn without_volumes(self) -> Self {

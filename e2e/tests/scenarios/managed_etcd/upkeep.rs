@@ -2,7 +2,8 @@
 
 use e2e::prelude::*;
 use e2e::{Etcd, now};
-use etcd_client::{AlarmAction, AlarmType};
+use etcd_client::{AlarmAction, AlarmType, Client};
+use futures::future::try_join_all;
 
 use super::{MEMBERS, voters, wait_members_ready, wait_new_voters};
 use crate::faults::wait_evictable;
@@ -11,24 +12,30 @@ use crate::plugin::expect;
 /// The quota of the smallest volume, and one value of the ballast that fills it.
 const QUOTA: usize = 32 << 20;
 const BALLAST: usize = 512 << 10;
+const NEARLY_FULL: usize = 22 << 20;
 
-async fn sizes(cluster: &Cluster) -> Result<Vec<usize>> {
-    let mut sizes = Vec::new();
-    for member in 0..3 {
-        let status = Etcd::connect_managed(cluster.lab(), cluster.name(), &[member]).await?.client().status().await?;
-        sizes.push(status.db_size() as usize);
-    }
-    Ok(sizes)
+/// With a new connection to each.
+async fn members(cluster: &Cluster) -> Result<Vec<Client>> {
+    let connect = async |member| Ok(Etcd::connect_managed(cluster.lab(), cluster.name(), &[member]).await?.client());
+    try_join_all((0..3).map(connect)).await
+}
+
+async fn largest_size(members: &[Client]) -> Result<usize> {
+    let statuses = try_join_all(members.iter().map(async |member| member.clone().status().await)).await?;
+    Ok(statuses.iter().map(|it| it.db_size() as usize).max().unwrap_or_default())
 }
 
 async fn space_is_reclaimed(cluster: &Cluster) -> Result<()> {
-    let mut client = cluster.etcd().await?.client();
-    for _ in 0..QUOTA * 3 / 4 / BALLAST {
+    let (mut client, members) = (cluster.etcd().await?.client(), members(cluster).await?);
+    // By its size, which a count of writes would overshoot on a busy machine. The operator may be the first to see it.
+    let (mut before, mut size) = (0, 0);
+    while (before..NEARLY_FULL).contains(&size) {
         client.put("ballast", vec![0; BALLAST], None).await?;
+        (before, size) = (size, largest_size(&members).await?);
     }
     eventually("every member to shrink", async || {
-        let sizes = sizes(cluster).await?;
-        ensure!(sizes.iter().all(|size| *size < QUOTA * 7 / 10), "{sizes:?}");
+        let size = largest_size(&members).await?;
+        ensure!(size < NEARLY_FULL, "one has {size} bytes");
         Ok(())
     })
     .await?;
@@ -100,7 +107,7 @@ fn it_is_closed_to_strangers_and_mends_itself_under_writes() {
         let end = cluster.wait_ready().await?["etcd"]["certificatesEnd"].as_u64().context("no end")?;
         assert!(end >= first_end);
         eventually("the certificates to end", async || (now() > end).then_some(()).context("not yet")).await?;
-        sizes(&cluster).await.context("a new connection to each member")?;
+        largest_size(&members(&cluster).await?).await.context("a new connection to each member")?;
         wait_members_ready(&cluster).await?;
         assert_eq!(voters(&cluster).await?, ids);
         assert!(monitor.finish().await?.is_quiet());
