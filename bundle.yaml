@@ -9,7 +9,7 @@ metadata:
   namespace: "default"
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 automountServiceAccountToken: false
 ---
 # Source: m3db-operator/templates/rbac.yaml
@@ -20,7 +20,7 @@ metadata:
   namespace: "default"
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 ---
 # Source: m3db-operator/templates/crd.yaml
 apiVersion: apiextensions.k8s.io/v1
@@ -6004,6 +6004,10 @@ spec:
                   has been acted on.
                 minimum: 0
                 type: integer
+              stopsAt:
+                description: When a hibernation may stop the pods, since the aggregators'
+                  open windows are out.
+                type: string
               turn:
                 description: The one group that the operator may disturb just now.
                 properties:
@@ -6384,7 +6388,7 @@ metadata:
   name: m3db-operator-stats
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 rules:
   - apiGroups: [""]
     resources: [nodes/stats]
@@ -6397,7 +6401,7 @@ metadata:
   name: "m3db-operator"
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 rules:
   - apiGroups: [operator.m3db.io]
     resources: [m3dbclusters]
@@ -6461,7 +6465,7 @@ metadata:
   name: m3db-operator-view
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [operator.m3db.io]
@@ -6475,7 +6479,7 @@ metadata:
   name: m3db-operator-edit
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   # Not status, which holds a rollout's progress and is the operator's alone to write.
@@ -6491,7 +6495,7 @@ metadata:
   name: m3db-operator-stats
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -6509,7 +6513,7 @@ metadata:
   name: "m3db-operator"
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -6527,7 +6531,7 @@ metadata:
   namespace: "default"
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -6549,7 +6553,7 @@ metadata:
   namespace: "default"
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -6570,7 +6574,7 @@ metadata:
     name: "m3db-operator"
     operator.m3db.io/component: operator
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 spec:
   clusterIP: None
   selector:
@@ -6588,7 +6592,7 @@ metadata:
   namespace: "default"
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 spec:
   replicas: 2
   selector:
@@ -6599,7 +6603,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: m3db-operator
-        app.kubernetes.io/version: v0.15.0
+        app.kubernetes.io/version: v0.16.0
         name: m3db-operator
         operator.m3db.io/component: operator
     spec:
@@ -6627,7 +6631,7 @@ spec:
               operator.m3db.io/component: operator
       containers:
         - name: m3db-operator
-          image: "m3db-operator:v0.15.0"
+          image: "m3db-operator:v0.16.0"
           args:
             - --operator-name=m3db-operator
             - --disk-interval=60
@@ -6635,7 +6639,7 @@ spec:
             - name: ENVIRONMENT
               value: "production"
             - name: MOVER_IMAGE
-              value: "m3db-operator:v0.15.0"
+              value: "m3db-operator:v0.16.0"
             - name: POD_NAME
               valueFrom:
                 fieldRef:
@@ -6670,7 +6674,7 @@ metadata:
   name: "m3db-operator.default.prevent-delete"
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 spec:
   matchConstraints:
     resourceRules:
@@ -6696,7 +6700,7 @@ metadata:
   name: "m3db-operator.default.prevent-delete-namespace"
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 spec:
   # With Fail, no namespace at all could be deleted while the CRD is missing.
   failurePolicy: Ignore
@@ -6724,7 +6728,7 @@ metadata:
   name: "m3db-operator.default.prevent-delete-crd"
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 spec:
   matchConstraints:
     resourceRules:
@@ -6748,7 +6752,7 @@ metadata:
   name: "m3db-operator.default.prevent-delete"
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 spec:
   policyName: "m3db-operator.default.prevent-delete"
   validationActions: [Deny]
@@ -6760,7 +6764,7 @@ metadata:
   name: "m3db-operator.default.prevent-delete-namespace"
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 spec:
   policyName: "m3db-operator.default.prevent-delete-namespace"
   # Each cluster in the namespace that is to go.
@@ -6774,7 +6778,7 @@ metadata:
   name: "m3db-operator.default.prevent-delete-crd"
   labels:
     app.kubernetes.io/name: m3db-operator
-    app.kubernetes.io/version: "v0.15.0"
+    app.kubernetes.io/version: "v0.16.0"
 spec:
   policyName: "m3db-operator.default.prevent-delete-crd"
   validationActions: [Deny]

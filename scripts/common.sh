@@ -5,6 +5,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 export LAB_STATE=${LAB_STATE:-/var/tmp/m3-lab} LAB_TOOLS=${LAB_TOOLS:-/var/tmp/m3-lab-tools}
 PATH=$PATH:$LAB_TOOLS/bin
 CHART=helm/m3db-operator
+LAB_REGISTRY=10.88.0.1:5000/release
+# shellcheck disable=SC2034
+VERSION=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 # The commit of 0.15, which scenarios upgrade from and roll back to.
 RELEASED=ae6198ab59971a6a3339f7b4ea32ea316cea29f7
 
@@ -15,6 +18,7 @@ clean_up() {
         LAB_STATE=$LAB_STATE-exclusive scripts/lab down
     fi
     [ -z "${OWN_LAB:-}" ] || scripts/lab down
+    [ -z "${SCRATCH:-}" ] || rm -rf "$SCRATCH"
 }
 trap clean_up EXIT
 
@@ -22,10 +26,7 @@ fail() { echo "${0##*/}: $*" >&2; exit 1; }
 step() { printf '\n== [%d:%02d] %s\n' $((SECONDS / 60)) $((SECONDS % 60)) "$*"; }
 usage() { sed -n '2,/^set /s/^# \?//p' "scripts/${0##*/}"; }
 
-install_tools() {
-    command -v cargo >/dev/null || fail "needs Rust: see https://rustup.rs"
-    scripts/lab install
-}
+
 
 # Relative to where the caller stood, not to the repository.
 resolve_m3dbnode() {
@@ -108,13 +109,25 @@ publish_aggregator() {
     [ -z "$program" ] || scripts/lab image "${refs%,}" "m3aggregator=$program"
 }
 
-# publish_images M3_TAG...: the operator, M3 and etcd, under the names that the
-# chart and docs/examples use, and Prometheus.
+# After `build`: makes a release of those programs in the lab's folder, and pushes it to the lab's registry.
+publish_release() {
+    local programs=(--programs "${BUILT[m3db-operator]%/*}")
+    if [ -n "${OPTIMISED:-}" ]; then
+        programs=(--arch amd64)
+        # The lab has no route to what a build fetches.
+        scripts/release "${programs[@]}" --out "$LAB_STATE/release" >/dev/null
+    fi
+    # The lab's /proc has only the lab's own processes.
+    scripts/lab run unshare --mount-proc scripts/release "${programs[@]}" --out "$LAB_STATE/release" \
+        --push $LAB_REGISTRY --plain-http >"$LAB_STATE/logs/release.log" 2>&1 || fail "$(cat "$LAB_STATE/logs/release.log")"
+}
+
+# publish_images M3_TAG...: our release; M3 and etcd, under the names that docs/examples use; and Prometheus.
 publish_images() {
+    publish_release
     publish_database "$@"
     publish_aggregator "$@"
     [ -z "${GO_OPERATOR:-}" ] || scripts/lab image quay.io/m3db/m3db-operator:v0.14.0 "m3db-operator=$GO_OPERATOR"
-    scripts/lab image "m3db-operator:$(sed -n 's/^appVersion: //p' $CHART/Chart.yaml)" "${BUILT[m3db-operator]}"
     scripts/lab image "$(sed -n 's/^ *image: //p' docs/examples/etcd.yaml),quay.io/coreos/etcd:next" "$LAB_TOOLS/bin/etcd"
     scripts/lab image prometheus:lab "$LAB_TOOLS/bin/prometheus"
 }

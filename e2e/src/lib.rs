@@ -45,6 +45,7 @@ mod pod;
 mod prometheus;
 mod proxy;
 mod reader;
+pub mod release;
 mod remote_write;
 mod report;
 mod sample;

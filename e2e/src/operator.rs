@@ -1,12 +1,13 @@
 //! The operator that `scripts/test` installed from the chart.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, ensure};
 
-use crate::{Kind, Lab, Pod, eventually, text};
+use crate::{Kind, Lab, Pod, eventually, key, text};
 
 const NAMESPACE: &str = "m3db-system";
 const NAME: &str = "m3db-operator";
-const CHART: &str = "helm/m3db-operator";
 const PODS: &str = "operator.m3db.io/component=operator";
 
 pub struct Operator {
@@ -55,11 +56,22 @@ impl Operator {
             .await?)
     }
 
+    /// One replica's folder in `/proc`. Its image has no shell to look round with.
+    pub fn process(&self, pod: &Pod) -> Result<PathBuf> {
+        let is_it = |folder: &PathBuf| {
+            let variables = std::fs::read_to_string(folder.join("environ")).unwrap_or_default();
+            variables.split('\0').any(|it| it.strip_prefix("POD_NAME=") == Some(pod.name()))
+        };
+        std::fs::read_dir("/proc")?.flatten().map(|entry| entry.path()).find(is_it).context("it has no process")
+    }
+
     /// Installs or upgrades the release, with more arguments for Helm. For exclusive scenarios.
     pub async fn install(&self, arguments: &[&str]) -> Result<()> {
         self.require_exclusive()?;
         let values = format!("--values={}", self.lab.state().join("operator-values.yaml").display());
-        let upgrade = ["upgrade", "--install", NAME, CHART, &values, "--take-ownership", "--force-conflicts", "--wait"];
+        let chart = self.lab.released_chart();
+        let upgrade =
+            ["upgrade", "--install", NAME, &chart, &values, "--take-ownership", "--force-conflicts", "--wait"];
         self.lab.helm(&[&upgrade, arguments].concat()).await?;
         Ok(())
     }
@@ -69,6 +81,15 @@ impl Operator {
         self.require_exclusive()?;
         self.lab.helm(&["uninstall", NAME]).await?;
         self.lab.wait_for_none(Kind::Pod, PODS).await
+    }
+
+    /// Leaves Kubernetes as if it had never been installed, so every cluster goes too. For exclusive scenarios.
+    pub async fn remove(&self) -> Result<()> {
+        self.require_exclusive()?;
+        let [clusters, backups] = ["clusters", "backups"].map(|it| format!("crd/m3db{it}.operator.m3db.io"));
+        self.lab.kubectl(&["annotate", &clusters, &key("delete-all-clusters=true")]).await?;
+        self.lab.kubectl(&["delete", &clusters, &backups, "--timeout=3m"]).await?;
+        self.uninstall().await
     }
 
     /// Undoes what an exclusive scenario may have left: other operators, cordons, and changes to ours.

@@ -3,9 +3,9 @@ operator:
   name: m3db-operator
 
 image:
-  # No image is published: build and push your own, as docs/start/install.md shows.
-  repository: m3db-operator
-  # Empty means the chart's appVersion.
+  # Empty means the one that this release was pushed to. Name another if you have copied the image there.
+  repository: ""
+  # Empty means this release's image, which a released chart names by its digest.
   tag: ""
   # Empty follows Kubernetes' default.
   pullPolicy: ""

@@ -91,3 +91,41 @@ fn values_reach_the_pod() {
         Ok(())
     });
 }
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_released_one_pins_its_image_until_a_tag_is_set() {
+    scenario(async |lab| {
+        let (chart, pinned) = (lab.released_chart(), lab.released_image().await?);
+        let copied = pinned.replace(e2e::release::REGISTRY, "example.com");
+        for (values, image) in [
+            ("replicas=1", &*pinned),
+            ("image.repository=m3db-operator", &pinned),
+            ("image.repository=quay.io/m3db/m3db-operator,image.tag=v0.14.0", &pinned),
+            ("image.repository=example.com/m3db-operator", &copied),
+            ("image.repository=m3db-operator,image.tag=mine", "m3db-operator:mine"),
+        ] {
+            let objects = render(lab, &chart, &["--set", values]).await?;
+            let container = &pod(&objects)["containers"][0];
+            assert_eq!(
+                [&container["image"], &find(&container["env"], "name", "MOVER_IMAGE")["value"]],
+                [image; 2],
+                "{values}"
+            );
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_mistaken_value_is_refused_by_name() {
+    scenario(async |lab| {
+        for (value, name) in [("replica=1", "replica"), ("replicas=two", "replicas"), ("diskUse.enabled=no", "enabled")]
+        {
+            let refusal = render(lab, CHART, &["--set", value]).await.expect_err(value).root_cause().to_string();
+            assert!(refusal.contains("schema") && refusal.contains(name), "{refusal}");
+        }
+        render(lab, CHART, &["--set", "global.any=1,resources=null,image.tag=7"]).await.map(drop)
+    });
+}

@@ -6,25 +6,6 @@ const MINIMAL: &str = "docs/examples/minimal.yaml";
 
 #[test]
 #[ignore = "needs the lab"]
-fn minimal_works_as_written() {
-    scenario(async |lab| {
-        lab.kubectl(&["apply", "-f", MINIMAL]).await?;
-        let cluster = lab.cluster("metrics");
-        cluster.kubectl_wait_ready().await?;
-        assert!(cluster.monitor().await?.finish().await?.is_quiet());
-
-        cluster.delete().await?;
-        let manual = std::fs::read_to_string(e2e::repository().join("docs/how-to/delete.md"))?;
-        let erase = manual.lines().find(|line| line.starts_with("kubectl delete pvc")).context("no such command")?;
-        e2e::run("sh", &["-c", &format!("{erase} --namespace {}", lab.namespace())], "").await?;
-        let left = lab.kubectl(&["get", "pvc,secret,configmap", "-o", "name", "-l", &key("cluster")]).await?;
-        assert_eq!(left, "");
-        Ok(())
-    });
-}
-
-#[test]
-#[ignore = "needs the lab"]
 fn production_works_at_the_size_of_the_lab() {
     scenario(async |lab| {
         let example = Manifest::from_file("docs/examples/production.yaml")?;

@@ -11,11 +11,10 @@ fn runs_confined_and_answers_its_probes() {
         let pods = operator.pods().await?;
         assert_eq!(pods.len(), 2);
         for pod in &pods {
-            let inside =
-                async |command: &[&str]| operator.lab().kubectl(&[&["exec", pod.name(), "--"], command].concat()).await;
-            assert_eq!(inside(&["id", "-u"]).await?.trim(), "65534");
-            let refusal = inside(&["touch", "/tmp/file"]).await.expect_err("the root is writable");
-            assert!(format!("{refusal:#}").contains("Read-only file system"), "{refusal:#}");
+            let process = operator.process(pod)?;
+            assert!(std::fs::read_to_string(process.join("status"))?.contains("Uid:\t65534\t65534"));
+            let refusal = std::fs::write(process.join("root/file"), "").expect_err("the root is writable");
+            assert_eq!(refusal.kind(), std::io::ErrorKind::ReadOnlyFilesystem);
 
             assert!(pod.is_ready() && pod.restarts() == 0, "{}", pod["status"]);
             let container = &pod["spec"]["containers"][0];

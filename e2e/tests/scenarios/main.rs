@@ -24,6 +24,7 @@ mod own_config;
 mod plugin;
 mod recorded;
 mod refusals;
+mod release;
 mod repair;
 mod resize;
 mod rollouts;

@@ -1,5 +1,6 @@
 //! `kubectl m3db`, run through kubectl.
 
+use std::path::PathBuf;
 use std::process::Stdio;
 
 use e2e::prelude::*;
@@ -8,10 +9,14 @@ use tokio::process::{Child, Command};
 
 const SECRET: &str = "planted-s3cr3t-value";
 
-fn plugin(arguments: &[&str]) -> Result<Child> {
+pub fn built_programs() -> Result<PathBuf> {
     // The lab has no /proc/self for `current_exe` to read.
     let test = std::path::absolute(std::env::args().next().context("no program name")?)?;
-    let built = test.ancestors().nth(2).context("the test is not in Cargo's target directory")?;
+    Ok(test.ancestors().nth(2).context("the test is not in Cargo's target directory")?.into())
+}
+
+fn plugin(arguments: &[&str]) -> Result<Child> {
+    let built = built_programs()?;
     let mut command = Command::new("kubectl");
     command.arg("m3db").args(arguments).env("PATH", format!("{}:{}", built.display(), std::env::var("PATH")?));
     Ok(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?)

@@ -2,7 +2,7 @@
 operator:
   name: m3db-operator
 image:
-  repository: m3db-operator
+  repository: ""
   tag: ""
   pullPolicy: ""
 imagePullSecrets: []

@@ -25,21 +25,20 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end -}}
 
 {{/*
-The image. Reused values may still name the Go operator's, which cannot run under this chart: its
-repository gives way to ours, and so does its last tag when only the repository was set anew.
+The image, which scripts/release pins in Chart.yaml. Reused values may still name the Go operator's, which cannot run
+under this chart: its repository gives way to ours, and so does its last tag when only the repository was set anew.
+They may also have 0.15's default repository, which is in no registry.
 */}}
 {{- define "m3db-operator.image" -}}
-{{- $default := (.Files.Get "files/defaults.yaml" | fromYaml).image.repository -}}
-{{- $repository := (.Values.image).repository | default $default -}}
-{{- $tag := (.Values.image).tag | default .Chart.AppVersion | toString -}}
+{{- $ours := index .Chart.Annotations "operator.m3db.io/image-repository" | default "m3db-operator" -}}
+{{- $repository := (.Values.image).repository | default $ours -}}
+{{- $tag := (.Values.image).tag | default "" | toString -}}
 {{- $version := regexFind `^v?\d+\.\d+\.\d+` $tag | default "0.0.0" -}}
-{{- if and (eq $repository "quay.io/m3db/m3db-operator") (semverCompare "<0.15.0" $version) -}}
-{{- $repository = $default -}}
-{{- $tag = .Chart.AppVersion -}}
-{{- else if eq $tag "v0.14.0" -}}
-{{- $tag = .Chart.AppVersion -}}
-{{- end -}}
-{{- printf "%s:%s" $repository $tag -}}
+{{- $isGoOperators := and (eq $repository "quay.io/m3db/m3db-operator") (semverCompare "<0.15.0" $version) -}}
+{{- if or $isGoOperators (eq $tag "v0.14.0") }}{{ $tag = "" }}{{ end -}}
+{{- if or $isGoOperators (and (eq $repository "m3db-operator") (not $tag)) }}{{ $repository = $ours }}{{ end -}}
+{{- printf "%s:%s" $repository ($tag | default .Chart.AppVersion) -}}
+{{- if not $tag }}{{ with index .Chart.Annotations "operator.m3db.io/image-digest" }}@{{ . }}{{ end }}{{ end -}}
 {{- end -}}
 
 {{/* Not empty if the kubelets are asked, which takes rights that no namespace can give. */}}

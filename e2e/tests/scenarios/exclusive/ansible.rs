@@ -38,6 +38,7 @@ fn the_playbook_installs_scales_upgrades_and_drains() {
         let (folder, cluster) = (Folder::new()?, lab.cluster("played"));
         let mut variables = json!({
             "m3db_helm": "helm3",
+            "m3db_chart": lab.released_chart(),
             "m3db_operator_namespace": lab.namespace(),
             "m3db_operator_values": {"replicas": 1},
             "m3db_namespace": lab.namespace(),

@@ -1,6 +1,7 @@
 //! Upgrading the operator from 0.15, and going back to it. `scripts/test` builds that version from Git's history.
 
 use e2e::prelude::*;
+use e2e::release::PUSHED_CHART;
 
 use crate::faults::{A0, A1, B0, C0, with_own_config};
 use crate::plugin::{expect, m3db};
@@ -24,7 +25,10 @@ async fn install_released(lab: &Lab) -> Result<()> {
 }
 
 async fn upgrade(lab: &Lab) -> Result<()> {
-    change_operator(lab, "upgrade", &["helm/m3db-operator", "--reuse-values", "--set=image.tag="]).await
+    change_operator(lab, "upgrade", &[&PUSHED_CHART[..], &["--reuse-values", "--set=image.tag="]].concat()).await?;
+    let image = lab.released_image().await?;
+    ensure!(lab.operator().pods().await?.iter().all(|pod| pod.image() == image), "it does not run {image}");
+    Ok(())
 }
 
 /// An edit that asks for nothing. Status of its generation can only be from the operator that runs now.

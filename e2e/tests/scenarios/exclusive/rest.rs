@@ -57,8 +57,9 @@ fn settled_clusters_cost_no_call_and_a_restart_writes_nothing() {
 
         let (before, operator) = (requests(lab)?.len(), lab.operator());
         let leader = operator.leader().await?;
-        let sockets = operator.lab().kubectl(&["exec", leader.name(), "--", "netstat", "-tn"]).await?;
-        let is_to_etcd = |line: &&str| line.contains(":2379") && line.contains("ESTABLISHED");
+        let sockets = std::fs::read_to_string(operator.process(&leader)?.join("net/tcp"))?;
+        // The far port, and the state of a connection that is established.
+        let is_to_etcd = |line: &&str| line.contains(&format!(":{:04X} 01 ", 2379));
         assert_eq!(sockets.lines().filter(is_to_etcd).count(), 1, "{sockets}");
 
         operator.lab().kubectl(&["delete", "pod", leader.name()]).await?;

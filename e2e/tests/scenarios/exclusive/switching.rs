@@ -8,15 +8,8 @@ use crate::recorded::{Recording, wait_serving};
 
 const CRD: &str = "crd/m3dbclusters.operator.m3db.io";
 
-/// Leaves Kubernetes as if our operator had never been installed.
-async fn remove_ours(lab: &Lab) -> Result<()> {
-    lab.kubectl(&["annotate", CRD, &key("delete-all-clusters=true")]).await?;
-    lab.kubectl(&["delete", CRD, "crd/m3dbbackups.operator.m3db.io", "--timeout=3m"]).await?;
-    lab.operator().uninstall().await
-}
-
 async fn install_old_chart(lab: &Lab, chart: &str) -> Result<()> {
-    remove_ours(lab).await?;
+    lab.operator().remove().await?;
     // As Helm 3 did.
     lab.helm(&["install", "m3db-operator", chart, "--server-side=false", "--wait"]).await.map(drop)
 }
@@ -24,7 +17,7 @@ async fn install_old_chart(lab: &Lab, chart: &str) -> Result<()> {
 async fn upgrade_to_ours(lab: &Lab) -> Result<()> {
     let crd_uid = async || lab.kubectl(&["get", CRD, "-o", "jsonpath={.metadata.uid}"]).await;
     let before = crd_uid().await?;
-    lab.helm(&["upgrade", "m3db-operator", "helm/m3db-operator", "--reuse-values", "--wait"]).await?;
+    lab.helm(&["upgrade", "m3db-operator", &lab.released_chart(), "--reuse-values", "--wait"]).await?;
     ensure!(crd_uid().await? == before, "the CRD was made anew");
     let sets = lab.names(Kind::StatefulSet, "").await?;
     ensure!(!sets.iter().any(|set| set == "m3db-operator"), "the old operator's StatefulSet is still there");
@@ -87,14 +80,14 @@ fn from_the_go_operators_chart() {
 fn from_the_go_operators_bundle() {
     let repository = go_operator_repository();
     scenario(async |lab| {
-        remove_ours(lab).await?;
+        lab.operator().remove().await?;
         let default = lab.in_namespace("default");
         let bundle = Path::new(&repository).join("bundle.yaml");
         default.kubectl(&["apply", "-f", bundle.to_str().context("not UTF-8")?]).await?;
         let stop_it = async || default.kubectl(&["delete", "statefulset", "m3db-operator", "--ignore-not-found"]).await;
 
         let outcome = switch_under_load(lab, async |cluster| {
-            default.kubectl(&["apply", "-f", "bundle.yaml"]).await?;
+            default.kubectl(&["apply", "-f", &lab.released("bundle.yaml")]).await?;
             cluster.wait_blocker_naming("LegacyOperatorStopped", &["default/m3db-operator-0"]).await?;
             for set in cluster.wait_sets().await? {
                 ensure!(set["metadata"]["annotations"][key("revision")].is_null(), "adopted beside the Go operator");

@@ -1,4 +1,4 @@
-//! Other people's tools, each with what integrations/ has for it. Most need `scripts/lab install` and no Kubernetes.
+//! Other people's tools, each with what integrations/ has for it. Most need `scripts/lab-install` and no Kubernetes.
 
 mod argocd;
 mod helm;
