@@ -12,9 +12,9 @@ use tokio::time::sleep;
 use crate::blocks::now;
 use crate::{Cluster, Database, Lab, Ledger, Series};
 
-const PAUSE: Duration = Duration::from_millis(150);
+const PAUSE: Duration = Duration::from_millis(250);
 /// Each audit reads every point again, so beyond this many the writer slows down.
-const MANY: usize = 300;
+const MANY: usize = 200;
 const LONG_PAUSE: Duration = Duration::from_millis(600);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 

@@ -30,8 +30,7 @@ fn a_release_alone_takes_the_minimal_example_to_ready() {
         let program = format!("./{}", text(&plugin["bin"]));
         assert!(outside(&[&program, "--version"], "").await?.contains(VERSION));
 
-        let manifest = std::fs::read_to_string(repository().join("docs/examples/minimal.yaml"))?;
-        lab.kubectl_with(&["apply", "-f", "-"], &manifest).await?;
+        outside(&["kubectl", "apply", "-f", "minimal.yaml", "-n", lab.namespace()], "").await?;
         let cluster = lab.cluster("metrics");
         cluster.kubectl_wait_ready().await?;
         assert!(outside(&[&program, "status", "metrics", "-n", lab.namespace()], "").await?.contains("3/3 healthy"));
