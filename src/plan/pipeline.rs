@@ -86,17 +86,19 @@ fn live_cluster(state: &ClusterState, last_valid: Option<&Rendered>, out: &mut P
     let mistakes = desired.err().into_iter().flatten().chain(desired.into_iter().flat_map(Desired::mistakes));
     out.block_all(mistakes.map(|invalid| gates::invalid(Gate::SpecValid, invalid)));
     let asleep = hibernation::is_asleep(state).then(|| workloads::hibernation::plan(state, out));
+    let awaits_windows = hibernation::awaits_windows(state);
     let outcome = match desired {
         _ if asleep.is_some() => Ok(Work { coordinators: asleep.clone().map(|it| it.0), ..Work::default() }),
-        Ok(desired) => converge(state, desired, &notes, out),
-        Err(_) => repairs_only(state, last_valid, out),
+        Ok(desired) if !awaits_windows => converge(state, desired, &notes, out),
+        _ => repairs_only(state, last_valid, out),
     };
     // These two need nothing that the others have done, and must be mended when those can do nothing.
     let is_accepted = !matches!(outcome, Err(Halt::InexactRules | Halt::NoValidNamespace));
     let etcd = etcd::plan(state, is_accepted && (asleep.is_none() || state.was_initialised), out);
     // Status comes first, or keys would stay for good if the spec then dropped them.
     let is_shown = state.snapshot.cluster.status.as_ref().is_some_and(|it| it.aggregators.is_some());
-    let aggregators = asleep.map_or_else(|| aggregators::plan(state, is_accepted && is_shown, out), |it| it.1);
+    let may_change = is_accepted && is_shown && !awaits_windows;
+    let aggregators = asleep.map_or_else(|| aggregators::plan(state, may_change, out), |it| it.1);
     storage::growth::plan(state, out);
     workloads::pulls::remove_unused(state, &std::mem::take(&mut out.collected().pulls), out);
     let work = outcome.unwrap_or_default();

@@ -62,6 +62,10 @@ fn it_waits_for_the_aggregators_open_windows_each_time() {
     assert_eq!([0, 129, 130].map(|seconds| stops(&later(&asked, seconds))), [false, false, true]);
     assert!(blocker(&asked, Gate::PodsStopped).unwrap().message.ends_with(&time::text(asked.now + 130)));
 
+    for edit in [json!({"image": "next", "rollout": {"trigger": "Automatic"}}), sized(3)] {
+        assert_eq!(actions(&with_status(edited(&asked, edit))), actions(&asked));
+    }
+
     let withdrawn = with_status(edited(&later(&asked, 100), json!({"hibernate": false})));
     let again = with_status(edited(&withdrawn, json!({"hibernate": true})));
     assert_eq!([129, 130].map(|seconds| stops(&later(&again, seconds))), [false, true]);

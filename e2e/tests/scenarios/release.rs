@@ -63,6 +63,7 @@ fn a_mistake_is_named_and_costs_no_file() {
     scenario(async |_| {
         let folder = Folder::new()?;
         let own = folder.write("notes.json", &json!("mine"))?;
+        std::fs::write(format!("{}/SHA256SUMS", folder.path()), format!("{:064}  notes.json\n", 0))?;
         for (arguments, words) in [
             (["--push", "oci://example.com"], "--push needs a host"),
             (["--arch", "amd64,s390x"], "not 's390x'"),

@@ -10,8 +10,7 @@ use crate::plan::input::view::{PodView, SetView};
 
 /// In seconds.
 const MACHINE_WITHIN: i64 = 900;
-/// The one obstacle that only time removes.
-pub const OPEN_WINDOWS: &str = "the aggregators have emitted their open windows";
+const OPEN_WINDOWS: &str = "the aggregators have emitted their open windows";
 
 fn is_asked_for(state: &ClusterState) -> bool {
     let spec = &state.snapshot.cluster.spec;
@@ -56,6 +55,11 @@ pub fn obstacle(state: &ClusterState) -> Option<&'static str> {
         () if stops_at(state).is_some_and(|time| state.snapshot.now < time) => OPEN_WINDOWS,
         () => return None,
     })
+}
+
+/// Only time stands in its way, so nothing new may begin that it would then have to wait for.
+pub fn awaits_windows(state: &ClusterState) -> bool {
+    obstacle(state) == Some(OPEN_WINDOWS)
 }
 
 pub fn is_asleep(state: &ClusterState) -> bool {

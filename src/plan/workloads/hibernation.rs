@@ -9,9 +9,8 @@ const FIELD: &str = "spec.hibernate";
 
 /// For a cluster that is to hibernate, and cannot yet.
 pub fn waiting(state: &ClusterState) -> Option<Blocked> {
-    let obstacle = hibernation::obstacle(state)?;
-    let message = format!("the pods are stopped once {obstacle}");
-    Some(match hibernation::stops_at(state).filter(|_| obstacle == hibernation::OPEN_WINDOWS) {
+    let message = format!("the pods are stopped once {}", hibernation::obstacle(state)?);
+    Some(match hibernation::stops_at(state).filter(|_| hibernation::awaits_windows(state)) {
         Some(end) => Blocked::waiting(Gate::PodsStopped, FIELD, format!("{message}, at {}", time::text(end))),
         None => Blocked::new(Gate::PodsStopped, FIELD, message, "See to the other blockers."),
     })
