@@ -40,12 +40,15 @@ resolve_m3dbnode() {
 }
 
 # build CARGO_ARGUMENT...: builds, and fills BUILT with each program's path by name.
+# A script that this one calls takes the same programs, since a build that runs aside may hold Cargo's lock for long.
 declare -A BUILT
 build() {
-    local artifacts name path
-    artifacts=$(cargo build --workspace --exclude simulation --message-format json-render-diagnostics "$@" |
-        jq -r 'select(.executable) | "\(.target.name) \(.executable)"')
-    while read -r name path; do BUILT[$name]=$path; done <<<"$artifacts"
+    local name path
+    [ -n "${BUILT_BY_CALLER:-}" ] ||
+        BUILT_BY_CALLER=$(cargo build --workspace --exclude simulation --message-format json-render-diagnostics "$@" |
+            jq -r 'select(.executable) | "\(.target.name) \(.executable)"')
+    export BUILT_BY_CALLER
+    while read -r name path; do BUILT[$name]=$path; done <<<"$BUILT_BY_CALLER"
 }
 
 has_released_commit() { git cat-file -e "$RELEASED^{commit}" 2>/dev/null; }

@@ -39,6 +39,13 @@ impl Operator {
         .await
     }
 
+    /// That of its Deployment.
+    pub async fn image(&self) -> Result<String> {
+        self.lab
+            .kubectl(&["get", "deployment", NAME, "--output=jsonpath={.spec.template.spec.containers[0].image}"])
+            .await
+    }
+
     /// Every replica's log, one after another.
     pub async fn logs(&self) -> Result<String> {
         self.lab.kubectl(&["logs", "--selector", PODS, "--tail=-1"]).await

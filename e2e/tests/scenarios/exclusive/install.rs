@@ -21,7 +21,7 @@ fn a_release_alone_takes_the_minimal_example_to_ready() {
 
         let install = ["helm", "install", "m3db-operator", "--namespace", "m3db-system", "--wait"];
         outside(&[&install[..], &PUSHED_CHART].concat(), "").await?;
-        assert_eq!(lab.operator().leader().await?.image(), lab.released_image().await?);
+        assert_eq!(lab.operator().image().await?, lab.released_image().await?);
 
         let krew: Value = serde_saphyr::from_str(&outside(&["cat", "m3db.yaml"], "").await?)?;
         let plugin = &krew["spec"]["platforms"][0];

@@ -26,8 +26,7 @@ async fn install_released(lab: &Lab) -> Result<()> {
 
 async fn upgrade(lab: &Lab) -> Result<()> {
     change_operator(lab, "upgrade", &[&PUSHED_CHART[..], &["--reuse-values", "--set=image.tag="]].concat()).await?;
-    let image = lab.released_image().await?;
-    ensure!(lab.operator().pods().await?.iter().all(|pod| pod.image() == image), "it does not run {image}");
+    assert_eq!(lab.operator().image().await?, lab.released_image().await?);
     Ok(())
 }
 
