@@ -55,9 +55,11 @@ pub fn requests(state: &ClusterState, blockers: &[Blocked], rollout: Option<&Rol
     let others =
         [("update", asks_for(Remedy::Update)), ("restart", rollout.is_none()), ("pause", is_going_on && !is_paused)];
     let all = others.into_iter().chain(Steering::ALL.map(steers));
-    all.filter(|(_, applies)| *applies && !cluster.spec.frozen && !hibernation::is_asleep(state))
-        .map(|(name, _)| name.into())
-        .collect()
+    all.filter(|(_, applies)| {
+        *applies && !cluster.spec.frozen && !hibernation::is_asleep(state) && !hibernation::awaits_windows(state)
+    })
+    .map(|(name, _)| name.into())
+    .collect()
 }
 
 pub fn unguarded_drains(state: &ClusterState, actions: &[Action]) -> Option<String> {

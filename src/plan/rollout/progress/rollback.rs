@@ -25,9 +25,11 @@ pub fn basis(snapshot: &Snapshot) -> Option<Box<Snapshot>> {
     Some(Box::new(Snapshot { cluster: cluster.into(), desired: Arc::new(Ok(desired)), ..snapshot.clone() }))
 }
 
-/// While the spec is invalid, the one from which a deleted StatefulSet or Service can still be rendered.
+/// While the spec is invalid or its edits wait for a hibernation, the one from which a deleted StatefulSet or Service can still be rendered.
 pub fn last_valid(snapshot: &Snapshot) -> Option<Rendered> {
-    snapshot.desired.as_ref().as_ref().err()?;
+    if snapshot.desired.is_ok() && !snapshot.cluster.spec.hibernate {
+        return None;
+    }
     with_last_completed(snapshot, |revision| revision.nodes_alone(&snapshot.cluster.spec))
 }
 
