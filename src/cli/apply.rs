@@ -1,6 +1,6 @@
 //! Applying a document server-side, as kubectl would.
 
-use kube::api::{Api, DynamicObject, GroupVersionKind, Patch, PatchParams};
+use kube::api::{Api, DynamicObject, GroupVersionKind, ObjectMeta, Patch, PatchParams, Request};
 use kube::discovery::{Scope, pinned_kind};
 
 use super::arguments::object_name;
@@ -28,7 +28,31 @@ pub(super) async fn rehearse(session: &Session, document: &Document, documents: 
 }
 
 pub(super) async fn apply(session: &Session, document: &Document, dry_run: bool) -> Result<DynamicObject> {
-    let (mut object, name) = (document.object()?, document.name());
+    let (mut object, api) = (document.object()?, api_of(session, document).await?);
+    object.metadata.namespace = api.namespace().map(Into::into);
+    // The file wins over edits by hand, or a correction could not be deployed after one.
+    let params = PatchParams { dry_run, ..PatchParams::apply(FIELD_MANAGER).force().validation_strict() };
+    let request = Request::new(api.resource_url()).patch(document.name(), &params, &Patch::Apply(&object))?;
+    session.write(&title(document), request).await
+}
+
+/// Whether applying it would create or alter its object.
+pub(super) async fn would_change(session: &Session, document: &Document, documents: &[Document]) -> Result<bool> {
+    let applied = rehearse(session, document, documents).await?;
+    // Only what the API server has made has a version.
+    if applied.metadata.resource_version.is_none() {
+        return Ok(true);
+    }
+    let meaning = |mut object: DynamicObject| {
+        object.data.as_object_mut().and_then(|fields| fields.remove("status"));
+        let ObjectMeta { labels, annotations, finalizers, owner_references, .. } = object.metadata;
+        (object.data, labels, annotations, finalizers, owner_references)
+    };
+    Ok(api_of(session, document).await?.get_opt(document.name()).await?.map(meaning) != Some(meaning(applied)))
+}
+
+async fn api_of(session: &Session, document: &Document) -> Result<Api<DynamicObject>> {
+    let name = document.name();
     let api_version = document.value["apiVersion"].as_str().unwrap_or_default();
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
     let is_segment = !matches!(name, "" | "." | "..") && !name.contains(['/', '%', '?', '#', ' ']);
@@ -47,16 +71,10 @@ pub(super) async fn apply(session: &Session, document: &Document, dry_run: bool)
             }
             found => found?,
         };
-    let api: Api<DynamicObject> = match abilities.scope {
+    Ok(match abilities.scope {
         Scope::Namespaced => Api::namespaced_with(session.client.clone(), &document.namespace, &resource),
-        Scope::Cluster => {
-            object.metadata.namespace = None;
-            Api::all_with(session.client.clone(), &resource)
-        }
-    };
-    // The file wins over edits by hand, or a correction could not be deployed after one.
-    let params = PatchParams { dry_run, ..PatchParams::apply(FIELD_MANAGER).force().validation_strict() };
-    Ok(api.patch(name, &params, &Patch::Apply(&object)).await?)
+        Scope::Cluster => Api::all_with(session.client.clone(), &resource),
+    })
 }
 
 pub(super) fn title(document: &Document) -> String {

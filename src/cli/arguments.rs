@@ -3,10 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use clap::{ArgGroup, Args, Parser, Subcommand};
+use kube::core::Selector;
 
+use super::goal::Goal;
 use super::output::Format;
+use super::selector;
 use crate::api::{Tier, duration};
 
 const EXAMPLES: &str = "\
@@ -15,7 +18,7 @@ Examples:
   kubectl m3db deploy -f cluster.yaml   do it, and follow it to a verdict
   kubectl m3db status metrics --watch   see it happen
 
-Exit codes: 0 success, 1 failure, 2 wrong usage, 70 timed out.";
+Exit codes: 0 success, 1 failure, 2 wrong usage, 3 changes under plan --exit-code, 70 timed out.";
 
 /// See, preview, deploy and steer M3DB clusters
 #[derive(Parser)]
@@ -60,13 +63,10 @@ pub(super) struct Place {
 #[command(next_help_heading = None::<&str>)]
 pub(super) enum Command {
     /// Show a cluster's groups and pods, its progress and what blocks it; without a name, list clusters
+    #[command(mut_group("Clusters", |it| it.required(false)))]
     Status {
-        /// The M3DBCluster
-        #[arg(value_parser = cluster_name, conflicts_with = "all_namespaces")]
-        name: Option<String>,
-        /// List the clusters of every namespace
-        #[arg(short = 'A', long)]
-        all_namespaces: bool,
+        #[command(flatten)]
+        clusters: Clusters,
         /// Keep showing changes
         #[arg(short, long)]
         watch: bool,
@@ -76,14 +76,17 @@ pub(super) enum Command {
     /// Show what a file would change, and the steps that would follow. Changes nothing
     Plan {
         #[command(flatten)]
-        files: Files,
+        files: SelectedFiles,
+        /// Exit with 3 if a deploy would change anything, also in the file's other objects
+        #[arg(long)]
+        exit_code: bool,
         #[command(flatten)]
         output: Output,
     },
-    /// Apply a file, approve its update, and wait for the verdict
+    /// Apply a file, approve its update, and wait for the verdict on its clusters and other workloads
     Deploy {
         #[command(flatten)]
-        files: Files,
+        files: SelectedFiles,
         /// Have the API server check everything, show the plan, and change nothing
         #[arg(long)]
         dry_run: bool,
@@ -94,35 +97,48 @@ pub(super) enum Command {
     Wait {
         #[command(flatten)]
         cluster: Cluster,
+        /// What to wait for: ready, pause, rollback or group=NAME
+        #[arg(long = "for", default_value = "ready", value_name = "GOAL", value_parser = Goal::parse)]
+        goal: Goal,
         #[command(flatten)]
         patience: Patience,
     },
-    /// Approve the pending update
+    /// Print the logs of a tier's pods, or of a group's
+    Logs(Logs),
+    /// Change the number of nodes, or the size of another tier
+    Scale(Scale),
+    /// Change one field of a cluster
+    #[command(subcommand)]
+    Set(SetCommand),
+    /// Approve the pending update. With -l or -A, wait for each cluster before the next, and stop at one that fails
+    #[command(mut_arg("timeout", |it| it.conflicts_with("name")))]
     Update {
         #[command(flatten)]
-        cluster: Cluster,
+        clusters: Clusters,
         /// Pods of one group to restart at once [default: spec.rollout.maxUnavailable]
         #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
         parallel: Option<u32>,
+        #[command(flatten)]
+        patience: Patience,
     },
     /// Restart every pod, one group at a time
-    Restart(Cluster),
+    Restart(Clusters),
     /// Restart every node with its index rebuilt, so that queries find series that were written late
-    Reindex(Cluster),
+    Reindex(Clusters),
     /// Hold rollouts and restarts until `promote`
-    Pause(Cluster),
+    Pause(Clusters),
     /// Go on past a pause or an analysis
     Promote {
         #[command(flatten)]
-        cluster: Cluster,
+        clusters: Clusters,
         /// Skip all the steps that are left
         #[arg(long)]
         full: bool,
     },
     /// Stop the rollout and roll the pods back, leaving the spec as it is
-    Abort(Cluster),
+    Abort(Clusters),
     /// Take up a rollout that failed or was aborted, or repeat an inconclusive analysis
-    Retry(Cluster),
+    Retry(Clusters),
     /// Set the spec back to an earlier revision of the nodes or of the coordinators, and approve that
     Undo(Undo),
     /// List a cluster's revisions
@@ -151,7 +167,13 @@ pub(super) enum Command {
     /// Put the operator's copy of the placement and the namespaces back into an etcd that is empty or has gone back
     Restore(Cluster),
     /// Print the spec, the placement and the namespaces, to keep beside copies of the volumes
-    Export(Cluster),
+    Export {
+        #[command(flatten)]
+        clusters: Clusters,
+        /// Write each cluster to FOLDER/NAMESPACE.NAME.yaml; -l and -A need it
+        #[arg(long, value_name = "FOLDER", required_unless_present = "name")]
+        to: Option<PathBuf>,
+    },
     /// Make a cluster from an export and copies of its volumes, and wait for it
     Import {
         #[command(flatten)]
@@ -274,6 +296,100 @@ pub(super) struct Cluster {
 }
 
 #[derive(Args)]
+#[group(required = true, multiple = true)]
+pub(super) struct Clusters {
+    /// The M3DBCluster
+    #[arg(value_parser = cluster_name, conflicts_with_all = ["selector", "all_namespaces"])]
+    pub name: Option<String>,
+    /// Each cluster with these labels, as in env=test
+    #[arg(short = 'l', long, value_parser = selector::parse)]
+    pub selector: Option<Selector>,
+    /// The clusters of every namespace
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Logs {
+    #[command(flatten)]
+    pub cluster: Cluster,
+    /// Whose logs
+    #[arg(long, default_value = "nodes", value_parser = tier(&Tier::ALL))]
+    pub tier: Tier,
+    /// Only the nodes of this isolation group
+    #[arg(long, value_name = "NAME", conflicts_with = "tier")]
+    pub group: Option<String>,
+    /// Another container, such as a sidecar
+    #[arg(short, long, value_name = "NAME", value_parser = object_name)]
+    pub container: Option<String>,
+    /// The run before the last restart, of the pods that have had one
+    #[arg(short, long, conflicts_with = "follow")]
+    pub previous: bool,
+    /// Only lines that are newer than this, such as 10m
+    #[arg(long, value_name = "DURATION", value_parser = length)]
+    pub since: Option<Duration>,
+    /// Only the last lines of each pod
+    #[arg(long, value_name = "N")]
+    pub tail: Option<u32>,
+    /// Keep printing, also from pods that restart or come later
+    #[arg(short, long)]
+    pub follow: bool,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("size").required(true).multiple(true))]
+pub(super) struct Scale {
+    #[command(flatten)]
+    pub cluster: Cluster,
+    /// The nodes in each isolation group
+    #[arg(long, value_name = "N", group = "size")]
+    pub nodes_per_group: Option<u32>,
+    /// Resize only this group; may be repeated
+    #[arg(long, value_name = "NAME", requires = "nodes_per_group")]
+    pub group: Vec<String>,
+    /// The dedicated coordinators
+    #[arg(long, value_name = "N", group = "size")]
+    pub coordinators: Option<u32>,
+    /// The members of a managed etcd
+    #[arg(long, value_name = "N", group = "size")]
+    pub etcd_members: Option<u32>,
+    /// The pairs of aggregators
+    #[arg(long, value_name = "N", group = "size")]
+    pub aggregator_pairs: Option<u32>,
+    #[command(flatten)]
+    pub editing: Editing,
+}
+
+#[derive(Subcommand)]
+pub(super) enum SetCommand {
+    /// Set a tier's image, and approve that update
+    Image {
+        #[command(flatten)]
+        cluster: Cluster,
+        /// Such as quay.io/m3db/m3dbnode:v1.5.0
+        #[arg(value_parser = NonEmptyStringValueParser::new())]
+        image: String,
+        /// Whose image
+        #[arg(long, default_value = "nodes", value_parser = tier(&Tier::ALL))]
+        tier: Tier,
+        #[command(flatten)]
+        editing: Editing,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Editing {
+    /// Show the plan, and change nothing
+    #[arg(long, conflicts_with = "wait")]
+    pub dry_run: bool,
+    /// Wait for the verdict
+    #[arg(long)]
+    pub wait: bool,
+    #[command(flatten)]
+    pub patience: Patience,
+}
+
+#[derive(Args)]
 pub(super) struct Undo {
     #[command(flatten)]
     pub cluster: Cluster,
@@ -281,7 +397,7 @@ pub(super) struct Undo {
     #[arg(long, value_name = "REVISION")]
     pub to_revision: Option<String>,
     /// What to set back [default: what has not come up, or else what changed last; nodes for a revision's number]
-    #[arg(long, value_parser = PossibleValuesParser::new(["nodes", "coordinators"]).map(|name| if name == "nodes" { Tier::Nodes } else { Tier::Coordinators }))]
+    #[arg(long, value_parser = tier(&[Tier::Nodes, Tier::Coordinators]))]
     pub tier: Option<Tier>,
     /// Show what would change, and change nothing
     #[arg(long)]
@@ -299,6 +415,15 @@ pub(super) struct Files {
 }
 
 #[derive(Args)]
+pub(super) struct SelectedFiles {
+    #[command(flatten)]
+    pub files: Files,
+    /// Take only the objects with these labels, as in team=metrics
+    #[arg(short = 'l', long, value_parser = selector::parse)]
+    pub selector: Option<Selector>,
+}
+
+#[derive(Args)]
 pub(super) struct Output {
     /// Print for a program to read
     #[arg(short = 'o', long = "output")]
@@ -310,6 +435,11 @@ pub(super) struct Patience {
     /// Give up with exit code 70 after this long, such as 90s or 2h; 0 never does
     #[arg(long, default_value = "1h", value_name = "DURATION", value_parser = length)]
     pub timeout: Duration,
+}
+
+fn tier(tiers: &'static [Tier]) -> impl TypedValueParser<Value = Tier> {
+    let named = |name: String| tiers.iter().copied().find(|it| it.name() == name).unwrap_or_default();
+    PossibleValuesParser::new(tiers.iter().map(|it| it.name())).map(named)
 }
 
 fn length(text: &str) -> Result<Duration, &'static str> {

@@ -13,6 +13,9 @@ impl Failure {
     /// As krane has it, so that pipelines can tell "too slow" from "broken".
     pub const TIMED_OUT: u8 = 70;
 
+    /// Of `plan --exit-code`. It is no error, and 2 is taken.
+    pub const WOULD_CHANGE: u8 = 3;
+
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), code: 1 }
     }

@@ -7,10 +7,12 @@ pub(super) mod schema;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use kube::ResourceExt;
 use kube::api::DynamicObject;
+use kube::core::SelectorExt;
 use serde_json::Value;
 
-use super::arguments::{Files, Place};
+use super::arguments::{Files, Place, SelectedFiles};
 use super::failure::{Failure, Result, fail};
 use crate::api::M3DBCluster;
 use crate::observe::parse;
@@ -84,6 +86,17 @@ pub(super) fn read(files: &Files, place: &Place, namespace: &str) -> Result<Vec<
         return fail(format!("{file}:{line}: metadata.namespace is {own:?}, but -n says {namespace:?}; drop one"));
     }
     Ok(documents)
+}
+
+pub(super) fn read_selected(files: &SelectedFiles, place: &Place, namespace: &str) -> Result<Vec<Document>> {
+    let (mut selected, all) = (Vec::new(), read(&files.files, place, namespace)?);
+    let Some(selector) = &files.selector else { return Ok(all) };
+    for document in all {
+        if selector.matches(document.object()?.labels()) {
+            selected.push(document);
+        }
+    }
+    if selected.is_empty() { fail(format!("--selector: no object of the input has {selector}")) } else { Ok(selected) }
 }
 
 fn expand(path: &Path) -> std::io::Result<Vec<PathBuf>> {

@@ -7,15 +7,19 @@ mod commands;
 mod confirm;
 mod diff;
 mod failure;
+pub mod goal;
 mod input;
 mod kubeconfig;
 mod output;
+mod progress;
 pub mod redact;
 mod rendered;
 mod returns;
+pub mod selector;
 mod session;
 mod trial;
 pub mod verdict;
+pub mod workload;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -39,7 +43,8 @@ pub fn main(words: Vec<OsString>) -> ExitCode {
     });
     outcome.map_or_else(
         |failure| {
-            output::note(&format!("error: {}", failure.message));
+            let lead = if failure.code == Failure::WOULD_CHANGE { "" } else { "error: " };
+            output::note(&format!("{lead}{}", failure.message));
             ExitCode::from(failure.code)
         },
         |()| ExitCode::SUCCESS,

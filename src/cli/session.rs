@@ -1,16 +1,19 @@
 //! The connection to Kubernetes, and the reads and writes that several commands share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::{Timestamp, fmt::rfc2822};
-use kube::api::{Api, DynamicObject, ListParams, LogParams};
-use serde_json::json;
+use kube::api::{Api, DynamicObject, ListParams, LogParams, Patch};
+use kube::core::Selector;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
 
 use super::arguments::{Place, object_name};
 use super::failure::{Failure, Result, fail};
+use super::output::{note, printable};
 use super::verdict::Sight;
 use crate::api::{Coordinator, Etcd, M3DBCluster, Tier, names};
 use crate::clients::kubernetes::{Kubernetes, Resource, Scope};
@@ -22,6 +25,10 @@ use crate::render::coordinator;
 use crate::render::revision::Revision;
 
 const SLOWEST_REPLY: Duration = Duration::from_secs(30);
+const NOT_INSTALLED: &str = "this Kubernetes has no M3DBClusters; install the operator";
+/// What a kubelet sends in place of a log that it has lost.
+pub(super) const LOST_LOG: &str = "unable to retrieve container logs";
+const LAST_LINES: i64 = 20;
 
 #[derive(Clone)]
 pub(super) struct Session {
@@ -30,18 +37,30 @@ pub(super) struct Session {
     pub http: Http,
     pub namespace: String,
     flags: String,
+    /// A dry run and the real one bring the same.
+    warnings: Arc<Mutex<BTreeSet<String>>>,
 }
 
 impl Session {
     pub async fn open(place: &Place) -> Result<Self> {
+        Self::open_with(place, Some(SLOWEST_REPLY)).await
+    }
+
+    /// For replies that may be silent for any time.
+    pub async fn open_for_streams(place: &Place) -> Result<Self> {
+        Self::open_with(place, None).await
+    }
+
+    async fn open_with(place: &Place, read_timeout: Option<Duration>) -> Result<Self> {
         let mut config = place.config().await?;
-        (config.connect_timeout, config.read_timeout) = (Some(SLOWEST_REPLY), Some(SLOWEST_REPLY));
+        (config.connect_timeout, config.read_timeout) = (Some(SLOWEST_REPLY), read_timeout);
         let client = kube::Client::try_from(config)?;
         Ok(Self {
             namespace: place.namespace.clone().unwrap_or_else(|| client.default_namespace().into()),
             kubernetes: Kubernetes::new(client.clone()),
             http: Http::new(Some(client.clone()))?,
             flags: place.flags(),
+            warnings: Arc::default(),
             client,
         })
     }
@@ -61,13 +80,42 @@ impl Session {
         self.kubernetes.scope(resource, Some(&self.namespace))
     }
 
+    /// Sends a write, and shows what the API server warns of.
+    pub async fn write(&self, subject: &str, request: http::Request<Vec<u8>>) -> Result<DynamicObject> {
+        let (head, body) = self.client.send(request.map(Into::into)).await?.into_parts();
+        for header in head.headers.get_all(http::header::WARNING) {
+            // A code, an agent, and the text in quotes.
+            let header = String::from_utf8_lossy(header.as_bytes());
+            let quoted = header.splitn(3, ' ').nth(2).unwrap_or_default();
+            let line = format!("warning: {subject}: {}", serde_json::from_str(quoted).unwrap_or(quoted.to_owned()));
+            if self.warnings.lock().insert(line.clone()) {
+                note(&line);
+            }
+        }
+        let body = body.collect_bytes().await?;
+        if head.status.is_success() {
+            return Ok(serde_json::from_slice(&body)?);
+        }
+        let status = serde_json::from_slice::<kube::core::Status>(&body);
+        fail(status.map_or_else(|_| format!("the API server answered {}", head.status), |status| status.message))
+    }
+
+    /// Those of this namespace, or of all, in the order of their names.
+    pub async fn clusters(&self, everywhere: bool, selector: Option<&Selector>) -> Result<Vec<DynamicObject>> {
+        let scope = self.kubernetes.scope(Kind::Cluster, Some(self.namespace.as_str()).filter(|_| !everywhere));
+        match scope.list(&selector.iter().fold(ListParams::default(), |all, it| all.labels_from(it))).await {
+            Err(clients::Error::Stale(_)) => fail(NOT_INSTALLED),
+            objects => Ok(objects?),
+        }
+    }
+
     /// A missing cluster's message names those that exist.
     pub async fn object(&self, name: &str) -> Result<DynamicObject> {
         if let Some(object) = self.scope(Kind::Cluster).get(name).await? {
             return Ok(object);
         }
         let others = match self.scope(Kind::Cluster).list(&ListParams::default()).await {
-            Err(clients::Error::Stale(_)) => return fail("this Kubernetes has no M3DBClusters; install the operator"),
+            Err(clients::Error::Stale(_)) => return fail(NOT_INSTALLED),
             others => others.unwrap_or_default(),
         };
         let others: Vec<_> = others.into_iter().filter_map(|it| it.metadata.name).collect();
@@ -176,6 +224,15 @@ impl Session {
         Ok(events)
     }
 
+    /// Indented. A container that has just been started again has said nothing yet, so then they are the last run's.
+    pub async fn last_lines(&self, pod: &str, container: &str) -> String {
+        let log = match self.log(pod, container, LAST_LINES, false).await {
+            Some(log) => log,
+            None => self.log(pod, container, LAST_LINES, true).await.unwrap_or_default(),
+        };
+        log.lines().map(|it| format!("  {}\n", printable(it))).collect()
+    }
+
     pub async fn log(&self, pod: &str, container: &str, lines: i64, previous: bool) -> Option<String> {
         let params = LogParams {
             container: Some(container.into()),
@@ -185,9 +242,14 @@ impl Session {
             ..Default::default()
         };
         let log = Api::<Pod>::namespaced(self.client.clone(), &self.namespace).logs(pod, &params).await.ok()?;
-        // A kubelet that has lost a log says so in its place.
-        Some(log).filter(|log| !log.trim().is_empty() && !log.starts_with("unable to retrieve container logs"))
+        Some(log).filter(|log| !log.trim().is_empty() && !log.starts_with(LOST_LOG))
     }
+}
+
+/// A JSON Patch that fails if the spec is no longer of this generation. Writes to status do not make it fail.
+pub(super) fn unless_edited(generation: Option<i64>, mut operations: Vec<Value>) -> Result<Patch<()>> {
+    operations.insert(0, json!({"op": "test", "path": "/metadata/generation", "value": generation}));
+    Ok(Patch::Json(serde_json::from_value(operations.into())?))
 }
 
 pub(super) fn event_time(event: &DynamicObject) -> i64 {

@@ -50,6 +50,18 @@ fn follows(pod: &PodView, set: &SetView) -> bool {
     set.update_revision.as_ref() == Some(&pod.revision) || set.keeps(&pod.revision)
 }
 
+/// Why a pod that has restarted so often will not come up.
+pub(super) fn why_hopeless(pod: &PodView, restarts: i32) -> Option<String> {
+    let (name, fault) = (&pod.meta.name, pod.fault.as_ref()?);
+    match fault.kind {
+        FaultKind::ImagePull => Some(format!("{name} cannot pull its image {}", fault.message)),
+        FaultKind::CrashLoop | FaultKind::OutOfMemory if restarts >= MOST_RESTARTS => {
+            Some(format!("{name} keeps crashing: {}", fault.message))
+        }
+        _ => None,
+    }
+}
+
 impl Sight {
     pub fn status(&self) -> &Status {
         static NONE: LazyLock<Status> = LazyLock::new(Status::default);
@@ -158,18 +170,25 @@ impl Sight {
                 .filter(is_named)
                 .filter(|pod| pod.meta.tier() == Some(Tier::Coordinators) || self.is_current(pod)),
         );
-        pods.filter(|pod| !pod.meta.is_deleting).find_map(|pod| {
-            let (name, fault) = (&pod.meta.name, pod.fault.as_ref()?);
-            match fault.kind {
-                FaultKind::ImagePull => Some(format!("{name} cannot pull its image {}", fault.message)),
-                // One on a full disk recovers by itself once that has grown, and status stalls if it does not grow.
-                FaultKind::CrashLoop if self.has_full_disk(name) => None,
-                FaultKind::CrashLoop | FaultKind::OutOfMemory if pod.restarts >= MOST_RESTARTS => {
-                    Some(format!("{name} keeps crashing: {}", fault.message))
-                }
-                _ => None,
+        // One on a full disk recovers by itself once that has grown, and status stalls if it does not grow.
+        let awaits_room = |pod: &PodView| {
+            pod.fault.as_ref().is_some_and(|it| it.kind == FaultKind::CrashLoop) && self.has_full_disk(&pod.meta.name)
+        };
+        pods.filter(|pod| !pod.meta.is_deleting && !awaits_room(pod)).find_map(|pod| why_hopeless(pod, pod.restarts))
+    }
+
+    /// What has been asked of these pods, and status may not show yet.
+    pub(super) fn unbegun_request(&self, pods: &[&Arc<PodView>], restart_at: Option<i64>) -> Option<&'static str> {
+        let is_due = |pod: &&Arc<PodView>| {
+            pod.meta.tier() == Some(Tier::Nodes) && restart_at.is_some_and(|at| pod.meta.created < at)
+        };
+        match () {
+            () if pods.iter().any(|pod| pod.has_replace_consent()) => Some("the replacement has not begun yet"),
+            () if self.cluster.annotation(names::REINDEX).is_some_and(|request| !request.is_empty()) => {
+                Some("the indexes have not been rebuilt yet")
             }
-        })
+            () => pods.iter().any(is_due).then_some("the restart has not begun yet"),
+        }
     }
 
     /// `restart_at` is that of the spec, if its time has come.
@@ -211,20 +230,14 @@ impl Sight {
             return Verdict::Failed(why);
         }
         if status.is_true(condition::READY) {
-            if self.pods.iter().chain(&self.etcd).any(|pod| pod.has_replace_consent()) {
-                return waiting("the replacement has not begun yet");
-            }
-            if self.cluster.annotation(names::REINDEX).is_some_and(|request| !request.is_empty()) {
-                return waiting("the indexes have not been rebuilt yet");
+            if let Some(what) = self.unbegun_request(&Vec::from_iter(self.pods.iter().chain(&self.etcd)), restart_at) {
+                return waiting(what);
             }
             let up = self.pods.iter().filter(|pod| pod.is_ready && !pod.meta.is_deleting).count();
             if up < self.sets.iter().map(|set| set.replicas as usize).sum() {
                 return waiting("a pod has just gone down");
             }
-            return match restart_at.is_some_and(|at| self.pods.iter().any(|pod| pod.meta.created < at)) {
-                true => waiting("the restart has not begun yet"),
-                false => Verdict::Ready,
-            };
+            return Verdict::Ready;
         }
         match status.condition(condition::READY).map_or("", |ready| &ready.reason) {
             "UpdatePending" if self.needs_approval() => Verdict::Unapproved,

@@ -28,7 +28,23 @@ fn the_namespace_comes_from_the_flag_or_the_file_and_not_both() {
 
 #[test]
 fn wrong_usage_is_refused_before_any_request() {
-    for line in ["status ../secrets", "wait metrics --timeout 5", "update metrics --parallel 0", "status x -A"] {
+    for line in [
+        "status ../secrets",
+        "wait metrics --timeout 5",
+        "update metrics --parallel 0",
+        "status x -A",
+        "restart",
+        "restart -l=",
+        "update metrics --timeout 5m",
+        "abort metrics -l a=b",
+        "export -A",
+        "wait metrics --for group=",
+        "scale metrics",
+        "scale metrics --coordinators 2 --group a",
+        "logs metrics --tier etcd --group a",
+        "logs metrics -fp",
+        "set image metrics x --dry-run --wait",
+    ] {
         assert_eq!(run(line, "").0, 2, "{line}");
     }
 }

@@ -8,6 +8,8 @@ mod manual;
 mod proxies;
 mod redaction;
 mod rendered;
+mod selectors;
+mod workloads;
 
 use std::io::Write;
 use std::process::{Command, Stdio};

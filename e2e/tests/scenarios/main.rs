@@ -21,6 +21,7 @@ mod namespaces;
 mod network_policy;
 mod obstacles;
 mod own_config;
+mod pipelines;
 mod plugin;
 mod recorded;
 mod refusals;

@@ -15,7 +15,7 @@ pub fn built_programs() -> Result<PathBuf> {
     Ok(test.ancestors().nth(2).context("the test is not in Cargo's target directory")?.into())
 }
 
-fn plugin(arguments: &[&str]) -> Result<Child> {
+pub fn plugin(arguments: &[&str]) -> Result<Child> {
     let built = built_programs()?;
     let mut command = Command::new("kubectl");
     command.arg("m3db").args(arguments).env("PATH", format!("{}:{}", built.display(), std::env::var("PATH")?));
@@ -118,10 +118,16 @@ fn a_person_steers_a_rollout() {
         lab.apply(&next).await?;
         expect(lab, WAIT, "", 1, &["nobody has approved", "kubectl m3db update metrics"]).await?;
         m3db(lab, "update metrics --parallel 2", "", 0).await?;
-        cluster.wait_blocker("Promoted").await?;
+        m3db(lab, &format!("{WAIT} --for pause"), "", 0).await?;
+        assert_eq!(cluster.each_pod(Pod::image).await?, [NEXT_IMAGE, IMAGE, IMAGE]);
+        expect(lab, &format!("{WAIT} --for group=a"), "", 0, &["group a matches the spec"]).await?;
+        expect(lab, "wait metrics --for group=b --timeout 2s", "", 70, &["has not finished group b"]).await?;
         expect(lab, "wait metrics --timeout 4s", "", 70, &["kubectl m3db promote metrics"]).await?;
         expect(lab, "status metrics", "", 0, &["1/3 pods", "▶ pause", "differs", "kubectl m3db abort metrics"]).await?;
         expect(lab, "abort metrics", "", 0, &["status metrics", "--watch"]).await?;
+        expect(lab, &format!("{WAIT} --for rollback"), "", 0, &["rolled back"]).await?;
+        expect(lab, &format!("{WAIT} --for group=b"), "", 1, &["cannot finish group b"]).await?;
+        assert_eq!(cluster.each_pod(Pod::image).await?, [IMAGE; 3]);
         expect(lab, WAIT, "", 1, &["cannot become ready"]).await?;
         m3db(lab, "retry metrics", "", 0).await?;
         m3db(lab, "promote metrics --full", "", 0).await?;

@@ -1,5 +1,8 @@
 //! `export`: all that `import` needs besides the volumes, as ordinary manifests without a namespace.
 
+use std::fs;
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::api::names;
@@ -12,7 +15,19 @@ use crate::plan::Kind;
 use crate::render::config_map::ConfigData;
 use crate::render::copy::{TopologyCopy, Versions};
 
-pub(super) async fn run(session: &Session, name: &str) -> Result {
+pub(super) async fn run(session: &Session, name: &str, folder: Option<&Path>) -> Result {
+    let text = manifests(session, name).await?;
+    let Some(folder) = folder else { return output::print(&text) };
+    let path = folder.join(format!("{}.{name}.yaml", session.namespace));
+    // An earlier export stays whole until this one is.
+    let partial = path.with_extension("partial");
+    let written =
+        fs::create_dir_all(folder).and_then(|()| fs::write(&partial, text)).and_then(|()| fs::rename(&partial, &path));
+    written.map_err(|error| Failure::new(format!("{}: {error}", path.display())))?;
+    output::say(&format!("Wrote {}", path.display()))
+}
+
+async fn manifests(session: &Session, name: &str) -> Result<String> {
     let (object, copy) = (session.object(name).await?, names::copy(name));
     let Some(stored) = session.scope(Kind::Config).get(&copy).await?.as_ref().map(parse::config_data) else {
         return fail(format!("configmap/{copy} does not exist; the operator writes it once {name} has a placement"));
@@ -33,7 +48,7 @@ pub(super) async fn run(session: &Session, name: &str) -> Result {
     // These describe this etcd. With them, the imported cluster would pass for the owner of this one's keys.
     let portable = TopologyCopy { owner: String::new(), versions: Versions::default(), ..saved };
     documents.push(config_map(&copy, &portable.stored()));
-    documents.iter().try_for_each(|document| output::print(&format!("---\n{}", Format::Yaml.text(document)?)))
+    documents.iter().map(|document| Ok(format!("---\n{}", Format::Yaml.text(document)?))).collect()
 }
 
 fn config_map(name: &str, content: &ConfigData) -> Value {

@@ -4,7 +4,7 @@
 use serde_json::json;
 
 use super::lint;
-use super::wait::{self, Follower};
+use super::wait::Follower;
 use crate::api::names;
 use crate::cli::apply;
 use crate::cli::arguments::{Files, Patience, Place};
@@ -92,5 +92,5 @@ pub(super) async fn run(
         followers.extend(document.is_cluster().then(|| Follower::new(session.clone(), &applied)));
     }
     say(&format!("m3dbcluster/{name} applied"))?;
-    wait::follow(followers, patience).await
+    futures::future::try_join_all(followers.into_iter().map(|it| it.follow(patience))).await.map(drop)
 }

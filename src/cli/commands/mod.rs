@@ -3,10 +3,12 @@
 mod backup;
 pub(super) mod complete;
 mod deploy;
+mod edit;
 mod export;
 mod history;
 mod import;
 mod lint;
+mod logs;
 mod placement;
 mod plan;
 mod pod_tree;
@@ -14,43 +16,69 @@ mod render;
 mod replace;
 mod report;
 mod restore;
+mod several;
 mod status;
 mod steer;
 mod undo;
 mod wait;
+mod workloads;
 
-use super::arguments::{Arguments, Command};
+use super::arguments::{Arguments, Clusters, Command, SetCommand};
 use super::failure::Result;
 use super::session::Session;
 use crate::api::Steering;
 
 pub(super) async fn run(Arguments { place, command }: Arguments) -> Result {
     let connect = async || Session::open(&place).await;
+    let request = async |clusters: Clusters, request: Steering| {
+        several::each(&connect().await?, &clusters, async |session, name| steer::request(session, name, request).await)
+            .await
+    };
     match command {
-        Command::Status { name, all_namespaces, watch, output } => {
-            status::run(&connect().await?, name.as_deref(), all_namespaces, watch, output.format).await
+        Command::Status { clusters, watch, output } => {
+            status::run(&connect().await?, &clusters, watch, output.format).await
         }
-        Command::Plan { files, output } => plan::run(&connect().await?, &place, &files, output.format).await,
-        Command::Wait { cluster, patience } => wait::run(&connect().await?, &cluster.name, &patience).await,
+        Command::Plan { files, exit_code, output } => {
+            plan::run(&connect().await?, &place, &files, exit_code, output.format).await
+        }
+        Command::Wait { cluster, goal, patience } => wait::run(&connect().await?, &cluster.name, goal, &patience).await,
         Command::Deploy { files, dry_run, patience } => {
             deploy::run(&connect().await?, &place, &files, dry_run, &patience).await
         }
-        Command::Update { cluster, parallel } => steer::update(&connect().await?, &cluster.name, parallel).await,
-        Command::Restart(cluster) => steer::restart(&connect().await?, &cluster.name).await,
-        Command::Reindex(cluster) => steer::reindex(&connect().await?, &cluster.name).await,
-        Command::Pause(cluster) => steer::pause(&connect().await?, &cluster.name).await,
-        Command::Promote { cluster, full } => {
-            let request = if full { Steering::PromoteAll } else { Steering::Promote };
-            steer::request(&connect().await?, &cluster.name, request).await
+        Command::Logs(request) if request.follow => {
+            logs::run(&Session::open_for_streams(&place).await?, &request).await
         }
-        Command::Abort(cluster) => steer::request(&connect().await?, &cluster.name, Steering::Abort).await,
-        Command::Retry(cluster) => steer::request(&connect().await?, &cluster.name, Steering::Retry).await,
+        Command::Logs(request) => logs::run(&connect().await?, &request).await,
+        Command::Scale(request) => edit::scale(&connect().await?, &request).await,
+        Command::Set(SetCommand::Image { cluster, image, tier, editing }) => {
+            edit::set_image(&connect().await?, &cluster.name, &image, tier, &editing).await
+        }
+        Command::Update { clusters: Clusters { name: Some(name), .. }, parallel, .. } => {
+            steer::update(&connect().await?, &name, parallel).await
+        }
+        Command::Update { clusters, parallel, patience } => {
+            let update =
+                async |session: &Session, name: &str| steer::update_and_wait(session, name, parallel, &patience).await;
+            several::in_turn(&connect().await?, &clusters, update).await
+        }
+        Command::Restart(clusters) => several::each(&connect().await?, &clusters, steer::restart).await,
+        Command::Reindex(clusters) => several::each(&connect().await?, &clusters, steer::reindex).await,
+        Command::Pause(clusters) => several::each(&connect().await?, &clusters, steer::pause).await,
+        Command::Promote { clusters, full: true } => request(clusters, Steering::PromoteAll).await,
+        Command::Promote { clusters, .. } => request(clusters, Steering::Promote).await,
+        Command::Abort(clusters) => request(clusters, Steering::Abort).await,
+        Command::Retry(clusters) => request(clusters, Steering::Retry).await,
         Command::Undo(request) => undo::run(&connect().await?, &request).await,
         Command::History { cluster, output } => history::run(&connect().await?, &cluster.name, output.format).await,
         Command::Replace { pod, yes } => replace::run(&connect().await?, &pod, yes).await,
         Command::Placement { cluster, output } => placement::run(&connect().await?, &cluster.name, output.format).await,
         Command::Restore(cluster) => restore::run(&connect().await?, &cluster.name).await,
-        Command::Export(cluster) => export::run(&connect().await?, &cluster.name).await,
+        Command::Export { clusters, to } => {
+            several::each(&connect().await?, &clusters, async |session, name| {
+                export::run(session, name, to.as_deref()).await
+            })
+            .await
+        }
         Command::Import { files, name, patience } => {
             import::run(&connect().await?, &place, &files, name.as_deref(), &patience).await
         }

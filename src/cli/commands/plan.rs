@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -9,9 +10,9 @@ use serde_json::{Value, json};
 use super::lint;
 use crate::api::{Blocker, Gate, M3DBCluster, MeasurementResult};
 use crate::cli::apply;
-use crate::cli::arguments::{Files, Place};
+use crate::cli::arguments::{Place, SelectedFiles};
 use crate::cli::diff::{self, Change};
-use crate::cli::failure::{Result, fail};
+use crate::cli::failure::{Failure, Result, fail};
 use crate::cli::input::{self, Document};
 use crate::cli::output::{self, Format, Tone, count, printable};
 use crate::cli::rendered;
@@ -41,17 +42,52 @@ struct Preview {
     is_cut_short: bool,
 }
 
-pub(super) async fn run(session: &Session, place: &Place, files: &Files, format: Option<Format>) -> Result {
-    let documents = input::read(files, place, &session.namespace)?;
+pub(super) async fn run(
+    session: &Session,
+    place: &Place,
+    files: &SelectedFiles,
+    tells_changes: bool,
+    format: Option<Format>,
+) -> Result {
+    let documents = input::read_selected(files, place, &session.namespace)?;
     lint::require_valid(&documents)?;
-    show(session, &documents, format).await
+    let mut changing = show(session, &documents, format).await?;
+    if !tells_changes {
+        return Ok(());
+    }
+    for document in documents.iter().filter(|document| !document.is_cluster()) {
+        let would_change = apply::would_change(session, document, &documents).await;
+        changing.extend(would_change.map_err(|it| apply::blame(document, it, ""))?.then(|| apply::title(document)));
+    }
+    match changing.is_empty() {
+        true => Ok(()),
+        false => Err(Failure { message: format!("{} would change", changing.join(", ")), code: Failure::WOULD_CHANGE }),
+    }
 }
 
-pub(super) async fn show(session: &Session, documents: &[Document], format: Option<Format>) -> Result {
+/// Returns the titles of the clusters that would change.
+pub(super) async fn show(session: &Session, documents: &[Document], format: Option<Format>) -> Result<Vec<String>> {
     let mut previews = Vec::new();
     for document in documents.iter().filter(|document| document.is_cluster()) {
-        previews.push(preview(&session.within(&document.namespace), document, documents).await?);
+        let session = session.within(&document.namespace);
+        let live = session.scope(Kind::Cluster).get(document.name()).await?;
+        let (applied, refusal) = match apply::rehearse(&session, document, documents).await {
+            Ok(applied) => (applied, None),
+            Err(failure) => (document.object()?, Some(failure)),
+        };
+        previews.push(preview(&session, live, (applied, refusal), documents).await?);
     }
+    print(&previews, format)?;
+    let changing = previews.iter().filter(|it| it.is_new || !it.changes.is_empty() || !it.steps.is_empty());
+    Ok(changing.map(|it| format!("m3dbcluster/{}", it.name)).collect())
+}
+
+/// `edited` is what the API server would store.
+pub(super) async fn show_edit(session: &Session, live: DynamicObject, edited: DynamicObject) -> Result {
+    print(&[preview(session, Some(live), (edited, None), &[]).await?], None)
+}
+
+fn print(previews: &[Preview], format: Option<Format>) -> Result {
     match format {
         Some(format) => output::print(&format.text(&json!({"clusters": previews}))?)?,
         None => output::print(&previews.iter().map(Preview::text).collect::<Vec<_>>().join("\n"))?,
@@ -62,17 +98,15 @@ pub(super) async fn show(session: &Session, documents: &[Document], format: Opti
     }
 }
 
-async fn preview(session: &Session, document: &Document, documents: &[Document]) -> Result<Preview> {
-    let live = session.scope(Kind::Cluster).get(document.name()).await?;
-    let (name, namespace) = (document.name().to_owned(), session.namespace.clone());
-    let mut preview = Preview { name, namespace, is_new: live.is_none(), ..Default::default() };
-    let applied = match apply::rehearse(session, document, documents).await {
-        Ok(applied) => applied,
-        Err(failure) => {
-            preview.refusals.push(by_api_server(failure.message));
-            document.object()?
-        }
-    };
+async fn preview(
+    session: &Session,
+    live: Option<DynamicObject>,
+    (applied, refusal): (DynamicObject, Option<Failure>),
+    documents: &[Document],
+) -> Result<Preview> {
+    let (name, namespace) = (applied.name_any(), session.namespace.clone());
+    let refusals = refusal.into_iter().map(|failure| by_api_server(failure.message)).collect();
+    let mut preview = Preview { name, namespace, is_new: live.is_none(), refusals, ..Default::default() };
     if let Some(live) = &live {
         preview.changes = diff::between("spec", &live.data["spec"], &applied.data["spec"]);
         if preview.refusals.is_empty() {

@@ -2,27 +2,26 @@
 
 use std::time::Duration;
 
-use kube::api::ListParams;
+use kube::core::Selector;
 use serde_json::json;
 
 use super::placement::members;
 use super::pod_tree::{Pod, nodes, tree};
 use crate::api::{MeasurementResult, Phase, RolloutStatus, Status, StepKind, Tally, condition, duration, names, time};
 use crate::cli::advice;
-use crate::cli::failure::{Result, fail};
+use crate::cli::arguments::Clusters;
+use crate::cli::failure::Result;
 use crate::cli::output::{self, Cell, Format, Tone, age, bar, count, plain, printable};
 use crate::cli::session::Session;
 use crate::cli::verdict::Sight;
 use crate::m3::HostId;
 use crate::observe::parse;
-use crate::plan::Kind;
 
 const REFRESH: Duration = Duration::from_secs(2);
 
 pub(super) async fn run(
     session: &Session,
-    name: Option<&str>,
-    everywhere: bool,
+    Clusters { name, selector, all_namespaces }: &Clusters,
     watch: bool,
     format: Option<Format>,
 ) -> Result {
@@ -30,7 +29,7 @@ pub(super) async fn run(
     loop {
         let frame = match name {
             Some(name) => one(session, name, format, &mut most_moving).await,
-            None => list(session, everywhere, format).await,
+            None => list(session, *all_namespaces, selector.as_ref(), format).await,
         };
         let frame = match frame {
             // A watch outlasts an outage.
@@ -58,14 +57,13 @@ pub(super) async fn run(
     }
 }
 
-async fn list(session: &Session, everywhere: bool, format: Option<Format>) -> Result<String> {
-    let scope = session.kubernetes.scope(Kind::Cluster, Some(session.namespace.as_str()).filter(|_| !everywhere));
-    let objects = match scope.list(&ListParams::default()).await {
-        Err(crate::clients::Error::Stale(_)) => {
-            return fail("this Kubernetes has no M3DBClusters; install the operator");
-        }
-        objects => objects?,
-    };
+async fn list(
+    session: &Session,
+    everywhere: bool,
+    selector: Option<&Selector>,
+    format: Option<Format>,
+) -> Result<String> {
+    let objects = session.clusters(everywhere, selector).await?;
     let clusters: Vec<_> = objects.iter().map(|object| parse::cluster(object).cluster).collect();
     if let Some(format) = format {
         let items =
@@ -78,7 +76,8 @@ async fn list(session: &Session, everywhere: bool, format: Option<Format>) -> Re
         } else {
             format!("namespace {}; -A looks in all", session.namespace)
         };
-        return Ok(format!("No M3DBCluster in {place}.\n"));
+        let having = selector.map(|it| format!(" with {it}")).unwrap_or_default();
+        return Ok(format!("No M3DBCluster{having} in {place}.\n"));
     }
     let skipped = usize::from(!everywhere);
     let rows = clusters.iter().map(|cluster| {

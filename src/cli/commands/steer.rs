@@ -8,10 +8,12 @@ use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::wait::{POLL, lags_behind_config};
+use super::wait::{Follower, lags_behind_config};
 use crate::api::{Gate, Phase, Steering, condition, last_completed, names};
+use crate::cli::arguments::Patience;
 use crate::cli::failure::{Failure, Result, fail};
 use crate::cli::output::say;
+use crate::cli::progress::POLL;
 use crate::cli::session::Session;
 use crate::cli::verdict::Sight;
 use crate::plan::Kind;
@@ -48,12 +50,21 @@ pub(super) fn require_valid(sight: &Sight) -> Result {
 
 /// Returns whether an update waited. Otherwise none is given, since it would approve the next edit.
 pub(super) async fn approve(session: &Session, name: &str, parallel: Option<u32>) -> Result<bool> {
+    approve_if(session, name, parallel, |_| true).await
+}
+
+pub(super) async fn approve_if(
+    session: &Session,
+    name: &str,
+    parallel: Option<u32>,
+    is_ours: impl Fn(&Sight) -> bool,
+) -> Result<bool> {
     let (key, value) =
         parallel.map_or((names::UPDATE, "enabled".into()), |it| (names::PARALLEL_UPDATE, it.to_string()));
     loop {
         let sight = settled(session, name).await?;
         require_valid(&sight)?;
-        if !sight.needs_approval() {
+        if !sight.needs_approval() || !is_ours(&sight) {
             return Ok(false);
         }
         if session.annotate(&sight.cluster, key, &value).await? {
@@ -85,6 +96,21 @@ pub(super) async fn update(session: &Session, name: &str, parallel: Option<u32>)
         }
         _ => say(&format!("m3dbcluster/{name}: no update waits for approval")),
     }
+}
+
+/// One without an update must be ready too: it may be the one that an earlier run stopped at.
+pub(super) async fn update_and_wait(
+    session: &Session,
+    name: &str,
+    parallel: Option<u32>,
+    patience: &Patience,
+) -> Result {
+    if session.cluster(name).await?.spec.hibernate {
+        return say(&format!("m3dbcluster/{name}: left out, since it hibernates"));
+    }
+    let what = if approve(session, name, parallel).await? { "update approved" } else { "no update waits for approval" };
+    say(&format!("m3dbcluster/{name}: {what}"))?;
+    Follower::new(session.clone(), &session.object(name).await?).follow(patience).await
 }
 
 pub(super) async fn restart(session: &Session, name: &str) -> Result {
@@ -130,6 +156,9 @@ pub(super) async fn request(session: &Session, name: &str, request: Steering) ->
         if sight.is_starting() && began.elapsed() < OPERATOR_LAG {
             sleep(POLL).await;
             continue;
+        }
+        if sight.cluster.spec.hibernate && sight.status().requests.is_empty() {
+            return fail(format!("{name} hibernates, and takes no request; set spec.hibernate to false first"));
         }
         let effect = effect(session, &sight, request)?;
         if let Some(entry) = last_completed(&sight.status().history).filter(|_| request == Steering::Abort) {

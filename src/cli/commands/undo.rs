@@ -9,7 +9,7 @@ use crate::cli::arguments::Undo;
 use crate::cli::failure::{Failure, Result, fail};
 use crate::cli::output::{self, note, say};
 use crate::cli::returns::{Return, returns};
-use crate::cli::session::Session;
+use crate::cli::session::{Session, unless_edited};
 use crate::cli::{confirm, diff};
 use crate::observe::parse;
 use crate::plan::Kind;
@@ -90,8 +90,7 @@ pub(super) async fn run(session: &Session, request: &Undo) -> Result {
 /// It fails if the spec is no longer the one whose changes were shown.
 fn patch(cluster: &M3DBCluster, restored: &Spec) -> Result<Patch<()>> {
     let (from, to) = (fields(&cluster.spec), fields(restored));
-    let mut operations =
-        vec![json!({"op": "test", "path": "/metadata/generation", "value": cluster.metadata.generation})];
+    let mut operations = Vec::new();
     for key in json!(restored).as_object().into_iter().flatten().map(|(key, _)| key).filter(|key| from[key] != to[key])
     {
         operations.push(match to.get(key) {
@@ -99,7 +98,7 @@ fn patch(cluster: &M3DBCluster, restored: &Spec) -> Result<Patch<()>> {
             None => json!({"op": "remove", "path": format!("/spec/{key}")}),
         });
     }
-    Ok(Patch::Json(serde_json::from_value(operations.into())?))
+    unless_edited(cluster.metadata.generation, operations)
 }
 
 /// Without what is unset, as a person would write it.

@@ -2,80 +2,55 @@
 
 use std::time::Duration;
 
+use kube::ResourceExt;
 use kube::api::DynamicObject;
-use tokio::time::{Instant, sleep};
 
-use crate::api::{duration, names};
+use crate::api::names;
 use crate::cli::advice;
 use crate::cli::arguments::Patience;
 use crate::cli::failure::{Failure, Result, fail};
-use crate::cli::output::{self, Tone, age, printable, say};
+use crate::cli::goal::Goal;
+use crate::cli::output::{self, Tone, age};
+use crate::cli::progress::Progress;
 use crate::cli::session::{Session, event_time};
 use crate::cli::verdict::{Sight, Verdict};
 use crate::observe::parse;
 use crate::plan::Kind;
 use crate::{clients, render};
 
-pub(super) const POLL: Duration = Duration::from_millis(500);
-/// How long a failure must stand. The operator's writes to several objects are not one step.
-const CONFIRMATION: Duration = Duration::from_secs(3);
 /// After this, a revision other than the one that we compute is put down to an operator of another version.
 const CONFIG_LAG: Duration = Duration::from_secs(20);
 /// A restart this near counts as due, since the operator's clock may differ from the API server's.
 const NEAR_SECONDS: i64 = 30;
 const EVENTS: usize = 10;
-const LOG_LINES: i64 = 20;
 
 pub(super) struct Follower {
     session: Session,
     name: String,
     uid: Option<String>,
     generation: Option<i64>,
+    goal: Goal,
     approves: bool,
-    began: Instant,
-    last_line: String,
+    progress: Progress,
     last_sight: Option<Sight>,
 }
 
-pub(super) async fn run(session: &Session, name: &str, patience: &Patience) -> Result {
-    follow(vec![Follower::new(session.clone(), &session.object(name).await?)], patience).await
-}
-
-/// Ends at the first failure.
-pub(super) async fn follow(mut followers: Vec<Follower>, patience: &Patience) -> Result {
-    let deadline = Instant::now().checked_add(patience.timeout).filter(|_| !patience.timeout.is_zero());
-    let all = followers.iter_mut().map(async |follower| {
-        let outcome = match deadline {
-            Some(deadline) => tokio::time::timeout_at(deadline, follower.until_verdict()).await.ok(),
-            None => Some(follower.until_verdict().await),
-        };
-        let failure = match outcome {
-            Some(Ok(())) => return Ok(()),
-            Some(Err(failure)) => Failure::new(format!("cannot become ready: {}", failure.message)),
-            None => {
-                let length = duration::format(i64::try_from(patience.timeout.as_nanos()).unwrap_or(i64::MAX));
-                Failure { message: format!("is not ready after {length}"), code: Failure::TIMED_OUT }
-            }
-        };
-        if let Ok(explanation) = tokio::time::timeout(Duration::from_secs(15), follower.explain()).await {
-            output::print(&explanation)?;
-        }
-        Err(Failure { message: format!("m3dbcluster/{} {}", follower.name, failure.message), ..failure })
-    });
-    futures::future::try_join_all(all).await.map(drop)
+pub(super) async fn run(session: &Session, name: &str, goal: Goal, patience: &Patience) -> Result {
+    Follower { goal, ..Follower::new(session.clone(), &session.object(name).await?) }.follow(patience).await
 }
 
 impl Follower {
     pub fn new(session: Session, cluster: &DynamicObject) -> Self {
-        let meta = cluster.metadata.clone();
+        let (meta, name) = (cluster.metadata.clone(), cluster.name_any());
+        let (goal, progress) = (Goal::Ready, Progress::of(name.clone()));
         Self {
             session,
-            name: meta.name.unwrap_or_default(),
+            name,
             uid: meta.uid,
             generation: meta.generation,
+            goal,
             approves: false,
-            began: Instant::now(),
-            last_line: String::new(),
+            progress,
             last_sight: None,
         }
     }
@@ -85,78 +60,68 @@ impl Follower {
         Self { approves: true, ..self }
     }
 
+    pub async fn follow(mut self, patience: &Patience) -> Result {
+        let (cannot, has_not) = self.goal.misses();
+        let Err(failure) = patience.with(tokio::time::Instant::now(), (&cannot, &has_not), self.until_verdict()).await
+        else {
+            return Ok(());
+        };
+        if let Ok(explanation) = tokio::time::timeout(Duration::from_secs(15), self.explain()).await {
+            output::print(&explanation)?;
+        }
+        Err(Failure { message: format!("m3dbcluster/{} {}", self.name, failure.message), ..failure })
+    }
+
     async fn until_verdict(&mut self) -> Result {
-        let mut failing_since = None;
         loop {
             let verdict = match self.judge().await {
-                Ok(verdict) => verdict,
+                Ok(Ok(how)) => return self.progress.done(&how),
+                Ok(Err(verdict)) => verdict,
                 Err(clients::Error::Refused(why)) => return fail(why),
                 Err(error) => Verdict::Waiting(format!("trying again: {error}")),
             };
             let command = |verb| self.session.command(verb, &self.name);
-            let failure = match verdict {
-                Verdict::Ready => {
-                    let nodes = self.last_sight.as_ref().map_or("", |sight| &sight.status().nodes);
-                    return self.tell(&format!("{} ready, with {nodes} nodes healthy", Tone::Good.paint("✔")));
-                }
-                Verdict::Hibernating => return self.tell(&format!("{} hibernating", Tone::Good.paint("✔"))),
-                Verdict::Waiting(what) => self.progress(&what).map(|()| None)?,
-                Verdict::Paused(what) => {
-                    self.progress(&format!("{what}; go on with: {}", command("promote"))).map(|()| None)?
-                }
+            match verdict {
+                Verdict::Ready | Verdict::Hibernating => {}
+                Verdict::Waiting(what) => self.waiting(&what)?,
+                Verdict::Paused(what) => self.waiting(&format!("{what}; go on with: {}", command("promote")))?,
                 Verdict::Unapproved => {
-                    Some(format!("nobody has approved its update; do so with: {}", command("update")))
+                    let why = format!("nobody has approved its update; do so with: {}", command("update"));
+                    self.progress.failing(why)?;
                 }
-                Verdict::Failed(why) => Some(why),
-            };
-            match failure {
-                Some(why) if failing_since.get_or_insert_with(Instant::now).elapsed() >= CONFIRMATION => {
-                    return fail(why);
-                }
-                Some(_) => {}
-                None => failing_since = None,
+                Verdict::Failed(why) => self.progress.failing(why)?,
             }
-            sleep(if self.began.elapsed().as_secs() < 60 { POLL } else { 4 * POLL }).await;
+            self.progress.rest().await;
         }
     }
 
-    async fn judge(&mut self) -> clients::Result<Verdict> {
+    async fn judge(&mut self) -> clients::Result<std::result::Result<String, Verdict>> {
         let object = self.session.scope(Kind::Cluster).get(&self.name).await?;
         let Some(object) = object.filter(|object| object.metadata.uid == self.uid) else {
             self.last_sight = None;
-            return Ok(Verdict::Failed("it was deleted".into()));
+            return Ok(Err(Verdict::Failed("it was deleted".into())));
         };
         let sight = &*self.last_sight.insert(self.session.sight(parse::cluster(&object).cluster).await?);
-        if self.began.elapsed() < CONFIG_LAG && lags_behind_config(&self.session, sight).await? {
-            return Ok(Verdict::Waiting("the operator has not seen this config yet".into()));
+        if self.progress.elapsed() < CONFIG_LAG && lags_behind_config(&self.session, sight).await? {
+            return Ok(Err(Verdict::Waiting("the operator has not seen this config yet".into())));
         }
         if self.approves && object.metadata.generation == self.generation && sight.needs_approval() {
             let is_done = self.session.annotate(&sight.cluster, names::UPDATE, "enabled").await?;
-            return Ok(Verdict::Waiting(if is_done { "approved the update".into() } else { String::new() }));
+            return Ok(Err(Verdict::Waiting(if is_done { "approved the update".into() } else { String::new() })));
         }
         let mut restart_at = sight.cluster.spec.rollout().restart_at();
         if restart_at.is_some_and(|at| sight.pods.iter().any(|pod| pod.meta.created < at)) {
             let now = self.session.now().await.map_err(|failure| clients::Error::Failed(failure.message))?;
             restart_at = restart_at.filter(|at| *at <= now + NEAR_SECONDS);
         }
-        Ok(sight.verdict(restart_at))
+        Ok(self.goal.judge(sight, restart_at))
     }
 
-    fn progress(&mut self, what: &str) -> Result {
-        let rollout = self.last_sight.as_ref().and_then(|sight| sight.status().rollout.as_ref());
+    fn waiting(&mut self, what: &str) -> Result {
+        let rollout =
+            self.last_sight.as_ref().and_then(|sight| sight.status().rollout.as_ref()).filter(|_| !what.is_empty());
         let counts = rollout.map(|it| format!("{}/{} pods updated; ", it.updated_pods, it.total_pods));
-        let line = printable(&(counts.unwrap_or_default() + what));
-        if what.is_empty() || line == self.last_line {
-            return Ok(());
-        }
-        self.tell(&line)?;
-        self.last_line = line;
-        Ok(())
-    }
-
-    fn tell(&self, line: &str) -> Result {
-        let seconds = self.began.elapsed().as_secs();
-        say(&format!("{} {}: {line}", Tone::Dim.paint(&format!("[{}:{:02}]", seconds / 60, seconds % 60)), self.name))
+        self.progress.waiting(&(counts.unwrap_or_default() + what))
     }
 
     async fn explain(&self) -> String {
@@ -189,15 +154,8 @@ impl Follower {
             let name = &pod.meta.name;
             let named =
                 pod.fault.as_ref().and_then(|it| it.message.strip_prefix("container ")?.split([' ', ':']).next());
-            let container = named.unwrap_or(pod.meta.container());
-            let log = match self.session.log(name, container, LOG_LINES, false).await {
-                Some(log) => log,
-                None => self.session.log(name, container, LOG_LINES, true).await.unwrap_or_default(),
-            };
-            section(
-                &format!("Last log lines of {name}"),
-                log.lines().map(|it| format!("  {}\n", printable(it))).collect(),
-            );
+            let lines = self.session.last_lines(name, named.unwrap_or(pod.meta.container())).await;
+            section(&format!("Last log lines of {name}"), lines);
         }
         text + &advice::next(&self.session, sight) + "\n"
     }
