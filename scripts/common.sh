@@ -26,8 +26,6 @@ fail() { echo "${0##*/}: $*" >&2; exit 1; }
 step() { printf '\n== [%d:%02d] %s\n' $((SECONDS / 60)) $((SECONDS % 60)) "$*"; }
 usage() { sed -n '2,/^set /s/^# \?//p' "scripts/${0##*/}"; }
 
-
-
 # Relative to where the caller stood, not to the repository.
 resolve_m3dbnode() {
     local name path

@@ -25,7 +25,7 @@ pub fn basis(snapshot: &Snapshot) -> Option<Box<Snapshot>> {
     Some(Box::new(Snapshot { cluster: cluster.into(), desired: Arc::new(Ok(desired)), ..snapshot.clone() }))
 }
 
-/// While the spec is invalid or its edits wait for a hibernation, the one from which a deleted StatefulSet or Service can still be rendered.
+/// While the spec is invalid, or waits for a hibernation: the one from which a deleted StatefulSet or Service is rendered.
 pub fn last_valid(snapshot: &Snapshot) -> Option<Rendered> {
     if snapshot.desired.is_ok() && !snapshot.cluster.spec.hibernate {
         return None;
