@@ -31,13 +31,14 @@ pub enum Link {
 
 struct Shared {
     upstream: String,
+    spares_harness: bool,
     link: watch::Sender<Link>,
     /// The next request with these bytes loses its reply.
     doomed: Mutex<Option<&'static str>>,
     abandoned: AtomicUsize,
 }
 
-/// Serves until it is dropped. The harness's own connections are never disturbed.
+/// Serves until it is dropped.
 pub struct Proxy {
     address: SocketAddr,
     shared: Arc<Shared>,
@@ -45,11 +46,21 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// `upstream` is `host:port`, and is resolved for each connection.
+    /// `upstream` is `host:port`, and is resolved for each connection. The harness's own connections are never disturbed.
     pub async fn start(upstream: &str) -> Result<Self> {
+        Self::listen(upstream, true).await
+    }
+
+    /// For a program that runs beside the harness.
+    pub async fn start_for_all(upstream: &str) -> Result<Self> {
+        Self::listen(upstream, false).await
+    }
+
+    async fn listen(upstream: &str, spares_harness: bool) -> Result<Self> {
         let listener = TcpListener::bind((HUB, 0)).await?;
         let shared = Arc::new(Shared {
             upstream: upstream.to_owned(),
+            spares_harness,
             link: watch::Sender::new(Link::Up),
             doomed: Mutex::default(),
             abandoned: AtomicUsize::new(0),
@@ -102,7 +113,7 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) {
 impl Shared {
     async fn serve(self: Arc<Self>, mut client: TcpStream, peer: SocketAddr) -> Result<()> {
         client.set_nodelay(true)?;
-        if peer.ip() == HUB {
+        if self.spares_harness && peer.ip() == HUB {
             copy_bidirectional(&mut client, &mut self.connect().await?).await?;
             return Ok(());
         }

@@ -5,27 +5,29 @@ use super::session::Session;
 use super::verdict::Sight;
 use crate::api::{Blocker, Gate, Outcome, Phase, Remedy, Severity, Steering};
 
-pub(super) fn blockers(sight: &Sight) -> String {
-    let offered = choices(sight);
-    let line = |blocker: &Blocker| {
-        let is_grave = Gate::named(&blocker.gate).is_some_and(|gate| gate.severity() == Severity::Stalled);
-        let verb = match blocker.remedy {
-            Remedy::Update => "update",
-            Remedy::Promote => "promote",
-            Remedy::Retry => "retry",
-            _ => "",
-        };
-        output::blocker(
-            blocker,
-            if is_grave { Tone::Bad } else { Tone::Busy },
-            offered.iter().any(|(it, _)| *it == verb),
-        )
+pub(super) fn tone(blocker: &Blocker) -> Tone {
+    let is_grave = Gate::named(&blocker.gate).is_some_and(|gate| gate.severity() == Severity::Stalled);
+    if is_grave { Tone::Bad } else { Tone::Busy }
+}
+
+/// The command that is its remedy, if the cluster's state calls for that.
+pub(super) fn remedy(sight: &Sight, blocker: &Blocker) -> Option<&'static str> {
+    let verb = match blocker.remedy {
+        Remedy::Update => "update",
+        Remedy::Promote => "promote",
+        Remedy::Retry => "retry",
+        _ => return None,
     };
+    choices(sight).iter().any(|(it, _)| *it == verb).then_some(verb)
+}
+
+pub(super) fn blockers(sight: &Sight) -> String {
+    let line = |blocker| output::blocker(blocker, tone(blocker), remedy(sight, blocker).is_some());
     sight.status().blockers.iter().map(line).collect()
 }
 
 /// Of the requests that apply, those that the cluster's state calls for.
-fn choices(sight: &Sight) -> Vec<(&'static str, &'static str)> {
+pub(super) fn choices(sight: &Sight) -> Vec<(&'static str, &'static str)> {
     let status = sight.status();
     let (rollout, phase) = (status.rollout.as_ref(), status.rollout.as_ref().map(|rollout| rollout.phase));
     let is_troubled = rollout.is_some_and(|it| it.failed > 0 || matches!(it.phase, Phase::Failed | Phase::Paused))

@@ -73,6 +73,8 @@ pub(super) enum Command {
         #[command(flatten)]
         output: Output,
     },
+    /// Serve a page on this machine that shows every cluster live, and steers them with your own rights
+    Console(Console),
     /// Show what a file would change, and the steps that would follow. Changes nothing
     Plan {
         #[command(flatten)]
@@ -307,6 +309,16 @@ pub(super) struct Clusters {
     /// The clusters of every namespace
     #[arg(short = 'A', long)]
     pub all_namespaces: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Console {
+    /// The port on 127.0.0.1 [default: a free one]
+    #[arg(long)]
+    pub port: Option<u16>,
+    /// Offer no button, and take no request that would change anything
+    #[arg(long)]
+    pub read_only: bool,
 }
 
 #[derive(Args)]

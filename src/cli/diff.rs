@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::output::Tone;
+use super::output::{Cell, Tone};
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub(super) struct Change {
     field: String,
     from: Value,
@@ -29,19 +29,26 @@ pub(super) fn between(field: &str, from: &Value, to: &Value) -> Vec<Change> {
 }
 
 impl Change {
+    pub fn field(&self) -> &str {
+        self.field.trim_start_matches('.')
+    }
+
     /// The field and what it has become, on one line.
     pub fn summary(&self) -> String {
         let (from, to) =
             (self.from.as_str().unwrap_or_default(), self.to.as_str().map_or(self.to.to_string(), Into::into));
         let mut added = to.lines().filter(|line| !from.lines().any(|known| known == *line));
         let value = added.next().filter(|_| !self.to.is_null()).map_or("(removed)", str::trim);
-        format!("{}={}", self.field.trim_start_matches('.'), value.chars().take(60).collect::<String>())
+        format!("{}={}", self.field(), value.chars().take(60).collect::<String>())
     }
 
     pub fn text(&self) -> String {
+        self.lines().iter().map(|(tone, text)| format!("  {}\n", tone.paint(text))).collect()
+    }
+
+    pub fn lines(&self) -> Vec<Cell> {
         let shown = |value: &Value| value.as_str().filter(|it| !it.is_empty()).map_or(value.to_string(), Into::into);
-        let (field, from, to) = (&self.field, shown(&self.from), shown(&self.to));
-        let line = |tone: Tone, text: String| format!("  {}\n", tone.paint(&text));
+        let (field, from, to) = (self.field(), shown(&self.from), shown(&self.to));
         match (&self.from, &self.to) {
             _ if from.contains('\n') || to.contains('\n') => {
                 let [from, to] = [&self.from, &self.to].map(|it| it.as_str().unwrap_or_default());
@@ -51,12 +58,12 @@ impl Change {
                     Some('-') => Tone::Bad,
                     _ => Tone::Dim,
                 };
-                let lines: String = hunks.lines().map(|text| line(tone(text), format!("    {text}"))).collect();
-                line(Tone::Busy, format!("~ {field}:")) + &lines
+                let lines = hunks.lines().map(|text| (tone(text), format!("    {text}")));
+                [(Tone::Busy, format!("~ {field}:"))].into_iter().chain(lines).collect()
             }
-            (Value::Null, _) => line(Tone::Good, format!("+ {field}: {to}")),
-            (_, Value::Null) => line(Tone::Bad, format!("- {field}: {from}")),
-            _ => line(Tone::Busy, format!("~ {field}: {from} → {to}")),
+            (Value::Null, _) => vec![(Tone::Good, format!("+ {field}: {to}"))],
+            (_, Value::Null) => vec![(Tone::Bad, format!("- {field}: {from}"))],
+            _ => vec![(Tone::Busy, format!("~ {field}: {from} → {to}"))],
         }
     }
 }

@@ -7,7 +7,7 @@ pub(super) struct Failure {
     pub code: u8,
 }
 
-pub(super) type Result<T = ()> = std::result::Result<T, Failure>;
+pub(super) type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
 impl Failure {
     /// As krane has it, so that pipelines can tell "too slow" from "broken".
@@ -18,6 +18,22 @@ impl Failure {
 
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), code: 1 }
+    }
+
+    /// Whether the API server is out of reach, or cannot serve just now.
+    pub fn is_outage(&self) -> bool {
+        self.message.starts_with("the API server")
+    }
+
+    /// For what has worked before, where all but a refusal of the request itself is an outage.
+    pub fn of_watch(error: kube::Error) -> Self {
+        let is_refusal = matches!(&error, kube::Error::Api(status) if matches!(status.code, 400 | 403 | 404 | 422));
+        let failure = Self::from(error);
+        if is_refusal || failure.is_outage() {
+            failure
+        } else {
+            Self::new(format!("the API server: {}", failure.message))
+        }
     }
 }
 

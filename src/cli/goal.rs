@@ -3,9 +3,8 @@
 use super::verdict::{Sight, Verdict};
 use crate::api::{Gate, Phase};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Goal {
-    #[default]
     Ready,
     /// One that waits for a promote.
     Pause,

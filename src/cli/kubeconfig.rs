@@ -22,6 +22,11 @@ impl Place {
         self.namespace.clone().or_else(of_context).unwrap_or_else(|| "default".into())
     }
 
+    /// Empty inside a pod.
+    pub fn context_name(&self) -> String {
+        self.context.clone().or_else(|| self.read_kubeconfig().ok()?.current_context).unwrap_or_default()
+    }
+
     pub async fn config(&self) -> Result<Config> {
         let options = KubeConfigOptions {
             context: self.context.clone(),

@@ -1,10 +1,12 @@
 //! The plugin `kubectl m3db`.
 
+mod act;
 mod advice;
 mod apply;
 mod arguments;
 mod commands;
 mod confirm;
+mod console;
 mod diff;
 mod failure;
 pub mod goal;
@@ -12,9 +14,9 @@ mod input;
 mod kubeconfig;
 mod output;
 mod progress;
+mod read;
 pub mod redact;
 mod rendered;
-mod returns;
 pub mod selector;
 mod session;
 mod trial;

@@ -61,7 +61,8 @@ pub(super) fn printable(text: &str) -> String {
 }
 
 /// The values are ANSI's.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(super) enum Tone {
     Plain = 0,
     Bold = 1,
@@ -134,19 +135,17 @@ pub(super) fn age(since: i64) -> String {
     }
 }
 
-/// `has_command` says that the plugin's own command for it follows, in place of the annotation in its advice.
-pub(super) fn blocker(blocker: &Blocker, tone: Tone, has_command: bool) -> String {
-    let mut text = format!("  {} {}\n", tone.paint(&format!("{}:", blocker.reason())), printable(&blocker.message));
-    let advice =
-        if has_command { blocker.advice.split(": kubectl ").next().unwrap_or_default() } else { &blocker.advice };
-    let advice = if has_command {
-        advice.split_inclusive(". ").filter(|it| !it.starts_with("To go on")).collect()
-    } else {
-        advice.to_owned()
+/// `has_command` says that the plugin's own command or button for it follows, in place of the annotation in its advice.
+pub(super) fn advice(blocker: &Blocker, has_command: bool) -> Option<String> {
+    let advice = match blocker.advice.split(": kubectl ").next().filter(|_| has_command) {
+        Some(advice) => advice.split_inclusive(". ").filter(|it| !it.starts_with("To go on")).collect(),
+        None => blocker.advice.clone(),
     };
     // An advice of a word or two says no more than the message or the command does.
-    if advice.split(' ').count() > 2 {
-        text += &format!("    → {}\n", printable(advice.trim_end()));
-    }
-    text
+    (advice.split(' ').count() > 2).then(|| advice.trim_end().into())
+}
+
+pub(super) fn blocker(blocker: &Blocker, tone: Tone, has_command: bool) -> String {
+    let text = format!("  {} {}\n", tone.paint(&format!("{}:", blocker.reason())), printable(&blocker.message));
+    text + &advice(blocker, has_command).map(|it| format!("    → {}\n", printable(&it))).unwrap_or_default()
 }

@@ -1,9 +1,11 @@
 //! The connection to Kubernetes, and the reads and writes that several commands share.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::AsyncReadExt;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::{Timestamp, fmt::rfc2822};
 use kube::api::{Api, DynamicObject, ListParams, LogParams, Patch};
@@ -19,7 +21,8 @@ use crate::api::{Coordinator, Etcd, M3DBCluster, Tier, names};
 use crate::clients::kubernetes::{Kubernetes, Resource, Scope};
 use crate::clients::{self, http::Http};
 use crate::observe::{once, parse};
-use crate::plan::{Kind, Target, Topology};
+use crate::plan::view::PodView;
+use crate::plan::{BackupView, Kind, Target, Topology};
 use crate::render::config_map::ConfigData;
 use crate::render::coordinator;
 use crate::render::revision::Revision;
@@ -102,8 +105,20 @@ impl Session {
 
     /// Those of this namespace, or of all, in the order of their names.
     pub async fn clusters(&self, everywhere: bool, selector: Option<&Selector>) -> Result<Vec<DynamicObject>> {
-        let scope = self.kubernetes.scope(Kind::Cluster, Some(self.namespace.as_str()).filter(|_| !everywhere));
-        match scope.list(&selector.iter().fold(ListParams::default(), |all, it| all.labels_from(it))).await {
+        self.list_clusters(everywhere, selector.iter().fold(ListParams::default(), |all, it| all.labels_from(it))).await
+    }
+
+    /// Fails if they cannot be listed.
+    pub async fn check_installed(&self, everywhere: bool) -> Result {
+        self.list_clusters(everywhere, ListParams::default().limit(1)).await.map(drop)
+    }
+
+    pub fn cluster_scope(&self, everywhere: bool) -> Scope<'_> {
+        self.kubernetes.scope(Kind::Cluster, Some(self.namespace.as_str()).filter(|_| !everywhere))
+    }
+
+    async fn list_clusters(&self, everywhere: bool, params: ListParams) -> Result<Vec<DynamicObject>> {
+        match self.cluster_scope(everywhere).list(&params).await {
             Err(clients::Error::Stale(_)) => fail(NOT_INSTALLED),
             objects => Ok(objects?),
         }
@@ -138,20 +153,7 @@ impl Session {
     pub async fn sight(&self, cluster: Arc<M3DBCluster>) -> clients::Result<Sight> {
         let sets = self.children(Kind::Set, cluster.name()).await?;
         let pods = self.children(Kind::Pod, cluster.name()).await?;
-        let image = |pod: &DynamicObject| {
-            Some((pod.metadata.name.clone()?, pod.data["spec"]["containers"][0]["image"].as_str()?.to_owned()))
-        };
-        let of_tier =
-            |tier| pods.iter().map(parse::pod).filter(|pod| pod.meta.tier() == Some(tier)).map(Arc::new).collect();
-        Ok(Sight {
-            cluster,
-            sets: sets.iter().map(parse::set).filter(|set| set.meta.tier() == Some(Tier::Nodes)).collect(),
-            images: pods.iter().filter_map(image).collect::<BTreeMap<_, _>>(),
-            pods: of_tier(Tier::Nodes),
-            coordinators: of_tier(Tier::Coordinators),
-            etcd: of_tier(Tier::Etcd),
-            aggregators: of_tier(Tier::Aggregators),
-        })
+        Ok(Sight::new(cluster, sets.iter().map(parse::set), &Vec::from_iter(pods.iter().map(pod_with_image))))
     }
 
     pub async fn look(&self, name: &str) -> Result<Sight> {
@@ -204,22 +206,15 @@ impl Session {
         time.map(Timestamp::as_second).ok_or_else(|| Failure::new("the API server does not tell its time"))
     }
 
-    /// About the cluster and what is named after it, oldest first.
+    pub async fn backups(&self, cluster: &str) -> clients::Result<Vec<BackupView>> {
+        let all = self.scope(Kind::Backup).list(&ListParams::default()).await?;
+        Ok(all.iter().filter_map(|it| backup_of(it, cluster)).collect())
+    }
+
+    /// Oldest first.
     pub async fn events(&self, cluster: &str) -> clients::Result<Vec<DynamicObject>> {
         let mut events = self.scope(Resource::Event).list(&ListParams::default()).await?;
-        events.retain(|event| {
-            let object = &event.data["involvedObject"];
-            let name = object["name"].as_str().unwrap_or_default();
-            let pod = names::pod_of_claim(name).unwrap_or(name);
-            let is_set = |name: &str| {
-                names::set_index(cluster, name).is_some()
-                    || names::aggregator_pair(cluster, name).is_some()
-                    || (0..Etcd::MOST_MEMBERS).any(|index| name == names::etcd_set(cluster, index))
-            };
-            (object["kind"] == "M3DBCluster" && name == cluster)
-                || is_set(name)
-                || names::split_pod(pod).is_some_and(|(set, _)| is_set(set))
-        });
+        events.retain(|event| is_about(event, cluster));
         events.sort_by_key(event_time);
         Ok(events)
     }
@@ -234,6 +229,11 @@ impl Session {
     }
 
     pub async fn log(&self, pod: &str, container: &str, lines: i64, previous: bool) -> Option<String> {
+        let log = self.try_log(pod, container, lines, previous).await.ok();
+        log.filter(|log| !log.trim().is_empty() && !log.starts_with(LOST_LOG))
+    }
+
+    pub async fn try_log(&self, pod: &str, container: &str, lines: i64, previous: bool) -> Result<String> {
         let params = LogParams {
             container: Some(container.into()),
             tail_lines: Some(lines),
@@ -241,8 +241,10 @@ impl Session {
             previous,
             ..Default::default()
         };
-        let log = Api::<Pod>::namespaced(self.client.clone(), &self.namespace).logs(pod, &params).await.ok()?;
-        Some(log).filter(|log| !log.trim().is_empty() && !log.starts_with(LOST_LOG))
+        let api = Api::<Pod>::namespaced(self.client.clone(), &self.namespace);
+        let mut bytes = Vec::new();
+        pin!(api.log_stream(pod, &params).await?).read_to_end(&mut bytes).await?;
+        Ok(String::from_utf8_lossy(&bytes).into())
     }
 }
 
@@ -255,4 +257,27 @@ pub(super) fn unless_edited(generation: Option<i64>, mut operations: Vec<Value>)
 pub(super) fn event_time(event: &DynamicObject) -> i64 {
     let times = [&event.data["series"]["lastObservedTime"], &event.data["lastTimestamp"], &event.data["eventTime"]];
     times.iter().find_map(|time| time.as_str()?.parse().ok()).map_or(0, Timestamp::as_second)
+}
+
+/// Whether an event is about the cluster, or what is named after it.
+pub(super) fn is_about(event: &DynamicObject, cluster: &str) -> bool {
+    let object = &event.data["involvedObject"];
+    let name = object["name"].as_str().unwrap_or_default();
+    let pod = names::pod_of_claim(name).unwrap_or(name);
+    let is_set = |name: &str| {
+        names::set_index(cluster, name).is_some()
+            || names::aggregator_pair(cluster, name).is_some()
+            || (0..Etcd::MOST_MEMBERS).any(|index| name == names::etcd_set(cluster, index))
+    };
+    (object["kind"] == "M3DBCluster" && name == cluster)
+        || is_set(name)
+        || names::split_pod(pod).is_some_and(|(set, _)| is_set(set))
+}
+
+pub(super) fn backup_of(backup: &DynamicObject, cluster: &str) -> Option<BackupView> {
+    (backup.data["spec"]["cluster"] == cluster).then(|| parse::backup(backup))
+}
+
+pub(super) fn pod_with_image(pod: &DynamicObject) -> (Arc<PodView>, String) {
+    (parse::pod(pod).into(), pod.data["spec"]["containers"][0]["image"].as_str().unwrap_or_default().into())
 }

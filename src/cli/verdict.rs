@@ -63,6 +63,24 @@ pub(super) fn why_hopeless(pod: &PodView, restarts: i32) -> Option<String> {
 }
 
 impl Sight {
+    /// Each pod comes with its image.
+    pub fn new(
+        cluster: Arc<M3DBCluster>,
+        sets: impl Iterator<Item = SetView>,
+        pods: &[(Arc<PodView>, String)],
+    ) -> Self {
+        let of_tier = |tier| pods.iter().map(|it| &it.0).filter(|pod| pod.meta.tier() == Some(tier)).cloned().collect();
+        Self {
+            cluster,
+            sets: sets.filter(|set| set.meta.tier() == Some(Tier::Nodes)).collect(),
+            images: pods.iter().map(|(pod, image)| (pod.meta.name.clone(), image.clone())).collect(),
+            pods: of_tier(Tier::Nodes),
+            coordinators: of_tier(Tier::Coordinators),
+            etcd: of_tier(Tier::Etcd),
+            aggregators: of_tier(Tier::Aggregators),
+        }
+    }
+
     pub fn status(&self) -> &Status {
         static NONE: LazyLock<Status> = LazyLock::new(Status::default);
         self.cluster.status.as_ref().unwrap_or(&NONE)

@@ -75,6 +75,11 @@ impl Subject {
         Ok(())
     }
 
+    /// The plugin is expected there too.
+    pub fn folder(&self) -> Result<&Path> {
+        self.binary.parent().context("the operator's file is in no folder")
+    }
+
     fn pid(&self) -> Result<u32> {
         self.child.id().context("the operator has exited")
     }

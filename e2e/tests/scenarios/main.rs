@@ -6,6 +6,7 @@ mod answers;
 mod applying;
 mod backups;
 mod chart;
+mod console;
 mod create;
 mod day_two;
 mod delete;

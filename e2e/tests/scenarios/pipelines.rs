@@ -1,10 +1,11 @@
 //! What the users of other deploy tools look for in `kubectl m3db`.
 
+use e2e::plugin;
 use e2e::prelude::*;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::faults::A0;
-use crate::plugin::{expect, m3db, plugin};
+use crate::plugin::{expect, m3db};
 use crate::tools::Folder;
 
 fn labelled(name: &str, team: &str) -> Value {

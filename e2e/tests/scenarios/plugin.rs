@@ -1,26 +1,10 @@
 //! `kubectl m3db`, run through kubectl.
 
-use std::path::PathBuf;
-use std::process::Stdio;
-
+use e2e::plugin;
 use e2e::prelude::*;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, Command};
 
 const SECRET: &str = "planted-s3cr3t-value";
-
-pub fn built_programs() -> Result<PathBuf> {
-    // The lab has no /proc/self for `current_exe` to read.
-    let test = std::path::absolute(std::env::args().next().context("no program name")?)?;
-    Ok(test.ancestors().nth(2).context("the test is not in Cargo's target directory")?.into())
-}
-
-pub fn plugin(arguments: &[&str]) -> Result<Child> {
-    let built = built_programs()?;
-    let mut command = Command::new("kubectl");
-    command.arg("m3db").args(arguments).env("PATH", format!("{}:{}", built.display(), std::env::var("PATH")?));
-    Ok(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?)
-}
 
 /// Runs a command line with `input`, checks its exit code, and returns all that it printed.
 pub async fn m3db(lab: &Lab, line: &str, input: &str, code: i32) -> Result<String> {

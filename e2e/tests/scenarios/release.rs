@@ -1,11 +1,10 @@
 //! What `scripts/release` writes.
 
+use crate::tools::Folder;
+use e2e::built_programs;
 use e2e::prelude::*;
 use e2e::release::{REGISTRY, VERSION};
 use e2e::run;
-
-use crate::plugin::built_programs;
-use crate::tools::Folder;
 
 /// The lab's `/proc` has only the lab's own processes, and the script's tools need theirs.
 async fn release(arguments: &[&str]) -> Result<String> {

@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use super::wait::Follower;
 use super::{plan, steer};
 use crate::api::{Tier, validate};
+use crate::cli::act::settle::{require_valid, settled};
+use crate::cli::act::steer::approve;
 use crate::cli::arguments::{Editing, Scale};
 use crate::cli::diff;
 use crate::cli::failure::{Result, fail};
 use crate::cli::output::{self, say};
 use crate::cli::session::{Session, unless_edited};
-use crate::cli::verdict::Sight;
 use crate::observe::parse;
 use crate::plan::Kind;
 
@@ -45,9 +46,9 @@ async fn read(session: &Session, name: &str, editing: &Editing) -> Result<(Dynam
     if editing.dry_run {
         return Ok((session.object(name).await?, false));
     }
-    let (sight, live) = (steer::settled(session, name).await?, session.object(name).await?);
+    let (sight, live) = (settled(session, name).await?, session.object(name).await?);
     let shows_all = sight.cluster.metadata.generation == live.metadata.generation
-        && steer::require_valid(&sight).is_ok()
+        && require_valid(&sight).is_ok()
         && !sight.cluster.spec.hibernate;
     Ok((live, shows_all && !sight.needs_approval()))
 }
@@ -91,11 +92,10 @@ async fn edit(session: &Session, live: DynamicObject, spec: Value, editing: &Edi
         let follower = Follower::new(session.clone(), &stored);
         return if approves { follower.approving() } else { follower }.follow(&editing.patience).await;
     }
-    let is_ours = |sight: &Sight| sight.cluster.metadata.generation == stored.metadata.generation;
-    if approves && steer::approve_if(session, &name, None, is_ours).await? {
+    if approves && approve(session, &name, None, stored.metadata.generation).await? {
         return steer::say_done(session, &name, "update approved").await;
     }
-    match steer::settled(session, &name).await?.needs_approval() {
+    match settled(session, &name).await?.needs_approval() {
         true => say(&format!("An update waits for approval. Give it with: {}", session.command("update", &name))),
         false => say(&format!("Follow it with: {}", session.command("wait", &name))),
     }

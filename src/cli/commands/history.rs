@@ -1,13 +1,13 @@
 //! `history`: the revisions that `undo` can return to.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::api::{HistoryEntry, Outcome, Tier};
-use crate::cli::diff;
+use crate::api::{HistoryEntry, Tier};
+use crate::cli::diff::Change;
 use crate::cli::failure::Result;
 use crate::cli::output::{self, Format, Tone, plain};
+use crate::cli::read::history::{Revision, revisions};
 use crate::cli::session::Session;
-use crate::render::drop_nulls;
 
 const CHANGES_SHOWN: usize = 3;
 
@@ -31,48 +31,23 @@ pub(super) async fn run(session: &Session, name: &str, format: Option<Format>) -
 }
 
 /// Without the image, which has a column of its own.
-async fn fields(session: &Session, name: &str, tier: Tier, revision: &str) -> Option<Value> {
-    let mut fields = match tier {
-        Tier::Coordinators => json!(session.coordinator_revision(name, revision).await.ok()?),
-        Tier::Etcd | Tier::Aggregators => return None,
-        Tier::Nodes => {
-            let revision = session.revision(name, revision).await.ok()?;
-            let mut fields = json!(revision.spec);
-            fields["config"] = json!(revision.own_config.map(|config| config.data));
-            fields
-        }
-    };
-    fields["image"].take();
-    drop_nulls(&mut fields);
-    Some(fields)
-}
-
-fn changes(from: &Value, to: &Value) -> String {
-    let changes = diff::between("", from, to);
+fn other_changes(changes: &[Change]) -> String {
+    let changes: Vec<_> = changes.iter().filter(|it| it.field() != "image").collect();
     let more = (changes.len() > CHANGES_SHOWN).then(|| format!("and {} more", changes.len() - CHANGES_SHOWN));
-    changes.iter().take(CHANGES_SHOWN).map(diff::Change::summary).chain(more).collect::<Vec<_>>().join(", ")
+    changes.into_iter().take(CHANGES_SHOWN).map(Change::summary).chain(more).collect::<Vec<_>>().join(", ")
 }
 
 async fn table(session: &Session, name: &str, tier: Tier, history: &[HistoryEntry], current: &str) -> String {
-    let current = history.iter().rfind(|entry| entry.revision == current);
-    let (mut rows, mut earlier) = (Vec::new(), None);
-    for entry in history {
-        let tone = match entry.outcome {
-            Outcome::Completed => Tone::Good,
-            Outcome::InProgress => Tone::Busy,
-            Outcome::Failed | Outcome::Aborted => Tone::Bad,
-            Outcome::Superseded => Tone::Dim,
-        };
-        let later = fields(session, name, tier, &entry.revision).await;
-        rows.push(vec![
+    let row = |Revision { entry, tone, is_of_spec, changes }| {
+        vec![
             plain(entry.number),
-            plain(format!("{}{}", entry.revision, if current == Some(entry) { " ← the spec" } else { "" })),
+            plain(format!("{}{}", entry.revision, if is_of_spec { " ← the spec" } else { "" })),
             (tone, format!("{:?}", entry.outcome)),
             plain(&entry.time),
             plain(&entry.image),
-            plain(earlier.as_ref().zip(later.as_ref()).map(|(from, to)| changes(from, to)).unwrap_or_default()),
-        ]);
-        earlier = later;
-    }
+            plain(other_changes(&changes.unwrap_or_default())),
+        ]
+    };
+    let rows = revisions(session, name, tier, history, current).await.into_iter().map(row).collect();
     output::table(&["NUMBER", "REVISION", "OUTCOME", "BEGAN", "IMAGE", "OTHER CHANGES"], rows)
 }

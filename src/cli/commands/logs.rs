@@ -99,7 +99,7 @@ async fn follow(session: &Session, request: &Logs, mut present: Vec<Arc<PodView>
                 }
             }
             _ = looks.tick() => match pods(session, request).await {
-                Err(failure) if !failure.message.starts_with("the API server") => return Err(failure),
+                Err(failure) if !failure.is_outage() => return Err(failure),
                 outcome => outcome.map(|now| present = now).err().map(|it| it.message),
             },
         };

@@ -24,6 +24,7 @@ mod wait;
 mod workloads;
 
 use super::arguments::{Arguments, Clusters, Command, SetCommand};
+use super::console;
 use super::failure::Result;
 use super::session::Session;
 use crate::api::Steering;
@@ -38,6 +39,7 @@ pub(super) async fn run(Arguments { place, command }: Arguments) -> Result {
         Command::Status { clusters, watch, output } => {
             status::run(&connect().await?, &clusters, watch, output.format).await
         }
+        Command::Console(request) => console::run(connect().await?, &place, &request).await,
         Command::Plan { files, exit_code, output } => {
             plan::run(&connect().await?, &place, &files, exit_code, output.format).await
         }

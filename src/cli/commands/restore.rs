@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::steer;
 use crate::api::{Gate, M3DBCluster, names};
+use crate::cli::act::settle::{require_valid, settled};
 use crate::cli::failure::{Failure, Result, fail};
 use crate::cli::session::Session;
 use crate::observe::{once, parse};
@@ -21,8 +22,8 @@ pub(super) async fn run(session: &Session, name: &str) -> Result {
 
 /// The cluster as it was judged fit for a restore, and the number of nodes in the copy.
 async fn check(session: &Session, name: &str) -> Result<(Arc<M3DBCluster>, usize)> {
-    let sight = steer::settled(session, name).await?;
-    steer::require_valid(&sight)?;
+    let sight = settled(session, name).await?;
+    require_valid(&sight)?;
     if sight.blocker(Gate::PlacementExists).or(sight.blocker(Gate::PlacementIsCurrent)).is_none() {
         return fail(match (sight.blocker(Gate::TopologyKnown), sight.blocker(Gate::KeysAreOurs)) {
             (_, Some(blocker)) => format!("cannot restore: {}. {}", blocker.message, blocker.advice),

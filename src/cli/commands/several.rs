@@ -1,20 +1,23 @@
 //! Running a command on each cluster that `-l` and `-A` select.
 
 use kube::ResourceExt;
+use kube::core::Selector;
 
 use crate::cli::arguments::Clusters;
 use crate::cli::failure::{Failure, Result, fail};
 use crate::cli::output::{self, count};
 use crate::cli::session::Session;
 
+pub(super) fn sought(session: &Session, everywhere: bool, selector: Option<&Selector>) -> String {
+    let place = if everywhere { "any namespace".into() } else { format!("namespace {}", session.namespace) };
+    format!("M3DBCluster{} in {place}", selector.map(|it| format!(" with {it}")).unwrap_or_default())
+}
+
 /// Each with a session in its namespace.
 pub(super) async fn selected(session: &Session, clusters: &Clusters) -> Result<Vec<(Session, String)>> {
     let found = session.clusters(clusters.all_namespaces, clusters.selector.as_ref()).await?;
     if found.is_empty() {
-        let place =
-            if clusters.all_namespaces { "any namespace".into() } else { format!("namespace {}", session.namespace) };
-        let having = clusters.selector.iter().map(|it| format!(" with {it}")).collect::<String>();
-        return fail(format!("there is no M3DBCluster{having} in {place}"));
+        return fail(format!("there is no {}", sought(session, clusters.all_namespaces, clusters.selector.as_ref())));
     }
     Ok(found.iter().map(|it| (session.within(&it.namespace().unwrap_or_default()), it.name_any())).collect())
 }

@@ -5,16 +5,17 @@ use std::time::Duration;
 use kube::core::Selector;
 use serde_json::json;
 
-use super::placement::members;
-use super::pod_tree::{Pod, nodes, tree};
-use crate::api::{MeasurementResult, Phase, RolloutStatus, Status, StepKind, Tally, condition, duration, names, time};
+use super::pod_tree::tree;
+use super::several;
+use crate::api::{MeasurementResult, Tally, condition, names};
 use crate::cli::advice;
 use crate::cli::arguments::Clusters;
 use crate::cli::failure::Result;
-use crate::cli::output::{self, Cell, Format, Tone, age, bar, count, plain, printable};
+use crate::cli::output::{self, Format, Tone, age, bar, plain, printable};
+use crate::cli::read::members::members;
+use crate::cli::read::pods;
+use crate::cli::read::summary::{self, answers, describe_loss, phase_tone, readiness};
 use crate::cli::session::Session;
-use crate::cli::verdict::Sight;
-use crate::m3::HostId;
 use crate::observe::parse;
 
 const REFRESH: Duration = Duration::from_secs(2);
@@ -33,7 +34,7 @@ pub(super) async fn run(
         };
         let frame = match frame {
             // A watch outlasts an outage.
-            Err(failure) if !shown.is_empty() && failure.message.starts_with("the API server") => {
+            Err(failure) if !shown.is_empty() && failure.is_outage() => {
                 output::note(&failure.message);
                 shown.clone()
             }
@@ -71,13 +72,8 @@ async fn list(
         return format.text(&json!({"clusters": items.collect::<Vec<_>>()}));
     }
     if clusters.is_empty() {
-        let place = if everywhere {
-            "any namespace".into()
-        } else {
-            format!("namespace {}; -A looks in all", session.namespace)
-        };
-        let having = selector.map(|it| format!(" with {it}")).unwrap_or_default();
-        return Ok(format!("No M3DBCluster{having} in {place}.\n"));
+        let hint = if everywhere { "" } else { "; -A looks in all" };
+        return Ok(format!("No {}{hint}.\n", several::sought(session, everywhere, selector)));
     }
     let skipped = usize::from(!everywhere);
     let rows = clusters.iter().map(|cluster| {
@@ -96,32 +92,14 @@ async fn list(
     Ok(output::table(&headings[skipped..], rows.collect()))
 }
 
-fn readiness(status: &Status, is_observed: bool) -> Cell {
-    match status.condition(condition::READY).filter(|_| is_observed) {
-        None => (Tone::Busy, "not seen by the operator yet".into()),
-        Some(ready) if ready.status == "True" => (Tone::Good, "Ready".into()),
-        Some(ready) if status.is_true(condition::STALLED) => (Tone::Bad, format!("Stalled: {}", ready.reason)),
-        Some(ready) => (Tone::Busy, ready.reason.clone()),
-    }
-}
-
-fn answers(status: &Status) -> Cell {
-    match status.condition(condition::ANSWERS_COMPLETE) {
-        Some(answers) if answers.status == "True" => (Tone::Good, answers.reason.clone()),
-        Some(answers) if answers.status == "False" => (Tone::Bad, answers.reason.clone()),
-        _ => (Tone::Dim, "Unknown".into()),
-    }
-}
-
 async fn one(session: &Session, name: &str, format: Option<Format>, most_moving: &mut u32) -> Result<String> {
     let sight = session.look(name).await?;
-    let (spec, status) = (&sight.cluster.spec, sight.status());
+    let status = sight.status();
     let topology = session.topology(&sight).await;
     let members = topology.as_ref().ok().map(|it| it.placement.as_deref().map(members).unwrap_or_default());
-    let nodes = nodes(&sight, members.as_deref());
-    let [coordinators, etcd, aggregators] = [&sight.coordinators, &sight.etcd, &sight.aggregators]
-        .map(|pods| pods.iter().map(|pod| Pod::of(&sight, &pod.meta.name, Some(pod))).collect::<Vec<_>>());
+    let (nodes, others) = (pods::nodes(&sight, members.as_deref()), pods::of_other_tiers(&sight));
     if let Some(format) = format {
+        let [coordinators, aggregators, etcd] = &others;
         let (namespace, generation) = (&session.namespace, sight.cluster.metadata.generation);
         return format.text(
             &json!({"name": name, "namespace": namespace, "generation": generation, "status": status, "pods": nodes, "coordinators": coordinators,
@@ -130,46 +108,15 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
     }
     let (tone, readiness) = readiness(status, sight.is_observed());
     let mut text = format!("{} in {}  {}\n\n", Tone::Bold.paint(name), session.namespace, tone.paint(&readiness));
-    let mut facts = Vec::new();
-    let mut fact = |label: &str, tone, value: String| facts.push(vec![(Tone::Dim, label.to_owned()), (tone, value)]);
-    if !status.state.is_empty() {
-        fact("Health", Tone::of_state(&status.state), format!("{}: {}", status.state, status.message));
-    }
-    let (answers_tone, reason) = answers(status);
-    fact("Answers", answers_tone, reason);
-    let [shards, replicas] = [spec.number_of_shards, spec.replication_factor].map(|it| it.unsigned_abs() as usize);
-    fact("Spec", Tone::Plain, format!("{}, {} in {}", spec.image, count(shards, "shard"), count(replicas, "replica")));
-    if let Some(entry) = status.history.iter().rfind(|entry| entry.revision == status.revision) {
-        fact("Revision", Tone::Plain, format!("{} (number {})", entry.revision, entry.number));
-    }
-    let namespaces =
-        status.namespaces.iter().map(|it| format!("{}{}", it.name, if it.ready { "" } else { " (not ready)" }));
-    if !status.namespaces.is_empty() {
-        fact("Namespaces", Tone::Plain, namespaces.collect::<Vec<_>>().join(", "));
-    }
-    if let Some(rules) = status.rules {
-        fact("Rules", Tone::Plain, format!("{} in etcd", count(rules as usize, "rule")));
-    }
-    if let Some(backups) = &status.backup {
-        let of =
-            |name: &str, at: &str| time::seconds(at).map_or("none yet".into(), |at| format!("{name}, {} old", age(at)));
-        let tone = |problem: &str| if problem.is_empty() { Tone::Plain } else { Tone::Bad };
-        let running = Some(&backups.running).filter(|it| !it.is_empty()).map(|it| format!("; {it} is under way"));
-        fact("Backup", tone(&backups.problem), of(&backups.last, &backups.last_time) + &running.unwrap_or_default());
-        fact("Verified", tone(&backups.verification_problem), of(&backups.last_verified, &backups.last_verified_time));
-    }
-    if let Some(restore) = status.restore.as_ref().filter(|it| !it.backup.is_empty()) {
-        fact("Restore", Tone::Plain, format!("{:?}, from {} of {}", restore.phase, restore.backup, restore.time));
-    }
-    if let Some(start) = &status.next_window {
-        fact("Window", Tone::Plain, format!("the next opens at {start}"));
-    }
+    let mut facts = summary::facts(&sight);
+    let mut fact = |label, tone, value: String| facts.push((label, (tone, value)));
     if let Some(rollout) = &status.rollout {
         let (label, tone) =
             (if rollout.revision.is_empty() { "Restart" } else { "Rollout" }, phase_tone(rollout.phase));
         fact(label, tone, format!("{} pods, {:?}", bar(rollout.updated_pods, rollout.total_pods), rollout.phase));
         if rollout.steps > 0 {
-            fact("Steps", Tone::Plain, steps(&sight, rollout));
+            let steps = summary::steps(&sight, rollout).into_iter().map(|(mark, what)| format!("{mark} {what}"));
+            fact("Steps", Tone::Plain, steps.collect::<Vec<_>>().join("   "));
         }
         if let Some(Tally { passed, failed, inconclusive, .. }) = rollout.background.as_ref().map(|it| it.tally) {
             fact("Analysis", Tone::Plain, format!("{passed} passed, {failed} failed, {inconclusive} inconclusive"));
@@ -188,8 +135,8 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
     if moving > 0 {
         fact("Moving", Tone::Busy, format!("{} shards in place", bar(*most_moving - moving, *most_moving)));
     }
-    text += &output::table(&[], facts);
-    text += &tree(status, &nodes, [&coordinators, &aggregators, &etcd]);
+    text += &output::table(&[], facts.into_iter().map(|(label, it)| vec![(Tone::Dim, label.into()), it]).collect());
+    text += &tree(&pods::branches(status, &nodes, &others));
     if !status.blockers.is_empty() {
         text += &format!("\n{}\n", Tone::Bold.paint(if tone == Tone::Bad { "Blocked by" } else { "Waiting for" }));
     }
@@ -198,7 +145,7 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
         text += &format!("\n{}\n", Tone::Bold.paint(&format!("What {} gives up", names::ACCEPT_DATA_LOSS)));
         text.extend(status.losses.iter().map(|loss| format!("  {}\n", Tone::Bad.paint(&describe_loss(loss)))));
     }
-    if let Some(doubt) = status.condition(condition::ANSWERS_COMPLETE).filter(|it| it.status == "False") {
+    if let Some(doubt) = summary::doubt(status) {
         text += &format!("\n{}\n  {}\n", Tone::Bold.paint("Answers may be incomplete"), printable(&doubt.message));
     }
     text.extend(status.notices.iter().map(|notice| format!("\nNote: {}\n", printable(notice))));
@@ -206,35 +153,4 @@ async fn one(session: &Session, name: &str, format: Option<Format>, most_moving:
         text += &format!("\nNote: The shards cannot be shown: {}\n", printable(&error.to_string()));
     }
     Ok(text + &advice::next(session, &sight))
-}
-
-fn describe_loss(loss: &str) -> String {
-    let placement =
-        || format!("the {loss} that the nodes last had, and the data of every shard that the next one puts elsewhere");
-    HostId::parse(loss).map_or_else(placement, |id| format!("the data of {}, as {loss}", id.name))
-}
-
-fn phase_tone(phase: Phase) -> Tone {
-    if phase.has_failed() { Tone::Bad } else { Tone::Busy }
-}
-
-fn steps(sight: &Sight, rollout: &RolloutStatus) -> String {
-    let step = |(step, index): (&crate::api::Step, u32)| {
-        let what = match step.kind() {
-            StepKind::Pods(pods) => count(pods as usize, "pod"),
-            StepKind::Groups(groups) => count(groups as usize, "group"),
-            StepKind::Pause(None) => "pause".into(),
-            StepKind::Pause(Some(length)) => format!("pause {}", duration::format_seconds(length)),
-            StepKind::Analysis(it) if index == rollout.step => format!("analysis {}/{}", rollout.passed, it.count()),
-            StepKind::Analysis(_) => "analysis".into(),
-        };
-        let mark = match index.cmp(&rollout.step) {
-            std::cmp::Ordering::Less => '✔',
-            std::cmp::Ordering::Equal if rollout.phase.has_failed() => '✘',
-            std::cmp::Ordering::Equal => '▶',
-            std::cmp::Ordering::Greater => '·',
-        };
-        format!("{mark} {what}")
-    };
-    sight.cluster.spec.rollout().steps.iter().zip(0..).map(step).collect::<Vec<_>>().join("   ")
 }

@@ -6,17 +6,19 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 
 use crate::api::names;
+use crate::cli::act::settle::lags_behind_config;
 use crate::cli::advice;
 use crate::cli::arguments::Patience;
 use crate::cli::failure::{Failure, Result, fail};
 use crate::cli::goal::Goal;
-use crate::cli::output::{self, Tone, age};
+use crate::cli::output::{self, Tone};
 use crate::cli::progress::Progress;
-use crate::cli::session::{Session, event_time};
+use crate::cli::read::summary::describe_event;
+use crate::cli::session::Session;
 use crate::cli::verdict::{Sight, Verdict};
+use crate::clients;
 use crate::observe::parse;
 use crate::plan::Kind;
-use crate::{clients, render};
 
 /// After this, a revision other than the one that we compute is put down to an operator of another version.
 const CONFIG_LAG: Duration = Duration::from_secs(20);
@@ -161,23 +163,8 @@ impl Follower {
     }
 }
 
-/// An edit of a user's own ConfigMap changes no generation, so only the revision tells whether status has seen it.
-pub(super) async fn lags_behind_config(session: &Session, sight: &Sight) -> clients::Result<bool> {
-    if sight.cluster.spec.own_config_map().is_none() {
-        return Ok(false);
-    }
-    let config = session.own_config(&sight.cluster).await?;
-    let revision = render::desired(&sight.cluster, config.as_ref()).map(|desired| desired.revision);
-    Ok(revision.unwrap_or_default() != sight.status().revision)
-}
-
 fn event_row(event: &DynamicObject) -> Vec<output::Cell> {
-    let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().replace('\n', " ");
-    let tone = if event.data["type"] == "Warning" { Tone::Busy } else { Tone::Plain };
-    vec![
-        (Tone::Dim, format!("  {} ago", age(event_time(event)))),
-        output::plain(text(&event.data["involvedObject"]["name"])),
-        (tone, text(&event.data["reason"])),
-        output::plain(text(&event.data["message"])),
-    ]
+    let mut cells = describe_event(event);
+    cells[0].1.insert_str(0, "  ");
+    cells.into()
 }

@@ -7,9 +7,10 @@ mod world;
 mod writes;
 
 use super::database::retention;
+use super::view::Meta;
 use super::workloads::node_sets::HAS_SHRUNK;
-use super::{Action, Blocked, Kind, Object, Plan, Snapshot, plan};
-use crate::api::{Analysis, Gate, Steering, StepKind, duration, names, time};
+use super::{Action, BackupView, Blocked, Kind, Object, Plan, Snapshot, plan};
+use crate::api::{Analysis, BackupStatus, Gate, Steering, StepKind, duration, names, time};
 pub use step::{Effect, Step};
 use world::World;
 
@@ -61,6 +62,17 @@ pub fn forecast(snapshot: Snapshot) -> Forecast {
         }
     }
     Forecast { steps, blockers: Vec::new(), notices: Vec::new(), is_cut_short: true, end: world.snapshot }
+}
+
+/// The first status that a backup would get, if one were asked for now.
+pub fn start_of_backup(mut snapshot: Snapshot) -> Option<BackupStatus> {
+    const NAME: &str = "(imagined)";
+    let meta = Meta { name: NAME.into(), created: snapshot.now, ..Default::default() };
+    snapshot.objects.backups.runs.push(BackupView { meta, ..Default::default() }.into());
+    plan(&snapshot).actions.into_iter().find_map(|action| match action {
+        Action::WriteBackupStatus(target, status) if target.name == NAME => Some(*status),
+        _ => None,
+    })
 }
 
 /// Does what a person, the clock or a measurement would, where the plan waits for one.

@@ -1,6 +1,7 @@
 //! The works, and what they share.
 
 mod churn;
+mod console;
 mod cures;
 mod fleet;
 mod operations;

@@ -12,7 +12,7 @@ use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use super::{LIMIT, Meter, create_all, hollow_manifest};
+use super::{LIMIT, Meter, console, create_all, hollow_manifest};
 use crate::audit;
 use crate::figures::Figures;
 use crate::hollow::{Hollow, MACHINE};
@@ -92,7 +92,17 @@ pub async fn clusters(
     sleep(CALMING).await;
     figures
         .put("restart: writes", audit::requests_since(lab, began).await?.iter().filter(|it| it.is_write()).count())?;
-    figures.mebibytes("restart: memory", subject.memory()?)
+    figures.mebibytes("restart: memory", subject.memory()?)?;
+
+    let edit_a_tenth = async {
+        for (number, lab) in (0..count).step_by(CLUSTERS_PER_NAMESPACE).zip(&labs) {
+            let cluster = lab.cluster(&format!("c{number}"));
+            cluster.patch(json!({"image": NEXT_IMAGE})).await?;
+            sleep(Duration::from_millis(100)).await;
+        }
+        Ok(())
+    };
+    console::measure(lab, subject, figures, ("", "#clusters a"), edit_a_tenth).await
 }
 
 /// One cluster, with 4,096 shards for each 300 nodes: until it is ready, and through an upgrade.
@@ -114,7 +124,13 @@ pub async fn nodes(lab: &Lab, subject: &Subject, figures: &Figures, count: usize
     let quick = subject.metric(r#"plan_duration_seconds_bucket{le="0.01"}"#).await?;
     let mean = subject.metric("plan_duration_seconds_sum").await? / plans;
     figures.put("plan, mean (ms)", format!("{:.2}", mean * 1000.0))?;
-    figures.put("plans under 10 ms", format!("{quick} of {plans}"))
+    figures.put("plans under 10 ms", format!("{quick} of {plans}"))?;
+
+    let upgrade = async {
+        cluster.patch(json!({"image": IMAGE})).await?;
+        cluster.wait_ready().await.map(drop)
+    };
+    console::measure(lab, subject, figures, (&format!("{}/large", lab.namespace()), ".pod .available"), upgrade).await
 }
 
 pub async fn foreign_pods(lab: &Lab, subject: &mut Subject, figures: &Figures, count: usize) -> Result<()> {

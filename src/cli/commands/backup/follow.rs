@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::api::ListParams;
 use serde_json::json;
 use tokio::time::Instant;
 
 use crate::api::{BackupPhase, BackupStatus, RestoreFrom, VerificationPhase, names};
+use crate::cli::act::backup;
 use crate::cli::arguments::Patience;
 use crate::cli::failure::{Failure, Result, fail};
 use crate::cli::output::{self, bar, printable, say, size};
@@ -25,12 +25,7 @@ enum Seen {
 }
 
 pub(super) async fn create(session: &Session, cluster: &str, name: Option<String>, patience: &Patience) -> Result {
-    if session.cluster(cluster).await?.spec.backup.is_none() {
-        return fail(format!("m3dbcluster/{cluster} has no spec.backup, to say where backups go"));
-    }
-    let name = name.unwrap_or_else(|| format!("{cluster}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S")));
-    let request = json!({"apiVersion": "operator.m3db.io/v1alpha1", "kind": "M3DBBackup", "metadata": {"name": name}, "spec": {"cluster": cluster}});
-    session.scope(Kind::Backup).create(request).await?;
+    let name = backup::request(session, &*session.cluster(cluster).await?, name).await?;
     say(&format!("m3dbbackup/{name} created"))?;
     let read = |it: &BackupStatus| match it.phase {
         BackupPhase::Pending | BackupPhase::Running => Seen::Going(it.copied_nodes, it.nodes, it.message.clone()),
@@ -48,8 +43,7 @@ pub(super) async fn create(session: &Session, cluster: &str, name: Option<String
 
 pub(super) async fn verify(session: &Session, cluster: &str, name: &str, patience: &Patience) -> Result {
     session.cluster(cluster).await?;
-    let all = session.scope(Kind::Backup).list(&ListParams::default()).await?;
-    let ours = all.iter().filter(|it| it.data["spec"]["cluster"] == cluster).map(parse::backup);
+    let ours = session.backups(cluster).await?.into_iter();
     let is_meant = |it: &BackupView| {
         it.meta.name == name || (name == RestoreFrom::LATEST && it.status.phase == BackupPhase::Completed)
     };
