@@ -30,7 +30,7 @@ pub(super) struct Arguments {
     pub command: Command,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Where")]
 pub(super) struct Place {
     /// The Kubernetes namespace [default: the context's]

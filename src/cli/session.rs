@@ -40,6 +40,7 @@ pub(super) struct Session {
     pub http: Http,
     pub namespace: String,
     flags: String,
+    names_namespace: bool,
     /// A dry run and the real one bring the same.
     warnings: Arc<Mutex<BTreeSet<String>>>,
 }
@@ -63,6 +64,7 @@ impl Session {
             kubernetes: Kubernetes::new(client.clone()),
             http: Http::new(Some(client.clone()))?,
             flags: place.flags(),
+            names_namespace: false,
             warnings: Arc::default(),
             client,
         })
@@ -72,9 +74,15 @@ impl Session {
         Self { namespace: namespace.into(), ..self.clone() }
     }
 
+    /// For one that lasts. By the time that its commands are pasted, the current context may be another.
+    pub fn pinned(self, place: &Place) -> Self {
+        let context = Some(place.context_name()).filter(|it| !it.is_empty());
+        Self { flags: Place { context, ..place.clone() }.flags(), names_namespace: true, ..self }
+    }
+
     /// A command to suggest, ready to be pasted.
     pub fn command(&self, verb: &str, name: &str) -> String {
-        let is_default = self.namespace == self.client.default_namespace();
+        let is_default = self.namespace == self.client.default_namespace() && !self.names_namespace;
         let namespace = if is_default { String::new() } else { format!(" -n {}", self.namespace) };
         format!("kubectl m3db {verb} {name}{namespace}{}", self.flags)
     }

@@ -11,7 +11,7 @@ use crate::api::{BackupPhase, Blocker, Gate, M3DBCluster};
 use crate::cli::diff::{self, Change};
 use crate::cli::failure::{Failure, Result, fail};
 use crate::cli::input::{self, Document};
-use crate::cli::output::count;
+use crate::cli::output::{Tone, count};
 use crate::cli::rendered;
 use crate::cli::session::Session;
 use crate::cli::trial::{self, Trial};
@@ -99,6 +99,14 @@ impl Preview {
         let mut preview = Self::of_spec(session, (Some(live), live));
         let outcome = preview.look_ahead_to_backup(session, live).await;
         preview.noting(outcome)
+    }
+
+    pub fn tone(step: &Step) -> Tone {
+        match step.effect {
+            Effect::Delete => Tone::Bad,
+            Effect::Approval | Effect::Pause | Effect::Analysis => Tone::Busy,
+            _ => Tone::Plain,
+        }
     }
 
     pub fn totals(&self) -> String {

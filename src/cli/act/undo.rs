@@ -46,6 +46,10 @@ pub async fn pending_changes(session: &Session, sight: &Sight) -> Result<Vec<Cha
     let Some(last) = last_completed(&sight.status().history) else { return Ok(Vec::new()) };
     let revision = session.revision(cluster.name(), &last.revision).await?;
     let mut changes = diff::between("spec", &fields(&revision.restore(&cluster.spec)), &fields(&cluster.spec));
+    for (index, it) in sight.status().groups.iter().enumerate().filter(|(_, it)| it.members != it.desired) {
+        let field = format!("spec.isolationGroups[{index}].numInstances");
+        changes.extend(diff::between(&field, &it.members.into(), &it.desired.into()));
+    }
     if let Some((earlier, now)) = revision.own_config.zip(session.own_config(cluster).await?) {
         changes.extend(diff::between("config", &json!(earlier.data), &json!(now.data)));
     }
@@ -113,21 +117,35 @@ impl Undoing {
         Ok(api.patch(self.sight.cluster.name(), &PatchParams::default().dry_run(), &self.patch).await?)
     }
 
+    pub fn effect(&self) -> String {
+        format!("going back to {}", self.target)
+    }
+
     /// Returns its effect.
     pub async fn make(&self, session: &Session) -> Result<String> {
+        let Some(config) = &self.config else { return self.set_spec_back(session).await };
+        // Tried first, so that a refusal leaves the ConfigMap alone too.
+        self.rehearse(session).await?;
+        config.write(session).await?;
+        let outcome = self.set_spec_back(session).await;
+        outcome.map_err(|it| {
+            Failure::new(format!("configmap/{} has its earlier content again, but: {}", config.name, it.message))
+        })
+    }
+
+    async fn set_spec_back(&self, session: &Session) -> Result<String> {
         let name = self.sight.cluster.name();
-        if let Some(config) = &self.config {
-            // Tried first, so that a refusal leaves the ConfigMap alone too.
-            self.rehearse(session).await?;
-            config.write(session).await?;
-        }
         let stored = session.scope(Kind::Cluster).api.patch(name, &PatchParams::default(), &self.patch).await?;
+        let (generation, unapproved) =
+            (stored.metadata.generation, "the spec is set back, but its update is not approved");
         if self.approves {
-            steer::approve(session, name, None, stored.metadata.generation).await.map_err(|failure| {
-                Failure::new(format!("the spec is set back, but its update is not approved: {}", failure.message))
-            })?;
+            let approval = steer::approve(session, name, None, generation).await;
+            let is_given = approval.map_err(|it| Failure::new(format!("{unapproved}: {}", it.message)))?;
+            if !is_given && session.cluster(name).await?.metadata.generation != generation {
+                return fail(format!("{unapproved}, since somebody has edited it again"));
+            }
         }
-        Ok(format!("going back to {}", self.target))
+        Ok(self.effect())
     }
 }
 

@@ -15,7 +15,6 @@ use crate::cli::output::{self, Format, Tone, printable};
 use crate::cli::session::Session;
 use crate::cli::trial::Trial;
 use crate::plan::Kind;
-use crate::plan::forecast::Effect;
 
 pub(super) async fn run(
     session: &Session,
@@ -85,12 +84,7 @@ impl Preview {
             text += &heading("Steps");
         }
         for (step, number) in self.steps.iter().zip(1..) {
-            let tone = match step.effect {
-                Effect::Delete => Tone::Bad,
-                Effect::Approval | Effect::Pause | Effect::Analysis => Tone::Busy,
-                _ => Tone::Plain,
-            };
-            text += &format!("{number:>4}. {}\n", tone.paint(&step.description));
+            text += &format!("{number:>4}. {}\n", Self::tone(step).paint(&step.description));
         }
         if self.is_cut_short {
             text += "      … and more: the look-ahead ends here\n";

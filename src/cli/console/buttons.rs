@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::rights::Rights;
-use crate::api::{Steering, Tier, names};
+use crate::api::{Blocker, RolloutStatus, Steering, Tier, names};
 use crate::cli::act::backup;
 use crate::cli::act::preview::Preview;
 use crate::cli::act::steer::{self, Prepared};
@@ -12,7 +12,7 @@ use crate::cli::act::undo::{self, Undo, Undoing};
 use crate::cli::advice;
 use crate::cli::diff::Change;
 use crate::cli::failure::{Failure, Result, fail};
-use crate::cli::output;
+use crate::cli::output::{self, Tone};
 use crate::cli::session::Session;
 use crate::cli::verdict::Sight;
 
@@ -65,8 +65,8 @@ pub fn offered(sight: &Sight, rights: Rights) -> Vec<Offer> {
         (Verb::PromoteAll, "", applies("promote-all")),
         (Verb::Retry, "retry", applies("retry")),
         (Verb::Pause, "", applies("pause")),
-        (Verb::Abort, "abort", is_abortable),
-        (Verb::Undo, "undo", undo::is_possible(status) && !spec.frozen),
+        (Verb::Abort, "abort", is_abortable && rights.read_revisions),
+        (Verb::Undo, "undo", undo::is_possible(status) && !spec.frozen && rights.read_revisions),
         (Verb::Restart, "", applies("restart")),
     ];
     let all = steering.into_iter().filter(|_| rights.steer);
@@ -123,27 +123,34 @@ impl Button {
     }
 
     /// What the person has seen. A dialog can stay open while others edit the spec, or the rollout reaches another
-    /// pause. Pods that come and go do not count, or nobody could ever confirm an abort.
+    /// pause or fails. Pods that come and go do not count, or nobody could ever confirm an abort.
     fn basis(&self, proposal: &Proposal) -> Value {
-        let (Sight { cluster, .. }, effect) = match proposal {
-            Proposal::Request(it) => (&it.sight, Some(&it.effect).filter(|_| self.verb == Verb::Promote)),
-            Proposal::Undo(it) => (&it.sight, Some(&it.target)),
-            Proposal::Backup(sight) => (sight, None),
+        let (sight, undoing) = match proposal {
+            Proposal::Request(Prepared { sight, .. }) | Proposal::Backup(sight) => (sight, None),
+            Proposal::Undo(it) => (&it.sight, Some((&it.target, &it.warning))),
         };
-        json!([cluster.uid(), cluster.metadata.generation, cluster.status.as_ref().map(|it| &it.revision), effect])
+        let (cluster, status) = (&sight.cluster, sight.status());
+        let goes_on = matches!(self.verb, Verb::Promote | Verb::PromoteAll | Verb::Retry);
+        let stage = goes_on.then(|| {
+            let troubles = |it: &RolloutStatus| (it.failed, it.background.as_ref().map(|it| it.tally.failed));
+            (sight.is_paused(), status.rollout.as_ref().map(|it| (it.step, it.phase, troubles(it))))
+        });
+        json!([cluster.uid(), cluster.metadata.generation, status.revision, undoing, stage])
     }
 }
 
-pub async fn preview(session: &Session, name: &str, button: &Button) -> Result<Value> {
-    let (proposal, live) = (button.propose(session, name).await?, session.object(name).await?);
-    let (preview, warning) = match &proposal {
+async fn foresee(session: &Session, name: &str, verb: Verb, proposal: &Proposal) -> Result<Preview> {
+    let live = session.object(name).await?;
+    Ok(match proposal {
         Proposal::Request(it) => {
             let mut preview = Preview::of_request(session, (Some(&live), &it.rehearse(session).await?), None).await;
-            if button.verb == Verb::Update {
-                // Whoever may not read ConfigMaps is told so in place of the steps.
-                preview.changes.splice(..0, undo::pending_changes(session, &it.sight).await.unwrap_or_default());
+            if verb == Verb::Update {
+                match undo::pending_changes(session, &it.sight).await {
+                    Ok(changes) => drop(preview.changes.splice(..0, changes)),
+                    Err(why) => preview.notices.push(format!("The edits that wait are unknown: {}", why.message)),
+                }
             }
-            (preview, None)
+            preview
         }
         Proposal::Undo(it) => {
             let (mut edited, config) = (it.rehearse(session).await?, it.own_config().map(|it| it.1.clone()));
@@ -151,18 +158,32 @@ pub async fn preview(session: &Session, name: &str, button: &Button) -> Result<V
                 edited.metadata.annotations.get_or_insert_default().insert(names::UPDATE.into(), "enabled".into());
             }
             let preview = Preview::of_request(session, (Some(&live), &edited), config).await;
-            (Preview { changes: it.changes.clone(), ..preview }, it.warning.as_ref())
+            Preview { changes: it.changes.clone(), ..preview }
         }
-        Proposal::Backup(_) => (Preview::of_backup(session, &live).await, None),
+        Proposal::Backup(_) => Preview::of_backup(session, &live).await,
+    })
+}
+
+pub async fn preview(session: &Session, name: &str, button: &Button) -> Result<Value> {
+    let proposal = button.propose(session, name).await?;
+    let preview = foresee(session, name, button.verb, &proposal).await?;
+    let (effect, warning) = match &proposal {
+        Proposal::Request(it) => (Some(it.effect.clone()), None),
+        Proposal::Undo(it) => (Some(it.effect()), it.warning.as_ref()),
+        Proposal::Backup(_) => (None, None),
     };
-    let ends = preview.refusals.iter().chain(&preview.waits);
+    let steps = preview.steps.iter().map(|it| (Preview::tone(it), &it.description));
+    let ends = preview.refusals.iter().map(|it| (Tone::Bad, it)).chain(preview.waits.iter().map(|it| (Tone::Busy, it)));
+    let end =
+        |(tone, it): (Tone, &Blocker)| json!({"message": (tone, &it.message), "advice": output::advice(it, true)});
     Ok(json!({
         "command": button.command(session, name),
+        "effect": effect,
         "changes": Vec::from_iter(preview.changes.iter().flat_map(Change::lines)),
-        "steps": Vec::from_iter(preview.steps.iter().map(|it| &it.description)),
+        "steps": Vec::from_iter(steps),
         "isCutShort": preview.is_cut_short,
-        "totals": (!preview.steps.is_empty()).then(|| preview.totals()),
-        "ends": Vec::from_iter(ends.map(|it| json!({"message": it.message, "advice": output::advice(it, true)}))),
+        "totals": (!preview.steps.is_empty() && button.verb != Verb::Pause).then(|| preview.totals()),
+        "ends": Value::from_iter(ends.map(end)),
         "notices": preview.notices,
         "warning": warning,
         "basis": button.basis(&proposal),

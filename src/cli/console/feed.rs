@@ -17,7 +17,6 @@ use tokio::time::{sleep, timeout};
 use crate::cli::failure::{Failure, Result, fail};
 
 const BETWEEN_FRAMES: Duration = Duration::from_millis(150);
-/// Ages go on by themselves.
 const LONGEST_STILL: Duration = Duration::from_secs(5);
 const PULSE: Duration = Duration::from_secs(3);
 const SLOWEST_PULSE: Duration = Duration::from_secs(6);
@@ -64,9 +63,8 @@ impl Page {
                 let gone = earlier.keys().filter(|key| !frame.contains_key(*key)).map(|key| (key, &Value::Null));
                 let new = frame.iter().filter(|(key, part)| earlier.get(*key) != Some(part));
                 let changes: BTreeMap<_, _> = new.map(|(key, part)| (key, &**part)).chain(gone).collect();
-                if name == "whole" || !changes.is_empty() {
-                    self.events.send(event(name, &json!(changes))).await?;
-                }
+                // Even if there are none: the page takes silence for a console or a tunnel that hangs.
+                self.events.send(event(name, &json!(changes))).await?;
                 shown = Some(frame);
                 sleep(BETWEEN_FRAMES).await;
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Response};
 use http::header::{self, HeaderMap, HeaderValue};
 use http::uri::Authority;
 use http::{Method, StatusCode};
@@ -96,7 +96,9 @@ impl Guard {
         drop(token);
         let _nowhere_to_complain = say(&format!("A browser has opened it. For another: {}", self.link()));
         let cookie = format!("{COOKIE}={}; Path={}; HttpOnly; SameSite=Strict", self.cookie, self.path);
-        Some(([(header::SET_COOKIE, cookie)], Redirect::to(&self.path)).into_response())
+        // After a redirect the browser would withhold the cookie, if the link was clicked in a terminal on the web.
+        let headers = [(header::SET_COOKIE, cookie), (header::REFRESH, format!("0; url={}", self.path))];
+        Some((headers, "Opening the console…").into_response())
     }
 }
 

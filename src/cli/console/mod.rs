@@ -26,6 +26,7 @@ use guard::Guard;
 use routes::Console;
 
 pub(super) async fn run(session: Session, place: &Place, request: &arguments::Console) -> Result {
+    let session = session.pinned(place);
     let everywhere = place.namespace.is_none() && rights::may_watch_everywhere(&session).await?;
     let port = request.port.unwrap_or(0);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;

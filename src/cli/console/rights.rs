@@ -13,7 +13,7 @@ use crate::cli::failure::{Failure, Result};
 use crate::cli::session::Session;
 
 const GROUP: &str = "operator.m3db.io";
-const ASK_AGAIN: Duration = Duration::from_secs(60);
+pub const ASK_AGAIN: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +21,7 @@ pub struct Rights {
     pub steer: bool,
     pub back_up: bool,
     pub read_logs: bool,
+    pub read_revisions: bool,
 }
 
 async fn may(session: &Session, attributes: Value) -> Result<bool> {
@@ -43,15 +44,21 @@ pub async fn follow(
 ) -> Ending {
     let namespace = &session.namespace;
     loop {
-        let (steer, back_up, read_logs) = tokio::try_join!(
+        let (steer, back_up, read_logs, read_revisions) = tokio::try_join!(
             may(
                 session,
                 json!({"namespace": namespace, "verb": "patch", "group": GROUP, "resource": "m3dbclusters", "name": name})
             ),
             may(session, json!({"namespace": namespace, "verb": "create", "group": GROUP, "resource": "m3dbbackups"})),
             may(session, json!({"namespace": namespace, "verb": "get", "resource": "pods", "subresource": "log"})),
+            may(session, json!({"namespace": namespace, "verb": "get", "resource": "configmaps"})),
         )?;
-        *known.lock() = Some(Rights { steer: steer && !is_read_only, back_up: back_up && !is_read_only, read_logs });
+        *known.lock() = Some(Rights {
+            steer: steer && !is_read_only,
+            back_up: back_up && !is_read_only,
+            read_logs,
+            read_revisions,
+        });
         page.changed.notify_one();
         tokio::time::sleep(ASK_AGAIN).await;
     }

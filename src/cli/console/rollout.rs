@@ -21,12 +21,16 @@ pub fn draw(sight: &Sight) -> Value {
             "steps": if it.steps > 0 { steps(sight, it) } else { Vec::new() },
         })
     });
+    // A rollback goes with the measurements that led to it.
+    let are_earlier = !status.rollout.as_ref().is_some_and(|it| it.is_checked() || it.phase.has_failed());
     let mut series = BTreeMap::<_, Vec<_>>::new();
     for measurement in &status.measurements {
         series.entry((!measurement.background).then_some(measurement.step)).or_default().push(point(measurement));
     }
     let plot = |(step, points): (Option<u32>, Vec<Value>)| {
         let analysis = step.map_or(policy.analysis.as_ref(), |it| policy.steps.get(it as usize)?.analysis.as_ref());
+        // The spec may have been edited since.
+        let analysis = analysis.filter(|_| !are_earlier);
         json!({
             "title": step.map_or("In the background".into(), |it| format!("Step {}", it.saturating_add(1))),
             "query": analysis.and_then(|it| it.prometheus.as_ref()).map(|it| &it.query),
@@ -35,7 +39,7 @@ pub fn draw(sight: &Sight) -> Value {
             "points": points,
         })
     };
-    json!({"underWay": under_way, "plots": Value::from_iter(series.into_iter().map(plot))})
+    json!({"underWay": under_way, "arePlotsEarlier": are_earlier, "plots": Value::from_iter(series.into_iter().map(plot))})
 }
 
 fn point(Measurement { time, result, value, message, .. }: &Measurement) -> Value {

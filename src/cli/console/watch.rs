@@ -8,6 +8,7 @@ use kube::runtime::watcher::{self, Config, Error, Event};
 use parking_lot::Mutex;
 
 use super::feed::{Ending, Page};
+use super::rights::ASK_AGAIN;
 use crate::cli::failure::{Failure, Result, fail};
 
 /// Less than a session waits for a reply, so that only a dead connection times out.
@@ -44,7 +45,8 @@ impl<T: Clone> Watch<T> {
         page: &Page,
         read: impl Fn(&DynamicObject) -> Option<T>,
     ) -> Ending {
-        let mut events = watcher::watcher(api, config.timeout(WATCH_SECONDS)).boxed();
+        let start = || watcher::watcher(api.clone(), config.clone().timeout(WATCH_SECONDS)).boxed();
+        let mut events = start();
         let mut listing = Objects::new();
         while let Some(event) = events.next().await {
             let has_changed = match event {
@@ -65,9 +67,11 @@ impl<T: Clone> Watch<T> {
                 // Its version has expired, and it lists again by itself.
                 Err(Error::WatchError(status)) if status.code == 410 => false,
                 Err(Error::InitialListFailed(error) | Error::WatchStartFailed(error) | Error::WatchFailed(error)) => {
-                    return self.withhold(error, page).await;
+                    self.withhold(error, page).await?;
+                    events = start();
+                    false
                 }
-                Err(Error::WatchError(status)) => return self.withhold(kube::Error::Api(status), page).await,
+                Err(Error::WatchError(status)) => return Err(Failure::of_watch(kube::Error::Api(status))),
                 Err(error) => return Err(error.into()),
             };
             if has_changed {
@@ -85,13 +89,14 @@ impl<T: Clone> Watch<T> {
         is_of_interest
     }
 
-    /// The rest of a page goes on without what the user may not see.
-    async fn withhold(&self, error: kube::Error, page: &Page) -> Ending {
+    /// The rest of a page goes on without what the user may not see. Returns when it is time to ask again.
+    async fn withhold(&self, error: kube::Error, page: &Page) -> Result {
         if !matches!(&error, kube::Error::Api(status) if matches!(status.code, 403 | 404)) {
             return Err(Failure::of_watch(error));
         }
         *self.0.lock() = Some(Err(Failure::from(error).message));
         page.changed.notify_one();
-        std::future::pending().await
+        tokio::time::sleep(ASK_AGAIN).await;
+        Ok(())
     }
 }

@@ -42,8 +42,11 @@ impl Attention {
     fn for_blocker(level: Level, blocker: &Blocker) -> Self {
         let advice = match blocker.remedy {
             Remedy::Update => Some("Approve the update.".into()),
-            Remedy::Promote => Some("Promote it to go on.".into()),
-            remedy => output::advice(blocker, remedy == Remedy::Retry),
+            // An analysis, or a pause with a duration, has that remedy too, and should seldom be cut short.
+            _ if [Gate::Promoted, Gate::NotPaused].iter().any(|it| it.name() == blocker.gate) => {
+                Some("Promote it to go on.".into())
+            }
+            remedy => output::advice(blocker, matches!(remedy, Remedy::Promote | Remedy::Retry)),
         };
         Self::new(level, blocker.reason(), &blocker.message, advice.as_deref())
     }
@@ -57,7 +60,10 @@ impl Attention {
         let is_leaving = cluster.metadata.deletion_timestamp.is_some();
         let is_meant_to_serve = !(status.history.is_empty() || status.waking || cluster.spec.hibernate || is_leaving);
         if status.state == "red" && is_meant_to_serve {
-            let cause = blocked(Level::Down).unwrap_or_else(|| Self::new(Level::Down, "NoMajority", "", None));
+            let cause = status.blockers.iter().find(|it| !awaits_a_person(it));
+            let cause = cause
+                .map(|it| Self::for_blocker(Level::Down, it))
+                .unwrap_or_else(|| Self::new(Level::Down, "NoMajority", "", None));
             return Self { why: format!("{} {}", status.message, cause.why), ..cause };
         }
         if let Some(found) = blocked(Level::Stalled).filter(|_| is_stalled).or_else(|| risk(status)) {
@@ -70,19 +76,29 @@ impl Attention {
         if status.state == HIBERNATING && cluster.spec.hibernate && !is_leaving {
             return Self::new(Level::Hibernating, "Hibernating", &status.message, None);
         }
-        let is_held = |gate: Gate| gate.severity() == Severity::Held && gate != Gate::WindowOpen;
-        let is_waiting = first.and_then(|it| Gate::named(&it.gate)).is_some_and(is_held);
-        blocked(if is_waiting { Level::Waiting } else { Level::Working })
+        let awaited = status.blockers.iter().find(|it| awaits_a_person(it));
+        (awaited.map(|it| Self::for_blocker(Level::Waiting, it)).or_else(|| blocked(Level::Working)))
             .unwrap_or_else(|| Self::new(Level::Ready, "Ready", &status.message, None))
     }
 }
 
-/// A Ready cluster can have these too, but for the first two.
+fn awaits_a_person(blocker: &Blocker) -> bool {
+    let is_held =
+        |gate: Gate| gate.severity() == Severity::Held && ![Gate::WindowOpen, Gate::NotHibernating].contains(&gate);
+    Gate::named(&blocker.gate).is_some_and(is_held)
+}
+
+/// A Ready cluster can have these too, but for the first ones.
 fn risk(status: &Status) -> Option<Attention> {
     let found = |reason, why: &str, advice| Some(Attention::new(Level::AtRisk, reason, why, advice));
     let is_unknown = status.condition(condition::AVAILABLE).is_some_and(|it| it.status == "Unknown");
     let is_fault = |it: &&Blocker| FAULTS.iter().any(|gate| gate.name() == it.gate);
     if let Some(fault) = status.blockers.iter().find(is_fault).or(status.blockers.first().filter(|_| is_unknown)) {
+        return Some(Attention::for_blocker(Level::AtRisk, fault));
+    }
+    // At a pause nothing is being restarted, so a node that is down has failed.
+    let is_paused = status.blockers.first().is_some_and(awaits_a_person) && status.state == "yellow";
+    if let Some(fault) = status.blockers.iter().find(|it| is_paused && it.gate == Gate::PodsRunning.name()) {
         return Some(Attention::for_blocker(Level::AtRisk, fault));
     }
     // While the operator works, it mends the indexes itself.
@@ -116,8 +132,23 @@ mod tests {
     }
 
     #[test]
+    fn nobody_is_told_to_promote_past_an_analysis() {
+        let advice = |gate: &str| {
+            let blocker = Blocker {
+                gate: gate.into(),
+                remedy: Remedy::Promote,
+                advice: "It goes on by itself.".into(),
+                ..Default::default()
+            };
+            Attention::for_blocker(Level::Working, &blocker).advice.unwrap()
+        };
+        assert_eq!([advice("AnalysisPassed"), advice("Promoted")], ["It goes on by itself.", "Promote it to go on."]);
+    }
+
+    #[test]
     fn each_kind_of_trouble_has_its_level() {
         let gate = |name: &str| json!([{"gate": name}]);
+        let both = |first, second| json!([gate(first)[0], gate(second)[0]]);
         let is = |name: &str, truth: &str| json!([{"type": name, "status": truth, "reason": "Why"}]);
         let doubted_at_work = json!([is("AnswersComplete", "False")[0], is("Reconciling", "True")[0]]);
         for (status, level, reason) in [
@@ -152,6 +183,9 @@ mod tests {
             (json!({"backup": {"verificationProblem": "damaged"}}), Level::AtRisk, "VerificationFailed"),
             (json!({"blockers": gate("UpdateApproved")}), Level::Waiting, "UpdatePending"),
             (json!({"blockers": gate("WindowOpen")}), Level::Working, "WaitingForWindow"),
+            (json!({"state": "red", "blockers": both("Promoted", "PodsRunning")}), Level::Down, "WaitingForPods"),
+            (json!({"state": "yellow", "blockers": both("Promoted", "PodsRunning")}), Level::AtRisk, "WaitingForPods"),
+            (json!({"blockers": both("VolumesExpanded", "UpdateApproved")}), Level::Waiting, "UpdatePending"),
             (json!(null), Level::Working, "NotSeen"),
         ] {
             assert_eq!(judged(json!({"status": status})), (level, reason.into()), "{status}");

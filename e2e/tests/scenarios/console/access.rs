@@ -2,7 +2,7 @@
 
 use e2e::prelude::*;
 use e2e::{Browser, Console, built_programs};
-use reqwest::{Client, RequestBuilder, StatusCode, redirect};
+use reqwest::{Client, RequestBuilder};
 
 async fn status(request: RequestBuilder) -> Result<u16> {
     Ok(request.send().await?.status().as_u16())
@@ -11,8 +11,8 @@ async fn status(request: RequestBuilder) -> Result<u16> {
 /// The page's address, and the cookie.
 async fn enter(http: &Client, link: &str) -> Result<(String, String)> {
     let reply = http.get(link).send().await?;
-    let (path, cookie) = (reply.headers()["location"].to_str()?, reply.headers()["set-cookie"].to_str()?);
-    assert_eq!(reply.status(), StatusCode::SEE_OTHER);
+    let (path, cookie) =
+        (reply.headers()["refresh"].to_str()?.trim_start_matches("0; url="), reply.headers()["set-cookie"].to_str()?);
     assert!(path.len() > 32 && cookie.ends_with(&format!("; Path={path}; HttpOnly; SameSite=Strict")), "{cookie}");
     Ok((reply.url().join(path)?.into(), cookie.split(';').next().unwrap_or_default().into()))
 }
@@ -22,7 +22,7 @@ async fn enter(http: &Client, link: &str) -> Result<(String, String)> {
 fn only_its_own_page_gets_in_and_acts_only_on_what_it_was_shown() {
     scenario(async |lab| {
         let cluster = lab.apply(&Manifest::new("metrics").unschedulable()).await?;
-        let http = Client::builder().no_proxy().redirect(redirect::Policy::none()).build()?;
+        let http = Client::builder().no_proxy().build()?;
         let mut console = Console::start(&built_programs()?, &["-n", lab.namespace()])?;
         let link = console.link().await?;
         let origin = link.split("/?").next().unwrap_or_default();

@@ -29,7 +29,7 @@ fn detour(lab: &Lab, proxy: &Proxy) -> Result<String> {
 
 #[test]
 #[ignore = "needs the lab"]
-fn a_person_sees_and_steers_a_cluster_through_a_rollout_and_a_fault() {
+fn a_whole_shift() {
     scenario(async |lab| {
         let analysis = json!({"prometheus": {"query": "query_errors"}, "max": 9, "count": 5, "interval": "1s"});
         let steps = json!([{"pods": 1}, {"analysis": analysis}, {"pause": {}}]);
@@ -37,7 +37,8 @@ fn a_person_sees_and_steers_a_cluster_through_a_rollout_and_a_fault() {
         ObjectStore::give_login(lab, ObjectStore::SECRET).await?;
         let spec = json!({"rollout": {"steps": steps}, "backup": store.place("metrics")});
         let cluster = lab.apply(&Manifest::new("metrics").spec(spec)).await?;
-        let typo = lab.apply(&Manifest::new("typo").unschedulable()).await?;
+        let typo = Manifest::new("typo").sizes(&[1]).with_managed_etcd().spec(json!({"etcd": {"replicas": 1}}));
+        let typo = lab.apply(&typo).await?;
         typo.annotate(&format!("parallel-update={MARKUP}")).await?;
         lab.kubectl(&["label", "m3dbcluster", "metrics", &format!("of={}", lab.namespace())]).await?;
 
@@ -73,6 +74,12 @@ async fn the_list(lab: &Lab, browser: &Browser) -> Result<()> {
     assert_eq!(browser.texts("main img, main b").await?, [""; 0]);
     browser.photograph("list").await?;
 
+    browser.click("a[href$='/typo']").await?;
+    browser.sees(".branch", &["etcd", "1/1 healthy", "(leader)"]).await?;
+    browser.sees("#blockers li", &["InvalidAnnotation", MARKUP]).await?;
+    browser.photograph("tiers").await?;
+    browser.run("history.back()", "").await?;
+
     browser.click(".level:has(.stalled)").await?;
     shows(&["typo"]).await?;
     browser.click(".level:has(.stalled)").await?;
@@ -88,8 +95,13 @@ async fn a_rollout(cluster: &Cluster, browser: &Browser) -> Result<()> {
     cluster.patch(json!({"image": NEXT_IMAGE})).await?;
     browser.sees(".head", &["Waits for you"]).await?;
     browser.choose_by_keyboard("#blockers [data-verb=update]").await?;
-    let preview =
-        ["restart metrics-rep0-0", "pause until `promote`", "3 pods would restart", "kubectl m3db update metrics -n"];
+    let preview = [
+        "restart metrics-rep0-0",
+        "pause until `promote`",
+        "3 pods would restart",
+        "kubectl m3db update metrics -n",
+        "--context lab",
+    ];
     browser.sees("dialog[open]", &preview).await?;
     browser.sees("dialog .diff", &[&format!("spec.image: {IMAGE} → {NEXT_IMAGE}")]).await?;
     browser.photograph("preview").await?;
@@ -111,9 +123,9 @@ async fn a_rollout(cluster: &Cluster, browser: &Browser) -> Result<()> {
     browser.sees("[data-pod=metrics-rep1-0]", &["differs"]).await?;
     browser.photograph("rollout").await?;
 
-    act(browser, &verb("pause"), &["paused: true", "since the cluster is paused"]).await?;
+    act(browser, &verb("pause"), &["no further pod is updated", "since the cluster is paused"]).await?;
     cluster.wait_blocker("NotPaused").await?;
-    act(browser, "#blockers [data-verb=promote]", &["restart metrics-rep2-0", "kubectl m3db promote metrics"]).await?;
+    act(browser, "#blockers [data-verb=promote]", &["no longer paused", "kubectl m3db promote metrics"]).await?;
     cluster.wait_blocker("Promoted").await?;
     act(browser, &verb("promote"), &["2 pods would restart"]).await?;
     cluster.wait_ready().await?;
@@ -133,7 +145,7 @@ async fn a_rollout(cluster: &Cluster, browser: &Browser) -> Result<()> {
 
 async fn an_outage(cluster: &Cluster, browser: &Browser, proxy: &Proxy) -> Result<()> {
     proxy.set(Link::Hanging);
-    browser.sees("#trouble", &["No connection since", "the API server"]).await?;
+    browser.sees("#trouble", &["No connection since", "API server: no answer"]).await?;
     browser.photograph("outage").await?;
     cluster.patch(json!({"image": WRONG_IMAGE})).await?;
     proxy.set(Link::Up);

@@ -4,7 +4,7 @@ import { byId, draw, entered, h } from "./dom.js";
 import { cell, dialog, diff, openDialog } from "./parts.js";
 import { ask, describe } from "./server.js";
 
-const TOAST_MILLISECONDS = 12_000;
+const TOAST_MILLISECONDS = 6000;
 
 /** @type {Record<Verb, string>} */
 const LABELS = {
@@ -29,19 +29,20 @@ function toast(...content) {
 }
 
 /** @type {(preview: Preview) => Child} */
-function forecast({ command, changes, steps, isCutShort, totals, ends, notices }) {
+function forecast({ command, effect, changes, steps, isCutShort, totals, ends, notices }) {
   const more = isCutShort && h("li", {}, "… and more: the look-ahead ends here");
   const list = h(
     "ol.forecast",
     { tabindex: 0 },
-    steps.map((it) => h("li", {}, it)),
+    steps.map((it) => h("li", {}, cell(it))),
     more,
   );
   return [
+    effect && h("p", {}, h("strong", {}, "The result: "), `${effect}.`),
     changes.length > 0 && [h("h3", {}, "Changes"), diff(changes)],
     steps.length > 0 && [h("h3", {}, "What the operator would do"), list, h("p", {}, totals)],
     ends.length > 0 && h("h3", {}, "Where it would stop"),
-    ends.map((it) => h("p", {}, it.message, it.advice && h("span.dim", {}, ` → ${it.advice}`))),
+    ends.map((it) => h("p", {}, cell(it.message), it.advice && h("span.dim", {}, ` → ${it.advice}`))),
     steps.length + ends.length + notices.length === 0 && h("p", {}, "The operator would take no step."),
     notices.map((it) => h("p", {}, h("strong", {}, "Note: "), it)),
     h("h3", {}, "The same in a terminal"),

@@ -6,7 +6,7 @@ import { shardMap } from "./map.js";
 import { badge, cell, facts, section } from "./parts.js";
 import { openPod } from "./pod.js";
 import { historyOf, records } from "./records.js";
-import { rollout } from "./rollout.js";
+import { earlierMeasurements, rollout } from "./rollout.js";
 import { ask, describe } from "./server.js";
 
 /** @type {(row: Row, blocker: Blocker) => Shape} */
@@ -58,21 +58,23 @@ export function clusterView(page, namespace, name) {
   /** @type {((cluster: Cluster) => void) | undefined} */
   let refreshPod;
 
+  /** @type {Cards} */
+  const cards = new Map();
+  /** @type {(pod: string) => void} */
+  const onPod = (pod) => {
+    refreshPod = cluster && openPod(path, pod, cluster);
+  };
+
   const render = () => {
     if (!cluster) return;
-    const shown = cluster;
-    /** @type {(pod: string) => void} */
-    const onPod = (pod) => {
-      refreshPod = openPod(path, pod, shown);
-    };
     refreshPod?.(cluster);
     draw(
       page,
       head(cluster),
       obstacles(cluster),
-      cluster.rollout.underWay && rollout(cluster.rollout),
-      shardMap(cluster.map, name, onPod),
-      !cluster.rollout.underWay && rollout(cluster.rollout),
+      rollout(cluster.rollout),
+      shardMap(cluster.map, name, onPod, cards),
+      earlierMeasurements(cluster.rollout),
       h(
         "div.pair",
         {},
@@ -96,12 +98,12 @@ export function clusterView(page, namespace, name) {
     render();
   };
 
-  document.title = `${name} · M3DB`;
   return {
     path: () => path,
     show(frame) {
-      cluster = frame.summary ? /** @type {Cluster} */ (/** @type {unknown} */ (frame)) : undefined;
+      cluster = /** @type {Cluster | undefined} */ (frame);
       if (!cluster) return draw(page);
+      document.title = `${name} · M3DB`;
       if (cluster.historyMark !== historyMark) readHistory(cluster.historyMark);
       render();
     },

@@ -24,6 +24,7 @@ export function h(name, attributes = {}, ...children) {
 
 /** @type {(element: Element, shape: Shape) => void} */
 function update(element, shape) {
+  if (shapes.get(element) === shape) return;
   const earlier = shapes.get(element)?.attributes ?? {};
   for (const name of new Set([...Object.keys(earlier), ...Object.keys(shape.attributes)])) {
     const value = shape.attributes[name];
@@ -61,15 +62,16 @@ export function draw(parent, ...children) {
     else if (typeof shape === "string" && node.nodeValue !== shape) node.nodeValue = shape;
     return node;
   });
-  for (const node of [...spare.values()].flat()) node.remove();
   const focused = document.activeElement;
+  for (const node of [...spare.values()].flat()) node.remove();
   let next = parent.firstChild;
   for (const node of nodes) {
     if (node === next) next = next.nextSibling;
     else parent.insertBefore(node, next);
   }
-  // An element that has moved has lost it.
-  if (focused !== document.activeElement && focused instanceof HTMLElement) focused.focus({ preventScroll: true });
+  // An element that has moved has lost the focus, and one that has gone would leave the keyboard nowhere.
+  const heir = focused?.isConnected ? focused : parent.closest("main, dialog");
+  if (focused !== document.activeElement && heir instanceof HTMLElement) heir.focus({ preventScroll: true });
 }
 
 /** @type {(id: string) => HTMLElement} */

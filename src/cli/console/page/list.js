@@ -52,7 +52,7 @@ export function listView(page, reconnect) {
   const filters = new URLSearchParams(location.hash.split("?").slice(1).join("?"));
   /** @type {Row[]} */
   let all = [];
-  let most = PAGE;
+  let [most, isKnown] = [PAGE, false];
 
   /** @type {(name: string, value: string) => void} */
   const filter = (name, value) => {
@@ -100,13 +100,14 @@ export function listView(page, reconnect) {
     const rows = sought.filter((row) => !state || row.attention.level === state);
     const headings = ["State", "Cluster", "Why", "What to do", "Nodes", "Image"];
     const rest = `Show more: ${rows.length - most} are left`;
-    document.title = `${headline(sought)} · M3DB`;
+    const title = isKnown ? headline(sought) : "The clusters cannot be shown";
+    document.title = `${title} · M3DB`;
     draw(
       page,
-      h("h1", {}, headline(sought)),
+      h("h1", {}, title),
       h("search", {}, h("div.levels", { role: "group", "aria-label": "State" }, levels(sought)), fields()),
       h("div.card", { id: "clusters" }, rows.length > 0 && table(headings, rows.slice(0, most).map(line))),
-      rows.length === 0 && filters.size > 0 && h("p.dim", {}, "No cluster passes these filters."),
+      isKnown && rows.length === 0 && filters.size > 0 && h("p.dim", {}, "No cluster passes these filters."),
       rows.length > most && h("button.more", { type: "button", onclick: showMore }, rest),
     );
   };
@@ -114,7 +115,8 @@ export function listView(page, reconnect) {
   return {
     path: () => `clusters?${new URLSearchParams({ labels: filters.get("labels") ?? "" })}`,
     show(frame) {
-      all = /** @type {Row[]} */ (Object.values(frame)).sort(worstFirst);
+      isKnown = Boolean(frame);
+      all = /** @type {Row[]} */ (Object.values(frame ?? {})).sort(worstFirst);
       render();
     },
     close() {},

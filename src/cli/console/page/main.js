@@ -21,12 +21,17 @@ function showTrouble(trouble) {
   const sequel = lostAt && " What you see may be out of date. The console keeps trying.";
   const sentence = trouble?.message.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
   draw(byId("trouble"), trouble && h("p", {}, sign("✘"), since, sentence, sequel));
-  if (trouble && !trouble.isOutage) view?.show({});
+  if (trouble) document.title = "Unknown · M3DB";
+  if (trouble && !trouble.isOutage) view?.show(undefined);
 }
 
 // A browser opens only six connections to one server, so a tab that is hidden gives its own back.
 function connect() {
   stopFollowing();
+  if (document.hidden) {
+    document.title = "M3DB";
+    document.body.classList.add("stale");
+  }
   if (!view || document.hidden) return;
   /** @type {(frame: Record<string, unknown>) => void} */
   const show = (frame) => {
@@ -57,6 +62,8 @@ addEventListener("hashchange", () => {
   route();
   page.focus();
 });
+// The button that opened it may have gone with the act.
+dialog.addEventListener("close", () => document.activeElement === document.body && page.focus({ preventScroll: true }));
 document.addEventListener("visibilitychange", connect);
 route();
 showTop(await ask("about"));

@@ -80,8 +80,11 @@ function moves({ moves }) {
   return moves.length > 0 && h("ul.moves", { "aria-label": "Moves" }, lines, rest);
 }
 
-/** @type {(map: ShardMap, cluster: string, onPod: (name: string) => void) => Shape} */
-export function shardMap(map, cluster, onPod) {
+/**
+ * `drawn` keeps the cards, since of hundreds only a few change from one frame to the next.
+ * @type {(map: ShardMap, cluster: string, onPod: (name: string) => void, drawn: Cards) => Shape}
+ */
+export function shardMap(map, cluster, onPod, drawn) {
   const pods = map.branches.flatMap((branch) => branch.pods);
   const counts = pods.map(({ shards }) => STATES.reduce((sum, it) => sum + (shards?.[it].ids.length ?? 0), 0));
   const isDense = map.branches.some((branch) => branch.pods.length > MOST_LARGE_CARDS);
@@ -92,7 +95,12 @@ export function shardMap(map, cluster, onPod) {
   const column = ({ name, isGroup, zones, health, hasTurn, pods }) => {
     const cards = pods.map((pod) => {
       const short = isDense ? pod.name.replace(`${cluster}-`, "") : pod.name;
-      return card(pod, short, pod.shards && grid(pod.shards, map.shards, columns), () => onPod(pod.name));
+      const look = JSON.stringify([pod, short, columns]);
+      const known = drawn.get(pod.name);
+      if (known?.look === look) return known.shape;
+      const shape = card(pod, short, pod.shards && grid(pod.shards, map.shards, columns), () => onPod(pod.name));
+      drawn.set(pod.name, { look, shape });
+      return shape;
     });
     const title = h("h3", {}, isGroup ? `Group ${name}` : name, h("span.dim", {}, ` ${zones.join(", ")}`));
     const turn = hasTurn && h("span.badge.working", {}, "Its turn");

@@ -5,12 +5,13 @@ import { h } from "./dom.js";
 import { cell, diff, section, table } from "./parts.js";
 
 /** @type {(cluster: Cluster, history: Revision[] | string) => Shape} */
-export function historyOf({ summary, rights }, history) {
+export function historyOf({ summary, buttons }, history) {
+  const canUndo = buttons.some((it) => it.verb === "undo");
   if (typeof history === "string") return section("history", "History", h("p", {}, cell(["bad", history])));
   const entries = history.map(({ tier, number, revision, image, time, outcome, isOfSpec, canReturn, changes }) => {
     const title = h("strong", {}, tier === "nodes" ? `Number ${number}` : `Number ${number} of the ${tier}`);
-    const when = h("span.dim", {}, `${revision}, ${new Date(time).toLocaleString()}`);
-    const back = canReturn && rights.steer && button(summary, { verb: "undo", to: [tier, number] }, false);
+    const when = h("span.dim.when", {}, `${revision}, ${new Date(time).toLocaleString()}`);
+    const back = canReturn && canUndo && button(summary, { verb: "undo", to: [tier, number] }, false);
     return h(
       "li",
       { key: `${tier} ${number}` },

@@ -72,27 +72,24 @@ function plot({ title, query, min, max, points }) {
 }
 
 /** @type {(rollout: Rollout) => Child} */
-export function rollout({ underWay, plots }) {
-  if (!underWay && plots.length === 0) return null;
-  const steps = underWay?.steps.map(([mark, what]) => {
+export function rollout({ underWay, plots, arePlotsEarlier }) {
+  if (!underWay) return null;
+  const steps = underWay.steps.map(([mark, what]) => {
     const state = h("span.unseen", {}, `${STEPS[mark]}: `);
     return h(`li.${STEPS[mark]}`, { "aria-current": mark === "▶" && "step" }, sign(mark), state, what);
   });
-  const title = underWay ? (underWay.isRestart ? "Restart" : "Rollout") : "Measurements of the last rollout";
-  return section(
-    "rollout",
-    title,
-    h(
-      "div.course",
-      {},
-      underWay &&
-        h(
-          "div",
-          {},
-          h("p", {}, h("strong", {}, cell(underWay.phase)), " ", progress(underWay), " ", underWay.failure),
-          h("ol.steps", {}, steps),
-        ),
-      plots.map(plot),
-    ),
+  const phase = h("p", {}, h("strong", {}, cell(underWay.phase)), " ", progress(underWay), " ", underWay.failure);
+  const course = h(
+    "div.course",
+    {},
+    h("div", {}, phase, h("ol.steps", {}, steps)),
+    !arePlotsEarlier && plots.map(plot),
   );
+  return section("rollout", underWay.isRestart ? "Restart" : "Rollout", course);
+}
+
+/** @type {(rollout: Rollout) => Child} */
+export function earlierMeasurements({ plots, arePlotsEarlier }) {
+  const title = "Measurements of an earlier rollout";
+  return arePlotsEarlier && plots.length > 0 && section("measurements", title, h("div.course", {}, plots.map(plot)));
 }

@@ -1,6 +1,8 @@
 // Talking to `kubectl m3db console`.
 
 const RETRY_MILLISECONDS = 2000;
+// A feed speaks every five seconds. Its first listing may take longer.
+const [LONGEST_SILENCE, LONGEST_LISTING] = [15_000, 60_000];
 const GONE = "`kubectl m3db console` does not answer. If it has ended, start it again and open its new link.";
 
 /**
@@ -32,26 +34,34 @@ export function describe(error) {
 export function follow(path, onFrame, onTrouble) {
   /** @type {EventSource | undefined} */
   let source;
-  let retry = 0;
+  let timer = 0;
   /** @type {Record<string, unknown>} */
   let frame = {};
   const stop = () => {
     source?.close();
-    clearTimeout(retry);
+    clearTimeout(timer);
   };
   /** @type {(trouble: Trouble) => void} */
   const fail = (trouble) => {
     stop();
-    retry = setTimeout(connect, RETRY_MILLISECONDS);
+    timer = setTimeout(connect, RETRY_MILLISECONDS);
     onTrouble(trouble);
+  };
+  /** @type {(milliseconds: number) => void} */
+  const expectNewsIn = (milliseconds) => {
+    clearTimeout(timer);
+    timer = setTimeout(() => fail({ message: GONE, isOutage: true }), milliseconds);
   };
   /** @type {(event: MessageEvent<string>) => void} */
   const take = ({ type, data }) => {
+    expectNewsIn(LONGEST_SILENCE);
+    if (type === "changes" && data === "{}") return;
     const parts = Object.entries({ ...(type === "whole" ? {} : frame), ...JSON.parse(data) });
     frame = Object.fromEntries(parts.filter(([, part]) => part !== null));
     onFrame(frame);
   };
   const connect = () => {
+    expectNewsIn(LONGEST_LISTING);
     source = new EventSource(`api/${path}`);
     source.addEventListener("whole", take);
     source.addEventListener("changes", take);

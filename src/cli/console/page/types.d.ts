@@ -31,7 +31,7 @@ interface Row {
 interface Cluster {
   summary: Row;
   facts: { label: string; value: Cell }[];
-  rights: { steer: boolean; backUp: boolean; readLogs: boolean };
+  rights: { readLogs: boolean };
   buttons: { verb: Verb; isCalledFor: boolean }[];
   blockers: Blocker[];
   losses: string[];
@@ -90,6 +90,7 @@ interface Rollout {
     steps: ["✔" | "✘" | "▶" | "·", string][];
   } | null;
   plots: Plot[];
+  arePlotsEarlier: boolean;
 }
 interface Plot {
   title: string;
@@ -126,10 +127,11 @@ interface Button {
 interface Preview {
   command: string;
   changes: Cell[];
-  steps: string[];
+  effect: string | null;
+  steps: Cell[];
   isCutShort: boolean;
   totals: string | null;
-  ends: { message: string; advice: string | null }[];
+  ends: { message: Cell; advice: string | null }[];
   notices: string[];
   warning: string | null;
   basis: unknown;
@@ -143,9 +145,11 @@ interface Shape {
   attributes: Attributes;
   children: (Shape | string)[];
 }
+type Cards = Map<string, { look: string; shape: Shape }>;
 interface View {
   /** The feed that it shows. */
   path(): string;
-  show(frame: Record<string, unknown>): void;
+  /** There is no frame where the feed was refused. */
+  show(frame: Record<string, unknown> | undefined): void;
   close(): void;
 }
