@@ -36,6 +36,11 @@ pub async fn knows_namespace(http: &Http, node: &Address, namespace: &str, now: 
         .is_ok_and(|reply| !reply.body.contains("unknown namespace"))
 }
 
+/// Whether it has loaded the shard that this series falls into. Its health says so only once that is available.
+pub async fn has_loaded(http: &Http, node: &Address, namespace: &str, series: &str, now: i64) -> bool {
+    http.send(node, fetch(namespace, series, now)).await.is_ok_and(|reply| reply.status == 200)
+}
+
 /// Whether it believes that it owns these shards, each with a series that falls into it; `None` if it cannot tell. It
 /// does not ask etcd.
 pub async fn has_shards(http: &Http, node: &Address, namespace: &str, shards: &[(u32, &str)]) -> Option<bool> {

@@ -68,7 +68,9 @@ pub(super) fn is_urgent(before: &Status, after: &Status) -> bool {
 /// Whether the next gate may open on a node's or a coordinator's word alone, with no watch to tell of it.
 fn awaits_an_answer(snapshot: &Snapshot) -> bool {
     let (probes, placement) = (&snapshot.probes, snapshot.topology.iter().find_map(|it| it.placement.as_ref()));
-    let is_settled = placement.is_some_and(|it| it.instances.values().all(|it| it.all(ShardState::Available)));
+    // Otherwise a node marks its shards when it is done, and etcd tells.
+    let is_settled =
+        placement.is_some_and(|it| it.is_unused() || it.instances.values().all(|it| it.all(ShardState::Available)));
     let is_awaited = |pod: &Arc<PodView>| match probes.nodes.get(&pod.meta.uid) {
         None => pod.is_running,
         Some(health) => *health == Health::Bootstrapping && is_settled,

@@ -117,6 +117,11 @@ impl Placement {
     pub fn in_first_bootstrap(&self) -> bool {
         self.instances.values().flat_map(|instance| &instance.shards).any(Shard::is_first_copy)
     }
+
+    /// Whether no copy has been available yet, so that no write can have been acknowledged.
+    pub fn is_unused(&self) -> bool {
+        self.instances.values().flat_map(|instance| &instance.shards).all(Shard::is_first_copy)
+    }
 }
 
 impl Instance {

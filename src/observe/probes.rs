@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use futures::StreamExt;
 use futures::stream::iter;
 
-use crate::api::M3DBCluster;
 use crate::api::endpoint::server_url;
 use crate::api::names::{self, port};
+use crate::api::{M3DBCluster, limits};
 use crate::clients::http::{Address, Http, Lookup};
 use crate::clients::node;
 use crate::m3::placement::ShardState;
+use crate::m3::series_by_shard;
 use crate::plan::view::PodView;
 use crate::plan::{Coordinators, Health, Objects, Probes, Topology};
 
@@ -145,8 +146,28 @@ impl Prober {
             ask_coordinators(http, addresses, expected(cluster, topology), now).await
         };
         self.connected = (coordinators == Coordinators::Connected).then_some(runs);
-        Probes { nodes, silent_since: self.silent_since.clone(), coordinators, unknown_namespaces }
+        let have_all_loaded = have_all_loaded(http, &members, topology, now).await.is_some();
+        Probes { nodes, silent_since: self.silent_since.clone(), coordinators, unknown_namespaces, have_all_loaded }
     }
+}
+
+/// It stops at the first that has not, which is the usual answer.
+async fn have_all_loaded(
+    http: &Http,
+    members: &[(Arc<PodView>, Address)],
+    topology: Option<&Topology>,
+    now: i64,
+) -> Option<()> {
+    let (placement, registry) = (topology?.placement.as_ref()?, &topology?.registry);
+    let is_due = placement.is_unused() && placement.instances.len() == members.len() && !registry.namespaces.is_empty();
+    let series = is_due.then(|| series_by_shard(placement.num_shards.min(limits::SHARDS.unsigned_abs())))?;
+    for (pod, node) in members {
+        let series = series.get(placement.instances.get(pod.identity()?)?.shards.last()?.id as usize)?;
+        for namespace in registry.namespaces.keys() {
+            node::has_loaded(http, node, namespace, series, now).await.then_some(())?;
+        }
+    }
+    Some(())
 }
 
 fn is_member(pod: &PodView, topology: Option<&Topology>) -> bool {

@@ -86,7 +86,7 @@ impl Metrics {
             plan_seconds: register!(
                 "plan_duration_seconds",
                 "The time that the planner takes",
-                Histogram::new([0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1])
+                Histogram::new([0.0001, 0.0003, 0.001, 0.003, 0.005, 0.01, 0.03, 0.1])
             ),
             actions: register!("actions", "Writes, by action and result", Family::default()),
             clusters,

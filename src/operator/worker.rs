@@ -43,6 +43,7 @@ pub(super) struct Worker {
     admission: Admission,
     control: Loop,
     started: Instant,
+    is_first_round: bool,
 }
 
 impl Worker {
@@ -62,6 +63,7 @@ impl Worker {
             admission: shared.admission.clone(),
             control: Loop::default(),
             started: Instant::now(),
+            is_first_round: true,
         }
     }
 
@@ -101,6 +103,10 @@ impl Worker {
     /// A plan is made again after a wait for admission, and from live reads if it is too grave to take from caches.
     async fn decide(&mut self) -> Result<Option<Decision>> {
         let (mut is_live, mut pass) = (false, None);
+        // At a start, a whole fleet would otherwise hold its first questions to etcd and the nodes at once.
+        if std::mem::take(&mut self.is_first_round) {
+            pass = self.admission.enter().await;
+        }
         while let Some(mut seen) = Box::pin(self.observer.observe(is_live)).await? {
             let now = self.started.elapsed();
             self.control.inform(&mut seen.snapshot, now);

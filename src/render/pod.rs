@@ -108,7 +108,8 @@ fn database(cluster: &M3DBCluster, group: &IsolationGroup, set: &str) -> Value {
         // It only makes readiness prompt. A bootstrap may take days, so it must never give up.
         "startupProbe": probe("/bootstrappedinplacementornoplacement", 1, 30, 1_000_000_000),
         // That other route fails on every node at once while they load a new namespace, or etcd is away.
-        "readinessProbe": probe("/health", 5, 10, 12),
+        // A pod that has started waits for this one's next period.
+        "readinessProbe": probe("/health", 1, 4, 30),
         "volumeMounts": mounts.into_iter().chain(certificate_mount(cluster)).collect::<Value>(),
     }))
 }

@@ -44,7 +44,12 @@ is_foreign() {
 
 trap 'exit 143' TERM
 echo "waiting for the operator to give this pod its host ID"
-until [ -s $given/identity ]; do sleep 0.2; done
+# The kubelet looks at its containers once a second, so a moment that is lost here can cost a whole one.
+looks=0
+until [ -s $given/identity ]; do
+    looks=$((looks + 1))
+    if [ $looks -lt 100 ]; then sleep 0.02; else sleep 0.2; fi
+done
 id=$(cat $given/identity) expected=$(cat $given/volume-state) found=
 
 # What cannot be seen has not been lost.

@@ -45,7 +45,7 @@ fn the_pod_template_merges_by_name_and_a_probe_keeps_one_handler() {
     let [container] = &template["spec"]["containers"].as_array().unwrap()[..] else { panic!("{template}") };
     assert_eq!((&container["name"], &container["volumeMounts"][4]), (&json!("db-rep0"), &mount));
     let probe = &container["readinessProbe"];
-    assert!(probe["httpGet"].is_null() && probe["tcpSocket"].is_object() && probe["periodSeconds"] == 5, "{probe}");
+    assert!(probe["httpGet"].is_null() && probe["tcpSocket"].is_object() && probe["failureThreshold"] == 30, "{probe}");
 }
 
 #[test]

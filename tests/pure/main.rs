@@ -8,6 +8,7 @@ mod day_two;
 mod disks;
 mod docs;
 mod fields;
+mod first_bootstrap;
 mod flags;
 mod hibernation;
 mod keys;

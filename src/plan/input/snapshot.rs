@@ -183,6 +183,8 @@ pub struct Probes {
     pub coordinators: Coordinators,
     /// Namespaces, not ready yet, that some node has not heard of.
     pub unknown_namespaces: BTreeSet<String>,
+    /// Of a placement in which no shard has ever been available: whether every node has loaded every namespace.
+    pub have_all_loaded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

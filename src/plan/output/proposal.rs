@@ -44,4 +44,6 @@ pub enum Exemption {
     Consent,
     /// A move cannot end otherwise, and no turn comes until it has.
     StuckMove,
+    /// No replica serves yet.
+    FirstBootstrap,
 }

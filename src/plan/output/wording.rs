@@ -10,6 +10,8 @@ use crate::m3::placement::Instance;
 use crate::render::budget::Budget;
 
 impl Action {
+    pub const FIRST_SHARDS: &str = "mark the new cluster's shards available, since every node has loaded";
+
     /// The reason of its event, and its label in metrics.
     pub fn name(&self) -> &'static str {
         match self {
@@ -55,6 +57,7 @@ impl Action {
             Self::InitPlacement(_) => "InitPlacement",
             Self::AddInstances(_) => "AddInstances",
             Self::RemoveInstances(_) => "RemoveInstances",
+            Self::WritePlacement { what, .. } if what == Self::FIRST_SHARDS => "MarkShardsAvailable",
             Self::WritePlacement { .. } => "ReplaceInstances",
             Self::SetBootstrapLevel { .. } => "SetBootstrapLevel",
             Self::Create(Object::OfTier(kind, _)) => match kind {

@@ -2,10 +2,12 @@
 
 use super::{handover, keep_copy, resize};
 use crate::api::Gate;
-use crate::plan::output::{Action, Blocked, PlanBuilder};
+use crate::m3::placement::ShardState;
+use crate::plan::output::{Action, Blocked, Exemption, PlanBuilder};
 use crate::plan::state::{ClusterState, Group, keys};
 
 pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
+    finish(state, out);
     let Some(topology) = state.topology.filter(|topology| topology.placement.is_none()) else { return };
     // A placement without a namespace leaves every node unready, and its shards initializing for ever.
     if topology.registry.namespaces.is_empty() {
@@ -30,6 +32,23 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
         Some(instances) if clear_the_way(state, out) => out.act(Action::InitPlacement(instances)),
         Some(_) => out.block(Blocked::waiting(Gate::ChangesApplied, "placement", "the placement is about to be made")),
         None => out.block(Blocked::waiting(Gate::PodsRunning, "placement", "the placement waits for every pod to run")),
+    }
+}
+
+/// A node marks its shards only after a snapshot, which a race between M3's timers puts 5 or 20 seconds after its start.
+/// Here there is nothing for a snapshot to keep.
+fn finish(state: &ClusterState, out: &mut PlanBuilder) {
+    // Only etcd compares versions, and a node may be marking its own at this moment.
+    let Some(topology) = state.topology.filter(|it| it.detour.is_none()) else { return };
+    let is_intact = state.slots().all(|slot| !slot.needs_repair());
+    let Some(placement) = state.placement.filter(|it| it.is_unused() && is_intact) else { return };
+    if state.snapshot.probes.have_all_loaded {
+        let mut placement = placement.clone();
+        let shards = placement.instances.values_mut().flat_map(|instance| &mut instance.shards);
+        shards.for_each(|shard| shard.state = ShardState::Available);
+        let what = Action::FIRST_SHARDS.into();
+        let write = Action::WritePlacement { version: topology.version, placement, what };
+        out.act_out_of_turn(write, Exemption::FirstBootstrap);
     }
 }
 

@@ -44,9 +44,13 @@ pub async fn run(node: &Node, peers: &Peers, mark_delay: Duration) -> Result<()>
             sleep(RETRY).await;
             continue;
         }
+        // With nothing to stream, M3 still takes a while to open its database, and then waits for a snapshot.
+        let opening =
+            if view.placement.as_deref().is_some_and(has_no_source) { mark_delay / 2 } else { Duration::ZERO };
+        sleep(opening).await;
         eprintln!("bootstrapped {} shards", shards.len());
         node.streamed.lock().clone_from(&shards);
-        sleep(mark_delay).await;
+        sleep(mark_delay - opening).await;
         let marked_by = loop {
             // Picks up writes from coordinators that could not resolve this node's name yet.
             let view = topology.borrow().clone();
@@ -60,6 +64,10 @@ pub async fn run(node: &Node, peers: &Peers, mark_delay: Duration) -> Result<()>
         eprintln!("marked {} shards available", shards.len());
         topology.wait_for(|view| view.placement_revision >= marked_by).await?;
     }
+}
+
+fn has_no_source(placement: &Placement) -> bool {
+    placement.instances.values().all(|it| it.shards_in(State::Initializing).count() == it.shards.len())
 }
 
 /// Stores each shard for which enough peers answer. Returns the shards that must wait.

@@ -101,7 +101,7 @@ fn coordinators() {
 fn a_new_namespace_and_a_hanging_etcd_leave_every_node_in_the_service() {
     scenario(async |lab| {
         let etcd = OwnEtcd::new(lab).await?;
-        // The probe's patience is cut from a minute to seconds.
+        // The probe's patience is cut to a few seconds.
         let probe = json!({"periodSeconds": 1, "timeoutSeconds": 2, "failureThreshold": 3});
         let tick = json!({"minimumInterval": "20s", "seriesBatchSize": 512, "perSeriesSleepDuration": "100us"});
         let anywhere = |manifest: Manifest, index| manifest.group(index, json!({"nodeAffinityTerms": null}));
