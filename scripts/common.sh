@@ -91,6 +91,11 @@ start_lab() {
     scripts/lab up
 }
 
+wait_for_services() {
+    # The hub is no Node, and its kube-proxy looks for one for half a minute before it routes any Service.
+    scripts/lab run timeout 120 sh -c 'until curl -ks -m 1 -o /dev/null https://kubernetes.default.svc; do sleep 0.5; done'
+}
+
 # publish_database TAG...: the same program under each.
 publish_database() {
     local refs programs=("m3dbnode=${BUILT[stand-in]}" "m3coordinator=${BUILT[stand-in]}")
@@ -108,6 +113,10 @@ publish_aggregator() {
     [ -z "${M3DBNODE:-}" ] || program=${M3AGGREGATOR:-}
     refs=$(printf 'quay.io/m3db/m3aggregator:%s,' "$@")
     [ -z "$program" ] || scripts/lab image "${refs%,}" "m3aggregator=$program"
+}
+
+publish_etcd() {
+    scripts/lab image "$(sed -n 's/^ *image: //p' docs/examples/etcd.yaml),quay.io/coreos/etcd:next" "$LAB_TOOLS/bin/etcd"
 }
 
 # After `build`: makes a release of those programs in the lab's folder, and pushes it to the lab's registry.
@@ -129,6 +138,6 @@ publish_images() {
     publish_database "$@"
     publish_aggregator "$@"
     [ -z "${GO_OPERATOR:-}" ] || scripts/lab image quay.io/m3db/m3db-operator:v0.14.0 "m3db-operator=$GO_OPERATOR"
-    scripts/lab image "$(sed -n 's/^ *image: //p' docs/examples/etcd.yaml),quay.io/coreos/etcd:next" "$LAB_TOOLS/bin/etcd"
+    publish_etcd
     scripts/lab image prometheus:lab "$LAB_TOOLS/bin/prometheus"
 }

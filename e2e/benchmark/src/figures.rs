@@ -20,6 +20,10 @@ impl Figures {
         Ok(Self { file, work: work.into(), operator: operator.into() })
     }
 
+    pub fn is_ours(&self) -> bool {
+        self.operator == "ours"
+    }
+
     pub fn put(&self, figure: &str, value: impl Display) -> Result<()> {
         println!("{figure}: {value}");
         Ok(writeln!(&self.file, "{}\t{figure}\t{}\t{value}", self.work, self.operator)?)
@@ -43,6 +47,15 @@ fn distinct<T: PartialEq>(all: impl Iterator<Item = T>) -> Vec<T> {
     })
 }
 
+fn with_median(runs: &[&str]) -> String {
+    let mut numbers: Vec<f64> = runs.iter().filter_map(|it| it.parse().ok()).collect();
+    numbers.sort_by(f64::total_cmp);
+    match numbers.get(runs.len() / 2).filter(|_| runs.len() > 2) {
+        Some(median) => format!("{median}, the median of {}", runs.join(", ")),
+        None => runs.join(", "),
+    }
+}
+
 /// In Markdown, with a column for each operator. A work that was repeated shows each run.
 pub fn table(results: &str) -> String {
     let fields = |line| <[&str; 4]>::try_from(str::split(line, '\t').collect::<Vec<_>>()).ok();
@@ -52,7 +65,7 @@ pub fn table(results: &str) -> String {
     for (work, figure) in distinct(lines.iter().map(|line| (line[0], line[1]))) {
         let cell = |operator| {
             let runs = lines.iter().filter(|line| line[..3] == [work, figure, operator]);
-            runs.map(|line| line[3]).collect::<Vec<_>>().join(", ")
+            with_median(&runs.map(|line| line[3]).collect::<Vec<_>>())
         };
         let values: Vec<_> = operators.iter().copied().map(cell).collect();
         table += &format!("| {work} | {figure} | {} |\n", values.join(" | "));
@@ -66,4 +79,5 @@ fn operators_stand_side_by_side() {
     let expected =
         "| Work | Figure | ours | peer |\n|---|---|---|---|\n| grow | time | 1, 2 | 9 |\n| grow | moves | 24 |  |\n";
     assert_eq!(table(results), expected);
+    assert_eq!(with_median(&["10", "30", "9"]), "10, the median of 10, 30, 9");
 }

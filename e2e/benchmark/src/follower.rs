@@ -95,7 +95,9 @@ impl Follower {
     }
 
     async fn watch(&self, kind: Kind, note: impl Fn(&mut Seen, String, Option<Value>)) -> Result<()> {
-        let mut events = watcher::watcher(self.cluster.lab().api(kind), Default::default()).boxed();
+        // The Jobs that pull images have pods too.
+        let config = watcher::Config::default().labels("!job-name");
+        let mut events = watcher::watcher(self.cluster.lab().api(kind), config).boxed();
         while let Some(event) = events.try_next().await? {
             let (object, exists) = match event {
                 Event::InitApply(object) | Event::Apply(object) => (object, true),
@@ -172,7 +174,7 @@ async fn is_up(http: &reqwest::Client, ip: &str, is_member: bool) -> bool {
     health.await.is_ok_and(|health| !is_member || health["bootstrapped"] == true)
 }
 
-async fn reaches_all(http: &reqwest::Client, ip: &str) -> bool {
+pub async fn reaches_all(http: &reqwest::Client, ip: &str) -> bool {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
     let url = format!("http://{ip}:7201/api/v1/query_range?query=absent_series&start={}&end={now}&step=1", now - 1);
     let reply = async { http.get(url).header("M3-Read-Consistency-Level", "all").send().await?.text().await };

@@ -5,9 +5,11 @@ mod figures;
 mod follower;
 mod hollow;
 mod mover;
+mod script;
 mod subject;
 mod timeline;
 mod works;
+mod writes;
 
 use std::path::Path;
 
@@ -15,6 +17,7 @@ use anyhow::{Result, bail};
 use e2e::Lab;
 
 use figures::Figures;
+use script::Script;
 use subject::Subject;
 
 #[tokio::main(flavor = "current_thread")]
@@ -25,6 +28,9 @@ async fn main() -> Result<()> {
         ["run", results, work, name, binary] => {
             let figures = Figures::open(Path::new(results), work, name)?;
             let lab = Lab::enter("bench", true).await?;
+            if *name == "script" {
+                return works::by_script(work, &Script { lab }, &figures).await;
+            }
             if let Some(size) = work.strip_prefix("backup") {
                 let gibibytes = size.strip_prefix(':').map_or(Ok(2), str::parse)?;
                 return mover::measure(&lab, Path::new(binary), &figures, gibibytes).await;

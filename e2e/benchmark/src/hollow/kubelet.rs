@@ -47,7 +47,9 @@ async fn report_ready(lab: &Lab) -> Result<()> {
 pub async fn run(lab: &Lab) -> Result<()> {
     let mut started = BTreeSet::new();
     let pods = all_pods(lab).try_for_each_concurrent(WRITES_AT_ONCE, |pod| {
-        let may_start = pod.annotations().contains_key(&key("pod-identity")) && started.insert(pod.uid());
+        // One of a Job only pulls images.
+        let has_all = pod.annotations().contains_key(&key("pod-identity")) || pod.labels().contains_key("job-name");
+        let may_start = has_all && started.insert(pod.uid());
         let number = (started.len() % usize::from(u16::MAX)) as u32 + 1;
         tend(lab, pod, may_start.then(|| Ipv4Addr::from_bits(ADDRESSES.to_bits() + number)))
     });
@@ -78,7 +80,7 @@ async fn tend(lab: &Lab, pod: PodHead, start_at: Option<Ipv4Addr>) -> Result<()>
             "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": now}],
             "initContainerStatuses":
                 has_check.then(|| container(Some(&"volume-check".into()), json!({"terminated": {"exitCode": 0}}))),
-            "containerStatuses": container(pod.labels().get(&key("stateful-set")), json!({"running": {}})),
+            "containerStatuses": container(pod.labels().get(&key("stateful-set")).or(pod.labels().get("job-name")), json!({"running": {}})),
         });
         let patch = Patch::Strategic(json!({"metadata": {"uid": pod.uid()}, "status": status}));
         api.patch_status(&pod.name_any(), &Default::default(), &patch).await.map(drop)

@@ -22,8 +22,12 @@ pub async fn measure(
 ) -> Result<()> {
     let mut console = Console::start(subject.folder()?, &[])?;
     let (browser, link) = (Browser::start(lab).await?, console.link().await?);
+    browser.open(&link).await?;
+    browser.sees("#top", &["All clusters"]).await?;
+    let page = browser.run("return location.href", "").await?;
+    browser.open("about:blank").await?;
     let began = Instant::now();
-    browser.open(&format!("{link}#/{route}")).await?;
+    browser.open(&format!("{}#/{route}", e2e::text(&page))).await?;
     while browser.run("return document.querySelector(arguments[0]) === null", element).await? == true {}
     figures.seconds("console: until it shows", began.elapsed())?;
     browser.photograph(&format!("large-{}", route.replace('/', "-"))).await?;

@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use e2e::{Blocks, Cluster, Lab, Manifest, Pod, TimeSeries, eventually, now, on_real_m3, within};
+use e2e::{Blocks, Cluster, Lab, Manifest, Pod, eventually, now, on_real_m3, within};
 use serde_json::{Value, json};
 
 use super::LIMIT;
 use crate::figures::Figures;
+use crate::writes::{METRIC, sample};
 
-const METRIC: &str = "load";
 const FIRST: &str = "metrics-rep0-0";
 const LAST: &str = "metrics-rep2-0";
 const RECEIVER: &str = "metrics-rep0-1";
@@ -60,15 +60,7 @@ impl Cures<'_> {
     async fn write(&self, count: usize, time: impl Fn() -> u64) -> Result<()> {
         let database = self.cluster.database()?.through(self.cluster.pod(LAST).await?.ip());
         for first in (0..count).step_by(BATCH) {
-            let sample = |number: usize| {
-                let (host, n) = (format!("host-{}", number / 500), number.to_string());
-                TimeSeries::new(
-                    &[("__name__", METRIC), ("instance", &host), ("job", "bench"), ("n", &n)],
-                    time() * 1000,
-                    1.0,
-                )
-            };
-            let batch = || (first..count.min(first + BATCH)).map(sample).collect();
+            let batch = || (first..count.min(first + BATCH)).map(|number| sample(number, time())).collect();
             eventually("a batch to be written", async || database.remote_write(batch()).await).await?;
         }
         Ok(())

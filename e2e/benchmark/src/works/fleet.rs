@@ -40,11 +40,10 @@ async fn identify(lab: &Lab, manifests: &[Manifest], pods: usize) -> Result<bool
     Ok(timeout(LIMIT, async { tokio::try_join!(count, apply) }).await.ok().transpose()?.is_some())
 }
 
-pub async fn apply(lab: &Lab, subject: &Subject, figures: &Figures, clusters: usize, has_volumes: bool) -> Result<()> {
+pub async fn apply(lab: &Lab, subject: &Subject, figures: &Figures, clusters: usize) -> Result<()> {
     sleep(WARM_UP).await;
     figures.mebibytes("memory with no cluster", subject.memory()?)?;
-    let make = if has_volumes { manifest } else { hollow_manifest };
-    let manifests: Vec<_> = (0..clusters).map(|number| make(&format!("c{number}"), 3)).collect();
+    let manifests: Vec<_> = (0..clusters).map(|number| manifest(&format!("c{number}"), 3)).collect();
     let meter = Meter::start(subject)?;
     ensure!(identify(lab, &manifests, 9 * clusters).await?, "some pods never got an ID");
     meter.stop("until every pod has its ID", lab, subject, figures).await?;

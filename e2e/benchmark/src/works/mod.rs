@@ -4,6 +4,7 @@ mod churn;
 mod console;
 mod cures;
 mod fleet;
+mod loaded;
 mod operations;
 mod scale;
 mod sizing;
@@ -14,26 +15,41 @@ use anyhow::{Context, Result, bail};
 use e2e::{Kind, Lab, Manifest};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use crate::audit;
 use crate::figures::Figures;
 use crate::hollow::Hollow;
+use crate::script::Script;
 use crate::subject::Subject;
 
 /// After this an operation counts as unfinished.
 const LIMIT: Duration = Duration::from_secs(900);
 
-/// `work` may end in `:SIZE`.
-pub async fn run(work: &str, lab: &Lab, subject: &mut Subject, figures: &Figures) -> Result<()> {
+const SERIES: usize = 200_000;
+
+/// A work may end in `:SIZE`.
+fn name_and_size(work: &str) -> Result<(&str, Option<usize>)> {
     let (name, size) = work.split_once(':').map_or((work, None), |(name, size)| (name, Some(size)));
-    let size = size.map(str::parse).transpose().with_context(|| format!("the size in {work}"))?;
+    Ok((name, size.map(str::parse).transpose().with_context(|| format!("the size in {work}"))?))
+}
+
+pub async fn by_script(work: &str, script: &Script, figures: &Figures) -> Result<()> {
+    match name_and_size(work)? {
+        ("loaded", size) => loaded::run(&script.lab, figures, size.unwrap_or(SERIES), Some(script)).await,
+        (name, _) => timeout(LIMIT, operations::by_script(name, script, figures)).await?,
+    }
+}
+
+pub async fn run(work: &str, lab: &Lab, subject: &mut Subject, figures: &Figures) -> Result<()> {
+    let (name, size) = name_and_size(work)?;
     let (size_or, hollow) = (|default: usize| size.unwrap_or(default), Hollow::default());
     match name {
-        "create" | "upgrade" | "grow" | "shrink" => operations::run(name, lab, figures).await,
-        "cures" => cures::run(lab, figures, size_or(200_000)).await,
+        "loaded" => loaded::run(lab, figures, size_or(SERIES), None).await,
+        "create" | "create-managed" | "upgrade" | "grow" | "shrink" => operations::run(name, lab, figures).await,
+        "cures" => cures::run(lab, figures, size_or(SERIES)).await,
         "sizing" => sizing::run(lab, figures, size_or(500_000)).await,
-        "fleet" => fleet::apply(lab, subject, figures, size_or(100), false).await,
-        "fleet-volumes" => fleet::apply(lab, subject, figures, size_or(100), true).await,
+        "fleet" => fleet::apply(lab, subject, figures, size_or(100)).await,
         "hung" => hollow.host(lab, fleet::beside_hung_clusters(lab, figures)).await,
         "clusters" => hollow.host(lab, scale::clusters(lab, subject, figures, &hollow, size_or(1000))).await,
         "nodes" => hollow.host(lab, scale::nodes(lab, subject, figures, size_or(300))).await,

@@ -1,21 +1,24 @@
 //! Creating, upgrading and resizing one cluster of nodes that run.
 
-use std::cell::Cell;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, bail};
-use e2e::{Cluster, IMAGE, Kind, Lab, NEXT_IMAGE, Series, within};
+use e2e::{Blocks, Cluster, IMAGE, Kind, Lab, Manifest, NEXT_IMAGE, Series, find, within};
+use futures::{StreamExt, TryStreamExt};
 use kube::api::Patch;
+use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::{LIMIT, create_all, manifest, put_time};
-use crate::audit;
 use crate::figures::Figures;
 use crate::follower::{Follower, Seen};
+use crate::script::Script;
 use crate::timeline::percentile;
+use crate::{audit, writes};
 
-const WRITE_EVERY: Duration = Duration::from_millis(250);
+/// `scripts/bench` publishes the lab's etcd under the default name too, and the layers are the same.
+const ETCD_IMAGE: &str = "quay.io/coreos/etcd:next";
 
 struct Operation<'a> {
     cluster: Cluster,
@@ -29,7 +32,8 @@ pub async fn run(work: &str, lab: &Lab, figures: &Figures) -> Result<()> {
     let operation = Operation { follower: Follower::new(&cluster), cluster, figures };
     let measure = async {
         match work {
-            "create" => operation.timed(SystemTime::now(), operation.create(1)).await,
+            "create" => operation.first_write(manifest("metrics", 1)).await,
+            "create-managed" => operation.first_write(manifest("metrics", 1).with_managed_etcd()).await,
             "upgrade" => operation.change(2, operation.upgrade()).await,
             "grow" => operation.change(1, operation.resize(3)).await,
             _ => operation.change(3, operation.resize(1)).await,
@@ -41,11 +45,26 @@ pub async fn run(work: &str, lab: &Lab, figures: &Figures) -> Result<()> {
     }
 }
 
+pub async fn by_script(work: &str, script: &Script, figures: &Figures) -> Result<()> {
+    pull_images(&script.lab).await?;
+    let (database, mut began) = (script.lab.cluster("metrics").database()?, Instant::now());
+    script.create(if work == "create" { 1 } else { 2 }, Blocks { size: 7200, buffer_past: 600 }).await?;
+    writes::first(&database).await;
+    if work == "upgrade" {
+        script.until_connected().await?;
+        began = Instant::now();
+        let write = async |_| database.write(Series::fresh()).await;
+        figures.put("writes that failed", writes::during(script.upgrade(NEXT_IMAGE), write).await?)?;
+    }
+    figures.seconds("time", began.elapsed())
+}
+
 /// A first pull would be timed along with the operator.
-async fn pull_images(lab: &Lab) -> Result<()> {
+pub(super) async fn pull_images(lab: &Lab) -> Result<()> {
     let lab = lab.in_namespace("default");
     let container = |(name, image)| json!({"name": name, "image": image, "command": ["true"]});
-    let containers = [("a", IMAGE), ("b", NEXT_IMAGE)].map(container);
+    let etcd = json!({"name": "etcd", "image": ETCD_IMAGE, "command": ["etcd", "--version"]});
+    let containers = [container(("a", IMAGE)), container(("b", NEXT_IMAGE)), etcd];
     for machine in ["node-1", "node-2", "node-3"] {
         let spec = json!({"nodeName": machine, "restartPolicy": "Never", "containers": containers});
         lab.apply_object(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": machine}, "spec": spec}))
@@ -63,15 +82,36 @@ impl Operation<'_> {
     }
 
     /// Until a write succeeds.
-    async fn create(&self, size: u32) -> Result<()> {
-        let cluster = (self.cluster.lab().clone(), manifest("metrics", size).json().clone());
-        create_all(Kind::Cluster, [cluster].into_iter()).await?;
-        self.until(|seen| seen.placement.as_ref().is_some_and(|it| it.is_settled())).await;
-        let database = self.cluster.database()?;
-        while database.write(Series::fresh()).await.is_err() {
-            sleep(Duration::from_millis(50)).await;
-        }
+    async fn create(&self, manifest: Manifest) -> Result<()> {
+        create_all(Kind::Cluster, [(self.cluster.lab().clone(), manifest.json().clone())].into_iter()).await?;
+        writes::first(&self.cluster.database()?).await;
         Ok(())
+    }
+
+    async fn first_write(&self, manifest: Manifest) -> Result<()> {
+        let (began, database) = (Instant::now(), self.cluster.database()?);
+        let after_ready = async {
+            let mut clusters =
+                watcher(self.cluster.lab().api(Kind::Cluster), Default::default()).applied_objects().boxed();
+            while let Some(cluster) = clusters.try_next().await? {
+                if find(&cluster.data["status"]["conditions"], "type", "Ready")["status"] == "True" {
+                    break;
+                }
+            }
+            self.figures.seconds("until Ready", began.elapsed())?;
+            let (ready, outcome) = (Instant::now(), database.write(Series::fresh()).await);
+            self.figures.put("a write at Ready", if outcome.is_ok() { "succeeds" } else { "fails" })?;
+            if outcome.is_err() {
+                writes::first(&database).await;
+            }
+            self.figures.seconds("from Ready until a write has succeeded", ready.elapsed())
+        };
+        let write = async {
+            let has_finished = timeout(LIMIT, self.create(manifest)).await.ok().transpose()?.is_some();
+            put_time(self.figures, "time", has_finished.then_some(began.elapsed()))
+        };
+        // 0.14 has no such condition.
+        if self.figures.is_ours() { tokio::try_join!(write, after_ready).map(drop) } else { write.await }
     }
 
     /// Not through kubectl, whose start would be timed as the operator's.
@@ -99,7 +139,7 @@ impl Operation<'_> {
 
     /// Times a change to a settled cluster with groups of `size`, while it takes writes.
     async fn change(&self, size: u32, change: impl Future<Output = Result<()>>) -> Result<()> {
-        timeout(LIMIT, self.create(size)).await??;
+        timeout(LIMIT, self.create(manifest("metrics", size))).await??;
         timeout(LIMIT, self.until(|seen| seen.is_settled_at(3 * size as usize) && seen.has_answered())).await?;
         let database = self.cluster.database()?;
         let write_a_few = async || {
@@ -110,20 +150,8 @@ impl Operation<'_> {
         };
         within(LIMIT, "every coordinator to take writes", write_a_few).await?;
 
-        let (writes, failures) = (Cell::new(0), Cell::new(0));
-        let keep_writing = async {
-            loop {
-                let has_failed = database.write(Series::fresh()).await.is_err();
-                writes.set(writes.get() + 1);
-                failures.set(failures.get() + u32::from(has_failed));
-                sleep(WRITE_EVERY).await;
-            }
-        };
-        tokio::select! {
-            outcome = self.timed(SystemTime::now(), change) => outcome?,
-            () = keep_writing => {}
-        }
-        self.figures.put("writes that failed", format!("{} of {}", failures.get(), writes.get()))?;
+        let write = async |_| database.write(Series::fresh()).await;
+        self.figures.put("writes that failed", writes::during(self.timed(SystemTime::now(), change), write).await?)?;
         let moves = std::mem::take(&mut self.follower.seen.lock().moves);
         self.figures.put("shard moves", moves.values().map(|receivers| receivers.len()).sum::<usize>())?;
         self.figures.put("shards that moved twice", moves.values().filter(|receivers| receivers.len() > 1).count())

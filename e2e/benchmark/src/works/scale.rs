@@ -121,10 +121,10 @@ pub async fn nodes(lab: &Lab, subject: &Subject, figures: &Figures, count: usize
     figures.mebibytes("peak memory", subject.peak_memory()?)?;
 
     let plans = subject.metric("plan_duration_seconds_count").await?;
-    let quick = subject.metric(r#"plan_duration_seconds_bucket{le="0.01"}"#).await?;
+    let quick = subject.metric(r#"plan_duration_seconds_bucket{le="0.005"}"#).await?;
     let mean = subject.metric("plan_duration_seconds_sum").await? / plans;
     figures.put("plan, mean (ms)", format!("{:.2}", mean * 1000.0))?;
-    figures.put("plans under 10 ms", format!("{quick} of {plans}"))?;
+    figures.put("plans under 5 ms", format!("{quick} of {plans}"))?;
 
     let upgrade = async {
         cluster.patch(json!({"image": IMAGE})).await?;
