@@ -118,7 +118,7 @@ impl Placement {
         self.instances.values().flat_map(|instance| &instance.shards).any(Shard::is_first_copy)
     }
 
-    /// Whether no copy has been available yet, so that no write can have been acknowledged.
+    /// Whether none of its copies has been available yet, so that it has not led to an acknowledged write.
     pub fn is_unused(&self) -> bool {
         self.instances.values().flat_map(|instance| &instance.shards).all(Shard::is_first_copy)
     }

@@ -69,6 +69,7 @@ pub async fn run(flags: Flags) -> Result<(), Failure> {
                 kubelets,
             },
             admission: Admission::new(),
+            first_looks: Admission::new(),
             identity: lease.identity.as_str().into(),
             metrics,
         };

@@ -27,6 +27,8 @@ struct Decision {
 pub(super) struct Shared {
     pub clients: Clients,
     pub admission: Admission,
+    /// A queue of its own, so that no write waits behind it.
+    pub first_looks: Admission,
     pub metrics: Arc<Metrics>,
     pub identity: Arc<str>,
 }
@@ -43,7 +45,7 @@ pub(super) struct Worker {
     admission: Admission,
     control: Loop,
     started: Instant,
-    is_first_round: bool,
+    first_looks: Option<Admission>,
 }
 
 impl Worker {
@@ -63,7 +65,7 @@ impl Worker {
             admission: shared.admission.clone(),
             control: Loop::default(),
             started: Instant::now(),
-            is_first_round: true,
+            first_looks: Some(shared.first_looks.clone()),
         }
     }
 
@@ -104,10 +106,12 @@ impl Worker {
     async fn decide(&mut self) -> Result<Option<Decision>> {
         let (mut is_live, mut pass) = (false, None);
         // At a start, a whole fleet would otherwise hold its first questions to etcd and the nodes at once.
-        if std::mem::take(&mut self.is_first_round) {
-            pass = self.admission.enter().await;
-        }
+        let mut first_look = match self.first_looks.take() {
+            Some(queue) => queue.enter().await,
+            None => None,
+        };
         while let Some(mut seen) = Box::pin(self.observer.observe(is_live)).await? {
+            drop(first_look.take());
             let now = self.started.elapsed();
             self.control.inform(&mut seen.snapshot, now);
             let plan = self.metrics.planning(|| plan(&seen.snapshot));

@@ -46,8 +46,8 @@ pub async fn pending_changes(session: &Session, sight: &Sight) -> Result<Vec<Cha
     let Some(last) = last_completed(&sight.status().history) else { return Ok(Vec::new()) };
     let revision = session.revision(cluster.name(), &last.revision).await?;
     let mut changes = diff::between("spec", &fields(&revision.restore(&cluster.spec)), &fields(&cluster.spec));
-    for (index, it) in sight.status().groups.iter().enumerate().filter(|(_, it)| it.members != it.desired) {
-        let field = format!("spec.isolationGroups[{index}].numInstances");
+    for it in sight.status().groups.iter().filter(|it| it.members != it.desired) {
+        let field = format!("the nodes of group {}", it.name);
         changes.extend(diff::between(&field, &it.members.into(), &it.desired.into()));
     }
     if let Some((earlier, now)) = revision.own_config.zip(session.own_config(cluster).await?) {

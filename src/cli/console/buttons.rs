@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::rights::Rights;
-use crate::api::{Blocker, RolloutStatus, Steering, Tier, names};
+use crate::api::{Blocker, Gate, RolloutStatus, Steering, Tier, names};
 use crate::cli::act::backup;
 use crate::cli::act::preview::Preview;
 use crate::cli::act::steer::{self, Prepared};
@@ -133,7 +133,10 @@ impl Button {
         let goes_on = matches!(self.verb, Verb::Promote | Verb::PromoteAll | Verb::Retry);
         let stage = goes_on.then(|| {
             let troubles = |it: &RolloutStatus| (it.failed, it.background.as_ref().map(|it| it.tally.failed));
-            (sight.is_paused(), status.rollout.as_ref().map(|it| (it.step, it.phase, troubles(it))))
+            // The effect says what a promote passes.
+            let effect = if let Proposal::Request(it) = proposal { &it.effect } else { "" };
+            let doubt = sight.blocker(Gate::AnalysisConclusive).map(|it| &it.object);
+            (effect, doubt, sight.is_paused(), status.rollout.as_ref().map(|it| (it.step, it.phase, troubles(it))))
         });
         json!([cluster.uid(), cluster.metadata.generation, status.revision, undoing, stage])
     }

@@ -60,7 +60,9 @@ impl Attention {
         let is_leaving = cluster.metadata.deletion_timestamp.is_some();
         let is_meant_to_serve = !(status.history.is_empty() || status.waking || cluster.spec.hibernate || is_leaving);
         if status.state == "red" && is_meant_to_serve {
-            let cause = status.blockers.iter().find(|it| !awaits_a_person(it));
+            // A pause sorts before the pods that are down, and is not why they are.
+            let pauses = [Gate::Promoted, Gate::NotPaused, Gate::AnalysisConclusive].map(Gate::name);
+            let cause = status.blockers.iter().find(|it| !pauses.contains(&it.gate.as_str()));
             let cause = cause
                 .map(|it| Self::for_blocker(Level::Down, it))
                 .unwrap_or_else(|| Self::new(Level::Down, "NoMajority", "", None));
@@ -186,6 +188,7 @@ mod tests {
             (json!({"state": "red", "blockers": both("Promoted", "PodsRunning")}), Level::Down, "WaitingForPods"),
             (json!({"state": "yellow", "blockers": both("Promoted", "PodsRunning")}), Level::AtRisk, "WaitingForPods"),
             (json!({"blockers": both("VolumesExpanded", "UpdateApproved")}), Level::Waiting, "UpdatePending"),
+            (json!({"state": "red", "blockers": both("NotFrozen", "PodsRunning")}), Level::Down, "Frozen"),
             (json!(null), Level::Working, "NotSeen"),
         ] {
             assert_eq!(judged(json!({"status": status})), (level, reason.into()), "{status}");

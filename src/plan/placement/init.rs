@@ -4,7 +4,7 @@ use super::{handover, keep_copy, resize};
 use crate::api::Gate;
 use crate::m3::placement::ShardState;
 use crate::plan::output::{Action, Blocked, Exemption, PlanBuilder};
-use crate::plan::state::{ClusterState, Group, keys};
+use crate::plan::state::{ClusterState, Group, index, keys};
 
 pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
     finish(state, out);
@@ -40,9 +40,12 @@ pub fn plan(state: &ClusterState, out: &mut PlanBuilder) {
 fn finish(state: &ClusterState, out: &mut PlanBuilder) {
     // Only etcd compares versions, and a node may be marking its own at this moment.
     let Some(topology) = state.topology.filter(|it| it.detour.is_none()) else { return };
-    let is_intact = state.slots().all(|slot| !slot.needs_repair());
-    let Some(placement) = state.placement.filter(|it| it.is_unused() && is_intact) else { return };
-    if state.snapshot.probes.have_all_loaded {
+    let Some(placement) = state.placement.filter(|it| it.is_unused()) else { return };
+    // After a start over, a node may answer by the earlier placement.
+    let is_new = index::started_empty(state) && state.snapshot.cluster.status.iter().all(|it| it.history.is_empty());
+    // A pod without a volume that went next would take available shards with it.
+    let will_stay = state.slots().all(|slot| !slot.needs_repair() && !slot.is_outdated);
+    if state.snapshot.probes.have_all_loaded && is_new && will_stay {
         let mut placement = placement.clone();
         let shards = placement.instances.values_mut().flat_map(|instance| &mut instance.shards);
         shards.for_each(|shard| shard.state = ShardState::Available);

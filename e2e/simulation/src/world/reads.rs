@@ -123,6 +123,8 @@ impl World {
                 into.probes.unknown_namespaces.extend(unready.map(|(name, _)| name.clone()));
             }
         }
+        let has_loaded = |member| self.process_of(member).is_some_and(|it| it.is_loaded && it.streamed != 0);
+        into.probes.have_all_loaded = self.etcd.members.iter().all(has_loaded);
         let is_changed = |set: &Arc<SetView>| {
             into.desired
                 .iter()
