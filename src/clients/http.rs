@@ -97,7 +97,7 @@ pub struct Http {
 /// Loading the system's certificates takes milliseconds, which plain HTTP need not spend.
 pub(super) fn client(is_tls: bool, edit: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<reqwest::Client> {
     let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-    // An idle connection to each of a fleet's nodes would take more memory than all else.
+    // Otherwise a fleet holds the buffers of an idle connection to each of its nodes.
     let builder = builder.connect_timeout(Duration::from_secs(2)).pool_max_idle_per_host(0);
     let builder = if is_tls { builder } else { builder.tls_certs_only([]) };
     edit(builder).build().map_err(|error| Error::failed("cannot make an HTTP client", &error))
