@@ -23,7 +23,10 @@ impl Request {
     }
 
     pub fn is_write(&self) -> bool {
-        !["get", "list", "watch"].contains(&self.verb.as_str()) && !self.is_lease()
+        // A review is a question, though it is created.
+        !["get", "list", "watch"].contains(&self.verb.as_str())
+            && !self.is_lease()
+            && !self.resource.ends_with("reviews")
     }
 
     /// A write that does something, and does not only tell of it.

@@ -53,9 +53,9 @@ impl Script {
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "m3"}, "data": {"m3.yml": config.to_string()}})
     }
 
-    fn set(index: usize, size: u32) -> Value {
-        let set = format!("metrics-rep{index}");
-        let labels = json!({"app": "m3", e2e::key("stateful-set"): set});
+    pub fn set(cluster: &str, index: usize, size: u32) -> Value {
+        let set = format!("{cluster}-rep{index}");
+        let labels = json!({"app": "m3", e2e::key("cluster"): cluster, e2e::key("stateful-set"): set});
         let probe = json!({"httpGet": {"path": "/bootstrappedinplacementornoplacement", "port": 9002}, "periodSeconds": 1, "failureThreshold": 10_000});
         let container = json!({
             "name": set, "image": IMAGE, "command": ["/bin/sh", "-c", START], "readinessProbe": probe,
@@ -110,7 +110,8 @@ impl Script {
             (Kind::Service, service("nodes", nodes)),
             (Kind::Service, service("m3coordinator-metrics", coordinators)),
         ];
-        for (kind, object) in objects.into_iter().chain((0..3).map(|index| (Kind::StatefulSet, Self::set(index, size))))
+        for (kind, object) in
+            objects.into_iter().chain((0..3).map(|index| (Kind::StatefulSet, Self::set("metrics", index, size))))
         {
             self.lab.api(kind).create(&Default::default(), &serde_json::from_value(object)?).await?;
         }

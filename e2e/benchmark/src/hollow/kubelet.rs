@@ -15,8 +15,9 @@ use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::json;
 
 pub const MACHINE: &str = "hollow";
-/// Routed to the lab's own loopback, where one server answers for every pod.
+/// Routed to the lab's own loopback, where one server answers for every pod and Service.
 const ADDRESSES: Ipv4Addr = Ipv4Addr::new(10, 245, 0, 0);
+const SERVICES: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 0);
 const WRITES_AT_ONCE: usize = 8;
 
 pub type PodHead = PartialObjectMeta<Pod>;
@@ -30,7 +31,9 @@ pub fn all_pods(lab: &Lab) -> BoxStream<'static, Result<PodHead>> {
 }
 
 pub async fn register(lab: &Lab) -> Result<()> {
-    e2e::run("ip", &["route", "add", "local", &format!("{ADDRESSES}/16"), "dev", "lo"], "").await?;
+    for range in [ADDRESSES, SERVICES] {
+        e2e::run("ip", &["route", "add", "local", &format!("{range}/16"), "dev", "lo"], "").await?;
+    }
     lab.apply_object(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": MACHINE}})).await?;
     report_ready(lab).await?;
     lab.kubectl(&["patch", "node", MACHINE, "-p", r#"{"spec": {"taints": null}}"#]).await.map(drop)

@@ -1,12 +1,14 @@
 //! Many new clusters, until their pods have host IDs.
 
 use std::collections::BTreeSet;
+use std::future::ready;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use e2e::{Kind, Lab, Manifest, key};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use kube::ResourceExt;
+use kube::api::Patch;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -15,11 +17,13 @@ use tokio::time::{sleep, timeout};
 use super::{LIMIT, Meter, create_all, hollow_manifest, manifest, put_time};
 use crate::figures::Figures;
 use crate::hollow::{self, all_pods};
+use crate::script::Script;
 use crate::subject::Subject;
 use crate::timeline::percentile;
 
 /// For an operator's caches to fill and its memory to settle.
 const WARM_UP: Duration = Duration::from_secs(5);
+const UNTIL_IDENTIFIED: &str = "until every pod has its ID";
 const DEAD_COORDINATOR: &str = "10.88.0.1:7299";
 
 /// Applies them, and waits until each of their pods has a host ID. Returns whether that came about in time.
@@ -46,10 +50,25 @@ pub async fn apply(lab: &Lab, subject: &Subject, figures: &Figures, clusters: us
     let manifests: Vec<_> = (0..clusters).map(|number| manifest(&format!("c{number}"), 3)).collect();
     let meter = Meter::start(subject)?;
     ensure!(identify(lab, &manifests, 9 * clusters).await?, "some pods never got an ID");
-    meter.stop("until every pod has its ID", lab, subject, figures).await?;
+    meter.stop(UNTIL_IDENTIFIED, lab, subject, figures).await?;
     sleep(WARM_UP).await;
     figures.mebibytes("memory with them all", subject.memory()?)?;
     figures.mebibytes("peak memory", subject.peak_memory()?)
+}
+
+/// The limit: three StatefulSets for each cluster, and one write to each pod.
+pub async fn by_script(lab: &Lab, figures: &Figures, clusters: usize) -> Result<()> {
+    sleep(WARM_UP).await;
+    let sets = (0..3 * clusters).map(|it| (lab.clone(), Script::set(&format!("c{}", it / 3), it % 3, 3)));
+    let mut seen = BTreeSet::new();
+    let names = all_pods(lab).map_ok(|pod| pod.name_any()).try_filter(move |name| ready(seen.insert(name.clone())));
+    let identify = names.take(9 * clusters).try_for_each_concurrent(16, async |name| {
+        let id = Patch::Merge(json!({"metadata": {"annotations": {key("pod-identity"): name}}}));
+        Ok(lab.api(Kind::Pod).patch_metadata(&name, &Default::default(), &id).await.map(drop)?)
+    });
+    let began = Instant::now();
+    timeout(LIMIT, async { tokio::try_join!(identify, create_all(Kind::StatefulSet, sets)) }).await??;
+    figures.seconds(UNTIL_IDENTIFIED, began.elapsed())
 }
 
 fn with_coordinator(name: &str, endpoint: &str) -> Manifest {

@@ -27,6 +27,7 @@ use crate::subject::Subject;
 const LIMIT: Duration = Duration::from_secs(900);
 
 const SERIES: usize = 200_000;
+const FLEET: usize = 100;
 
 /// A work may end in `:SIZE`.
 fn name_and_size(work: &str) -> Result<(&str, Option<usize>)> {
@@ -37,6 +38,7 @@ fn name_and_size(work: &str) -> Result<(&str, Option<usize>)> {
 pub async fn by_script(work: &str, script: &Script, figures: &Figures) -> Result<()> {
     match name_and_size(work)? {
         ("loaded", size) => loaded::run(&script.lab, figures, size.unwrap_or(SERIES), Some(script)).await,
+        ("fleet", size) => fleet::by_script(&script.lab, figures, size.unwrap_or(FLEET)).await,
         (name, _) => timeout(LIMIT, operations::by_script(name, script, figures)).await?,
     }
 }
@@ -49,7 +51,7 @@ pub async fn run(work: &str, lab: &Lab, subject: &mut Subject, figures: &Figures
         "create" | "create-managed" | "upgrade" | "grow" | "shrink" => operations::run(name, lab, figures).await,
         "cures" => cures::run(lab, figures, size_or(SERIES)).await,
         "sizing" => sizing::run(lab, figures, size_or(500_000)).await,
-        "fleet" => fleet::apply(lab, subject, figures, size_or(100)).await,
+        "fleet" => fleet::apply(lab, subject, figures, size_or(FLEET)).await,
         "hung" => hollow.host(lab, fleet::beside_hung_clusters(lab, figures)).await,
         "clusters" => hollow.host(lab, scale::clusters(lab, subject, figures, &hollow, size_or(1000))).await,
         "nodes" => hollow.host(lab, scale::nodes(lab, subject, figures, size_or(300))).await,
