@@ -257,6 +257,11 @@ impl IdentitySources {
 }
 
 impl Spec {
+    /// The operator's one way to read it. Each further kind of deserializer would add half a megabyte of code.
+    pub fn read(json: &Value) -> Result<Self, serde_path_to_error::Error<serde_json::Error>> {
+        serde_path_to_error::deserialize(json)
+    }
+
     pub fn rollout(&self) -> &Rollout {
         self.rollout.as_deref().unwrap_or(&DEFAULT_ROLLOUT)
     }
