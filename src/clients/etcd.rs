@@ -1,6 +1,8 @@
 //! M3's etcd: reading and watching a cluster's topology, and the few writes that we make ourselves.
 
 mod member;
+mod reply;
+mod watch;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
@@ -25,12 +27,12 @@ use crate::plan::{Owner, Stored, Topology};
 use crate::render::aggregator;
 use crate::render::copy::{TopologyCopy, Versions};
 pub use member::Member;
+use reply::{LONGEST_REPLY, failed};
+use watch::{Changes, Streams};
 
 const DEADLINE: Duration = Duration::from_secs(4);
 /// They are dialled at once, and every cluster shares the threads that look names up.
 const MOST_ENDPOINTS: usize = 16;
-/// Above the 10 MiB that etcd advises as its largest request.
-const LONGEST_REPLY: usize = 16 << 20;
 
 /// How to reach a cluster's etcd, and what to read there besides the placement and the namespaces.
 #[derive(Clone, Default, PartialEq)]
@@ -42,12 +44,17 @@ pub struct Access {
 
 /// One connection to each etcd member, shared by all the clusters on it.
 #[derive(Clone, Default)]
-pub struct Pool(Arc<Mutex<HashMap<String, Weak<Client>>>>);
+pub struct Pool(Arc<Mutex<HashMap<String, Weak<Connection>>>>);
+
+struct Connection {
+    client: Client,
+    streams: Streams,
+}
 
 /// One cluster's keys, on a member that answered.
 #[derive(Clone)]
 pub struct Etcd {
-    client: Arc<Client>,
+    connection: Arc<Connection>,
     endpoint: String,
     env: String,
     setting_keys: Arc<[String]>,
@@ -70,7 +77,7 @@ impl Pool {
         let attempts = endpoints.iter().map(|endpoint| {
             Box::pin(within(DEADLINE, format!("etcd at {endpoint}"), async move {
                 let etcd = Etcd {
-                    client: self.client(namespace, endpoint, access.credentials.as_deref()).await?,
+                    connection: self.connection(namespace, endpoint, access.credentials.as_deref()).await?,
                     setting_keys: access.setting_keys.as_slice().into(),
                     endpoint: endpoint.clone(),
                     env: env.into(),
@@ -86,7 +93,12 @@ impl Pool {
         calls::counted(calls::ETCD, select_ok(attempts)).await.map(|(etcd, _)| etcd).map_err(all_failed)
     }
 
-    async fn client(&self, namespace: &str, endpoint: &str, credentials: Option<&Credentials>) -> Result<Arc<Client>> {
+    async fn connection(
+        &self,
+        namespace: &str,
+        endpoint: &str,
+        credentials: Option<&Credentials>,
+    ) -> Result<Arc<Connection>> {
         let unusable = |why: &dyn std::fmt::Display| Error::Failed(format!("etcd at {endpoint}: {why}"));
         let given = server_url(endpoint).ok_or_else(|| unusable(&"it is no URL"))?;
         if (given.scheme() == "https") != credentials.is_some() {
@@ -96,8 +108,8 @@ impl Pool {
         // A connection speaks for whoever holds its key, and a certificate alone is no proof of that.
         let holder = credentials.map(|it| (namespace, &it.digest));
         let pooled_as = format!("{url} {holder:?}");
-        if let Some(client) = self.0.lock().get(&pooled_as).and_then(Weak::upgrade) {
-            return Ok(client);
+        if let Some(connection) = self.0.lock().get(&pooled_as).and_then(Weak::upgrade) {
+            return Ok(connection);
         }
         let mut options = ConnectOptions::new()
             .with_connect_timeout(DEADLINE)
@@ -110,44 +122,30 @@ impl Pool {
             let tls = TlsOptions::new().domain_name(name).ca_certificate(Certificate::from_pem(authority));
             options = options.with_tls(tls.identity(Identity::from_pem(certificate, key)));
         }
-        let client = Arc::new(Client::connect([&url], Some(options)).await.map_err(|error| unusable(&error))?);
+        let client = Client::connect([&url], Some(options)).await.map_err(|error| unusable(&error))?;
+        let connection = Arc::new(Connection { client, streams: Streams::default() });
         let mut pool = self.0.lock();
-        pool.retain(|_, client| client.strong_count() > 0);
-        Ok(pool.entry(pooled_as).or_insert_with(|| Arc::downgrade(&client)).upgrade().unwrap_or(client))
+        pool.retain(|_, connection| connection.strong_count() > 0);
+        Ok(pool.entry(pooled_as).or_insert_with(|| Arc::downgrade(&connection)).upgrade().unwrap_or(connection))
     }
 }
 
 impl Etcd {
-    fn failed(&self, error: &etcd_client::Error) -> Error {
-        match error {
-            etcd_client::Error::GRpcStatus(status) if status.message().contains("database space exceeded") => {
-                Error::Refused(format!("etcd at {} has reached its quota", self.endpoint))
-            }
-            etcd_client::Error::GRpcStatus(status) if std::error::Error::source(status).is_none() => {
-                // The endpoint can be any server, and status must not show what another has to say.
-                let own = Some(status.message()).filter(|it| it.starts_with("etcdserver: ") && it.len() < 200);
-                Error::Failed(format!("etcd at {}: {}", self.endpoint, own.unwrap_or(status.code().description())))
-            }
-            etcd_client::Error::GRpcStatus(status) => Error::failed(format!("etcd at {}", self.endpoint), status),
-            other => Error::failed(format!("etcd at {}", self.endpoint), other),
-        }
-    }
-
     async fn txn(&self, txn: Txn) -> Result<TxnResponse> {
         calls::counted(calls::ETCD, self.send(txn)).await
     }
 
     async fn send(&self, txn: Txn) -> Result<TxnResponse> {
-        let mut kv = self.client.kv_client().max_decoding_message_size(LONGEST_REPLY);
-        let call = async { kv.txn(txn).await.map_err(|error| self.failed(&error)) };
+        let mut kv = self.connection.client.kv_client().max_decoding_message_size(LONGEST_REPLY);
+        let call = async { kv.txn(txn).await.map_err(|error| failed(&self.endpoint, &error)) };
         within(DEADLINE, format!("etcd at {}", self.endpoint), call).await
     }
 
     /// At this revision, or with 0 at the latest.
     async fn range(&self, key: String, revision: i64) -> Result<GetResponse> {
-        let mut kv = self.client.kv_client().max_decoding_message_size(LONGEST_REPLY);
+        let mut kv = self.connection.client.kv_client().max_decoding_message_size(LONGEST_REPLY);
         let options = Some(GetOptions::new().with_revision(revision));
-        let call = async { kv.get(key, options).await.map_err(|error| self.failed(&error)) };
+        let call = async { kv.get(key, options).await.map_err(|error| failed(&self.endpoint, &error)) };
         within(DEADLINE, format!("etcd at {}", self.endpoint), call).await
     }
 
@@ -181,10 +179,13 @@ impl Etcd {
         [keys::placement, keys::namespaces, keys::bootstrap_level, keys::owner].map(|key| key(&self.env))
     }
 
+    fn watched_keys(&self) -> Vec<String> {
+        [&self.topology_keys()[..], &self.setting_keys].concat()
+    }
+
     /// With the revision of the whole of etcd.
     pub async fn read(&self) -> Result<(Topology, i64)> {
-        let keys = [&self.topology_keys()[..], &self.setting_keys].concat();
-        let Values { found, revision, is_full } = self.get_all(keys).await?;
+        let Values { found, revision, is_full } = self.get_all(self.watched_keys()).await?;
         let mut values = found.into_iter();
         let [placement, registry, level, owner] = std::array::from_fn(|_| values.next().flatten());
         let stored = |found: KeyValue| Stored { version: found.version(), value: found.value().into() };
@@ -212,20 +213,11 @@ impl Etcd {
         Ok((topology, revision))
     }
 
-    /// Watches from now on. It never asks for history, so a compaction cannot leave it behind.
+    /// Watches from now on.
     pub async fn watch(&self) -> Result<Changes> {
-        let [first, rest @ ..] = self.topology_keys();
-        let start = async {
-            let mut stream =
-                self.client.watch_client().max_decoding_message_size(LONGEST_REPLY).watch(first, None).await?;
-            for key in rest.into_iter().chain(self.setting_keys.to_vec()) {
-                stream.watch(key, None).await?;
-            }
-            Ok(stream)
-        };
-        let start = async { start.await.map_err(|error| self.failed(&error)) };
-        let start = within(DEADLINE, format!("etcd at {}", self.endpoint), start);
-        Ok(Changes { stream: calls::counted(calls::ETCD, start).await?, etcd: self.clone() })
+        let Connection { client, streams } = &*self.connection;
+        let start = streams.watch(client, &self.endpoint, self.watched_keys());
+        calls::counted(calls::ETCD, within(DEADLINE, format!("etcd at {}", self.endpoint), start)).await
     }
 
     async fn put_if(&self, condition: Compare, key: String, value: Vec<u8>) -> Result<()> {
@@ -321,20 +313,5 @@ impl Etcd {
         let keys: BTreeSet<_> = keys::all(&self.env).into_iter().chain(self.setting_keys.to_vec()).collect();
         let deletions: Vec<_> = keys.into_iter().map(|key| TxnOp::delete(key, None)).collect();
         self.txn(Txn::new().and_then(deletions)).await.map(drop)
-    }
-}
-
-pub struct Changes {
-    stream: etcd_client::WatchStream,
-    etcd: Etcd,
-}
-
-impl Changes {
-    /// Returns when a key may have changed. That includes the moment when each watch takes effect.
-    pub async fn next(&mut self) -> Result<()> {
-        match self.stream.message().await.map_err(|error| self.etcd.failed(&error))? {
-            Some(response) if !response.canceled() => Ok(()),
-            _ => Err(Error::Failed(format!("etcd at {} ended the watch", self.etcd.endpoint))),
-        }
     }
 }

@@ -19,9 +19,9 @@ use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::api::storage::v1::StorageClass;
 use kube::api::{
-    Api, ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions,
+    Api, ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions, TypeMeta,
 };
-use kube::runtime::events::{self, Recorder};
+use kube::runtime::events::{self, EventType, Recorder};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
@@ -97,7 +97,7 @@ pub struct Kubernetes {
     client: kube::Client,
     permits: Arc<Semaphore>,
     requests: Arc<AtomicU32>,
-    recorder: Recorder,
+    warnings: Arc<Recorder>,
 }
 
 /// One resource in one namespace, or in all.
@@ -109,8 +109,8 @@ pub struct Scope<'a> {
 
 impl Kubernetes {
     pub fn new(client: kube::Client) -> Self {
-        let recorder = Recorder::new(client.clone(), names::OPERATOR.into());
-        Self { client, recorder, permits: Arc::new(Semaphore::new(MOST_REQUESTS_AT_ONCE)), requests: Arc::default() }
+        let warnings = Recorder::new(client.clone(), names::OPERATOR.into()).into();
+        Self { client, warnings, permits: Arc::new(Semaphore::new(MOST_REQUESTS_AT_ONCE)), requests: Arc::default() }
     }
 
     pub fn with_own_count(&self) -> Self {
@@ -148,7 +148,12 @@ impl Kubernetes {
     }
 
     pub async fn record(&self, event: &events::Event, regarding: &ObjectReference) -> Result<()> {
-        self.scope(Resource::Event, None).call(self.recorder.publish(event, regarding)).await
+        // A recorder keeps each event for six minutes to count its repeats, and goes through them all for each new one.
+        let recorder = match event.type_ {
+            EventType::Warning => Recorder::clone(&self.warnings),
+            EventType::Normal => Recorder::new(self.client.clone(), names::OPERATOR.into()),
+        };
+        self.scope(Resource::Event, None).call(recorder.publish(event, regarding)).await
     }
 
     pub fn scope(&self, resource: impl Into<Resource>, namespace: Option<&str>) -> Scope<'_> {
@@ -183,6 +188,13 @@ impl Scope<'_> {
             })
         });
         calls::counted(calls::KUBERNETES, call).await
+    }
+
+    /// A write's reply, with only the parts that a watch has.
+    async fn slim(&self, request: impl Future<Output = kube::Result<Watched>>) -> Result<DynamicObject> {
+        let (Watched(object), ApiResource { api_version, kind, .. }) =
+            (self.call(request).await?, self.resource.describe());
+        Ok(DynamicObject { types: Some(TypeMeta { api_version, kind }), ..object })
     }
 
     pub fn for_watching(&self) -> Api<Watched> {
@@ -221,8 +233,10 @@ impl Scope<'_> {
     }
 
     async fn post(&self, object: Value, params: PostParams) -> Result<DynamicObject> {
-        let object = serde_json::from_value(object).map_err(|error| Error::failed("cannot form the object", &error))?;
-        self.call(self.api.create(&params, &object)).await
+        let request = kube::core::Request::new(self.api.resource_url()).create(&params, object.to_string().into());
+        drop(object);
+        let request = request.map_err(|error| Error::failed("cannot form the request", &error))?;
+        self.slim(self.kubernetes.client.request(request)).await
     }
 
     pub async fn replace(&self, name: &str, object: &DynamicObject) -> Result<DynamicObject> {
@@ -235,24 +249,25 @@ impl Scope<'_> {
     }
 
     pub async fn merge(&self, target: &Target, patch: Value) -> Result<DynamicObject> {
-        self.call(self.api.patch(&target.name, &Self::patch_params(), &Self::tied_to(target, patch))).await
+        self.slim(self.for_watching().patch(&target.name, &Self::patch_params(), &Self::tied_to(target, patch))).await
     }
 
     pub async fn merge_status(&self, target: &Target, patch: Value) -> Result<DynamicObject> {
-        self.call(self.api.patch_status(&target.name, &Self::patch_params(), &Self::tied_to(target, patch))).await
+        self.slim(self.for_watching().patch_status(&target.name, &Self::patch_params(), &Self::tied_to(target, patch)))
+            .await
     }
 
     /// Lists such as the conditions are merged by their keys.
     pub async fn merge_status_lists(&self, target: &Target, mut patch: Value) -> Result<DynamicObject> {
         patch["metadata"]["resourceVersion"] = target.version.to_string().into();
-        self.call(self.api.patch_status(&target.name, &Self::patch_params(), &Patch::Strategic(patch))).await
+        self.slim(self.for_watching().patch_status(&target.name, &Self::patch_params(), &Patch::Strategic(patch))).await
     }
 
     /// JSON Patch, for replacing a part whole.
     pub async fn edit(&self, target: &Target, mut operations: Vec<PatchOperation>) -> Result<DynamicObject> {
         operations.push(put(&["metadata", "resourceVersion"], target.version.to_string().into()));
         let patch = Patch::Json::<Value>(json_patch::Patch(operations));
-        self.call(self.api.patch(&target.name, &Self::patch_params(), &patch)).await
+        self.slim(self.for_watching().patch(&target.name, &Self::patch_params(), &patch)).await
     }
 
     /// The object as it is now, unless it went at once.

@@ -29,6 +29,11 @@ pub async fn health(http: &Http, node: &Address) -> Option<Health> {
     Some(if is_bootstrapped { Health::Bootstrapped } else { Health::Bootstrapping })
 }
 
+/// Whether anything listens there.
+pub async fn answers(http: &Http, coordinator: &Address) -> bool {
+    http.send(coordinator, Request { deadline: Duration::from_millis(500), ..get("/health") }).await.is_ok()
+}
+
 /// Any answer but "unknown namespace" will do, such as that the series belongs to another node.
 pub async fn knows_namespace(http: &Http, node: &Address, namespace: &str, now: i64) -> bool {
     http.send(node, fetch(namespace, PROBE_SERIES, now))

@@ -38,11 +38,27 @@ struct Failing {
     next_try: Duration,
 }
 
+/// What tells a repeat. A new object is known by its name, since a fleet that kept their manifests would double its memory.
+#[derive(Clone, PartialEq)]
+enum Write {
+    Creation(String),
+    Other(Box<Action>),
+}
+
+impl Write {
+    fn of(action: &Action) -> Self {
+        match action {
+            Action::Create(_) => Self::Creation(action.key()),
+            other => Self::Other(other.clone().into()),
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Attempts {
     failing: BTreeMap<String, Failing>,
     /// The writes that succeeded last, and how many rounds in a row each has.
-    repeated: Vec<(Action, u32)>,
+    repeated: Vec<(Write, u32)>,
     generation: Option<i64>,
     circumstances: Option<u64>,
     /// Requests to Kubernetes since the last failure: what one more try would cost, with its turn and its live reads.
@@ -96,8 +112,9 @@ impl Attempts {
         let mut failures = Vec::new();
         for (action, outcome) in outcomes {
             if outcome.is_ok() {
-                let count = before.iter().find(|(earlier, _)| earlier == action).map_or(1, |(_, count)| count + 1);
-                self.repeated.push((action.clone(), count));
+                let write = Write::of(action);
+                let count = before.iter().find(|(earlier, _)| *earlier == write).map_or(1, |(_, count)| count + 1);
+                self.repeated.push((write, count));
                 if count > 2 {
                     *outcome = Err(Failure::Failed("the write is accepted, but has no effect".into()));
                 }

@@ -10,7 +10,7 @@ use super::wire::{DecodeError, each_field, put_bytes, put_number, put_text};
 /// Copies of shards, and the like. Each takes forty times as much memory as it can in a reply.
 pub const MOST_ENTRIES: usize = 1 << 20;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Placement {
     pub instances: BTreeMap<String, Instance>,
@@ -22,7 +22,7 @@ pub struct Placement {
     pub unknown: Unknown,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Instance {
     pub id: String,
@@ -38,7 +38,7 @@ pub struct Instance {
     pub unknown: Unknown,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Shard {
     pub id: u32,

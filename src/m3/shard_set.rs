@@ -9,13 +9,14 @@ impl ShardSet<'_> {
     const MOST_SHARDS: u32 = 1 << 18;
 
     pub fn text(shards: impl Iterator<Item = u32>) -> String {
-        let mut digits = vec![0];
+        let mut digits = vec![0_u8];
         for shard in shards.filter(|shard| *shard < Self::MOST_SHARDS) {
             let index = shard as usize / 4;
             digits.resize(digits.len().max(index + 1), 0);
             digits[index] |= 1 << (shard % 4);
         }
-        digits.into_iter().filter_map(|digit| char::from_digit(digit, 16)).collect()
+        digits.iter_mut().for_each(|digit| *digit = b"0123456789abcdef"[usize::from(*digit)]);
+        String::from_utf8(digits).unwrap_or_default()
     }
 
     pub fn contains(self, shard: u32) -> bool {

@@ -14,7 +14,7 @@ pub enum DecodeError {
 }
 
 /// The fields of a message that we carry along unread, in whichever form it reached us.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Unknown {
     #[serde(skip)]
     pub(super) wire: Vec<u8>,

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::parse::{self, ClusterView};
+use super::warnings::Warnings;
 use super::zones::Zones;
 use crate::api::{Tier, names};
 use crate::plan::view::{
@@ -116,6 +117,7 @@ pub struct Cache {
     store: Mutex<Store>,
     changed: mpsc::UnboundedSender<ClusterKey>,
     pub(super) zones: Zones,
+    pub(super) warnings: Warnings,
 }
 
 fn key(kind: Kind, object: &DynamicObject) -> Key {
@@ -160,7 +162,10 @@ impl Cache {
     /// The receiver hears of each cluster for which something changed.
     pub fn new() -> (Arc<Self>, mpsc::UnboundedReceiver<ClusterKey>) {
         let (changed, receiver) = mpsc::unbounded_channel();
-        (Arc::new(Self { store: Mutex::default(), changed, zones: Zones::default() }), receiver)
+        (
+            Arc::new(Self { store: Mutex::default(), changed, zones: Zones::default(), warnings: Warnings::default() }),
+            receiver,
+        )
     }
 
     fn announce(&self, store: &Store, (_, namespace, cluster, _): &Key) {

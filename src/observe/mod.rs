@@ -16,6 +16,7 @@ mod observer;
 pub(crate) mod once;
 pub mod parse;
 mod probes;
+mod route;
 mod stranded;
 mod task;
 #[cfg(feature = "operator")]
@@ -23,6 +24,7 @@ mod tiers;
 #[cfg(feature = "operator")]
 mod topology;
 mod trouble;
+mod warnings;
 mod watch;
 mod zones;
 

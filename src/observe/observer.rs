@@ -24,7 +24,7 @@ use crate::clients::etcd::{Access, Etcd, Member};
 use crate::clients::http::Address;
 use crate::clients::{Clients, Error, Result};
 use crate::plan::view::PodView;
-use crate::plan::{Disk, Kind, Measure, Objects, Snapshot, Topology, before_the_move, etcd_record};
+use crate::plan::{Disk, Kind, Measure, Objects, Snapshot, Topology, before_the_move, etcd_record, readable_copy};
 use crate::render::config_map::ConfigData;
 use crate::render::{self, Desired};
 
@@ -120,7 +120,7 @@ impl Observer {
         let probes =
             self.prober.probe(&self.clients.http, &cluster, &objects, topology.as_ref().ok(), is_live, now).await;
         let classes = super::classes(&self.clients.kubernetes, valid, &objects).await;
-        self.trouble.update(&self.clients.kubernetes, &cluster, &objects).await;
+        self.trouble.update(&self.clients.kubernetes, &self.cache.warnings, &cluster, &objects).await;
         let admin = self.admin(&cluster, objects.pods.iter().filter(|pod| probes.nodes.contains_key(&pod.meta.uid)));
         let snapshot = Snapshot {
             now,
@@ -291,7 +291,12 @@ impl Observer {
         let start = || TopologyWatch::start(self.clients.etcd.clone(), &self.key, access, self.wake.clone());
         let watch = self.topology.insert(watch.unwrap_or_else(start));
         let why = match if is_live { watch.live().await } else { watch.latest().await } {
-            Ok((etcd, topology)) => return (Some(etcd), Ok(topology)),
+            Ok((etcd, mut topology)) => {
+                if let Some(copy) = readable_copy(objects) {
+                    watch.share(&copy.placement, &mut topology);
+                }
+                return (Some(etcd), Ok(topology));
+            }
             Err(error) => error.to_string(),
         };
         // A coordinator needs the same members, and may still know those of an etcd that is lost.

@@ -78,7 +78,7 @@ pub async fn snapshot(
         topology
     });
     let mut trouble = Trouble::default();
-    trouble.update(kubernetes, &cluster, &objects).await;
+    trouble.update(kubernetes, &Default::default(), &cluster, &objects).await;
     let desired = if view.unreadable.is_empty() { render::desired(&cluster, own_config) } else { Err(view.unreadable) };
     // The Secret is not read: the sets have noted what the operator last saw of it.
     let noted = objects.sets.iter().find_map(|set| set.meta.annotation(names::CERTIFICATE));

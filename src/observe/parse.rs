@@ -47,16 +47,16 @@ pub fn cluster(object: &DynamicObject) -> ClusterView {
     let mut fields = object.data["spec"].clone();
     drop_nulls(&mut fields);
     let mut unreadable = Vec::new();
-    let spec = Spec::deserialize(&fields).unwrap_or_else(|_| {
+    let spec = Spec::read(&fields).unwrap_or_else(|_| {
         let mut fields = fields.as_object().cloned().unwrap_or_default();
         fields.retain(|name, value| {
-            let error = serde_path_to_error::deserialize::<_, Spec>(json!({name: value})).err();
+            let error = Spec::read(&json!({name: value})).err();
             let invalid = error.map(|error| {
                 Invalid::new(format!("spec.{}", error.path()), format!("cannot be read: {}", error.inner()))
             });
             invalid.map(|invalid| unreadable.push(invalid)).is_none()
         });
-        read(&fields.into())
+        Spec::read(&fields.into()).unwrap_or_default()
     });
     let mut metadata = object.metadata.clone();
     metadata.managed_fields = None;
@@ -155,6 +155,7 @@ pub fn service(object: &DynamicObject) -> ServiceView {
     let spec = &object.data["spec"];
     ServiceView {
         meta: meta(object, any_key),
+        ip: read(&spec["clusterIP"]),
         selector: read(&spec["selector"]),
         ports: read(&spec["ports"]),
         publishes_unready: spec["publishNotReadyAddresses"] == true,

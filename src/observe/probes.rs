@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use futures::StreamExt;
 use futures::stream::iter;
 
+use super::route::Route;
 use crate::api::endpoint::server_url;
 use crate::api::names::{self, port};
 use crate::api::{M3DBCluster, limits};
@@ -40,6 +41,7 @@ pub(super) struct Prober {
     addresses: Vec<Address>,
     looked: Option<Instant>,
     silent_since: BTreeMap<String, i64>,
+    route: Route,
 }
 
 pub(super) fn pod_address(cluster: &M3DBCluster, pod: &PodView, port: u16) -> Option<Address> {
@@ -80,9 +82,11 @@ impl Prober {
         now: i64,
     ) -> Probes {
         if self.topology.as_ref() != topology {
-            let silent_since = std::mem::take(&mut self.silent_since);
-            *self = Self { topology: topology.cloned(), silent_since, ..Self::default() };
+            let Self { silent_since, route, .. } = std::mem::take(self);
+            *self = Self { silent_since, route, ..Self::default() };
         }
+        // Also an equal one, or the placement that it had would stay in memory.
+        self.topology = topology.cloned();
         // Readiness that comes is no news, since we ask sooner than the kubelet does. Readiness that goes is.
         let ready: BTreeSet<_> = objects.pods.iter().filter(|pod| pod.is_ready).map(|pod| run(pod)).collect();
         for lapsed in std::mem::replace(&mut self.ready, ready).difference(&self.ready) {
@@ -136,7 +140,7 @@ impl Prober {
         let dedicated = dedicated.filter(|_| cluster.spec.coordinator.is_some());
         let asked: Vec<_> = members.iter().map(|(pod, _)| pod).chain(dedicated).collect();
         let runs: BTreeSet<_> = asked.iter().map(|pod| run(pod)).collect();
-        let coordinators = if !is_whole || !members.iter().all(|(pod, _)| self.bootstrapped.contains(&run(pod))) {
+        let mut coordinators = if !is_whole || !members.iter().all(|(pod, _)| self.bootstrapped.contains(&run(pod))) {
             Coordinators::NotAsked
         } else if self.connected.as_ref() == Some(&runs) {
             Coordinators::Connected
@@ -146,6 +150,12 @@ impl Prober {
             ask_coordinators(http, addresses, expected(cluster, topology), now).await
         };
         self.connected = (coordinators == Coordinators::Connected).then_some(runs);
+        self.route.forget_without_pods(objects);
+        if self.connected.is_some()
+            && let Some(service) = self.route.awaited(http, cluster, objects).await
+        {
+            coordinators = Coordinators::Down(format!("the Service at {service} leads to no coordinator yet"));
+        }
         let have_all_loaded = have_all_loaded(http, &members, topology, now).await.is_some();
         Probes { nodes, silent_since: self.silent_since.clone(), coordinators, unknown_namespaces, have_all_loaded }
     }

@@ -13,6 +13,7 @@ use super::{ClusterKey, Task, pauses, spawn};
 use crate::api::names;
 use crate::clients::etcd::{Access, Etcd, Pool};
 use crate::clients::{Error, Result};
+use crate::m3::placement::Placement;
 use crate::plan::Topology;
 
 /// No watch tells when etcd has space again.
@@ -77,19 +78,19 @@ impl Shared {
 
     /// Ends only with a failure. Calls are boxed here, so that a task that waits holds none of their state.
     async fn follow(&self, etcd: &Etcd, wake: &Notify) -> Result<()> {
-        let mut changes = Box::pin(etcd.watch()).await?;
+        let changes = Box::pin(etcd.watch()).await?;
         loop {
-            let is_full = matches!(&*self.latest.borrow(), Some((_, Ok((_, topology)))) if topology.is_full);
+            if self.read(etcd).await {
+                wake.notify_one();
+            }
+            let is_full = match &*self.latest.borrow() {
+                Some((_, Err(error))) => return Err(error.clone()),
+                latest => matches!(latest, Some((_, Ok((_, topology)))) if topology.is_full),
+            };
             tokio::select! {
                 () = tokio::time::sleep(POLL_WHILE_FULL), if is_full => {}
                 change = changes.next() => change?,
                 () = self.reconnect.notified() => {}
-            }
-            if self.read(etcd).await {
-                wake.notify_one();
-            }
-            if let Some((_, Err(error))) = &*self.latest.borrow() {
-                return Err(error.clone());
             }
         }
     }
@@ -128,6 +129,18 @@ impl TopologyWatch {
             }
         });
         Self { access, shared, _task: task }
+    }
+
+    /// Puts `placement` in the place of its equal. It then takes its memory once, and comparing the two takes no time.
+    pub fn share(&self, placement: &Arc<Placement>, reading: &mut Topology) {
+        let share = |it: &mut Topology| {
+            it.placement.iter_mut().filter(|own| *own == placement).for_each(|own| own.clone_from(placement))
+        };
+        share(reading);
+        self.shared.latest.send_if_modified(|latest| {
+            latest.iter_mut().flat_map(|(_, reading)| reading).for_each(|(_, topology)| share(topology));
+            false
+        });
     }
 
     /// Waits for the first attempt, so that a start does not look like an outage.

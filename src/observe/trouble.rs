@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use kube::api::ListParams;
-
 use super::parse;
+use super::warnings::Warnings;
 use crate::api::{M3DBCluster, Tier, names};
 use crate::clients::kubernetes::{Kubernetes, Resource};
 use crate::plan::view::PodView;
@@ -27,7 +26,13 @@ pub(super) struct Trouble {
 }
 
 impl Trouble {
-    pub async fn update(&mut self, kubernetes: &Kubernetes, cluster: &M3DBCluster, objects: &Objects) {
+    pub async fn update(
+        &mut self,
+        kubernetes: &Kubernetes,
+        warnings: &Warnings,
+        cluster: &M3DBCluster,
+        objects: &Objects,
+    ) {
         let now = Instant::now();
         let suspects = suspects(objects);
         self.warnings.retain(|uid, _| suspects.contains(uid));
@@ -69,20 +74,8 @@ impl Trouble {
             let pods = || objects.pods.iter().chain(&objects.etcd.pods).chain(&objects.aggregators.pods);
             let is_explained = |uid: &String| pods().any(|pod| pod.fault.is_some() && pod.meta.uid == *uid);
             if !self.suspects.iter().all(is_explained) {
-                self.read_warnings(kubernetes, cluster.namespace()).await;
-            }
-        }
-    }
-
-    async fn read_warnings(&mut self, kubernetes: &Kubernetes, namespace: &str) {
-        let params =
-            ListParams::default().fields("type=Warning,reason!=Unhealthy,reason!=BackOff,reason!=FailedScheduling");
-        let Ok(mut events) = kubernetes.scope(Resource::Event, Some(namespace)).list(&params).await else { return };
-        events.sort_by_key(parse::version);
-        for event in events.iter().map(|event| &event.data) {
-            let about = event["involvedObject"]["uid"].as_str().filter(|uid| self.suspects.contains(*uid));
-            if let Some((uid, message)) = about.zip(event["message"].as_str()) {
-                self.warnings.insert(uid.into(), message.chars().take(600).collect());
+                let all = warnings.of(kubernetes, cluster.namespace()).await;
+                self.warnings.extend(self.suspects.iter().filter_map(|uid| Some((uid.clone(), all.get(uid)?.clone()))));
             }
         }
     }

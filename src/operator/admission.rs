@@ -2,8 +2,9 @@
 //! until every plan was too old to act on.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::observe::{Task, spawn};
@@ -11,9 +12,14 @@ use crate::observe::{Task, spawn};
 const CLUSTERS_AT_ONCE: usize = 8;
 /// A round that takes longer may be waiting for a node or an etcd that hangs, which must hold up no other cluster.
 const LONGEST_STAY: Duration = Duration::from_millis(500);
+/// A queue comes and goes, and each cluster would take a gap in it for the time to write what can wait.
+const BUSY_FOR: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
-pub(super) struct Admission(Arc<Semaphore>);
+pub(super) struct Admission {
+    places: Arc<Semaphore>,
+    last_queued: Arc<Mutex<Option<Instant>>>,
+}
 
 /// A place, until this is dropped or the stay is over.
 pub(super) struct Pass {
@@ -32,19 +38,21 @@ impl Pass {
 
 impl Admission {
     pub fn new() -> Self {
-        Self(Arc::new(Semaphore::new(CLUSTERS_AT_ONCE)))
+        Self { places: Arc::new(Semaphore::new(CLUSTERS_AT_ONCE)), last_queued: Arc::default() }
     }
 
-    pub fn is_full(&self) -> bool {
-        self.0.available_permits() == 0
+    pub fn is_busy(&self) -> bool {
+        self.places.available_permits() == 0 || self.last_queued.lock().is_some_and(|at| at.elapsed() < BUSY_FOR)
     }
 
     pub fn try_enter(&self) -> Option<Pass> {
-        self.0.clone().try_acquire_owned().ok().map(Pass::new)
+        self.places.clone().try_acquire_owned().ok().map(Pass::new)
     }
 
     /// In the order of arrival.
     pub async fn enter(&self) -> Option<Pass> {
-        self.0.clone().acquire_owned().await.ok().map(Pass::new)
+        let place = self.places.clone().acquire_owned().await;
+        *self.last_queued.lock() = Some(Instant::now());
+        place.ok().map(Pass::new)
     }
 }

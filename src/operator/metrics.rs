@@ -5,7 +5,7 @@ mod pods;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
@@ -15,6 +15,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::api::Status;
 use crate::clients::{Result, calls};
@@ -85,7 +86,7 @@ impl Metrics {
             ),
             plan_seconds: register!(
                 "plan_duration_seconds",
-                "The time that the planner takes",
+                "The processor time that the planner takes",
                 Histogram::new([0.0001, 0.0003, 0.001, 0.003, 0.005, 0.01, 0.03, 0.1])
             ),
             actions: register!("actions", "Writes, by action and result", Family::default()),
@@ -107,8 +108,10 @@ impl Metrics {
     }
 
     pub fn planning<T>(&self, plan: impl FnOnce() -> T) -> T {
-        let (began, outcome) = (Instant::now(), plan());
-        self.plan_seconds.observe(began.elapsed().as_secs_f64());
+        // The clock on the wall would count whatever else the machine ran meanwhile.
+        let spent = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
+        let (before, outcome) = (spent(), plan());
+        self.plan_seconds.observe(spent().saturating_sub(before).as_secs_f64());
         outcome
     }
 

@@ -115,10 +115,11 @@ impl Worker {
             let now = self.started.elapsed();
             self.control.inform(&mut seen.snapshot, now);
             let plan = self.metrics.planning(|| plan(&seen.snapshot));
-            let round = self.control.begin(&seen.snapshot, &plan, self.admission.is_full(), now);
+            let round = self.control.begin(&seen.snapshot, &plan, self.admission.is_busy(), now);
             if pass.is_none() && (round.has_work() || plan.needs_confirmation) {
                 pass = self.admission.try_enter();
                 if pass.is_none() {
+                    is_live = plan.needs_confirmation;
                     drop((seen, plan, round));
                     pass = self.admission.enter().await;
                     continue;
@@ -126,6 +127,8 @@ impl Worker {
             }
             is_live = plan.needs_confirmation || (plan.assumes_no_placement && !self.observer.lacks_placement().await);
             if !is_live {
+                // The round has those that are due.
+                let plan = Plan { actions: Vec::new(), ..plan };
                 return Ok(Some(Decision { seen, plan, round, _pass: pass }));
             }
         }

@@ -99,7 +99,7 @@ fn database(cluster: &M3DBCluster, group: &IsolationGroup, set: &str) -> Value {
         "ports": ports.collect::<Value>(),
         "resources": spec.resources_of(group),
         "securityContext": security,
-    "terminationMessagePolicy": LOG_ON_FAILURE,
+        "terminationMessagePolicy": LOG_ON_FAILURE,
         "lifecycle": {
             "postStart": {"exec": {"command": ["/bin/sh", "-c", still_marked]}},
             // The coordinator Service takes up to a second to stop sending writes here. Aggregators get theirs later.

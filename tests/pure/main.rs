@@ -9,6 +9,7 @@ mod disks;
 mod docs;
 mod fields;
 mod first_bootstrap;
+mod first_ids;
 mod flags;
 mod hibernation;
 mod keys;

@@ -17,7 +17,7 @@ type Label = Option<(&'static str, String)>;
 type Samples = Vec<(Label, u32)>;
 type Sampler = fn(&Status) -> Samples;
 /// By the gauge's place in `GAUGES`, and the label.
-type Series = BTreeMap<(usize, Label), u32>;
+type Series = Box<[((usize, Label), u32)]>;
 
 const GAUGES: &[(&str, &str, Sampler)] = &[
     ("cluster_condition", "1 if the condition is true", |status| {
@@ -128,13 +128,13 @@ pub(super) struct ClusterGauges(Mutex<BTreeMap<ClusterKey, Series>>);
 
 impl ClusterGauges {
     pub fn observe(&self, key: &ClusterKey, status: &Status) {
-        let mut series = Series::new();
+        let mut series = BTreeMap::new();
         for (index, (_, _, samples)) in GAUGES.iter().enumerate() {
             for (label, amount) in samples(status) {
                 *series.entry((index, label)).or_default() += amount;
             }
         }
-        self.0.lock().insert(key.clone(), series);
+        self.0.lock().insert(key.clone(), series.into_iter().collect());
     }
 
     pub fn forget(&self, key: &ClusterKey) {
@@ -152,7 +152,7 @@ impl Collector for ClusterGauges {
         for (index, (name, help, _)) in GAUGES.iter().enumerate() {
             let mut gauge = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
             for (key, series) in clusters.iter() {
-                for ((_, label), amount) in series.range((index, None)..(index + 1, None)) {
+                for ((_, label), amount) in series.iter().filter(|((gauge, _), _)| *gauge == index) {
                     let mut labels = vec![("namespace", key.namespace.as_str()), ("cluster", &key.name)];
                     labels.extend(label.as_ref().map(|(name, value)| (*name, value.as_str())));
                     ConstGauge::new(*amount).encode(gauge.encode_family(&labels)?)?;

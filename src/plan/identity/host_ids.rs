@@ -37,13 +37,17 @@ pub fn plan(state: &ClusterState, is_ours: impl Fn(&Group) -> bool, out: &mut Pl
     }
 }
 
-/// Whether it gives a new cluster's ID to an unused claim, or to a pod that has none. Neither opens a volume, and an
-/// ID means nothing until a placement has it, so the only read that has to be current is that of the placement.
+/// Whether it gives a new cluster's ID to an unused claim, or to a pod that has no volume yet. Neither opens a volume,
+/// and an ID means nothing until a placement has it, so the only read that has to be current is that of the placement.
 pub fn is_first_id(state: &ClusterState, action: &Action) -> bool {
     let Action::Mark { target, purpose: Purpose::Identity, .. } = action else { return false };
-    let is_target = |slot: &Slot| match slot.has_volume {
-        true => slot.claim.is_some_and(|it| it.meta.uid == target.uid) && slot.state() == Some(VolumeState::New),
-        false => slot.pod.is_some_and(|pod| pod.meta.uid == target.uid),
+    let is_target = |slot: &Slot| {
+        let pod = slot.pod.filter(|pod| pod.meta.uid == target.uid);
+        let claim = slot.claim.filter(|_| slot.state() == Some(VolumeState::New));
+        // The write fails if the pod has been scheduled. Until then, its claim can be swapped after any read.
+        let has_no_volume =
+            |pod: &PodView| !slot.has_volume || (pod.machine.is_none() && claim.is_some_and(|it| !it.is_bound));
+        claim.is_some_and(|it| it.meta.uid == target.uid) || pod.is_some_and(has_no_volume)
     };
     !state.was_initialised && state.topology.is_some_and(|it| it.detour.is_none()) && state.slots().any(is_target)
 }

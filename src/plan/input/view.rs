@@ -1,5 +1,7 @@
 //! The little that planning needs of each Kubernetes object. The caches hold these and nothing more.
 
+use std::net::IpAddr;
+
 use k8s_openapi::api::core::v1::ServicePort;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::Value;
@@ -294,6 +296,7 @@ impl VolumeState {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ServiceView {
     pub meta: Meta,
+    pub ip: Option<IpAddr>,
     pub selector: StringMap,
     pub ports: Vec<ServicePort>,
     pub publishes_unready: bool,
