@@ -20,7 +20,7 @@ pub struct Store {
     /// `spec.serviceAccountName` is used.
     pub secret_name: String,
     /// Labels for the pods that reach the bucket, such as one that a cloud identity or a NetworkPolicy asks for.
-    pub pod_labels: std::collections::BTreeMap<String, String>,
+    pub pod_labels: super::StringMap,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

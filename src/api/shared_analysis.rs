@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
+use super::StringMap;
 use super::rollout::{Analysis, ConfigMapKey, Rollout};
-use super::spec::StringMap;
 use super::unknown_field::unknown_field;
 use super::validate::{Invalid, validate_analysis};
 

@@ -1,7 +1,5 @@
 //! The spec. Doc comments here are what `kubectl explain` and the field reference show.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1 as core;
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -11,10 +9,8 @@ use serde_json::{Map, Value};
 use super::rollout::DEFAULT_ROLLOUT;
 use super::{
     Aggregator, Backups, Coordinator, Etcd, Namespace, NetworkPolicy, Repair, RestoreFrom, Rollout, Rules,
-    RuntimeOptions, Status, Topic, VolumeGrowth, names,
+    RuntimeOptions, Status, StringMap, Topic, VolumeGrowth, names,
 };
-
-pub type StringMap = BTreeMap<String, String>;
 
 /// The desired state of an M3DB cluster.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -112,9 +108,9 @@ pub struct Spec {
     /// What a node's first host ID is made of. A node keeps its ID for as long as it keeps its data.
     pub pod_identity_config: Option<PodIdentityConfig>,
     /// The pods' security context.
-    pub pod_security_context: Option<core::PodSecurityContext>,
+    pub pod_security_context: Option<Box<core::PodSecurityContext>>,
     /// The database container's security context. If unset, it gets the capability SYS_RESOURCE.
-    pub security_context: Option<core::SecurityContext>,
+    pub security_context: Option<Box<core::SecurityContext>>,
     /// More environment variables for the database container.
     pub env_vars: Vec<core::EnvVar>,
     /// Labels for the StatefulSets, pods and Services.

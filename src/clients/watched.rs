@@ -4,14 +4,13 @@
 //! half of it, and builds the rest twice.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use kube::api::{ApiResource, DynamicObject, ObjectMeta};
 use kube::core::DynamicResourceScope;
 use serde::Deserialize;
 use serde_json::Value;
-
-use crate::api::StringMap;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Parts")]
@@ -37,8 +36,8 @@ struct Metadata {
     generation: Option<i64>,
     creation_timestamp: Option<Time>,
     deletion_timestamp: Option<Time>,
-    labels: Option<StringMap>,
-    annotations: Option<StringMap>,
+    labels: Option<BTreeMap<String, String>>,
+    annotations: Option<BTreeMap<String, String>>,
     owner_references: Option<Vec<OwnerReference>>,
     finalizers: Option<Vec<String>>,
 }

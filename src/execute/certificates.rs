@@ -31,13 +31,13 @@ fn authority(name: &str, terms: Terms) -> Result<CertificateParams, Error> {
 }
 
 fn stored_key(files: &StringMap, name: &str) -> Result<KeyPair, Error> {
-    KeyPair::from_pem(files.get(name).map_or("", String::as_str))
+    KeyPair::from_pem(files.get(name).unwrap_or_default())
 }
 
 /// `earlier` is what the Secret has, if it exists. A member reads its two files one after the other, so it keeps its key.
 pub fn for_members(cluster: &M3DBCluster, earlier: Option<&StringMap>, terms: Terms) -> Result<StringMap, Error> {
     let own = ["ca.crt", "ca.key", "tls.crt", "tls.key"].map(String::from);
-    let mut files = StringMap::new();
+    let mut files = StringMap::default();
     for (name, keys) in [("etcd".to_owned(), own), (format!("etcd peers {}", terms.token), peer_keys(terms.token))] {
         let key = |file: &str| match earlier.filter(|it| it.contains_key(file) || file == "ca.key") {
             Some(earlier) => stored_key(earlier, file),

@@ -83,7 +83,7 @@ impl Executor<'_> {
             Error::Refused(format!("secret/{of_members} is damaged ({error}); delete it, to get a new authority"))
         };
         let data: Value =
-            files.map_err(unusable)?.into_iter().map(|(key, pem)| (key, BASE64_STANDARD.encode(pem))).collect();
+            files.map_err(unusable)?.iter().map(|(key, pem)| (key, BASE64_STANDARD.encode(pem))).collect();
         let annotations = json!({names::TERMS: json!(terms).to_string()});
         match target {
             Some(target) => {

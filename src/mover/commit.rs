@@ -103,7 +103,9 @@ pub async fn commit(
 /// As Kubernetes mounts a ConfigMap.
 fn read_config(folder: &Path) -> std::io::Result<StringMap> {
     let files = names_in(folder)?.into_iter().filter(|name| !name.starts_with(".."));
-    files.map(|name| Ok((name.clone(), String::from_utf8_lossy(&std::fs::read(folder.join(name))?).into()))).collect()
+    files
+        .map(|name| Ok((name.clone(), String::from_utf8_lossy(&std::fs::read(folder.join(name))?).into_owned())))
+        .collect()
 }
 
 /// Fails unless the bucket has every piece now.

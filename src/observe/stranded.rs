@@ -47,7 +47,7 @@ async fn stranded_claim(kubernetes: &Kubernetes, namespace: &str, pod: &str) -> 
     let mut machines = Vec::new();
     for name in BTreeSet::from_iter(pinned.chain(claim.annotations().get(names::LAST_NODE))) {
         let node = kubernetes.scope(Resource::Node, None).get(name).await.ok()?;
-        machines.extend(node.map(|node| node.labels().clone()));
+        machines.extend(node.map(|node| node.labels().clone().into()));
     }
     claim.uid().filter(|_| exclude_each_other(&of_volume, &of_pod, &machines))
 }
@@ -63,8 +63,8 @@ fn pinned_machines(term: &Term) -> Option<&Vec<String>> {
     term.iter().find(|it| it.key == names::MACHINE_LABEL && it.operator == "In")?.values.as_ref()
 }
 
-fn admits(requirement: &NodeSelectorRequirement, value: Option<&String>) -> bool {
-    let is_listed = requirement.values.iter().flatten().any(|listed| Some(listed) == value);
+fn admits(requirement: &NodeSelectorRequirement, value: Option<&str>) -> bool {
+    let is_listed = requirement.values.iter().flatten().any(|listed| Some(listed.as_str()) == value);
     match requirement.operator.as_str() {
         "In" => is_listed,
         "NotIn" => !is_listed,
@@ -115,7 +115,7 @@ mod tests {
     #[test]
     fn a_local_volume_is_judged_by_its_machine() {
         let volume = is_in(names::MACHINE_LABEL, &["one"]);
-        let machine = [StringMap::from([(names::MACHINE_LABEL.into(), "one".into()), ("zone".into(), "a".into())])];
+        let machine = [StringMap::from([(names::MACHINE_LABEL, "one"), ("zone", "a")])];
         assert!(exclude_each_other(&volume, &is_in("zone", &["b"]), &machine));
         assert!(!exclude_each_other(&volume, &is_in("zone", &["a"]), &machine));
         assert!(!exclude_each_other(&volume, &is_in("zone", &["b"]), &[]));

@@ -59,7 +59,7 @@ pub(super) fn wanted(cluster: &M3DBCluster, endpoints: &[String]) -> Result<Opti
 
 fn pair_labels(cluster: &str, pair: u32) -> StringMap {
     let mut labels = tier_labels(cluster, Tier::Aggregators);
-    labels.insert(names::PAIR.into(), pair.to_string());
+    labels.insert(names::PAIR, pair.to_string());
     labels
 }
 

@@ -19,7 +19,7 @@ pub struct ConfigData {
 
 impl ConfigData {
     pub(super) fn of_m3(config: String) -> Self {
-        Self { data: [(names::CONFIG_KEY.into(), config)].into(), ..Default::default() }
+        Self { data: [(names::CONFIG_KEY, &*config)].into(), ..Default::default() }
     }
 
     pub fn digest(&self) -> String {

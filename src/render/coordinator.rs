@@ -96,8 +96,8 @@ pub(super) fn coordinator(
         "tolerations": spec.tolerations,
     });
     let own = json!(Coordinator { replicas: None, ..(**wanted).clone() });
-    let dollars = with_dollars_read.iter().map(|_| (DOLLARS_KEY.into(), "true".into()));
-    let data = dollars.chain([(SPEC_KEY.into(), own.to_string())]).collect();
+    let dollars = with_dollars_read.iter().map(|_| (DOLLARS_KEY, "true".into()));
+    let data = dollars.chain([(SPEC_KEY, own.to_string())]).collect();
     Ok(Some(WantedCoordinator {
         stored_revision: ConfigData { data, ..Default::default() },
         own_revision: digest(compact(own)),
@@ -155,8 +155,8 @@ impl WantedCoordinator {
         let selector = component_labels(cluster.name(), names::COMPONENT_COORDINATOR);
         let mut marks = labelled_marks(cluster, names::COMPONENT_COORDINATOR);
         marks.annotations = spec.annotations.clone();
-        marks.annotations.insert(names::REVISION.into(), self.revision(certificate));
-        marks.annotations.extend(spec.aggregator.iter().map(|_| (names::USES_AGGREGATORS.into(), "true".into())));
+        marks.annotations.insert(names::REVISION, self.revision(certificate));
+        marks.annotations.extend(spec.aggregator.iter().map(|_| (names::USES_AGGREGATORS, "true")));
         let spread = |key: &str| json!({"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": {"matchLabels": selector}});
         let volumes = [
             json!({"name": names::CACHE_VOLUME, "emptyDir": {}}),

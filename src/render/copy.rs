@@ -71,13 +71,13 @@ impl TopologyCopy {
         let required = [("format", format.to_owned()), ("placement", placement), ("namespaces", namespaces)];
         let optional = [("owner", self.owner.clone()), ("versions", versions)];
         let entries = required.into_iter().chain(optional.into_iter().filter(|(_, value)| !value.is_empty()));
-        let data: StringMap = entries.map(|(key, value)| (key.into(), value)).collect();
+        let data: StringMap = entries.collect();
         ConfigData { data, ..Default::default() }
     }
 
     /// An error follows the name of whatever holds it.
     pub fn from_stored(stored: &ConfigData) -> Result<Self, String> {
-        let text = |key: &str| stored.data.get(key).map(String::as_str);
+        let text = |key: &str| stored.data.get(key);
         let format = text("format").unwrap_or("none");
         if ![PLAIN, COMPRESSED].contains(&format) {
             return Err(format!("has format {format}, and this version reads formats {PLAIN} and {COMPRESSED}"));

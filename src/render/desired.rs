@@ -25,31 +25,31 @@ pub struct Desired {
     /// What every set carries besides its selector's labels.
     pub set_marks: Marks,
     pub namespaces: Vec<WantedNamespace>,
-    pub coordinator: Result<Option<coordinator::WantedCoordinator>, Vec<Invalid>>,
-    pub etcd: Result<Option<WantedEtcd>, Vec<Invalid>>,
-    pub aggregators: Result<Option<WantedAggregators>, Vec<Invalid>>,
+    pub coordinator: Result<Option<Box<coordinator::WantedCoordinator>>, Vec<Invalid>>,
+    pub etcd: Result<Option<Box<WantedEtcd>>, Vec<Invalid>>,
+    pub aggregators: Result<Option<Box<WantedAggregators>>, Vec<Invalid>>,
     /// Whether `spec.rules` can be applied.
     pub rules: Result<(), Vec<Invalid>>,
-    pub backups: Result<Option<WantedBackups>, Vec<Invalid>>,
+    pub backups: Result<Option<Box<WantedBackups>>, Vec<Invalid>>,
     pub downsampling: Option<downsampling::LocalDownsampling>,
     pub settings: Result<settings::Settings, Vec<Invalid>>,
 }
 
 impl Desired {
     pub fn coordinators(&self) -> Option<&coordinator::WantedCoordinator> {
-        self.coordinator.as_ref().ok()?.as_ref()
+        self.coordinator.as_ref().ok()?.as_deref()
     }
 
     pub fn etcd(&self) -> Option<&WantedEtcd> {
-        self.etcd.as_ref().ok()?.as_ref()
+        self.etcd.as_ref().ok()?.as_deref()
     }
 
     pub fn aggregators(&self) -> Option<&WantedAggregators> {
-        self.aggregators.as_ref().ok()?.as_ref()
+        self.aggregators.as_ref().ok()?.as_deref()
     }
 
     pub fn backups(&self) -> Option<&WantedBackups> {
-        self.backups.as_ref().ok()?.as_ref()
+        self.backups.as_ref().ok()?.as_deref()
     }
 
     /// Those of the parts.

@@ -84,8 +84,8 @@ impl Record {
             format!("{}={}", names::etcd_set(cluster, member), names::etcd_url(cluster, member, names::port::ETCD_PEER))
         };
         let all = self.voters.union(&self.admitted).copied().map(peer).collect::<Vec<_>>().join(",");
-        let mut data = StringMap::from([(KEY.into(), json!(self).to_string())]);
-        data.insert("state".into(), if self.is_founding { "new" } else { "existing" }.into());
+        let mut data = StringMap::from_iter([(KEY, json!(self).to_string())]);
+        data.insert("state", if self.is_founding { "new" } else { "existing" });
         for member in 0..Etcd::MOST_MEMBERS {
             // With no peer to ask, it exits unless it has data.
             let has_peers = self.is_founding || self.admitted.contains(&member);

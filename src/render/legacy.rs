@@ -33,7 +33,7 @@ pub fn follows_spec(template: &Value, cluster: &M3DBCluster, group: &IsolationGr
     wanted["affinity"] = pod::affinity(group);
     let has_all =
         |kind: &str, map: &StringMap| map.iter().all(|(key, value)| template["metadata"][kind][key] == *value);
-    let pod_annotations = spec.pod_metadata.iter().flat_map(|metadata| metadata.annotations.clone());
+    let pod_annotations = spec.pod_metadata.iter().flat_map(|metadata| metadata.annotations.iter());
     spec.config_overrides.is_empty()
         && spec.aggregator.is_none()
         && spec.pod_template.is_empty()
@@ -45,7 +45,7 @@ pub fn follows_spec(template: &Value, cluster: &M3DBCluster, group: &IsolationGr
             .as_ref()
             .is_none_or(|policy| template["spec"]["containers"][0]["imagePullPolicy"] == *policy)
         && has_all("labels", &spec.labels)
-        && has_all("annotations", &pod_annotations.chain(spec.annotations.clone()).collect())
+        && has_all("annotations", &pod_annotations.chain(spec.annotations.iter()).collect())
 }
 
 /// The parts of a pod that the spec decides, under either operator.

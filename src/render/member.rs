@@ -67,14 +67,14 @@ impl Member {
         });
         json_patch::merge(&mut pod, &defaults);
         let mut selector = tier_labels(cluster.name(), seat.tier);
-        selector.insert(names::STATEFUL_SET.into(), seat.set.clone());
-        let labels = spec.labels.clone().into_iter().chain(seat.peers.clone()).chain(selector.clone()).collect();
+        selector.insert(names::STATEFUL_SET, &seat.set);
+        let labels = spec.labels.iter().chain(seat.peers.iter()).chain(selector.iter()).collect();
         Self { set: seat.set, group: group.name, revision, service: seat.service, selector, labels, pod, container }
     }
 
     /// `own`, and its revision. A template that has them all is current.
     pub(super) fn annotations<const N: usize>(&self, own: [(&str, String); N]) -> StringMap {
-        own.into_iter().chain([(names::REVISION, self.revision.clone())]).map(|(key, it)| (key.into(), it)).collect()
+        own.into_iter().chain([(names::REVISION, self.revision.clone())]).collect()
     }
 
     pub(super) fn stateful_set(&self, cluster: &M3DBCluster, contents: Contents) -> Value {

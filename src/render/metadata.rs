@@ -1,5 +1,7 @@
 //! Labels, annotations and ownership. Others write to the same maps, so we record which keys came from the spec.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -39,9 +41,8 @@ impl MarkChanges {
 }
 
 impl Marks {
-    /// Our keys share a long prefix, so comparing lengths along the few entries is quicker than a search.
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.iter().find(|(known, _)| *known == key).map(|(_, value)| value.as_str())
+        self.annotations.get(key)
     }
 
     /// The keys that came from the spec, as `label:team,annotation:owner`.
@@ -54,7 +55,7 @@ impl Marks {
 
     fn with_spec_keys(mut self) -> Self {
         if let Some(keys) = self.spec_keys() {
-            self.annotations.insert(names::SPEC_KEYS.into(), keys);
+            self.annotations.insert(names::SPEC_KEYS, &keys);
         }
         self
     }
@@ -72,9 +73,9 @@ impl Marks {
     pub(super) fn changes_from_keys(&self, recorded: Option<&str>, wanted: &Marks) -> MarkChanges {
         let changes = |kind: &str, have: &StringMap, want: &StringMap| {
             let ours = recorded.unwrap_or_default().split(',').filter_map(|entry| entry.strip_prefix(kind));
-            let dropped = ours.filter(|key| have.contains_key(*key) && !want.contains_key(*key));
-            let differing = want.iter().filter(|(key, value)| have.get(*key) != Some(value));
-            let set = differing.map(|(key, value)| (key.clone(), Some(value.clone())));
+            let dropped = ours.filter(|key| have.contains_key(key) && !want.contains_key(key));
+            let differing = want.iter().filter(|(key, value)| have.get(key) != Some(value));
+            let set = differing.map(|(key, value)| (key.into(), Some(value.into())));
             dropped.map(|key| (key.to_owned(), None)).chain(set).collect()
         };
         MarkChanges {
@@ -85,46 +86,43 @@ impl Marks {
 
     pub fn apply(&mut self, changes: &MarkChanges) {
         for (map, changes) in [(&mut self.labels, &changes.labels), (&mut self.annotations, &changes.annotations)] {
-            for (key, value) in changes {
-                match value {
-                    Some(value) => map.insert(key.clone(), value.clone()),
-                    None => map.remove(key),
-                };
-            }
+            let mut entries: BTreeMap<_, _> = map.iter().map(|(key, value)| (key, Some(value))).collect();
+            entries.extend(changes.iter().map(|(key, value)| (key.as_str(), value.as_deref())));
+            *map = entries.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
         }
     }
 }
 
 pub fn cluster_labels(cluster: &str) -> StringMap {
-    [(names::APP, names::APP_M3DB), (names::CLUSTER, cluster)].map(|(key, value)| (key.into(), value.into())).into()
+    [(names::APP, names::APP_M3DB), (names::CLUSTER, cluster)].into()
 }
 
 pub fn component_labels(cluster: &str, component: &str) -> StringMap {
     let mut labels = cluster_labels(cluster);
-    labels.insert(names::COMPONENT.into(), component.into());
+    labels.insert(names::COMPONENT, component);
     labels
 }
 
 pub fn tier_labels(cluster: &str, tier: Tier) -> StringMap {
-    [(names::CLUSTER.into(), tier.cluster_label(cluster)), (names::COMPONENT.into(), tier.component().into())].into()
+    [(names::CLUSTER, &*tier.cluster_label(cluster)), (names::COMPONENT, tier.component())].into()
 }
 
 /// The selector of a new set. It holds nothing from the spec, since a selector can never change.
 pub fn set_labels(cluster: &str, set: &str, group: &str) -> StringMap {
     let mut labels = component_labels(cluster, names::COMPONENT_NODE);
-    labels.extend([(names::ISOLATION_GROUP.into(), group.into()), (names::STATEFUL_SET.into(), set.into())]);
+    labels.extend([(names::ISOLATION_GROUP, group), (names::STATEFUL_SET, set)]);
     labels
 }
 
 pub(super) fn labelled_marks(cluster: &M3DBCluster, component: &str) -> Marks {
     let mut labels = cluster.spec.labels.clone();
-    labels.extend(component_labels(cluster.name(), component));
-    Marks { labels, annotations: StringMap::new() }.with_spec_keys()
+    labels.extend(component_labels(cluster.name(), component).iter());
+    Marks { labels, annotations: StringMap::default() }.with_spec_keys()
 }
 
 pub(super) fn annotated_marks(cluster: &M3DBCluster, component: &str) -> Marks {
     let mut annotations = cluster.spec.annotations.clone();
-    annotations.extend(cluster_labels(cluster.name()));
+    annotations.extend(cluster_labels(cluster.name()).iter());
     Marks { annotations, ..labelled_marks(cluster, component) }.with_spec_keys()
 }
 
@@ -132,14 +130,14 @@ pub fn pod_marks(cluster: &M3DBCluster) -> Marks {
     let own = cluster.spec.pod_metadata.clone().unwrap_or_default();
     let mut marks = Marks { labels: own.labels, annotations: own.annotations };
     let shared = annotated_marks(cluster, names::COMPONENT_NODE);
-    marks.labels.extend(shared.labels);
-    marks.annotations.extend(shared.annotations);
+    marks.labels.extend(shared.labels.iter());
+    marks.annotations.extend(shared.annotations.iter());
     marks.annotations.remove(names::SPEC_KEYS);
     // Here too, so that they are recorded, and removed once the spec drops them.
     let overrides = cluster.spec.pod_template.get("metadata").and_then(|it| Metadata::deserialize(it).ok());
     let overrides = overrides.unwrap_or_default();
-    marks.labels.extend(overrides.labels);
-    marks.annotations.extend(overrides.annotations);
+    marks.labels.extend(overrides.labels.iter());
+    marks.annotations.extend(overrides.annotations.iter());
     marks
 }
 

@@ -108,7 +108,7 @@ fn render(
         if found.is_empty() { Ok(()) } else { Err(found) }
     });
     let mut stored_revision = revision::Revision::of(spec, own_config).stored();
-    stored_revision.data.extend(config.with_dollars_read.iter().map(|_| (revision::DOLLARS_KEY.into(), "true".into())));
+    stored_revision.data.extend(config.with_dollars_read.iter().map(|_| (revision::DOLLARS_KEY, "true")));
     Ok(Desired {
         revision: revision::name(&groups),
         stored_revision,
@@ -117,14 +117,19 @@ fn render(
         set_marks: metadata::annotated_marks(cluster, crate::api::names::COMPONENT_NODE),
         namespaces: namespace::namespaces(spec),
         downsampling,
-        coordinator,
-        etcd: etcd.map(|()| etcd::wanted(cluster)),
-        aggregators,
+        coordinator: boxed(coordinator),
+        etcd: boxed(etcd.map(|()| etcd::wanted(cluster))),
+        aggregators: boxed(aggregators),
         rules,
-        backups: backups.and_then(|()| mover::wanted(cluster, &config).map_err(|it| vec![it])),
+        backups: boxed(backups.and_then(|()| mover::wanted(cluster, &config).map_err(|it| vec![it]))),
         settings: settings.map(|()| settings::settings(cluster)),
         config,
     })
+}
+
+/// A cluster without the part would keep room for it all the same.
+fn boxed<T, E>(part: Result<Option<T>, E>) -> Result<Option<Box<T>>, E> {
+    Ok(part?.map(Box::new))
 }
 
 /// What `desired` refuses. Without the user's own ConfigMap, it is all that does not depend on that.

@@ -47,8 +47,8 @@ pub fn job(cluster: &M3DBCluster, next: &Value, machine: &str, images: &BTreeSet
     }
     drop_nulls(&mut pod);
     let labels = StringMap::from([
-        (names::CLUSTER.into(), format!("{}.{}", cluster.name(), names::COMPONENT_PULL)),
-        (names::COMPONENT.into(), names::COMPONENT_PULL.into()),
+        (names::CLUSTER, &*format!("{}.{}", cluster.name(), names::COMPONENT_PULL)),
+        (names::COMPONENT, names::COMPONENT_PULL),
     ]);
     let name = format!("{}-pull-{}", cluster.name(), digest(json!([cluster.uid(), pod])));
     json!({

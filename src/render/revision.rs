@@ -65,8 +65,8 @@ impl Revision {
     pub fn stored(&self) -> ConfigData {
         let mut spec = without_defaults(&self.spec);
         spec["isolationGroups"] = self.spec.isolation_groups.iter().map(without_defaults).collect();
-        let config = self.own_config.as_ref().map(|config| (CONFIG_KEY.into(), json!(config).to_string()));
-        let data = [(SPEC_KEY.into(), spec.to_string())].into_iter().chain(config).collect();
+        let config = self.own_config.as_ref().map(|config| (CONFIG_KEY, json!(config).to_string()));
+        let data = [(SPEC_KEY, spec.to_string())].into_iter().chain(config).collect();
         ConfigData { data, ..Default::default() }
     }
 

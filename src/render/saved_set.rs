@@ -32,7 +32,7 @@ impl SavedSet {
         for (claim, volume) in claims.filter(|it| it["metadata"]["name"] == names::DATA_VOLUME).zip(&fixed.volume) {
             *claim = volume.template(claim, size);
         }
-        ConfigData { data: [(KEY.into(), set.to_string())].into(), ..Default::default() }
+        ConfigData { data: [(KEY, &*set.to_string())].into(), ..Default::default() }
     }
 
     pub fn is_of(&self, uid: &str, version: u64) -> bool {

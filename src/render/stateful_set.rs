@@ -54,11 +54,13 @@ pub struct Inherited<'a> {
 pub fn template(cluster: &M3DBCluster, desired: &Desired, group: &WantedGroup, set: &str, from: Inherited) -> Template {
     let (mut marks, wanted, config) = (from.template_marks, pod_marks(cluster), &desired.config);
     marks.apply(&marks.changes_from_keys(from.template_keys, &wanted));
-    marks.labels.extend(from.selector.clone());
+    marks.labels.extend(from.selector.iter());
     marks.apply(
         &MarkChanges::default().annotate(names::USES_AGGREGATORS, cluster.spec.aggregator.as_ref().map(|_| "true")),
     );
-    marks.annotations.entry(DEFAULT_CONTAINER.into()).or_insert_with(|| set.into());
+    if !marks.annotations.contains_key(DEFAULT_CONTAINER) {
+        marks.annotations.insert(DEFAULT_CONTAINER, set);
+    }
     let generated = json!({
         "metadata": {"labels": marks.labels, "annotations": marks.annotations},
         "spec": pod::pod_spec(cluster, &group.spec, set, &config.copy, config.data_directory.as_deref()),
@@ -92,10 +94,10 @@ pub fn stateful_set(
     let nothing = Inherited { selector: &selector, template_marks: Marks::default(), template_keys: None };
     let template = template(cluster, desired, group, name, nothing);
     let mut marks = desired.set_marks.clone();
-    marks.labels.extend(selector.clone());
+    marks.labels.extend(selector.iter());
     marks.apply(&template.changes);
     let claim = volume::claim_template(&cluster.spec, &group.spec).map(|template| [template]);
-    marks.annotations.extend(group.fixed.volume.iter().map(|it| (names::CLAIM_DETAILS.into(), it.details.clone())));
+    marks.annotations.extend(group.fixed.volume.iter().map(|it| (names::CLAIM_DETAILS, &it.details)));
     let manifest = json!({
         "apiVersion": "apps/v1",
         "kind": "StatefulSet",

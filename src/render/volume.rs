@@ -23,7 +23,7 @@ pub(super) fn claim_template(spec: &Spec, group: &IsolationGroup) -> Option<Valu
         claim.storage_class_name = Some(group.storage_class_name.clone());
     }
     claim.access_modes = claim.access_modes.filter(|modes| !modes.is_empty()).or(Some(vec!["ReadWriteOnce".into()]));
-    annotations.insert(names::VOLUME_STATE.into(), "new".into());
+    annotations.insert(names::VOLUME_STATE, "new");
     let metadata = json!({"name": names::DATA_VOLUME, "labels": template.metadata.labels, "annotations": annotations});
     Some(json!({"metadata": compact(metadata), "spec": claim}))
 }

@@ -124,7 +124,7 @@ fn receivers_restart_in_the_first_block_only_after_a_backfill() {
 fn a_receiver_that_lacks_an_index_holds_ready_and_is_the_reason() {
     let mut cluster = running(json!({}));
     let receiver = Arc::make_mut(&mut cluster.objects.pods[0]);
-    receiver.meta.marks.annotations.insert(names::INDEXED_SHARDS.into(), ShardSet::text(0..0));
+    receiver.meta.marks.annotations.insert(names::INDEXED_SHARDS, ShardSet::text(0..0));
     let status = plan(&cluster).status;
     let ready = status.condition(condition::READY).unwrap();
     assert_eq!((status.is_true(condition::READY), ready.reason.as_str()), (false, "RestartingReceivers"));
@@ -141,7 +141,7 @@ fn repair_is_off_until_it_is_asked_for() {
     let config = |patch| {
         let desired = m3db_operator::render::desired(&crate::cluster(patch), None).unwrap();
         (
-            serde_saphyr::from_str::<Value>(&desired.config.content.data["m3.yml"]).unwrap()["db"].take(),
+            serde_saphyr::from_str::<Value>(desired.config.content.data.get("m3.yml").unwrap()).unwrap()["db"].take(),
             desired.revision,
         )
     };

@@ -196,7 +196,7 @@ fn a_backup_is_verified_only_once_every_node_has_passed_and_damage_stands() {
     complete(&mut world, Report::default());
     let verify = |world: &mut World, request: &str, outcomes: &[Report]| {
         let meta = &mut Arc::make_mut(&mut world.snapshot.objects.backups.runs[0]).meta;
-        meta.marks.annotations.insert(names::VERIFY.into(), request.into());
+        meta.marks.annotations.insert(names::VERIFY, request);
         for report in outcomes {
             assert_eq!((world.working(), world.backup("one").is_true("Verified")), (vec!["Unpack".into()], false));
             world.end("Unpack", report.clone());
@@ -220,11 +220,7 @@ fn a_hashing_seed_is_not_mistaken_for_damage() {
     let mut world = world(json!({"configOverrides": {"db": {"hashing": {"seed": 42}}}}));
     world.ask("one");
     complete(&mut world, Report::default());
-    Arc::make_mut(&mut world.snapshot.objects.backups.runs[0])
-        .meta
-        .marks
-        .annotations
-        .insert(names::VERIFY.into(), "1".into());
+    Arc::make_mut(&mut world.snapshot.objects.backups.runs[0]).meta.marks.annotations.insert(names::VERIFY, "1");
     assert_eq!(world.working(), [""; 0]);
     assert!(world.backup("one").verification.as_ref().unwrap().message.contains("db.hashing.seed"));
     assert!(world.backup("one").is_true("Ready"));

@@ -32,12 +32,12 @@ fn they_get_the_consistency_levels() {
     let levels = json!({"runtimeOptions": {"writeConsistencyLevel": "all", "readConsistencyLevel": "one"}});
     let cluster = edited(&running(dedicated()), levels);
     let mut of_0_15 = cluster.clone();
-    Arc::make_mut(&mut of_0_15.objects.deployments[0]).meta.marks.annotations.clear();
+    Arc::make_mut(&mut of_0_15.objects.deployments[0]).meta.marks.annotations = Default::default();
     let restarts =
         |it: &Snapshot| forecast(it.clone()).steps.iter().any(|step| step.description.contains("restart the"));
     assert_eq!((restarts(&cluster), restarts(&of_0_15)), (true, false));
     assert!(forecast(of_0_15).notices.iter().any(|notice| notice.contains("lacks the consistency levels")));
-    let config = &cluster.desired.iter().find_map(|it| it.coordinators()).unwrap().config.data["m3.yml"];
+    let config = cluster.desired.iter().find_map(|it| it.coordinators()).unwrap().config.data.get("m3.yml").unwrap();
     let client = &serde_json::from_str::<Value>(config).unwrap()["clusters"][0]["client"];
     assert_eq!((&client["writeConsistencyLevel"], &client["readConsistencyLevel"]), (&json!("all"), &json!("one")));
 }
@@ -83,7 +83,7 @@ fn while_one_is_down_the_nodes_are_repaired_but_not_updated() {
 
 fn selector(snapshot: &Snapshot) -> String {
     let service = snapshot.objects.services.iter().find(|it| it.meta.name.starts_with("m3coordinator")).unwrap();
-    service.selector.values().cloned().collect::<Vec<_>>().join(",")
+    service.selector.iter().map(|(_, value)| value).collect::<Vec<_>>().join(",")
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn an_annotation_that_their_controller_has_yet_to_see_leaves_the_cluster_ready()
     let deployment = Arc::make_mut(&mut cluster.objects.deployments[0]);
     deployment.is_rolled_out = false;
     let mut pod = (*cluster.objects.pods[0]).clone();
-    pod.meta.marks.annotations.insert(names::REVISION.into(), deployment.revision.clone());
+    pod.meta.marks.annotations.insert(names::REVISION, deployment.revision.clone());
     pod.config.clone_from(&deployment.config);
     cluster.objects.coordinators = vec![pod; deployment.replicas as usize].into_iter().map(Arc::new).collect();
     assert_eq!(first_gate(&cluster), None);
@@ -139,7 +139,7 @@ fn those_of_0_15_keep_their_reading_of_dollars_until_their_spec_is_edited() {
         cluster.objects.deployments.clear();
         cluster.objects.configs.retain(|it| !it.meta.name.contains("-coordinator-"));
         let config = plan(&cluster).actions.into_iter().find_map(|action| match action {
-            Action::Create(Object::Config { content, .. }) => content.data.get("m3.yml").cloned(),
+            Action::Create(Object::Config { content, .. }) => content.data.get("m3.yml").map(String::from),
             _ => None,
         });
         serde_json::from_str::<Value>(&config.unwrap()).unwrap()["logging"]["fields"]["a"].take()
@@ -151,7 +151,7 @@ fn those_of_0_15_keep_their_reading_of_dollars_until_their_spec_is_edited() {
     let mut inherited = ours.clone();
     inherited.objects.configs.retain(|it| !it.meta.name.starts_with("m3db-coordinators"));
     let deployment = Arc::make_mut(&mut inherited.objects.deployments[0]);
-    deployment.meta.marks.annotations.clear();
+    deployment.meta.marks.annotations = Default::default();
     deployment.config.clone_from(&ours.desired.iter().find_map(|it| it.coordinators()).unwrap().config_name_of_0_15);
     let upgraded = settled(inherited);
     assert!(plan(&upgraded).status.notices.iter().any(|notice| notice.contains("${NAME}")));

@@ -28,7 +28,7 @@ fn database(fields: Value) -> Value {
 fn overrides_merge_over_the_config_and_text_stays_text() {
     let overrides = json!({"db": {"client": {"readConsistencyLevel": "one"}, "logging": {"file": "a\ndb: 1 # b"}}});
     let (desired, _) = rendered(&cluster(json!({"configOverrides": overrides})));
-    let config: Value = serde_saphyr::from_str(&desired.config.content.data["m3.yml"]).unwrap();
+    let config: Value = serde_saphyr::from_str(desired.config.content.data.get("m3.yml").unwrap()).unwrap();
     assert_eq!(config["db"]["logging"], overrides["db"]["logging"]);
     assert_eq!(
         (&config["db"]["client"]["readConsistencyLevel"], &config["db"]["hostID"]["resolver"]),

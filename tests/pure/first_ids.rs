@@ -16,12 +16,12 @@ fn unscheduled() -> Snapshot {
     let objects = &mut snapshot.objects;
     objects.configs.retain(|config| config.held.is_none());
     for claim in objects.claims.iter_mut().map(Arc::make_mut) {
-        claim.meta.marks.annotations.insert(names::VOLUME_STATE.into(), "new".into());
+        claim.meta.marks.annotations.insert(names::VOLUME_STATE, "new");
         claim.is_bound = false;
     }
     objects.pods.truncate(1);
     let pod = Arc::make_mut(&mut objects.pods[0]);
-    pod.meta.marks.annotations.clear();
+    pod.meta.marks.annotations = Default::default();
     (pod.machine, pod.is_ready) = (None, false);
     with_status(snapshot)
 }

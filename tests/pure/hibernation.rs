@@ -54,7 +54,7 @@ fn it_waits_for_the_aggregators_open_windows_each_time() {
     let mut awake = with_coordinators();
     let mut set = (*awake.objects.sets[0]).clone();
     set.meta.name = "metrics-agg0a".into();
-    set.meta.marks.annotations.insert(names::SETTLES_IN.into(), "130".into());
+    set.meta.marks.annotations.insert(names::SETTLES_IN, "130");
     awake.objects.aggregators.sets.push(set.into());
     let asked = with_status(edited(&awake, json!({"hibernate": true})));
     let later = |snapshot: &Snapshot, seconds| Snapshot { now: snapshot.now + seconds, ..snapshot.clone() };

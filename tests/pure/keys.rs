@@ -143,7 +143,7 @@ fn a_large_placement_in_mid_move_fits_a_config_map() {
     let placement = Placement { instances: (0..60).map(instance).collect(), is_sharded: true, ..Default::default() };
     let backup = TopologyCopy { placement: placement.into(), ..Default::default() };
     let stored = backup.stored();
-    assert!(stored.data.values().map(String::len).sum::<usize>() < 1 << 20);
+    assert!(stored.data.iter().map(|(_, value)| value.len()).sum::<usize>() < 1 << 20);
     assert!(TopologyCopy::from_stored(&stored) == Ok(backup));
 }
 
@@ -184,7 +184,7 @@ fn an_import_does_not_claim_the_unowned_keys_of_its_original() {
     let mut import = namesake(&original);
     import.objects.claims = original.objects.claims.clone();
     let claim = Arc::make_mut(&mut import.objects.claims[0]);
-    claim.meta.marks.annotations.insert(names::COPY_OF.into(), claim.identity().unwrap().into());
+    claim.meta.marks.annotations.insert(names::COPY_OF, claim.identity().unwrap().to_owned());
     assert_eq!(first_gate(&import), Some(Gate::KeysAreOurs));
 }
 

@@ -160,7 +160,7 @@ fn a_damaged_revision_is_made_again_from_the_spec() {
     for garbage in ["garbage", "{}"] {
         let mut damaged = whole.clone();
         for stored in damaged.objects.configs.iter_mut().filter_map(|it| Arc::make_mut(it).revision.as_mut()) {
-            stored.data.insert("spec.json".into(), garbage.into());
+            stored.data.insert("spec.json", garbage);
         }
         assert_eq!(revisions(&settled(damaged)), revisions(&whole));
     }
@@ -233,8 +233,8 @@ fn a_pod_without_a_volume_that_fills_from_one_peer_is_not_restarted_unasked() {
     let pod = Arc::make_mut(&mut cluster.objects.pods[0]);
     (pod.revision, pod.is_ready, pod.was_ever_ready) = ("overtaken".into(), false, false);
     let set = Arc::make_mut(&mut cluster.objects.sets[0]);
-    set.meta.marks.annotations.insert(names::SUPERSEDED.into(), "overtaken".into());
-    set.meta.marks.annotations.insert(names::UPDATE_IN_PROGRESS.into(), "1".into());
+    set.meta.marks.annotations.insert(names::SUPERSEDED, "overtaken");
+    set.meta.marks.annotations.insert(names::UPDATE_IN_PROGRESS, "1");
     assert!(gates(&cluster).contains(&Gate::DataCanBeRefilled), "{:?}", actions(&cluster));
     assert!(!actions(&cluster).iter().any(|it| it.starts_with("delete pod")));
 }

@@ -54,11 +54,11 @@ fn only_what_reaches_a_pod_changes_the_revision() {
 fn a_label_that_leaves_the_spec_goes_and_other_peoples_stay() {
     let wanted = |labels: Value| desired(&cluster(json!({"labels": labels})), None).unwrap().set_marks;
     let mut object: Marks = wanted(json!({"team": "a"}));
-    object.labels.insert("theirs".into(), "kept".into());
+    object.labels.insert("theirs", "kept");
     let mut expected = wanted(json!({}));
     object.apply(&object.changes_towards(&expected));
     assert!(object.changes_towards(&expected).is_empty());
-    expected.labels.insert("theirs".into(), "kept".into());
+    expected.labels.insert("theirs", "kept");
     assert_eq!(object, expected);
 }
 
@@ -77,7 +77,7 @@ proptest! {
     fn text_from_the_spec_is_refused_or_stays_text(zone in r#"true|null|1e3|0x1F|no|[a-z0-9.]{1,4}|[a-z"'$#{}:\n\\ ]{1,6}"#, host in r#"[a-z0-9.]{1,6}|[a-z"'$#{}\n\\ ]{1,6}"#) {
         let endpoint = format!("http://{host}:2379");
         if let Ok(desired) = desired(&cluster(json!({"zone": zone, "etcdEndpoints": [endpoint]})), None) {
-            let text = &desired.config.content.data["m3.yml"];
+            let text = desired.config.content.data.get("m3.yml").unwrap();
             let config: Value = serde_saphyr::from_str(text).unwrap();
             prop_assert_eq!(&config["db"]["discovery"]["config"]["service"]["etcdClusters"], &json!([{"zone": zone, "endpoints": [endpoint]}]));
             prop_assert!(!text.contains('$'));

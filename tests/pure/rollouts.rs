@@ -185,7 +185,7 @@ fn the_stored_form_of_a_revision_stays_readable() {
     let stored = ConfigData { data: data.map(|(key, text)| (key.into(), text.into())).into(), ..Default::default() };
     let revision = Revision::from_stored(&stored).unwrap();
     assert_eq!(
-        (revision.spec.image.as_str(), &revision.own_config.unwrap().data["m3.yml"]),
+        (revision.spec.image.as_str(), &revision.own_config.unwrap().data.get("m3.yml").unwrap().to_owned()),
         ("m3dbnode:1", &"db: {}".into())
     );
 }
@@ -196,12 +196,12 @@ fn a_revision_of_0_15_keeps_its_reading_of_dollars() {
     let ours = running(json!({"configOverrides": fields}));
     let mut inherited = ours.clone();
     let revisions = inherited.objects.configs.iter_mut().filter_map(|it| Arc::make_mut(it).revision.as_mut());
-    revisions.for_each(|stored| stored.data.retain(|key, _| key == "spec.json"));
+    revisions.for_each(|stored| stored.data = stored.data.iter().filter(|(key, _)| *key == "spec.json").collect());
     let password_of_a_new_set = |mut cluster: Snapshot| {
         cluster.objects.configs.retain(|it| it.revision.is_some());
         (cluster.objects.sets, cluster.objects.pods) = Default::default();
         let config = plan(&cluster).actions.into_iter().find_map(|action| match action {
-            Action::Create(Object::Config { content, .. }) => content.data.get("m3.yml").cloned(),
+            Action::Create(Object::Config { content, .. }) => content.data.get("m3.yml").map(String::from),
             _ => None,
         });
         serde_json::from_str::<Value>(&config.unwrap()).unwrap()["db"]["logging"]["fields"]["a"].take()

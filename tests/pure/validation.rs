@@ -73,10 +73,9 @@ fn an_unreadable_field_is_named_and_the_rest_is_kept() {
 
 /// The etcd endpoints that a user's config leads to, or why it is refused.
 fn own_config(edit: (&str, &str)) -> Result<Vec<String>, String> {
-    let generated = desired(&cluster(json!({})), None).unwrap().config.content.data["m3.yml"].clone();
+    let generated = desired(&cluster(json!({})), None).unwrap().config.content.data.get("m3.yml").unwrap().to_owned();
     assert!(generated.contains(edit.0));
-    let content =
-        ConfigData { data: [("m3.yml".into(), generated.replace(edit.0, edit.1))].into(), ..Default::default() };
+    let content = ConfigData { data: [("m3.yml", &*generated.replace(edit.0, edit.1))].into(), ..Default::default() };
     let spec = json!({"configMapName": "own", "etcdEndpoints": ["http://spec:1"], "envVars": [{"name": "ETCD", "value": "own:2"}]});
     desired(&cluster(spec), Some(&content))
         .map(|it| it.config.etcd_endpoints)

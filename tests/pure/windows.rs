@@ -68,7 +68,7 @@ fn a_group_that_has_begun_finishes_and_the_next_waits() {
 
     let mut half_way = cluster;
     let set = Arc::make_mut(&mut half_way.objects.sets[0]);
-    set.meta.marks.annotations.insert(names::UPDATE_IN_PROGRESS.into(), "1".into());
+    set.meta.marks.annotations.insert(names::UPDATE_IN_PROGRESS, "1");
     Arc::make_mut(&mut half_way.objects.pods[0]).revision = "earlier".into();
     assert_eq!(steps(&half_way), ["restart metrics-rep0-0: it is outdated"]);
 }

@@ -147,7 +147,7 @@ impl World {
                 self.mark(&cluster, &annotation(names::SHORTEN_RETENTION, &consent));
             }
             Incident::RetryRefills(group) => {
-                self.edit_set(group, |set| drop(set.meta.marks.annotations.remove(names::FAILED_REFILLS)));
+                self.edit_set(group, |set| set.meta.marks.annotations.remove(names::FAILED_REFILLS));
             }
             Incident::TakeOverKeys => self.mark(&cluster, &annotation(names::TAKE_OVER_KEYS, "true")),
             Incident::Reindex => self.mark(&cluster, &annotation(names::REINDEX, &self.now.to_string())),
@@ -221,7 +221,7 @@ impl World {
                 self.edit_set_spec(group, |set| set.fingerprint = "edited".into());
             }
             Fault::RolloutRestart(group) => self.edit_set_spec(group, |set| {
-                set.template_marks.annotations.insert(names::RESTARTS.into(), format!("kubectl {}", set.generation));
+                set.template_marks.annotations.insert(names::RESTARTS, format!("kubectl {}", set.generation));
             }),
             Fault::DeleteServices => self.delete_all(Source::Services),
             Fault::DeleteConfigs => self.delete_all(Source::Configs),

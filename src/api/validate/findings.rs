@@ -95,7 +95,7 @@ impl Findings {
 
     pub fn labels(&mut self, field: &str, map: &StringMap) {
         self.keys(field, map);
-        for (key, value) in map {
+        for (key, value) in map.iter() {
             self.require(is_label_value(value), format!("{field}[{key}]"), format!("is {value:?}; {LABEL_RULE}"));
         }
     }

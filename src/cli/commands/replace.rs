@@ -17,9 +17,7 @@ pub(super) async fn run(session: &Session, name: &str, is_sure: bool) -> Result 
         return fail(format!("namespace {} has no pod {name}", session.namespace));
     };
     let cluster = match pod.meta.marks.labels.get(names::CLUSTER) {
-        Some(cluster) if pod.meta.group().is_some() => {
-            warn_of_node(session, cluster, &pod).await.map(|()| &**cluster)?
-        }
+        Some(cluster) if pod.meta.group().is_some() => warn_of_node(session, cluster, &pod).await.map(|()| cluster)?,
         Some(label) if pod.meta.tier() == Some(Tier::Etcd) => {
             note(&format!(
                 "This discards the data of {name} for good. Without a quorum, it may have the latest writes."

@@ -1,11 +1,13 @@
 //! Reading the fields that several kinds of object have.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::jiff::Timestamp;
 use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::{StringMap, names};
+use crate::api::names;
 use crate::plan::view::Meta;
 use crate::render::metadata::Marks;
 use crate::render::pod::RESTART_REQUEST;
@@ -38,9 +40,7 @@ pub fn version(object: &DynamicObject) -> u64 {
 
 pub(super) fn meta(object: &DynamicObject, keep: fn(&str) -> bool) -> Meta {
     let meta = &object.metadata;
-    let kept = |map: &Option<StringMap>| {
-        map.iter().flatten().filter(|(key, _)| keep(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
-    };
+    let kept = |map: &Option<BTreeMap<String, String>>| map.iter().flatten().filter(|(key, _)| keep(key)).collect();
     Meta {
         name: meta.name.clone().unwrap_or_default(),
         uid: meta.uid.clone().unwrap_or_default(),

@@ -16,7 +16,7 @@ pub use keys::come_first;
 pub fn plan(state: &ClusterState, may_create: bool, out: &mut PlanBuilder) -> Option<AggregatorsStatus> {
     let tier = state.aggregators.as_ref()?;
     let parsed = state.snapshot.desired.iter().find_map(|it| it.aggregators.as_ref().ok()).filter(|_| may_create);
-    let wanted = parsed.and_then(Option::as_ref);
+    let wanted = parsed.and_then(Option::as_deref);
     pods::set_gates(state, tier, out);
     restarts::relieve_stopping_leaders(tier, out);
     let mut status = report::status(state, tier, wanted, out);

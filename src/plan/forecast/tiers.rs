@@ -43,7 +43,8 @@ fn of_etcd(state: &ClusterState, desired: &Desired, steps: &mut Vec<Step>) {
     for (member, rendered) in etcd.members.iter().zip(&wanted.members).take(size as usize) {
         // The plugin reads no Secret, so what follows from one is left out of the comparison.
         let mut annotations = wanted.annotations(rendered, Default::default());
-        annotations.retain(|key, _| ![names::ETCD_FENCE, names::CERTIFICATE].contains(&key.as_str()));
+        annotations.remove(names::ETCD_FENCE);
+        annotations.remove(names::CERTIFICATE);
         if member.claim.is_some_and(|claim| !wanted.fits(claim.meta.annotation(names::CLAIM_DETAILS))) {
             steps.push(restart(&member.seat, "it gets a new volume, and catches up with the others"));
         } else if member.seat.is_outdated(&annotations) {

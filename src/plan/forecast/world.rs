@@ -50,9 +50,9 @@ impl World {
 
     pub fn mark_cluster(&mut self, changes: &MarkChanges) {
         let annotations = &mut Arc::make_mut(&mut self.snapshot.cluster).metadata.annotations;
-        let mut marks = Marks { annotations: annotations.take().unwrap_or_default(), ..Default::default() };
+        let mut marks = Marks { annotations: annotations.take().unwrap_or_default().into(), ..Default::default() };
         marks.apply(changes);
-        *annotations = Some(marks.annotations);
+        *annotations = Some(marks.annotations.into());
     }
 
     pub fn new_meta(&mut self, name: &str, labels: StringMap) -> Meta {

@@ -88,7 +88,7 @@ impl World {
                 let mut set = objects.sets.iter().find(|set| set.meta.name == target.name).cloned().unwrap_or_default();
                 let next = Arc::make_mut(&mut set);
                 (next.fixed, next.volume_size) = (fixed.clone(), size.clone());
-                next.meta.marks.annotations.insert(names::REMADE.into(), "true".into());
+                next.meta.marks.annotations.insert(names::REMADE, "true");
                 self.saved_sets.push(set);
                 let saved = SavedSet { uid: target.uid.clone(), version: target.version, object: Default::default() };
                 self.hold(&format!("{}{}", names::SAVED_PREFIX, target.name), Held::Set(Some(saved)));
@@ -142,7 +142,7 @@ impl World {
         match object {
             Object::Config { content, .. } => self.put_config(&name, content),
             Object::Service(wanted) => {
-                let meta = Meta { marks: wanted.marks.clone(), ..self.new_meta(&name, StringMap::new()) };
+                let meta = Meta { marks: wanted.marks.clone(), ..self.new_meta(&name, StringMap::default()) };
                 self.snapshot.objects.services.push(ServiceView { meta, ..Default::default() }.into());
                 let ports: Vec<_> = wanted.ports.iter().map(|(name, number)| service::port(name, *number)).collect();
                 self.update_service(
@@ -170,7 +170,8 @@ impl World {
                 self.snapshot.objects.sets.push(set);
             }
             Object::NetworkPolicy(manifest) => {
-                let view = PolicyView { meta: self.new_meta(&name, StringMap::new()), spec: manifest["spec"].clone() };
+                let view =
+                    PolicyView { meta: self.new_meta(&name, StringMap::default()), spec: manifest["spec"].clone() };
                 self.snapshot.objects.network_policies.push(view.into());
             }
             Object::OfTier(..) => {}
@@ -207,7 +208,7 @@ impl World {
     }
 
     fn put_config(&mut self, name: &str, content: &ConfigData) {
-        let meta = self.new_meta(name, StringMap::new());
+        let meta = self.new_meta(name, StringMap::default());
         let revision = name.starts_with(names::REVISION_PREFIX).then(|| content.clone());
         let configs = &mut self.snapshot.objects.configs;
         configs.retain(|config| config.meta.name != name);

@@ -191,9 +191,9 @@ pub fn claim_record(
         (names::COPY_OF, None),
     ];
     let labels = set_labels(state.snapshot.cluster.name(), &group.set_name, group.name);
-    let missing = labels.into_iter().filter(|(key, value)| claim.meta.marks.labels.get(key) != Some(value));
+    let missing = labels.iter().filter(|(key, value)| claim.meta.marks.labels.get(key) != Some(value));
     MarkChanges {
-        labels: missing.map(|(key, value)| (key, Some(value))).collect(),
+        labels: missing.map(|(key, value)| (key.into(), Some(value.into()))).collect(),
         ..differing(&claim.meta.marks, wanted)
     }
 }

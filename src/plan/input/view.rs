@@ -41,7 +41,7 @@ impl Meta {
     }
 
     pub fn tier(&self) -> Option<Tier> {
-        Tier::of(self.marks.labels.get(names::COMPONENT).map(String::as_str))
+        Tier::of(self.marks.labels.get(names::COMPONENT))
     }
 
     /// Of a pod: the name of its main container.
@@ -54,7 +54,7 @@ impl Meta {
     }
 
     pub fn group(&self) -> Option<&str> {
-        self.marks.labels.get(names::ISOLATION_GROUP).map(String::as_str)
+        self.marks.labels.get(names::ISOLATION_GROUP)
     }
 }
 

@@ -24,7 +24,9 @@ pub fn ours<'a>(state: &ClusterState<'a>) -> Option<&'a BudgetView> {
 pub fn users_own<'a>(state: &ClusterState<'a>) -> Option<&'a BudgetView> {
     let covers_our_pods = |budget: &BudgetView| {
         let selector = budget.selector.clone().and_then(|selector| Selector::try_from(selector).ok());
-        selector.is_some_and(|selector| state.sets().any(|(_, set)| selector.matches(&set.template_marks.labels)))
+        selector.is_some_and(|selector| {
+            state.sets().any(|(_, set)| selector.matches(&set.template_marks.labels.clone().into()))
+        })
     };
     let budgets = state.snapshot.objects.budgets.iter().map(AsRef::as_ref);
     budgets.filter(|budget| !is_ours(state, budget)).find(|budget| covers_our_pods(budget))

@@ -49,7 +49,7 @@ pub fn write_template(
     restarts: Option<String>,
 ) -> Action {
     let mut template_marks = set.template_marks.clone();
-    template_marks.annotations.extend(restarts.map(|count| (names::RESTARTS.into(), count)));
+    template_marks.annotations.extend(restarts.map(|count| (names::RESTARTS, count)));
     let from =
         Inherited { selector: &set.selector, template_marks, template_keys: set.meta.annotation(names::TEMPLATE_KEYS) };
     let mut template = stateful_set::template(&state.snapshot.cluster, desired, wanted, &set.meta.name, from);

@@ -192,7 +192,7 @@ fn follow_marks(state: &ClusterState, desired: &Desired, group: &Group, set: &Se
     let mut changes = set.meta.marks.changes_towards(&desired.set_marks);
     if set.meta.marks.labels.get(names::STATEFUL_SET) != Some(&group.set_name) || set.meta.group().is_none() {
         let labels = set_labels(state.snapshot.cluster.name(), &group.set_name, group.name);
-        changes.labels.extend(labels.into_iter().map(|(key, value)| (key, Some(value))));
+        changes.labels.extend(labels.iter().map(|(key, value)| (key.into(), Some(value.into()))));
     }
     if set.has_volume_check && set.meta.annotation(names::FINGERPRINT).is_none() {
         changes = changes.annotate(names::FINGERPRINT, Some(&set.fingerprint));

@@ -67,8 +67,7 @@ impl Task {
 
 impl Mover<'_> {
     pub fn labels(cluster: &str) -> StringMap {
-        [(names::CLUSTER.into(), cluster_label(cluster)), (names::COMPONENT.into(), names::COMPONENT_MOVER.into())]
-            .into()
+        [(names::CLUSTER, &*cluster_label(cluster)), (names::COMPONENT, names::COMPONENT_MOVER)].into()
     }
 
     /// It has one task, or with a scratch node two.
@@ -77,9 +76,9 @@ impl Mover<'_> {
         let set = stateful_set::stateful_set(cluster, self.desired, self.group, names::COMPONENT_NODE, 1);
         let node = &set.template.manifest["spec"];
         let mut pod_labels = tasks.first().map(|it| it.store.pod_labels.clone()).unwrap_or_default();
-        pod_labels.extend(labels.clone());
+        pod_labels.extend(labels.iter());
         if let Place::Filling { .. } = place {
-            pod_labels.insert(names::ISOLATION_GROUP.into(), self.group.spec.name.clone());
+            pod_labels.insert(names::ISOLATION_GROUP, &self.group.spec.name);
         }
         let metadata = json!({"labels": pod_labels, "annotations": {names::TASK: json!(tasks).to_string()}});
         json!({

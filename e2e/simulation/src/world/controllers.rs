@@ -110,7 +110,7 @@ impl World {
     pub fn create_claim(&mut self, seat: Seat, state: Option<&str>, disk: Disk) {
         let marks = Marks {
             labels: self.sets[seat.group].as_ref().map(|set| set.view.selector.clone()).unwrap_or_default(),
-            annotations: state.map(|state| (names::VOLUME_STATE.into(), state.into())).into_iter().collect(),
+            annotations: state.map(|state| (names::VOLUME_STATE, state)).into_iter().collect(),
         };
         let meta = self.new_meta(Source::Claims, format!("{}-{seat}", names::DATA_VOLUME), marks);
         let volume = self.sets[seat.group].as_ref().and_then(|set| set.view.fixed.volume.clone()).unwrap_or_default();
@@ -121,8 +121,8 @@ impl World {
 
     fn create_pod(&mut self, seat: Seat) {
         let Some(set) = self.sets[seat.group].clone() else { return };
-        let group = set.view.meta.group().map(|group| (names::ISOLATION_GROUP.into(), group.into()));
-        let sends = set.view.uses_aggregators().then(|| (names::USES_AGGREGATORS.into(), "true".into()));
+        let group = set.view.meta.group().map(|group| (names::ISOLATION_GROUP, group));
+        let sends = set.view.uses_aggregators().then_some((names::USES_AGGREGATORS, "true"));
         let marks = Marks { labels: group.into_iter().collect(), annotations: sends.into_iter().collect() };
         let view = PodView {
             meta: self.new_meta(Source::Pods, seat.to_string(), marks),

@@ -87,7 +87,7 @@ impl World {
             self.coordinators.started += 1;
             let name = format!("{}-p{}", names::coordinator_service(CLUSTER), self.coordinators.started);
             let mut meta = self.new_meta(Source::Pods, name, marks());
-            meta.marks.annotations.insert(names::REVISION.into(), template.revision.clone());
+            meta.marks.annotations.insert(names::REVISION, template.revision.clone());
             let is_ready = template.release.is_good();
             let fault = (!is_ready).then(|| Fault { kind: FaultKind::ImagePull, message: "no such image".into() });
             let pod = PodView { meta, is_ready, is_running: is_ready, fault, since: self.now, ..Default::default() };
@@ -128,7 +128,7 @@ impl World {
                     (view.revision, view.image) = (wanted.revision.clone(), format!("mirror/{}", wanted.image));
                     (view.replicas, view.config, view.restarted_for) = (wanted.replicas, wanted.config.clone(), None);
                     view.uses_aggregators = wanted.uses_aggregators;
-                    view.meta.marks.annotations.insert(names::FINGERPRINT.into(), String::new());
+                    view.meta.marks.annotations.insert(names::FINGERPRINT, String::new());
                 }
             }
         });

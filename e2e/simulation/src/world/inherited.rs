@@ -13,7 +13,7 @@ impl World {
         for group in 0..self.sets.len() {
             self.edit_set_spec(group, |set| {
                 (set.fingerprint, set.defaults, set.restarts_on_request) = (older(&set.fingerprint), 0, false);
-                set.meta.marks.annotations.insert(names::FINGERPRINT.into(), set.fingerprint.clone());
+                set.meta.marks.annotations.insert(names::FINGERPRINT, set.fingerprint.clone());
             });
             self.observe_set(group);
         }
@@ -21,7 +21,7 @@ impl World {
             self.edit_pod(seat, |pod| {
                 (pod.revision, pod.defaults, pod.restarts_on_request) = (older(&pod.revision), 0, false);
                 let newer = [names::INDEXED_SHARDS, names::EARLIER_HOST_IDS];
-                pod.meta.marks.annotations.retain(|key, _| !newer.contains(&key.as_str()));
+                newer.iter().for_each(|key| pod.meta.marks.annotations.remove(key));
             });
         }
         self.edit_registry().namespaces.values_mut().for_each(|options| options.cold_writes_enabled = false);

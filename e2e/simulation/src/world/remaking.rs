@@ -40,7 +40,7 @@ impl World {
         let saved = SavedSet { uid: view.meta.uid.clone(), version: view.meta.version, object: Default::default() };
         self.hold(&format!("{}{}", names::SAVED_PREFIX, view.meta.name), false, Held::Set(Some(saved)))?;
         (view.fixed, view.volume_size) = (fixed.clone(), size.into());
-        view.meta.marks.annotations.insert(names::REMADE.into(), "true".into());
+        view.meta.marks.annotations.insert(names::REMADE, "true");
         self.saved_sets[group] = Some(set);
         Ok(())
     }

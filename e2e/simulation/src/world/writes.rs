@@ -117,7 +117,7 @@ impl World {
                 let (seat, now) = (Seat::of(target).ok_or(Failure::Conflict)?, self.now);
                 self.edit_pod(seat, |pod| {
                     (pod.is_ready, pod.since) = (false, now);
-                    pod.meta.marks.annotations.insert(names::LEFT_SERVICE.into(), now.to_string());
+                    pod.meta.marks.annotations.insert(names::LEFT_SERVICE, now.to_string());
                 });
             }
             Action::Create(Object::Budget(budget)) => {
@@ -225,9 +225,9 @@ impl World {
         }
         self.edit_cluster(|cluster| {
             let annotations = cluster.metadata.annotations.take().unwrap_or_default();
-            let mut marks = Marks { annotations, ..Default::default() };
+            let mut marks = Marks { annotations: annotations.into(), ..Default::default() };
             marks.apply(changes);
-            cluster.metadata.annotations = Some(marks.annotations);
+            cluster.metadata.annotations = Some(marks.annotations.into());
         });
     }
 
@@ -345,7 +345,7 @@ impl World {
         }
         self.edit_set_spec(group, |set| {
             set.meta.marks.apply(&template.changes);
-            set.template_marks.annotations.extend(template.restarts().map(|it| (names::RESTARTS.into(), it.into())));
+            set.template_marks.annotations.extend(template.restarts().map(|it| (names::RESTARTS, it)));
             let uses_aggregators = template.uses_aggregators().then_some("true");
             set.template_marks.apply(&MarkChanges::default().annotate(names::USES_AGGREGATORS, uses_aggregators));
             (set.fingerprint, set.config) = (format!("mirror/{}", template.group.revision), template.config.clone());
@@ -358,7 +358,7 @@ impl World {
 /// Admission adds to each set and Service, as it gives Services a port and has images pulled from a mirror.
 fn admitted(marks: &Marks) -> Marks {
     let mut marks = marks.clone();
-    marks.labels.insert("cost-centre".into(), "storage".into());
+    marks.labels.insert("cost-centre", "storage");
     marks
 }
 

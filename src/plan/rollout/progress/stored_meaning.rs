@@ -14,7 +14,7 @@ pub fn of(snapshot: &Snapshot, desired: &Desired) -> Option<Desired> {
     let coordinators = desired.coordinators().and_then(|wanted| coordinators_of_0_15(snapshot, wanted));
     (config.is_some() || coordinators.is_some()).then(|| Desired {
         config: config.unwrap_or_else(|| desired.config.clone()),
-        coordinator: coordinators.map_or_else(|| desired.coordinator.clone(), |it| Ok(Some(it))),
+        coordinator: coordinators.map_or_else(|| desired.coordinator.clone(), |it| Ok(Some(it.into()))),
         ..desired.clone()
     })
 }

@@ -64,9 +64,7 @@ impl World {
                 self.tiers.at(post).mebibytes += 600;
             }
             TierFault::ConsentToReplace(post) => {
-                self.edit_tier_pod(post, |pod| {
-                    drop(pod.meta.marks.annotations.insert(names::REPLACE.into(), "true".into()))
-                });
+                self.edit_tier_pod(post, |pod| pod.meta.marks.annotations.insert(names::REPLACE, "true"));
             }
             TierFault::DeleteRecord => {
                 self.touch(Source::Topology);

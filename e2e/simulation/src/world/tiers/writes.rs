@@ -111,10 +111,8 @@ impl World {
                 let has_authority =
                     *name == names::etcd_record(CLUSTER) || self.terms(&names::etcd_record(CLUSTER)).is_some();
                 require(earlier.is_some() == target.is_some() && has_authority)?;
-                let marks = Marks {
-                    annotations: [(names::TERMS.into(), json!(terms).to_string())].into(),
-                    ..Default::default()
-                };
+                let marks =
+                    Marks { annotations: [(names::TERMS, &*json!(terms).to_string())].into(), ..Default::default() };
                 let meta = self.new_meta(Source::Configs, name.clone(), marks);
                 self.tiers.secrets.retain(|it| it.name != *name);
                 self.tiers.secrets.push(Meta { created: earlier.map_or(meta.created, |it| it.created), ..meta }.into());
