@@ -47,6 +47,8 @@ pub struct Access {
 pub struct Pool(Arc<Mutex<HashMap<String, Weak<Connection>>>>);
 
 struct Connection {
+    /// As all its clusters may be told it, however each spells it.
+    url: String,
     client: Client,
     streams: Streams,
 }
@@ -123,7 +125,7 @@ impl Pool {
             options = options.with_tls(tls.identity(Identity::from_pem(certificate, key)));
         }
         let client = Client::connect([&url], Some(options)).await.map_err(|error| unusable(&error))?;
-        let connection = Arc::new(Connection { client, streams: Streams::default() });
+        let connection = Arc::new(Connection { url: url.to_string(), client, streams: Streams::default() });
         let mut pool = self.0.lock();
         pool.retain(|_, connection| connection.strong_count() > 0);
         Ok(pool.entry(pooled_as).or_insert_with(|| Arc::downgrade(&connection)).upgrade().unwrap_or(connection))
@@ -215,8 +217,8 @@ impl Etcd {
 
     /// Watches from now on.
     pub async fn watch(&self) -> Result<Changes> {
-        let Connection { client, streams } = &*self.connection;
-        let start = streams.watch(client, &self.endpoint, self.watched_keys());
+        let Connection { url, client, streams } = &*self.connection;
+        let start = streams.watch(client, url, self.watched_keys());
         calls::counted(calls::ETCD, within(DEADLINE, format!("etcd at {}", self.endpoint), start)).await
     }
 

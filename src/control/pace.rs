@@ -101,7 +101,8 @@ impl Pace {
     }
 
     pub fn until_status_is_due(&self, now: Duration) -> Option<Duration> {
-        self.status_behind_since.map(|since| (since + DETAILS_WAIT).checked_sub(now).unwrap_or(LONGEST_POLL))
+        let behind = now.saturating_sub(self.status_behind_since?);
+        Some(DETAILS_WAIT.checked_sub(behind).unwrap_or(behind.min(LONGEST_POLL)))
     }
 
     /// How long to wait for news after a round that took `took` and made `requests`; `None` is for ever.

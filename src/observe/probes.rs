@@ -150,7 +150,7 @@ impl Prober {
             ask_coordinators(http, addresses, expected(cluster, topology), now).await
         };
         self.connected = (coordinators == Coordinators::Connected).then_some(runs);
-        self.route.forget_without_pods(objects);
+        self.route.forget_without_pods(cluster, objects);
         if self.connected.is_some()
             && let Some(service) = self.route.awaited(http, cluster, objects).await
         {

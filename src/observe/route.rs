@@ -27,7 +27,7 @@ impl Route {
         if is_ready || cluster.spec.has_external_coordinator() {
             *self = Self::Settled;
         }
-        if matches!(self, Self::Settled) || !objects.pods.iter().any(|pod| pod.is_ready) {
+        if matches!(self, Self::Settled) || !has_ready_pod(cluster, objects) {
             return None;
         }
         let name = names::coordinator_service(cluster.name());
@@ -37,8 +37,8 @@ impl Route {
     }
 
     /// With no ready pod the Service leads nowhere, so the wait starts over.
-    pub fn forget_without_pods(&mut self, objects: &Objects) {
-        if !objects.pods.iter().chain(&objects.coordinators).any(|pod| pod.is_ready) {
+    pub fn forget_without_pods(&mut self, cluster: &M3DBCluster, objects: &Objects) {
+        if !has_ready_pod(cluster, objects) {
             *self = Self::Unknown;
         }
     }
@@ -52,6 +52,12 @@ impl Route {
     }
 }
 
+/// Of those that the Service selects.
+fn has_ready_pod(cluster: &M3DBCluster, objects: &Objects) -> bool {
+    let pods = if cluster.spec.coordinator.is_some() { &objects.coordinators } else { &objects.pods };
+    pods.iter().any(|pod| pod.is_ready)
+}
+
 fn address(namespace: &str, name: &str, ip: IpAddr) -> Option<Address> {
     let url = format!("http://{name}.{namespace}.svc:{}", port::COORDINATOR).parse().ok()?;
     Some(Address::Url { namespace: namespace.into(), url, lookup: Lookup::At(ip) })
@@ -60,6 +66,19 @@ fn address(namespace: &str, name: &str, ip: IpAddr) -> Option<Address> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::plan::view::PodView;
+
+    #[test]
+    fn ready_nodes_do_not_use_up_the_wait_for_dedicated_coordinators() {
+        let ready = || vec![PodView { is_ready: true, ..Default::default() }.into()];
+        let mut cluster = M3DBCluster::new("metrics", Default::default());
+        let mut objects = Objects { pods: ready(), ..Default::default() };
+        assert!(has_ready_pod(&cluster, &objects));
+        cluster.spec.coordinator = Some(Default::default());
+        assert!(!has_ready_pod(&cluster, &objects));
+        objects.coordinators = ready();
+        assert!(has_ready_pod(&cluster, &objects));
+    }
 
     #[test]
     fn a_silent_service_is_awaited_until_it_answers_or_for_some_seconds() {

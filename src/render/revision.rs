@@ -71,7 +71,7 @@ impl Revision {
     }
 
     pub fn from_stored(stored: &ConfigData) -> Option<Self> {
-        let own_config = stored.data.get(CONFIG_KEY).map(|text| serde_json::from_str(text)).transpose().ok()?;
+        let own_config = stored.data.get(CONFIG_KEY).map(serde_json::from_str).transpose().ok()?;
         let spec = serde_json::from_str(stored.data.get(SPEC_KEY)?).ok()?;
         Some(Self { spec: Spec::read(&spec).ok()?, own_config })
     }

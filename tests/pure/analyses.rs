@@ -52,7 +52,7 @@ fn a_receivers_own_template_stays_in_a_body() {
 }
 
 fn stored(text: &str) -> shared_analysis::ConfigMaps {
-    [("shared".into(), [("errors".into(), text.into())].into())].into()
+    [("shared".into(), [("errors", text)].into())].into()
 }
 
 fn reference() -> Value {

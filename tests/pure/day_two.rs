@@ -127,7 +127,7 @@ fn a_topic_reads_and_writes_as_m3_stored_it() {
 fn format_1_of_the_copy_stays_readable_and_a_later_one_is_named() {
     let stored = |format: &str| {
         let data = [("format", format), ("placement", "EAEYBCAB"), ("namespaces", "")];
-        ConfigData { data: data.map(|(key, value)| (key.into(), value.into())).into(), ..Default::default() }
+        ConfigData { data: data.into(), ..Default::default() }
     };
     let backup = TopologyCopy::from_stored(&stored("1")).unwrap();
     assert_eq!(

@@ -188,7 +188,7 @@ fn a_claim_that_a_shrink_leaves_unused_goes_with_the_retired_ones() {
     let place = |words: &str| shrunk.steps.iter().position(|step| step.description.contains(words)).unwrap();
     assert!(place("statefulset/metrics-rep0 from 2 to 1") < place("pvc/m3db-data-metrics-rep0-1"));
     let mut unused = larger.objects.claims.iter().find(|it| it.meta.name.ends_with("rep0-1")).unwrap().clone();
-    Arc::make_mut(&mut unused).meta.marks.annotations = [(names::VOLUME_STATE.into(), "new".into())].into();
+    Arc::make_mut(&mut unused).meta.marks.annotations = [(names::VOLUME_STATE, "new")].into();
     let mut left = shrunk.end;
     left.objects.claims.push(unused);
     assert_eq!(settled(edited(&left, json!({"retiredVolumes": null}))).objects.claims.len(), 4);

@@ -184,7 +184,8 @@ fn an_import_does_not_claim_the_unowned_keys_of_its_original() {
     let mut import = namesake(&original);
     import.objects.claims = original.objects.claims.clone();
     let claim = Arc::make_mut(&mut import.objects.claims[0]);
-    claim.meta.marks.annotations.insert(names::COPY_OF, claim.identity().unwrap().to_owned());
+    let original = claim.identity().unwrap().to_owned();
+    claim.meta.marks.annotations.insert(names::COPY_OF, original);
     assert_eq!(first_gate(&import), Some(Gate::KeysAreOurs));
 }
 

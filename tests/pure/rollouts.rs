@@ -182,7 +182,7 @@ fn the_stored_form_of_a_revision_stays_readable() {
         ("spec.json", r#"{"configMapName":"own","image":"m3dbnode:1","isolationGroups":[{"name":"a"}]}"#),
         ("config.json", r#"{"data":{"m3.yml":"db: {}"}}"#),
     ];
-    let stored = ConfigData { data: data.map(|(key, text)| (key.into(), text.into())).into(), ..Default::default() };
+    let stored = ConfigData { data: data.into(), ..Default::default() };
     let revision = Revision::from_stored(&stored).unwrap();
     assert_eq!(
         (revision.spec.image.as_str(), &revision.own_config.unwrap().data.get("m3.yml").unwrap().to_owned()),

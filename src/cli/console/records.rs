@@ -81,7 +81,7 @@ pub fn events(all: Result<Vec<Arc<DynamicObject>>, String>) -> Value {
 pub async fn log(session: &Session, cluster: &str, pod: &str, previous: bool) -> Result<String> {
     let found = session.scope(Kind::Pod).get(pod).await?.as_ref().map(parse::pod);
     let Some(found) =
-        found.filter(|it| it.meta.marks.labels.get(names::CLUSTER).map(|it| Tier::cluster_of(it)) == Some(cluster))
+        found.filter(|it| it.meta.marks.labels.get(names::CLUSTER).map(Tier::cluster_of) == Some(cluster))
     else {
         return fail(format!("{cluster} has no pod {pod} just now"));
     };

@@ -53,7 +53,9 @@ impl Streams {
         *latest = Arc::downgrade(&stream);
         drop(latest);
         for key in keys {
-            stream.requests.lock().await.watch(key, None).await.map_err(|error| failed(endpoint, &error))?;
+            // Counted under the lock, or another listener could take this watch's answer for its own.
+            let mut requests = stream.requests.lock().await;
+            requests.watch(key, None).await.map_err(|error| failed(endpoint, &error))?;
             stream.requested.fetch_add(1, Ordering::Relaxed);
         }
         stream.wait_for(|created| created >= stream.requested.load(Ordering::Relaxed)).await?;
