@@ -84,7 +84,7 @@ extraEnv: []
 resources:
   requests:
     cpu: 10m
-    memory: 48Mi
+    memory: 32Mi
 
 # More labels and annotations on the operator's pods.
 podLabels: {}

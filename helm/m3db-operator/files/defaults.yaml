@@ -39,7 +39,7 @@ extraEnv: []
 resources:
   requests:
     cpu: 10m
-    memory: 48Mi
+    memory: 32Mi
 podLabels: {}
 podAnnotations: {}
 podSecurityContext:
